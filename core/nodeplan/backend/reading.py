@@ -1,0 +1,78 @@
+"""Typed reads over any backend."""
+
+from collections.abc import AsyncIterator
+from typing import Generic, TypeVar
+
+import msgspec
+
+from nodeplan.backend.errors import BackendError, Expired
+from nodeplan.backend.protocol import Backend
+from nodeplan.kube.resources import Resource
+
+PAGE_SIZE = 500
+_LIST_ATTEMPTS = 3
+
+Item = TypeVar("Item")
+
+
+class ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    page_token: str = msgspec.field(default="", name="continue")
+
+
+class Page(msgspec.Struct, Generic[Item]):
+    metadata: ListMetadata
+    items: list[Item]
+
+
+def decode(reply: bytes, shape: type[Item]) -> Item:
+    try:
+        return msgspec.json.decode(reply, type=shape)
+    except msgspec.DecodeError as error:
+        raise BackendError(f"The cluster's reply is not what Kubernetes sends: {error}.") from error
+
+
+async def list_pages(
+    backend: Backend,
+    resource: Resource,
+    shape: type[Item],
+    *,
+    label_selector: str = "",
+    field_selector: str = "",
+) -> AsyncIterator[Page[Item]]:
+    """The pages of one consistent list. Raises Expired part-way if the list must be started again."""
+    page_token = ""
+    while True:
+        reply = await backend.list_page(
+            resource,
+            limit=PAGE_SIZE,
+            page_token=page_token,
+            label_selector=label_selector,
+            field_selector=field_selector,
+        )
+        page = decode(reply, Page[shape])  # type: ignore[valid-type]
+        yield page
+        if not (page_token := page.metadata.page_token):
+            return
+
+
+async def list_all(
+    backend: Backend,
+    resource: Resource,
+    shape: type[Item],
+    *,
+    label_selector: str = "",
+    field_selector: str = "",
+) -> list[Item]:
+    """The whole list or an error, never a part of it."""
+    attempts_left = _LIST_ATTEMPTS
+    while True:
+        pages = list_pages(
+            backend, resource, shape, label_selector=label_selector, field_selector=field_selector
+        )
+        try:
+            return [item async for page in pages for item in page.items]
+        except Expired:
+            attempts_left -= 1
+            if not attempts_left:
+                raise

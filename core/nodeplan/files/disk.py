@@ -1,0 +1,47 @@
+"""Bounded reads and atomic writes."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from nodeplan.errors import InputError, Location
+
+MEBIBYTE = 1024 * 1024
+MOST_FILE_BYTES = 64 * MEBIBYTE
+
+
+def read_stream(stream: BinaryIO, name: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
+    content = bytearray()
+    while chunk := stream.read(MEBIBYTE):
+        content += chunk
+        if len(content) > most_bytes:
+            raise InputError.at(
+                Location(name), f"is larger than the limit of {most_bytes // MEBIBYTE} MiB. Split it up."
+            )
+    return bytes(content)
+
+
+def read_bytes(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, path, most_bytes)
+    except OSError as error:
+        raise InputError.at(Location(path), f"cannot be read: {error.strerror}.") from error
+
+
+def write_atomically(path: Path, content: bytes, *, mode: int) -> None:
+    """Readers and crashes see the old content or the new, never a part. A symbolic link stays a link."""
+    target = path.resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodeplan-") as folder:
+            draft = Path(folder, "draft")
+            with draft.open("wb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.chmod(mode)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError.at(Location(path), f"cannot be written: {error.strerror}.") from error

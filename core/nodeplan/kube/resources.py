@@ -1,0 +1,23 @@
+"""How the API server addresses a kind of object."""
+
+from typing import NamedTuple
+
+
+class Resource(NamedTuple):
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+
+    @property
+    def group(self) -> str:
+        """Empty for the core group."""
+        return self.api_version.rpartition("/")[0]
+
+
+NODES = Resource("v1", "Node", "nodes", False)
+NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
+PODS = Resource("v1", "Pod", "pods", True)
+VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", False)
+DAEMON_SETS = Resource("apps/v1", "DaemonSet", "daemonsets", True)
+DISRUPTION_BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True)

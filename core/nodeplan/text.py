@@ -1,0 +1,35 @@
+"""Small rules for the sentences that people read."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+# C0 and C1 controls, and the Unicode marks that reorder or break a line.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, *, keep_newlines: bool = False) -> str:
+    """Spell out control characters, so that text from a file or a cluster cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    if keep_newlines:
+        return "\n".join(map(printable, text.split("\n")))
+    return _UNPRINTABLE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """`1 node`, `5,000 nodes`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """`a, b, c and 7 more`."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """` Did you mean 'labels'?`, or nothing when no known word is near."""
+    by_folded = {option.casefold(): option for option in known}
+    near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""

@@ -1,0 +1,223 @@
+"""A real etcd and kube-apiserver on loopback, with an admin's view that shares no code with the product."""
+
+import http.client
+import json
+import socket
+import ssl
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.support.programs import find_program
+from tests.support.waiting import wait_until
+
+# `product` is the user of `kubeconfig`, so the audit log tells its requests from the test's own.
+# The last three have no rights until a test binds a role to them.
+USERS = {"admin": "system:masters", "product": "system:masters", "reader": "", "writer": "", "nobody": ""}
+CONTROLLERS = "taint-eviction-controller,daemonset,deployment,replicaset,disruption"
+_READING_VERBS = {"get", "list", "watch"}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class ApiFailure(Exception):
+    def __init__(self, code, body):
+        super().__init__(f"{code}: {body}")
+        self.code = code
+
+
+class ControlPlane:
+    """A context manager. `extra_flags` go to kube-apiserver."""
+
+    def __init__(self, folder, *, audit=True, extra_flags=()):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.server = f"https://127.0.0.1:{self.port}"
+        self.ca_file = self.folder / "certs" / "apiserver.crt"
+        self.kubeconfig = self.kubeconfig_for("product")
+        self._audit_log = self.folder / "audit.log"
+        self._audit_start = 0
+        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self._flags = [*(self._audit_flags() if audit else []), *extra_flags]
+        self._processes = {}
+
+    def __enter__(self):
+        with ExitStack() as on_failure:
+            on_failure.callback(self.__exit__)
+            self._start_etcd()
+            self._write_credentials()
+            self.start_api_server()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        for name in reversed(list(self._processes)):
+            self.kill(name)
+
+    def kubeconfig_for(self, user, server=None):
+        """Its context is `test`, and the user's token is `<user>-token`."""
+        cluster = {"server": server or self.server, "certificate-authority": str(self.ca_file)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": f"{user}-token"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
+        }
+        path = self.folder / f"kubeconfig-{user}-{cluster['server'].rpartition(':')[2].replace('/', '-')}"
+        path.write_text(json.dumps(config))
+        return path
+
+    def start_api_server(self):
+        key = self.folder / "service-account.key"
+        self._start(
+            "kube-apiserver",
+            f"--etcd-servers={self._etcd_url}",
+            f"--cert-dir={self.ca_file.parent}",
+            f"--secure-port={self.port}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--token-auth-file={self.folder / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--service-account-issuer=https://127.0.0.1",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            # Webhooks and aggregated APIs then resolve to endpoints, of which there are none, and not to a
+            # Service's address, so the server never dials anything off loopback.
+            "--enable-aggregator-routing=true",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--allow-privileged=true",
+            *self._flags,
+        )
+        wait_until(self._is_ready, "kube-apiserver", timeout=120)
+
+    def start_controllers(self):
+        """kube-controller-manager and kube-scheduler, which really place and evict pods."""
+        shared = [
+            f"--kubeconfig={self.kubeconfig_for('admin')}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+        ]
+        self._start("kube-controller-manager", f"--controllers={CONTROLLERS}", *shared)
+        self._start("kube-scheduler", *shared)
+
+    def kill(self, name):
+        process = self._processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def request(self, method, path, body=None, content_type="application/json"):
+        context = ssl.create_default_context(cafile=self.ca_file)
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=120)
+        headers = {"Authorization": "Bearer admin-token", "Content-Type": content_type}
+        try:
+            connection.request(method, path, None if body is None else json.dumps(body), headers)
+            reply = connection.getresponse()
+            content = reply.read().decode()
+        finally:
+            connection.close()
+        if reply.status >= 400:
+            raise ApiFailure(reply.status, content)
+        return json.loads(content) if "json" in reply.getheader("Content-Type", "") else content
+
+    def add_nodes(self, *nodes):
+        return [self.request("POST", "/api/v1/nodes", node) for node in nodes]
+
+    def node(self, name):
+        return self.request("GET", f"/api/v1/nodes/{name}")
+
+    def nodes(self):
+        return {node["metadata"]["name"]: node for node in self.request("GET", "/api/v1/nodes")["items"]}
+
+    def patch_node(self, name, patch):
+        path = f"/api/v1/nodes/{name}?fieldManager=someone-else"
+        return self.request("PATCH", path, patch, "application/merge-patch+json")
+
+    def delete_node(self, name):
+        self.request("DELETE", f"/api/v1/nodes/{name}")
+
+    def reset(self):
+        """Remove every node and pod, and forget the requests so far."""
+        for namespace in {
+            pod["metadata"]["namespace"] for pod in self.request("GET", "/api/v1/pods")["items"]
+        }:
+            self.request("DELETE", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
+        self.request("DELETE", "/api/v1/nodes")
+        self.forget_requests()
+
+    def forget_requests(self):
+        self._audit_start = self._audit_log.stat().st_size if self._audit_log.exists() else 0
+
+    def requests(self):
+        """Audit events, one a request, of the users other than `admin`, since `forget_requests`."""
+        with self._audit_log.open("rb") as log:
+            log.seek(self._audit_start)
+            return [json.loads(line) for line in log if line.endswith(b"\n")]
+
+    def writes(self):
+        """Dry runs count: their `requestURI` has `dryRun=All`."""
+        return [event for event in self.requests() if event["verb"] not in _READING_VERBS]
+
+    def _start(self, name, *arguments):
+        with (self.folder / f"{name}.log").open("ab") as log:
+            self._processes[name] = subprocess.Popen(
+                [find_program(name), *arguments], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def _start_etcd(self):
+        peer = f"http://127.0.0.1:{free_port()}"
+        self._start(
+            "etcd",
+            f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={self._etcd_url}",
+            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            f"--quota-backend-bytes={8 * 1024**3}",
+            "--unsafe-no-fsync",
+        )
+
+    def _write_credentials(self):
+        rows = [f"{user}-token,{user},{user},{group or 'testers'}\n" for user, group in USERS.items()]
+        (self.folder / "tokens.csv").write_text("".join(rows))
+        key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
+        )
+        (self.folder / "service-account.key").write_bytes(key)
+
+    def _audit_flags(self):
+        # Logging on receipt puts a request in the log before its sender has the answer.
+        rule = {
+            "level": "Metadata",
+            "users": [user for user in USERS if user != "admin"],
+            "omitStages": ["ResponseStarted", "ResponseComplete"],
+        }
+        policy = self.folder / "audit-policy.json"
+        policy.write_text(json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}))
+        return [f"--audit-policy-file={policy}", f"--audit-log-path={self._audit_log}"]
+
+    def _is_ready(self):
+        for name, process in self._processes.items():
+            assert process.poll() is None, (self.folder / f"{name}.log").read_text()[-2000:]
+        try:
+            return self.request("GET", "/readyz") == "ok" and self.request(
+                "GET", "/api/v1/namespaces/default"
+            )
+        except (OSError, ApiFailure):
+            return False
