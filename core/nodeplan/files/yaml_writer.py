@@ -1,0 +1,58 @@
+"""Data as YAML for people to read, which kubectl and PyYAML both read back unchanged."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+import yaml
+
+from nodeplan.files.scalars import plain_meaning
+
+_NEVER_FOLD = 2**30
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # The emitter quotes by itself what PyYAML would retype, and text that a literal block cannot hold.
+    style = "|" if "\n" in text else None if isinstance(plain_meaning(text), str) else "'"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
+
+
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_multi_representer(str, _represent_text)
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
+_Dumper.add_multi_representer(list, _Dumper.represent_list)
+_Dumper.add_multi_representer(tuple, _Dumper.represent_list)
+
+
+def dump_yaml(data: Any) -> str:
+    """Block style, in the order of the keys, without aliases."""
+    return dump_yaml_documents([data])
+
+
+def dump_yaml_documents(documents: Iterable[Any]) -> str:
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NEVER_FOLD)
+
+
+def unified_diff(old: Any, new: Any) -> tuple[str, ...]:
+    """The lines of `Step.diff`, empty for equal data. None stands for nothing; key order is no change."""
+    lines = difflib.unified_diff(_lines(_in_order_of(new, old)), _lines(new), lineterm="")
+    return tuple(islice(lines, 2, None))
+
+
+def _lines(data: Any) -> list[str]:
+    return [] if data is None else dump_yaml(data).removesuffix("\n").split("\n")
+
+
+def _in_order_of(model: Any, data: Any) -> Any:
+    if isinstance(model, Mapping) and isinstance(data, Mapping):
+        shared = {key: _in_order_of(model[key], data[key]) for key in model if key in data}
+        return shared | {key: value for key, value in data.items() if key not in shared}
+    if isinstance(model, list) and isinstance(data, list):
+        return [*map(_in_order_of, model, data), *data[len(model) :]]
+    return data

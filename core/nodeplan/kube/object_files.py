@@ -1,0 +1,99 @@
+"""Kubernetes objects from YAML or JSON, read as kubectl reads them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nodeplan.errors import InputError, Location, Problem
+from nodeplan.files.disk import read_bytes
+from nodeplan.files.json_reader import looks_like_json, parse_json
+from nodeplan.files.scalars import typed
+from nodeplan.files.tree import Document, YamlMap
+from nodeplan.files.yaml_reader import parse_yaml
+from nodeplan.kube.kinds import dig, dig_text
+from nodeplan.text import suggestion
+
+
+class FileObject(NamedTuple):
+    content: dict[str, Any]
+    """Plain JSON values. `apiVersion`, `kind` and `metadata.name` are text, and not empty."""
+    location: Location
+
+
+def read_objects(path: Path) -> list[FileObject]:
+    return parse_objects(read_bytes(path), path)
+
+
+def parse_objects(content: bytes, file: Path) -> list[FileObject]:
+    """Every object of every document, with lists flattened. Raises InputError with all the problems."""
+    problems: list[Problem] = []
+    objects = []
+    for document in _documents(content, file, problems):
+        for item, implied in _flattened(document, {}):
+            data = typed(item.content) if isinstance(item.content, YamlMap) else item.content
+            if implied and isinstance(data, dict):
+                data = implied | data
+            problems += _faults(data, item)
+            objects.append(FileObject(data, item.location))
+    if problems:
+        raise InputError(problems)
+    return objects
+
+
+def _documents(content: bytes, file: Path, problems: list[Problem]) -> list[Document]:
+    if not looks_like_json(content):
+        return parse_yaml(content, file, problems)
+    try:
+        return parse_json(content, file)
+    except InputError as as_json:
+        # YAML's flow style starts with a brace too.
+        try:
+            return parse_yaml(content, file, problems)
+        except InputError:
+            raise as_json from None
+
+
+def _flattened(document: Document, implied: dict[str, str]) -> Iterator[tuple[Document, dict[str, str]]]:
+    """Each object, with the fields that its `<Kind>List` lets it leave out."""
+    content = document.content
+    kind = dig_text(content, "kind")
+    # A custom kind's name may end in List too; such an object has a name and no items.
+    if not kind.endswith("List") or ("items" not in content and dig(content, "metadata", "name")):
+        yield document, implied
+        return
+    items = content.get("items")
+    if not isinstance(items, list):
+        if typed(items) is not None:
+            yield document.at("items"), {}
+        return
+    api_version = dig_text(content, "apiVersion")
+    implied = {} if kind == "List" else {"apiVersion": str(api_version), "kind": kind.removesuffix("List")}
+    lines = getattr(items, "lines", None) or [document.line] * len(items)
+    for item, line in zip(items, lines, strict=True):
+        yield from _flattened(Document(item, document.file, line), implied)
+
+
+def _faults(data: Any, document: Document) -> Iterator[Problem]:
+    if not isinstance(data, dict):
+        found = "a list" if isinstance(data, list) else "a single value"
+        yield Problem(
+            document.location,
+            f"expected a Kubernetes object, with apiVersion, kind and metadata, but found {found}. "
+            "Separate objects with '---'.",
+        )
+        return
+    for path in (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")):
+        value, field = dig(data, *path), ".".join(path)
+        if value is not None and not isinstance(value, str):
+            yield Problem(document.at(*path).location, f"{field} must be text. Put it in quotes.")
+        elif not value and path[-1] != "namespace":
+            yield Problem(document.at(*path).location, f"{field} is missing.{_hint(data, path)}")
+
+
+def _hint(data: dict[str, Any], path: tuple[str, ...]) -> str:
+    if path[-1] == "name" and dig(data, "metadata", "generateName"):
+        return " generateName cannot be applied: give the object a name."
+    holder, wanted = (data[path[0]], path[-1]) if path[1:] and path[0] in data else (data, path[0])
+    keys = holder if isinstance(holder, dict) and wanted not in holder else ()
+    near = next((key for key in keys if key != "namespace" and suggestion(key, [wanted])), None)
+    return f" Is {near!r} meant to be {wanted!r}?" if near else ""
