@@ -1,0 +1,98 @@
+"""Objects as plain JSON data, and the little of them that the mock decodes for itself."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from nodeplan.kube.node import Wire
+from nodeplan.kube.resources import Resource
+
+Object = dict[str, Any]
+
+
+class Key(NamedTuple):
+    """What makes an object one object. The API version is no part of it."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def at(cls, resource: Resource, name: str, namespace: str = "") -> "Key":
+        return cls(resource.group, resource.kind, namespace if resource.namespaced else "", name)
+
+    def __str__(self) -> str:
+        return f'{self.kind} "{f"{self.namespace}/" if self.namespace else ""}{self.name}"'
+
+
+class Metadata(Wire, frozen=True):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Head(Wire, frozen=True):
+    api_version: str
+    kind: str
+    metadata: Metadata
+
+    @property
+    def key(self) -> Key:
+        group = self.api_version.rpartition("/")[0]
+        return Key(group, self.kind, self.metadata.namespace, self.metadata.name)
+
+
+head_of = msgspec.json.Decoder(Head).decode
+decoded = msgspec.json.Decoder(Object).decode
+
+
+def _as_builtin(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str.__str__(value)  # type: ignore[arg-type]
+
+
+encoded = msgspec.json.Encoder(enc_hook=_as_builtin).encode
+
+
+def merge_patched(target: Any, patch: Any) -> Any:
+    """RFC 7386. The result shares its untouched parts with the target."""
+    if not isinstance(patch, Mapping):
+        return patch
+    result = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merge_patched(result.get(key), value)
+    return result
+
+
+def without_nulls(value: Any) -> Any:
+    """As the server reads JSON: null is an absent field, or the empty value of a label or annotation."""
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: {name: "" if text is None else text for name, text in item.items()}
+        if key in ("labels", "annotations") and isinstance(item, dict)
+        else without_nulls(item)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
+def value_at(value: Any, *path: str) -> Any:
+    """None where the path leads nowhere."""
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

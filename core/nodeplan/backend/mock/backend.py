@@ -1,0 +1,199 @@
+"""The mock behind the backend protocol, and the handles by which its user plays the rest of the world."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from nodeplan.backend.errors import BackendError, NotFound, Refused
+from nodeplan.backend.mock import _eviction, _writing
+from nodeplan.backend.mock._listing import Lister
+from nodeplan.backend.mock._objects import Key, decoded, encoded
+from nodeplan.backend.mock._store import Store, is_version
+from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Target
+from nodeplan.kube.resources import PODS, Resource
+
+Verb = Literal["list", "get", "watch", "discover", "openapi", "patch", "apply", "evict"]
+
+_OTHER_WRITER = "someone-else"
+_EVENTS_BETWEEN_YIELDS = 200
+_Result = TypeVar("_Result")
+
+
+class Write(NamedTuple):
+    """One write request, whether it was stored, refused or a dry run."""
+
+    verb: Verb
+    resource: Resource
+    name: str
+    namespace: str
+    body: Mapping[str, Any]
+    dry_run: bool
+
+
+@dataclass(slots=True)
+class _Fault:
+    verb: Verb
+    error: BackendError
+    name: str | None
+    resource: Resource | None
+    times: int | None
+    stored: bool
+
+
+class MockBackend(Backend):
+    """Holds the given objects as they are. It fills in missing UIDs, resourceVersions and Namespaces."""
+
+    def __init__(
+        self, objects: Iterable[Mapping[str, Any]] = (), *, name: str = "mock", read_only: bool = False
+    ) -> None:
+        super().__init__(Target(context=name, server=f"mock://{name}", live=False), read_only=read_only)
+        self.writes: list[Write] = []
+        self._faults: list[_Fault] = []
+        self._load(map(encoded, objects))
+
+    def _load(self, state: Iterable[bytes]) -> None:
+        self._store = Store(state)
+        self._lister = Lister(self._store)
+
+    # What other people and programs do. None of it is a request: it ignores read-only and faults.
+
+    def read(self, resource: Resource, name: str, namespace: str = "") -> dict[str, Any]:
+        """A copy of what is stored. Raises NotFound."""
+        return decoded(self._store.get(Key.at(resource, name, namespace)))
+
+    def put(self, content: Mapping[str, Any], *, manager: str = _OTHER_WRITER) -> None:
+        """Create or replace an object, status included, unchecked. Another UID makes it another object."""
+        _writing.put(self._store, content, manager)
+
+    def edit(
+        self,
+        resource: Resource,
+        name: str,
+        patch: Mapping[str, Any],
+        namespace: str = "",
+        *,
+        manager: str = _OTHER_WRITER,
+    ) -> None:
+        """A JSON merge patch, as `kubectl label` sends one."""
+        key = Key.at(resource, name, namespace)
+        _writing.patch(self._store, key, decoded(encoded(patch)), manager, dry_run=False)
+
+    def delete(self, resource: Resource, name: str, namespace: str = "") -> None:
+        self._store.remove(Key.at(resource, name, namespace))
+
+    def fail(
+        self,
+        verb: Verb,
+        error: BackendError,
+        *,
+        name: str | None = None,
+        resource: Resource | None = None,
+        times: int | None = None,
+        stored: bool = False,
+    ) -> None:
+        """Make matching requests raise the error: that many times, or until `heal`. Open watches break too.
+
+        With `stored`, a write takes effect and only its answer is lost.
+        """
+        self._faults.append(_Fault(verb, error, name, resource, times, stored))
+        self._store.wake_watchers()
+
+    def heal(self) -> None:
+        self._faults.clear()
+
+    # The protocol.
+
+    async def close(self) -> None:
+        """Ends the open watches. The cluster lives on and can be used again."""
+        self._store.wake_watchers()
+        self._store.watchers.clear()
+
+    async def list_page(
+        self,
+        resource: Resource,
+        *,
+        limit: int,
+        page_token: str = "",
+        label_selector: str = "",
+        field_selector: str = "",
+    ) -> bytes:
+        await self._receive("list", resource)
+        return await self._lister.page(resource, limit, page_token, label_selector, field_selector)
+
+    async def get(self, resource: Resource, name: str, namespace: str = "") -> bytes:
+        await self._receive("get", resource, name)
+        return self._store.get(Key.at(resource, name, namespace))
+
+    async def watch(self, resource: Resource, resource_version: str) -> AsyncGenerator[bytes, None]:
+        await self._receive("watch", resource)
+        if resource_version in ("", "0"):
+            version = self._store.version
+            changes = [(version, b"ADDED", content) for content in self._store.snapshot(resource)]
+        elif is_version(resource_version):
+            version, changes = int(resource_version), []
+        else:
+            raise Refused(f"invalid resource version {resource_version!r}")
+        woken = asyncio.Event()
+        woken.set()
+        self._store.watchers.add(woken)
+        try:
+            while True:
+                for number, (_, change, content) in enumerate(changes, 1):
+                    yield b'{"type":"%b","object":%b}' % (change, content)
+                    if number % _EVENTS_BETWEEN_YIELDS == 0:
+                        await asyncio.sleep(0)
+                await woken.wait()
+                woken.clear()
+                await self._receive("watch", resource)
+                if woken not in self._store.watchers:
+                    return
+                changes = self._store.changes_after(resource, version)
+                version = max(version, self._store.version)
+        finally:
+            self._store.watchers.discard(woken)
+
+    async def discover(self, api_version: str) -> Sequence[Resource]:
+        await self._receive("discover", None, api_version)
+        return ()
+
+    async def openapi(self, api_version: str) -> bytes:
+        await self._receive("openapi", None, api_version)
+        raise NotFound(api_version)
+
+    async def _patch(
+        self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
+    ) -> bytes:
+        write = Write("patch", resource, name, "", decoded(encoded(patch)), dry_run)
+        return await self._write(
+            write, lambda key: _writing.patch(self._store, key, write.body, FIELD_MANAGER, dry_run=dry_run)
+        )
+
+    async def _apply(
+        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
+    ) -> bytes:
+        raise NotFound(resource.kind)
+
+    async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
+        write = Write("evict", PODS, name, namespace, {"uid": uid}, dry_run)
+        await self._write(write, lambda key: _eviction.evict(self._store, key, uid, dry_run=dry_run))
+
+    async def _write(self, write: Write, perform: Callable[[Key], _Result]) -> _Result:
+        self.writes.append(write)
+        await self._receive(write.verb, write.resource, write.name)
+        result = perform(Key.at(write.resource, write.name, write.namespace))
+        self._raise_fault(write.verb, write.resource, write.name, stored=True)
+        return result
+
+    async def _receive(self, verb: Verb, resource: Resource | None, name: str = "") -> None:
+        # As over a network, other tasks run while a request is under way.
+        await asyncio.sleep(0)
+        self._raise_fault(verb, resource, name, stored=False)
+
+    def _raise_fault(self, verb: Verb, resource: Resource | None, name: str, *, stored: bool) -> None:
+        for fault in self._faults:
+            matches = fault.name in (None, name) and fault.resource in (None, resource)
+            if matches and (fault.verb, fault.stored) == (verb, stored) and fault.times != 0:
+                if fault.times is not None:
+                    fault.times -= 1
+                raise fault.error.with_traceback(None)
