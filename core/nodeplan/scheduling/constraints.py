@@ -1,0 +1,194 @@
+"""What a pod asks of a node, and how the scheduler and the controllers of Kubernetes 1.34 judge it."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+from msgspec import field
+
+from nodeplan.kube.node import Effect, Node, Taint, Wire
+from nodeplan.kube.selectors import Requirement
+
+NAME_FIELD = "metadata.name"
+"""The one field that `matchFields` may name."""
+
+TaintPattern = tuple[str, str | None, str]
+"""Key, value and effect. An empty key or effect stands for any, as does None for the value."""
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", Effect.NO_SCHEDULE.value)
+
+
+@lru_cache(maxsize=4096)
+def patterns_of(taint: Taint) -> frozenset[TaintPattern]:
+    """Every pattern that tolerates the taint."""
+    return frozenset(product((taint.key, ""), (taint.value, None), (taint.effect, "")))
+
+
+class Toleration(Wire, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+    @property
+    def pattern(self) -> TaintPattern:
+        return self.key, None if self.operator == "Exists" else self.value, self.effect
+
+
+def _tolerating(effect: Effect, *conditions: str) -> tuple[Toleration, ...]:
+    return tuple(Toleration(f"node.kubernetes.io/{name}", "Exists", "", effect.value) for name in conditions)
+
+
+ADMITTED_TOLERATIONS = _tolerating(Effect.NO_EXECUTE, "not-ready", "unreachable")
+"""Every new pod gets these: from its DaemonSet for good, otherwise from admission for a while."""
+
+_DAEMON_TOLERATIONS = ADMITTED_TOLERATIONS + _tolerating(
+    Effect.NO_SCHEDULE, "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"
+)
+_HOST_NETWORK_TOLERATIONS = _tolerating(Effect.NO_SCHEDULE, "network-unavailable")
+
+ANY_NO_SCHEDULE = Toleration(operator="Exists", effect=Effect.NO_SCHEDULE.value)
+"""For whatever the scheduler has no say in: a pod that runs already, or one that names its node."""
+
+
+class Term(Wire, frozen=True):
+    """Requirements that must all hold. A term with none matches no node."""
+
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        return self.match_expressions + self.match_fields
+
+    def matches(self, node: Node) -> bool:
+        return (
+            bool(self.requirements)
+            and all(requirement.matches(node.labels) for requirement in self.match_expressions)
+            and all(requirement.matches({NAME_FIELD: node.name}) for requirement in self.match_fields)
+        )
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.requirements)) or "(an empty term)"
+
+
+class Affinity(Wire, frozen=True, cache_hash=True):
+    """Terms of which one must match."""
+
+    terms: tuple[Term, ...] = field(default=(), name="nodeSelectorTerms")
+
+    def matches(self, node: Node) -> bool:
+        return any(term.matches(node) for term in self.terms)
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.terms)) or "(no term)"
+
+
+class Eviction(NamedTuple):
+    taint: Taint
+    tolerated_for: int | None
+    """Seconds, or None if the taint is not tolerated at all."""
+
+    @property
+    def after_seconds(self) -> int:
+        return self.tolerated_for or 0
+
+    def __str__(self) -> str:
+        extent = "not tolerated" if self.tolerated_for is None else f"tolerated for {self.tolerated_for} s"
+        return f"taint {self.taint} is {extent}"
+
+
+def barring_taints(node: Node) -> list[Taint]:
+    """Those that keep new pods away. The scheduler treats a cordon as one, even before it is mirrored."""
+    taints = [taint for taint in node.taints if taint.effect != Effect.PREFER_NO_SCHEDULE]
+    return [_CORDON, *taints] if node.spec.unschedulable else taints
+
+
+class Constraints(Wire, frozen=True, cache_hash=True):
+    selector: tuple[Requirement, ...] = ()
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    node_name: str = ""
+    """Set only where a template names its node."""
+
+    def mismatch(self, node: Node) -> str:
+        """Why the pod does not select the node. Empty if it does."""
+        if self.node_name and self.node_name != node.name:
+            return f"nodeName is {self.node_name}"
+        for requirement in self.selector:
+            if not requirement.matches(node.labels):
+                return f"nodeSelector {requirement} does not match"
+        if self.affinity is not None and not self.affinity.matches(node):
+            return f"node affinity {self.affinity} does not match"
+        return ""
+
+    def refusal(self, node: Node) -> str:
+        """Why a new pod cannot go to the node. Empty if it can."""
+        if mismatch := self.mismatch(node):
+            return mismatch
+        for taint in barring_taints(node):
+            if self._toleration_of(taint) is None:
+                return "the node is cordoned" if taint is _CORDON else f"taint {taint} is not tolerated"
+        return ""
+
+    def eviction(self, taints: Iterable[Taint]) -> Eviction | None:
+        """Which taint makes the taint-eviction controller delete the pod soonest, if any does."""
+        soonest = None
+        for taint in taints:
+            if taint.effect != Effect.NO_EXECUTE:
+                continue
+            toleration = self._toleration_of(taint)
+            if toleration is None:
+                return Eviction(taint, None)
+            seconds = toleration.toleration_seconds
+            if seconds is not None and (soonest is None or seconds < soonest.after_seconds):
+                soonest = Eviction(taint, max(seconds, 0))
+        return soonest
+
+    def tolerating(self, *more: Toleration) -> "Constraints":
+        return Constraints(self.selector, self.affinity, self.tolerations + more, self.node_name)
+
+    def _toleration_of(self, taint: Taint) -> Toleration | None:
+        # The controller takes the first that matches, not the most generous.
+        patterns = patterns_of(taint)
+        return next((toleration for toleration in self.tolerations if toleration.pattern in patterns), None)
+
+
+class _NodeAffinity(Wire, frozen=True):
+    required: Affinity | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class _Affinities(Wire, frozen=True):
+    node_affinity: _NodeAffinity = _NodeAffinity()
+
+
+class PodSpec(Wire, frozen=True):
+    """The fields of a pod's spec that choose its node."""
+
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: _Affinities = _Affinities()
+    tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+
+    @property
+    def selector(self) -> tuple[Requirement, ...]:
+        return as_requirements(self.node_selector.items())
+
+    @property
+    def required_affinity(self) -> Affinity | None:
+        return self.affinity.node_affinity.required
+
+    def as_template(self, *, daemon: bool) -> Constraints:
+        """What a pod made from this spec would ask, with what Kubernetes adds to it."""
+        if daemon:
+            added = _DAEMON_TOLERATIONS + (_HOST_NETWORK_TOLERATIONS if self.host_network else ())
+        else:
+            added = ADMITTED_TOLERATIONS + ((ANY_NO_SCHEDULE,) if self.node_name else ())
+        return Constraints(self.selector, self.required_affinity, self.tolerations + added, self.node_name)
+
+
+def as_requirements(labels: Iterable[tuple[str, str]]) -> tuple[Requirement, ...]:
+    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels))

@@ -1,0 +1,112 @@
+"""The rules of `constraints`, answered for all nodes at once.
+
+A set of nodes is an int with one bit a node, so a requirement costs a few operations on 5,000 bits and not
+5,000 comparisons.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, reduce
+from operator import and_, or_
+
+from nodeplan.kube.node import Node, Taint
+from nodeplan.kube.selectors import Requirement
+from nodeplan.scheduling.constraints import (
+    NAME_FIELD,
+    Affinity,
+    Constraints,
+    TaintPattern,
+    Term,
+    Toleration,
+    barring_taints,
+    patterns_of,
+)
+
+NodeSet = int
+_ANY_TAINT: TaintPattern = ("", None, "")
+
+
+def _union(sets: Iterable[NodeSet]) -> NodeSet:
+    return reduce(or_, sets, 0)
+
+
+class NodeIndex:
+    """Two indexes over the same names in the same order give sets that can be compared."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self._nodes = nodes
+        self._everything = (1 << len(nodes)) - 1
+        self.bits = {node.name: 1 << position for position, node in enumerate(nodes)}
+        self._labels: dict[str, dict[str, NodeSet]] = defaultdict(dict)
+        for node in nodes:
+            bit = self.bits[node.name]
+            for key, value in node.labels.items():
+                by_value = self._labels[key]
+                by_value[value] = by_value.get(value, 0) | bit
+        self._taint_slots = self._index_taints()
+        # Equal questions are answered once, for the life of this index.
+        self.selected = cache(self._selected)
+        self.accepting = cache(self._accepting)
+        self.matching = cache(self._matching)
+        self._labelled = cache(self._find_labelled)
+
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        while nodes:
+            lowest = nodes & -nodes
+            yield self._nodes[lowest.bit_length() - 1]
+            nodes ^= lowest
+
+    def _selected(self, constraints: Constraints) -> NodeSet:
+        """Where `Constraints.mismatch` is empty."""
+        nodes = self.bits.get(constraints.node_name, 0) if constraints.node_name else self._everything
+        if constraints.affinity is not None:
+            nodes &= self.matching(constraints.affinity)
+        return reduce(and_, map(self._labelled, constraints.selector), nodes)
+
+    def _accepting(self, constraints: Constraints) -> NodeSet:
+        """Where `Constraints.refusal` is empty."""
+        return self.selected(constraints) & ~self._barred(constraints.tolerations)
+
+    def _matching(self, affinity: Affinity) -> NodeSet:
+        return _union(self._matching_term(term) for term in affinity.terms if term.requirements)
+
+    def _matching_term(self, term: Term) -> NodeSet:
+        nodes = reduce(and_, map(self._labelled, term.match_expressions), self._everything)
+        for requirement in term.match_fields:
+            nodes &= self._meeting(requirement, self.bits if requirement.key == NAME_FIELD else {})
+        return nodes
+
+    def _find_labelled(self, requirement: Requirement) -> NodeSet:
+        return self._meeting(requirement, self._labels.get(requirement.key, {}))
+
+    def _meeting(self, requirement: Requirement, by_value: dict[str, NodeSet]) -> NodeSet:
+        """Start from the answer for a node without the key, and flip the nodes whose value changes it."""
+        without_key = requirement.matches({})
+        if requirement.operator in ("In", "NotIn"):
+            flipped = _union(by_value.get(value, 0) for value in requirement.values)
+        else:
+            flipped = _union(
+                nodes
+                for value, nodes in by_value.items()
+                if requirement.matches({requirement.key: value}) != without_key
+            )
+        return self._everything ^ flipped if without_key else flipped
+
+    def _index_taints(self) -> list[dict[TaintPattern, NodeSet]]:
+        """Slot n holds each node's nth taint, so the cost follows the taints on one node, not in all."""
+        holders: dict[tuple[int, Taint], NodeSet] = defaultdict(int)
+        for node in self._nodes:
+            for slot_and_taint in enumerate(barring_taints(node)):
+                holders[slot_and_taint] |= self.bits[node.name]
+        slots: dict[int, dict[TaintPattern, NodeSet]] = defaultdict(lambda: defaultdict(int))
+        for (slot, taint), nodes in holders.items():
+            for pattern in patterns_of(taint):
+                slots[slot][pattern] |= nodes
+        return list(slots.values())
+
+    def _barred(self, tolerations: Sequence[Toleration]) -> NodeSet:
+        patterns = [toleration.pattern for toleration in tolerations]
+        return _union(
+            slot[_ANY_TAINT] & ~_union(slot[pattern] for pattern in patterns if pattern in slot)
+            for slot in self._taint_slots
+        )
