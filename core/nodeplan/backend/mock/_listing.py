@@ -7,8 +7,9 @@ from itertools import count
 import msgspec
 
 from nodeplan.backend.errors import Expired, Refused
-from nodeplan.backend.mock._objects import decoded, encoded, head_of, value_at
+from nodeplan.backend.mock._objects import decoded, encoded, head_of
 from nodeplan.backend.mock._store import Store
+from nodeplan.kube.kinds import dig
 from nodeplan.kube.resources import Resource
 from nodeplan.kube.selectors import Selector
 
@@ -83,9 +84,7 @@ def _field_test(resource: Resource, term: str) -> _Test:
         raise Refused(f"field label not supported: {field}")
     path = field.split(".")
     if field == "spec.unschedulable":
-        return lambda content: (str(bool(value_at(decoded(content), *path))).lower() == wanted) != negated
+        return lambda content: (str(bool(dig(decoded(content), *path))).lower() == wanted) != negated
     # Most objects do not hold the text at all, which is far quicker to see than to decode them.
     text = encoded(wanted) if wanted else b""
-    return lambda content: (
-        (text in content and (value_at(decoded(content), *path) or "") == wanted) != negated
-    )
+    return lambda content: (text in content and (dig(decoded(content), *path) or "") == wanted) != negated

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nodeplan.backend.errors import Conflict
-from nodeplan.backend.mock._objects import Object, merge_patched, now, value_at
+from nodeplan.backend.mock._objects import Object, merge_patched, now
+from nodeplan.kube.kinds import dig
 
 _Path = tuple[str, ...]
 _OWNABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -29,20 +30,19 @@ def updated(old: Object, new: Object, manager: str) -> Object:
 def applied(old: Object, manifest: Object, manager: str, *, force: bool) -> Object:
     """Server-side apply of the manifest to `old`, which is empty for a new object."""
     wanted = _leaves(manifest)
-    changed = [path for path, value in wanted.items() if value_at(old, *path) != value]
+    changed = [path for path, value in wanted.items() if dig(old, *path) != value]
     mine, others = _split(old, manager, "Apply")
     if not force:
         _refuse_conflicts(others, changed)
     dropped = [
         path
         for path in _paths(mine.get("fieldsV1", {}))
-        if value_at(old, *path) is not None and not any(_owns(other, path) for other in others)
+        if dig(old, *path) is not None and not any(_owns(other, path) for other in others)
         if path not in wanted
     ]
-    new = old
     for path in dropped:
-        new = _removed(new, path)
-    new = merge_patched(new, manifest)
+        old = _removed(old, path)
+    new: Object = merge_patched(old, manifest)
     if not changed and mine.get("fieldsV1", {}) == _tree(wanted):
         return new
     return _with_entries(new, [_entry(new, manager, "Apply", _tree(wanted)), *_stripped(others, changed)])
@@ -75,7 +75,7 @@ def _leaves(content: Object) -> dict[_Path, Any]:
             yield path, value
 
     ownable = {key: value for key, value in content.items() if key not in ("apiVersion", "kind", "status")}
-    ownable["metadata"] = {key: value_at(content, "metadata", key) for key in _OWNABLE_METADATA}
+    ownable["metadata"] = {key: dig(content, "metadata", key) for key in _OWNABLE_METADATA}
     return dict(walk(ownable, ()))
 
 
@@ -89,7 +89,9 @@ def _tree(paths: Iterable[_Path]) -> Object:
 
 
 def _paths(tree: Object, above: _Path = ()) -> Iterator[_Path]:
-    fields = {key[2:]: branch for key, branch in tree.items() if key.startswith("f:")}
+    fields = {
+        key[2:]: branch for key, branch in tree.items() if key.startswith("f:") and isinstance(branch, dict)
+    }
     if above and not fields:
         yield above
     for name, branch in fields.items():
@@ -97,12 +99,12 @@ def _paths(tree: Object, above: _Path = ()) -> Iterator[_Path]:
 
 
 def _owns(entry: Object, path: _Path) -> bool:
-    return value_at(entry, "fieldsV1", *(f"f:{step}" for step in path)) is not None
+    return dig(entry, "fieldsV1", *(f"f:{step}" for step in path)) is not None
 
 
 def _removed(tree: Object, path: _Path) -> Object:
     """A copy without the path, and without the parents that this leaves empty."""
-    if path[0] not in tree:
+    if not isinstance(tree, dict) or path[0] not in tree:
         return tree
     rest = _removed(tree[path[0]], path[1:]) if path[1:] else None
     return {**tree, path[0]: rest} if rest else {key: item for key, item in tree.items() if key != path[0]}
@@ -120,11 +122,11 @@ def _stripped(entries: list[Object], paths: list[_Path]) -> list[Object]:
 
 def _split(content: Object, manager: str, operation: str) -> tuple[Object, list[Object]]:
     """The manager's own entry, and the others."""
-    entries = value_at(content, "metadata", "managedFields") or []
+    entries = dig(content, "metadata", "managedFields") or []
     own = (
         entry for entry in entries if (entry.get("manager"), entry.get("operation")) == (manager, operation)
     )
-    mine = next(own, {})
+    mine: Object = next(own, {})
     return mine, [entry for entry in entries if entry is not mine]
 
 

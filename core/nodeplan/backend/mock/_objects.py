@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import Resource
 
@@ -28,6 +29,11 @@ class Key(NamedTuple):
         return f'{self.kind} "{f"{self.namespace}/" if self.namespace else ""}{self.name}"'
 
 
+class _ManagedFields(Wire, frozen=True):
+    manager: str = ""
+    fields_v1: dict[str, msgspec.Raw] = {}
+
+
 class Metadata(Wire, frozen=True):
     name: str
     namespace: str = ""
@@ -35,6 +41,8 @@ class Metadata(Wire, frozen=True):
     resource_version: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    generation: int = 0
+    managed_fields: tuple[_ManagedFields, ...] = ()
 
 
 class Head(Wire, frozen=True):
@@ -44,8 +52,10 @@ class Head(Wire, frozen=True):
 
     @property
     def key(self) -> Key:
-        group = self.api_version.rpartition("/")[0]
-        return Key(group, self.kind, self.metadata.namespace, self.metadata.name)
+        kind, namespace = GroupKind.of(self.api_version, self.kind), self.metadata.namespace
+        if built_in := BUILT_IN_KINDS.get(kind):
+            return Key.at(built_in, self.metadata.name, namespace or "default")
+        return Key(*kind, namespace, self.metadata.name)
 
 
 head_of = msgspec.json.Decoder(Head).decode
@@ -53,7 +63,12 @@ decoded = msgspec.json.Decoder(Object).decode
 
 
 def _as_builtin(value: object) -> object:
-    return dict(value) if isinstance(value, Mapping) else str.__str__(value)  # type: ignore[arg-type]
+    """For read-only mappings and the YAML reader's kind of text."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, str):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} is not JSON data")
 
 
 encoded = msgspec.json.Encoder(enc_hook=_as_builtin).encode
@@ -85,13 +100,6 @@ def without_nulls(value: Any) -> Any:
         for key, item in value.items()
         if item is not None
     }
-
-
-def value_at(value: Any, *path: str) -> Any:
-    """None where the path leads nowhere."""
-    for step in path:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def now() -> str:

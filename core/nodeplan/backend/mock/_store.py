@@ -97,6 +97,8 @@ class Store:
         head = head_of(content)
         key, version = head.key, head.metadata.resource_version
         missing = {} if head.metadata.uid else {"uid": _uid(*key)}
+        if key.namespace != head.metadata.namespace:
+            missing["namespace"] = key.namespace
         if is_version(version):
             self.version = max(self.version, int(version))
         else:

@@ -1,5 +1,6 @@
 """The steps that the API server takes between a write request and storage."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,11 +8,21 @@ import msgspec
 
 from nodeplan.backend.errors import Conflict, Refused
 from nodeplan.backend.mock import _managed_fields
-from nodeplan.backend.mock._objects import Head, Key, Object, decoded, encoded, merge_patched, value_at
+from nodeplan.backend.mock._controllers import settled_status
+from nodeplan.backend.mock._objects import (
+    Key,
+    Object,
+    decoded,
+    encoded,
+    head_of,
+    merge_patched,
+    without_nulls,
+)
 from nodeplan.backend.mock._store import Store
 from nodeplan.backend.mock._validation import Violation, metadata_violations, node_violations
+from nodeplan.kube.kinds import dig
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import NODES
+from nodeplan.kube.resources import NAMESPACES, NODES
 
 
 def patch(store: Store, key: Key, changes: Mapping[str, Any], manager: str, *, dry_run: bool) -> bytes:
@@ -22,9 +33,41 @@ def patch(store: Store, key: Key, changes: Mapping[str, Any], manager: str, *, d
     return store.save(key, _managed_fields.updated(old, new, manager), dry_run=dry_run)
 
 
+def apply(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool, force: bool) -> bytes:
+    if key.namespace:
+        store.get(Key.at(NAMESPACES, key.namespace))
+    old = decoded(store.find(key) or b"{}")
+    wanted = _admitted(key, {}, _as_sent(key, manifest))
+    if version := dig(manifest, "metadata", "resourceVersion"):
+        wanted["metadata"]["resourceVersion"] = version if old else None
+    new = _admitted(key, old, _managed_fields.applied(old, wanted, manager, force=force))
+    if key == Key.at(NAMESPACES, key.name):
+        labels = {"kubernetes.io/metadata.name": key.name}
+        new = merge_patched(new, {"metadata": {"labels": labels}, "status": {"phase": "Active"}})
+    elif new.get("spec") != old.get("spec"):
+        new["metadata"]["generation"] = (dig(old, "metadata", "generation") or 0) + 1
+    reply = store.save(key, new, dry_run=dry_run)
+    if not dry_run and new != old and (status := settled_status(key, new)):
+        store.save(key, merge_patched(decoded(reply), {"status": status}))
+    return reply
+
+
+def _as_sent(key: Key, manifest: Object) -> Object:
+    """Without what an apply cannot set, and with a Secret's `stringData` in its `data`."""
+    sent: Object = merge_patched(
+        without_nulls(manifest), {"metadata": {"namespace": key.namespace or None}, "status": None}
+    )
+    if key[:2] == ("", "Secret") and isinstance(texts := sent.pop("stringData", None), dict):
+        if not all(isinstance(text, str) for text in texts.values()):
+            raise Refused(f"{key} is invalid: stringData holds a value that is not text")
+        data = {name: b64encode(text.encode()).decode() for name, text in texts.items()}
+        sent = merge_patched(sent, {"data": data})
+    return sent
+
+
 def put(store: Store, content: Mapping[str, Any], manager: str) -> None:
     new = decoded(encoded(content))
-    key = msgspec.convert(new, Head).key
+    key = head_of(encoded(new)).key
     old = decoded(store.find(key) or b"{}")
     if old and new["metadata"].get("uid") not in (None, old["metadata"]["uid"]):
         store.remove(key)
@@ -41,7 +84,7 @@ def put(store: Store, content: Mapping[str, Any], manager: str) -> None:
 def _admitted(key: Key, old: Object, new: Object) -> Object:
     """The object as the server would store it, or the server's refusal."""
     try:
-        head = msgspec.convert(new, Head)
+        head = head_of(encoded(new))
         node = msgspec.convert(new, Node) if key == Key.at(NODES, key.name) else None
     except msgspec.ValidationError as error:
         raise Refused(f"{key} is invalid: {error}") from error
@@ -65,9 +108,9 @@ def _admitted(key: Key, old: Object, new: Object) -> Object:
 def _tidied(old: Object, new: Object, node: Node | None) -> Object:
     """Without the empty parts that a write brought, since the server stores none."""
     emptied = [field for field in ("labels", "annotations") if _emptied(old, new, "metadata", field)]
-    fixed = {field: value_at(old, "metadata", field) for field in ("uid", "resourceVersion")}
+    fixed = {field: dig(old, "metadata", field) for field in ("uid", "resourceVersion")}
     tidy: Object = {"metadata": dict.fromkeys(emptied) | fixed}
-    if node and value_at(new, "spec", "taints") != value_at(old, "spec", "taints"):
+    if node and dig(new, "spec", "taints") != dig(old, "spec", "taints"):
         tidy["spec"] = {"taints": list(msgspec.to_builtins(node.taints)) or None}
     if node and _emptied(old, new, "spec", "unschedulable"):
         tidy.setdefault("spec", {})["unschedulable"] = None
@@ -76,4 +119,4 @@ def _tidied(old: Object, new: Object, node: Node | None) -> Object:
 
 
 def _emptied(old: Object, new: Object, *path: str) -> bool:
-    return not value_at(new, *path) and value_at(new, *path) != value_at(old, *path)
+    return not dig(new, *path) and dig(new, *path) != dig(old, *path)

@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-from nodeplan.backend.errors import BackendError, NotFound, Refused
-from nodeplan.backend.mock import _eviction, _writing
+from nodeplan.backend.errors import BackendError, Refused
+from nodeplan.backend.mock import _discovery, _eviction, _writing
 from nodeplan.backend.mock._listing import Lister
 from nodeplan.backend.mock._objects import Key, decoded, encoded
+from nodeplan.backend.mock._state_file import read_state
 from nodeplan.backend.mock._store import Store, is_version
 from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Target
+from nodeplan.kube.kinds import dig_text
 from nodeplan.kube.resources import PODS, Resource
 
 Verb = Literal["list", "get", "watch", "discover", "openapi", "patch", "apply", "evict"]
@@ -51,6 +54,13 @@ class MockBackend(Backend):
         self.writes: list[Write] = []
         self._faults: list[_Fault] = []
         self._load(map(encoded, objects))
+
+    @classmethod
+    def from_file(cls, path: Path, *, read_only: bool = False) -> Self:
+        """From the output of `kubectl get nodes,pods,… -A -o yaml` or `json`. Raises InputError."""
+        backend = cls(read_only=read_only)
+        backend._load(read_state(Path(path)))
+        return backend
 
     def _load(self, state: Iterable[bytes]) -> None:
         self._store = Store(state)
@@ -119,6 +129,7 @@ class MockBackend(Backend):
         field_selector: str = "",
     ) -> bytes:
         await self._receive("list", resource)
+        _discovery.require_served(self._store, resource)
         return await self._lister.page(resource, limit, page_token, label_selector, field_selector)
 
     async def get(self, resource: Resource, name: str, namespace: str = "") -> bytes:
@@ -155,11 +166,11 @@ class MockBackend(Backend):
 
     async def discover(self, api_version: str) -> Sequence[Resource]:
         await self._receive("discover", None, api_version)
-        return ()
+        return _discovery.served(self._store, api_version)
 
     async def openapi(self, api_version: str) -> bytes:
         await self._receive("openapi", None, api_version)
-        raise NotFound(api_version)
+        return _discovery.openapi(self._store, api_version)
 
     async def _patch(
         self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
@@ -172,7 +183,15 @@ class MockBackend(Backend):
     async def _apply(
         self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
     ) -> bytes:
-        raise NotFound(resource.kind)
+        body = decoded(encoded(manifest))
+        namespace = dig_text(body, "metadata", "namespace") or self.target.namespace
+        key = Key.at(resource, dig_text(body, "metadata", "name"), namespace)
+
+        def perform(key: Key) -> bytes:
+            _discovery.require_served(self._store, resource)
+            return _writing.apply(self._store, key, body, FIELD_MANAGER, dry_run=dry_run, force=force)
+
+        return await self._write(Write("apply", resource, key.name, key.namespace, body, dry_run), perform)
 
     async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
         write = Write("evict", PODS, name, namespace, {"uid": uid}, dry_run)

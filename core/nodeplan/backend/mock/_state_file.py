@@ -1,0 +1,138 @@
+"""The output of `kubectl get … -o yaml` or `-o json`, checked and split into one JSON text an object."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from nodeplan.backend.mock._eviction import Budget, Pod
+from nodeplan.backend.mock._objects import Head, Key, encoded, head_of, without_nulls
+from nodeplan.backend.mock._validation import metadata_violations, node_violations
+from nodeplan.errors import InputError, Location, Problem
+from nodeplan.files.disk import MEBIBYTE, MOST_FILE_BYTES, read_stream
+from nodeplan.files.json_reader import looks_like_json
+from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind
+from nodeplan.kube.node import Node
+from nodeplan.kube.object_files import parse_objects
+from nodeplan.text import suggestion
+
+MOST_JSON_BYTES = 1536 * MEBIBYTE
+"""kubectl indents 50,000 nodes, with their lists of images, to about 1 GiB."""
+
+DUMP_BYTES = 2 * MEBIBYTE
+"""A JSON List from this size up was written by a program, so it skips the slower checks for typing slips."""
+
+_SHAPES = {("", "Pod"): Pod, ("policy", "PodDisruptionBudget"): Budget}
+
+
+class _Entry(NamedTuple):
+    content: bytes
+    location: Location
+
+
+class _List(msgspec.Struct):
+    kind: str
+    items: list[msgspec.Raw]
+
+
+def read_state(path: Path) -> list[bytes]:
+    """Raises InputError with all the problems."""
+    state: dict[Key, _Entry] = {}
+    problems: list[Problem] = []
+    for content, location in _entries(_read(path), path):
+        try:
+            content, key, faults = _checked(content)
+        except msgspec.ValidationError as error:
+            problems.append(Problem(location, _worded(error)))
+            continue
+        if key in state:
+            faults.append(f"is already on line {state[key].location.line}. Keep one.")
+        state.setdefault(key, _Entry(content, location))
+        problems += (Problem(location, f"{key}: {fault}") for fault in faults)
+    if problems:
+        raise InputError(problems)
+    return [entry.content for entry in state.values()]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            limit = MOST_JSON_BYTES if looks_like_json(stream.peek()) else MOST_FILE_BYTES
+            if os.fstat(stream.fileno()).st_size > limit:
+                raise _too_large(path)
+            content = read_stream(stream, path, limit)
+    except OSError as error:
+        raise InputError.at(Location(path), f"cannot be read: {error.strerror}.") from error
+    if not content:
+        raise InputError.at(Location(path), "is empty. Fill it from `kubectl get nodes,pods -A -o json`.")
+    return content
+
+
+def _too_large(path: Path, why: str = "") -> InputError:
+    return InputError.at(
+        Location(path),
+        f"is too large. The limit is {MOST_JSON_BYTES // MEBIBYTE:,} MiB for one List as "
+        f"`kubectl get -o json` writes it{why}, and {MOST_FILE_BYTES // MEBIBYTE} MiB for anything else.",
+    )
+
+
+def _entries(content: bytes, path: Path) -> Iterator[_Entry]:
+    if len(content) >= DUMP_BYTES and (items := _dumped_items(content, path)):
+        start, end, line = 0, 0, 1
+        for item in items:
+            previous, start = start, content.index(item, end)
+            end, line = start + len(item), line + content.count(b"\n", previous, start)
+            yield _Entry(msgspec.json.format(item, indent=-1), Location(path, line))
+    else:
+        yield from (_Entry(encoded(found.content), found.location) for found in parse_objects(content, path))
+
+
+def _dumped_items(content: bytes, path: Path) -> list[msgspec.Raw] | None:
+    """None leaves the file to the general reader, which knows more forms and places a fault on its line."""
+    start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
+    try:
+        dump = msgspec.json.decode(memoryview(content)[start:], type=_List)
+        if dump.kind == "List":
+            return dump.items
+        fault = f"its kind is {dump.kind}"
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        fault = str(error)
+    if len(content) > MOST_FILE_BYTES:
+        raise _too_large(path, f", which this is not ({fault})")
+    return None
+
+
+def _checked(content: bytes) -> tuple[bytes, Key, list[str]]:
+    try:
+        content.decode()
+        return content, *_faults(content)
+    except UnicodeDecodeError as error:
+        raise msgspec.ValidationError("this is not UTF-8 text") from error
+    except msgspec.ValidationError:
+        # Only now, since it is slow: the server takes a null, such as a bare `labels:`, for an absent field.
+        content = encoded(without_nulls(msgspec.json.decode(content)))
+        return content, *_faults(content)
+
+
+def _faults(content: bytes) -> tuple[Key, list[str]]:
+    head: Head = head_of(content)
+    key = head.key
+    faults = [str(violation) for violation in metadata_violations(head)]
+    if key[:2] == ("", "Node"):
+        faults += map(str, node_violations(msgspec.json.decode(content, type=Node)))
+    elif shape := _SHAPES.get(key[:2]):
+        msgspec.json.decode(content, type=shape)
+    elif not key.group and GroupKind("", key.kind) not in BUILT_IN_KINDS:
+        known = [kind for group, kind in BUILT_IN_KINDS if not group]
+        faults.append(f"apiVersion {head.api_version} has no such kind.{suggestion(key.kind, known)}")
+    return key, faults
+
+
+def _worded(error: msgspec.ValidationError) -> str:
+    fault, _, path = str(error).partition(" - at `$.")
+    place = f"in this object's {path.removesuffix('`').removesuffix('[...]')}" if path else "in this object"
+    hint = " Put the value in quotes." if fault.startswith("Expected `str`") else ""
+    return f"{place}: {fault[0].lower()}{fault[1:]}.{hint}"
