@@ -1,0 +1,111 @@
+"""Getting a request answered: credentials, retries and backing off."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING, cast
+
+from nodeplan.backend.errors import BackendError, Conflict, NotFound, Unauthorized, Unavailable
+from nodeplan.backend.live._credentials import Credential, Credentials
+from nodeplan.backend.live._plugin import Terminal
+from nodeplan.backend.live._request import NoConnection, Request, Throttled, failure
+from nodeplan.backend.live.connection import Connection
+from nodeplan.backend.live.settings import Settings
+
+if TYPE_CHECKING:
+    from kubernetes.aio.client.rest import RESTResponse
+
+    from nodeplan.backend.live._wire import Wire
+
+
+class Transport:
+    """Repeats writes too, since each is guarded by a resourceVersion or a UID, or is the same done twice."""
+
+    def __init__(self, connection: Connection, settings: Settings, terminal: Terminal | None) -> None:
+        self._connection = connection
+        self._settings = settings
+        self._credentials = Credentials(connection, settings, terminal)
+        self._wires: dict[bytes, Wire] = {}
+        """By client certificate. An old one may still carry a watch."""
+        self._wiring = asyncio.Lock()
+        self._paused_until = 0.0
+        self._unreachable = False
+        """A request used up its retries without connecting, and none has connected since."""
+
+    async def close(self) -> None:
+        await self._credentials.close()
+        while self._wires:
+            await self._wires.popitem()[1].close()
+
+    async def fetch(self, request: Request) -> bytes:
+        _, reply = await self._succeed(request, stream=False)
+        return cast(bytes, reply.data)
+
+    async def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
+        """The lines of the reply, as they come. Close it."""
+        wire, reply = await self._succeed(request, stream=True)
+        return wire.lines(reply)
+
+    async def _succeed(self, request: Request, *, stream: bool) -> tuple["Wire", "RESTResponse"]:
+        settings = self._settings
+        delays = list(settings.retry_delays[: 1 if request.fail_fast else None])
+        throttles_left = settings.throttled_retries
+        give_up = time.monotonic() + settings.retry_window
+        maybe_stored = False
+        while True:
+            try:
+                return await self._authenticated(request, stream=stream)
+            except Throttled:
+                throttles_left -= 1
+                if throttles_left < 0 or time.monotonic() > give_up:
+                    raise
+            except Unavailable as error:
+                unsent = isinstance(error, NoConnection)
+                # Against a dead server, thousands of queued writes must not each sit out the schedule.
+                if not delays or time.monotonic() > give_up or (unsent and self._unreachable):
+                    self._unreachable = unsent
+                    raise
+                maybe_stored |= request.stores and not unsent
+                await asyncio.sleep(delays.pop(0) * random.uniform(1, 1.25))
+            except BackendError as error:
+                if maybe_stored and not isinstance(error, Conflict | NotFound):
+                    message = f"A write got no good answer, and its repeat was refused: {error}"
+                    raise Unavailable(message, error.status) from error
+                raise
+
+    async def _authenticated(self, request: Request, *, stream: bool) -> tuple["Wire", "RESTResponse"]:
+        """One attempt, and one more if a 401 leads to a new credential."""
+        refreshed = False
+        while True:
+            credential = await self._credentials.current()
+            wire = self._wires.get(credential.certificate) or await self._new_wire(credential)
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            reply = await wire.send(request, credential.authorization, stream=stream)
+            self._unreachable = False
+            credential.accepted |= reply.status != 401
+            if reply.status < 300:
+                return wire, reply
+            error = failure(request, reply.status, cast(bytes, reply.data))
+            if isinstance(error, Throttled):
+                self._pause_all(reply.headers.get("Retry-After", ""))
+            if not isinstance(error, Unauthorized) or refreshed or not self._credentials.refused(credential):
+                raise error
+            refreshed = True
+
+    def _pause_all(self, retry_after: str) -> None:
+        seconds = float(retry_after) if retry_after.isdecimal() else 1
+        resume = time.monotonic() + min(seconds, self._settings.longest_pause)
+        self._paused_until = max(self._paused_until, resume)
+
+    async def _new_wire(self, credential: Credential) -> "Wire":
+        async with self._wiring:
+            if credential.certificate not in self._wires:
+                self._wires[credential.certificate] = await asyncio.to_thread(self._load_wire, credential)
+        return self._wires[credential.certificate]
+
+    def _load_wire(self, credential: Credential) -> "Wire":
+        from nodeplan.backend.live._wire import Wire
+
+        return Wire(self._connection, self._settings, credential.certificate, credential.key)
