@@ -1,0 +1,167 @@
+"""Gathering profiles, nodes and pools from files of either format, with every fault on the way."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nodeplan.errors import InputError, Location, Problem
+from nodeplan.files.tree import Document
+from nodeplan.files.validation import validated
+from nodeplan.files.yaml_reader import read_yaml
+from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
+from nodeplan.inventory.finding import YAML_SUFFIXES
+from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, record_key_for
+from nodeplan.inventory.settings import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
+from nodeplan.kube.node import Field
+from nodeplan.kube.selectors import Selector
+
+_Entry = TypeVar("_Entry", bound=ValuesEntry)
+
+
+class Collector:
+    def __init__(self, file: Path, label_prefix: str, problems: list[Problem]) -> None:
+        self.problems = problems
+        self.warnings: list[Problem] = []
+        self.profiles: dict[str, Profile] = {}
+        self._file = file
+        self._label_prefix = label_prefix
+        self._nodes: dict[str, DeclaredNode] = {}
+        self._pools: list[Pool] = []
+        self._sources: dict[Path, None] = {}
+        self._already_read = {file.resolve()}
+        self._first_seen: dict[tuple[Layer, str], Location] = {}
+
+    def documents(self, path: Path) -> Iterator[Document]:
+        """Of a file, or of the YAML files under a folder. A file that is named twice is read once."""
+        self._sources[path] = None
+        for file in _yaml_files(path) if path.is_dir() else [path]:
+            if file.resolve() not in self._already_read:
+                self._already_read.add(file.resolve())
+                self._sources[file] = None
+                try:
+                    yield from read_yaml(file, self.problems)
+                except InputError as error:
+                    self.problems += error.problems
+
+    def checked(self, model: type[_Entry], layer: Layer, name: Document, body: Document) -> _Entry | None:
+        """The entry, unless it is faulty or its name is taken."""
+        is_first = self._claim(layer, name)
+        entry = validated(model, body, self.problems)
+        return entry if is_first else None
+
+    def add_profile(
+        self, name: str, entry: ValuesEntry, body: Document, title: str, description: str
+    ) -> None:
+        values = self._values(entry, body, Layer.PROFILE, name)
+        self.profiles[name] = Profile(name, body.location, values, title, description)
+
+    def add_node(self, name: str, entry: NodeSpecEntry, body: Document) -> None:
+        values = self._values(entry, body, Layer.NODE, name)
+        ssh = ssh_settings(entry.ssh, body, Layer.NODE, name)
+        self._nodes[name] = DeclaredNode(
+            name, body.location, entry.role, entry.address, entry.profile, values, ssh
+        )
+
+    def add_pool(self, body: Document) -> None:
+        self._claim(Layer.POOL, body.at("name"))
+        if entry := validated(PoolEntry, body, self.problems):
+            labels = Selector.parse(entry.selector)
+            annotations = Selector.parse(entry.annotation_selector, any_values=True)
+            if not labels.keys | annotations.keys:
+                self.report(body, "a pool needs a selector. For every node, use kubernetes.io/hostname.")
+            self._pools.append(Pool(entry.name, body.location, entry.profile, labels, annotations))
+
+    def report(self, where: Document, message: str) -> None:
+        self.problems.append(Problem(where.location, message))
+
+    def inventory(self, **settings: Any) -> Inventory:
+        """Raises InputError with all that was found wrong."""
+        inventory = Inventory(
+            file=self._file,
+            label_prefix=self._label_prefix,
+            profiles=self.profiles,
+            nodes=self._nodes,
+            pools=tuple(self._pools),
+            sources=tuple(self._sources),
+            warnings=tuple(self.warnings),
+            **settings,
+        )
+        if problems := [*self.problems, *_unstable_selectors(inventory)]:
+            raise InputError(problems)
+        return inventory
+
+    def _claim(self, layer: Layer, name: Document) -> bool:
+        if not isinstance(name.content, str):
+            return True
+        if first := self._first_seen.get((layer, name.content)):
+            self.report(name, f"the {layer} {name.content!r} is already declared at {first}. Keep one.")
+            return False
+        self._first_seen[layer, name.content] = name.location
+        return True
+
+    def _values(self, entry: ValuesEntry, body: Document, layer: Layer, name: str) -> Values:
+        if not (entry.labels or entry.taints or entry.annotations):
+            return NO_VALUES
+        values: dict[Field, dict[str, Setting]] = {field: {} for field in Field}
+
+        def add(field: Field, key: str, value: str, step: str | int) -> None:
+            where = Location(body.file, body.content[field.plural].lines[step])
+            if first := values[field].get(key):
+                message = f"the {field} {key} is already set on line {first.source.location.line}. Keep one."
+                self.problems.append(Problem(where, message))
+            values[field][key] = Setting(value, Source(layer, name, where))
+
+        for key, value in entry.labels.items():
+            add(Field.LABEL, full_label_key(key, self._label_prefix), value, key)
+        for index, taint in enumerate(entry.taints):
+            add(Field.TAINT, f"{taint.key}:{taint.effect}", taint.value, index)
+        for key, value in entry.annotations.items():
+            add(Field.ANNOTATION, key, value, key)
+            if key.rpartition("/")[2] == record_key_for(""):
+                self.report(body.at("annotations", key), f"{key} is nodeplan's own record. Remove it here.")
+        return values
+
+
+def ssh_settings(entry: SshEntry | None, body: Document, layer: Layer, name: str) -> Settings:
+    return {
+        key: Setting(
+            str(value).lower() if isinstance(value, bool) else str(value),
+            Source(layer, name, body.at("ssh", key).location),
+        )
+        for key, value in entry or ()
+        if value is not None
+    }
+
+
+def _yaml_files(folder: Path) -> list[Path]:
+    """Hidden files are passed over: editors and macOS leave them beside the real ones."""
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix in YAML_SUFFIXES
+        and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+
+
+def _unstable_selectors(inventory: Inventory) -> Iterable[Problem]:
+    """A pool whose members an apply could change would never settle."""
+    every_values = [profile.values for profile in inventory.profiles_in_use]
+    every_values += [node.values for node in inventory.nodes.values()]
+    for pool in inventory.pools:
+        for field in Field:
+            for key in sorted(pool.selected_keys(field)):
+                setting = next((values[field][key] for values in every_values if key in values[field]), None)
+                if setting:
+                    cause = f"sets at {setting.source.location}"
+                elif field is Field.ANNOTATION and key == inventory.record_key:
+                    cause = "sets as its record"
+                elif field is Field.LABEL and key.startswith(inventory.pruned_prefix or ()):
+                    cause = "would prune"
+                else:
+                    continue
+                yield Problem(
+                    pool.location,
+                    f"the pool {pool.name!r} selects on the {field} {key}, which this inventory {cause}. "
+                    "Select on a key that something else sets.",
+                )

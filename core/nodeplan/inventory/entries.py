@@ -1,0 +1,169 @@
+"""The shape of an inventory file. The attribute docstrings become the JSON Schema's descriptions."""
+
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, WithJsonSchema
+
+from nodeplan.files.tree import Plain, is_null
+from nodeplan.inventory.addons import AddonEntries
+from nodeplan.inventory.entry import Entry
+from nodeplan.kube import syntax
+from nodeplan.kube.node import Effect
+from nodeplan.kube.selectors import Selector
+
+DEFAULT_PREFIX = "kustodian.io"
+
+
+class Role(StrEnum):
+    CONTROLLER = "controller"
+    WORKER = "worker"
+    CONTROLLER_WORKER = "controller+worker"
+
+    @property
+    def is_controller(self) -> bool:
+        return self is not Role.WORKER
+
+    @property
+    def is_worker(self) -> bool:
+        return self is not Role.CONTROLLER
+
+
+class Prune(StrEnum):
+    PREFIX = "prefix"
+    OWNED = "owned"
+
+
+def _lower_booleans(value: Any) -> Any:
+    return value.lower() if type(value) is Plain and value in ("True", "TRUE", "False", "FALSE") else value
+
+
+def _check_label_key(key: str) -> str:
+    syntax.check_key(key[1:] if key.rfind("/") == 0 else key)
+    return key
+
+
+def _check_annotations(annotations: dict[str, str]) -> dict[str, str]:
+    size = sum(len(f"{key}{value}".encode()) for key, value in annotations.items())
+    if size > syntax.MOST_ANNOTATION_BYTES:
+        raise ValueError(
+            f"these annotations hold {size:,} bytes; Kubernetes allows {syntax.MOST_ANNOTATION_BYTES:,}."
+        )
+    return annotations
+
+
+def _check_prefix(prefix: Any) -> Any:
+    if is_null(prefix):
+        raise ValueError('label_prefix has no value. Give a domain, or "" for no prefix.')
+    return syntax.check_subdomain(prefix, "label prefix") if prefix and isinstance(prefix, str) else prefix
+
+
+def _check_selector(text: str, *, any_values: bool) -> str:
+    Selector.parse(text, any_values=any_values)
+    return text
+
+
+def _taint_fields(taint: Any) -> Any:
+    if not isinstance(taint, str):
+        return taint
+    parsed = syntax.parse_taint(taint)
+    return {"key": parsed.key, "value": parsed.value, "effect": parsed.effect}
+
+
+_ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
+Text = Annotated[str, _ANY_SCALAR]
+Name = Annotated[str, Field(min_length=1), WithJsonSchema({"type": ["string", "number"]})]
+NodeName = Annotated[Name, AfterValidator(partial(syntax.check_subdomain, what="node name"))]
+Prefix = Annotated[str, BeforeValidator(_check_prefix)]
+_Value = Annotated[str, BeforeValidator(_lower_booleans), _ANY_SCALAR]
+_LabelValue = Annotated[_Value, AfterValidator(syntax.check_value)]
+_Labels = dict[Annotated[str, AfterValidator(_check_label_key)], _LabelValue]
+_Annotations = Annotated[
+    dict[Annotated[str, AfterValidator(syntax.check_annotation_key)], _Value],
+    AfterValidator(_check_annotations),
+]
+
+
+class TaintEntry(Entry):
+    as_typed = frozenset({"key", "value"})
+
+    key: Annotated[str, AfterValidator(syntax.check_key)]
+    value: _LabelValue = ""
+    effect: Annotated[Effect, BeforeValidator(lambda effect: syntax.check_effect(str(effect)))]
+
+
+class SshEntry(Entry):
+    """Shown beside a node. nodeplan itself opens no SSH connection."""
+
+    user: Text | None = None
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    key_path: str | None = None
+    known_hosts_path: str | None = None
+    disable_multiplexing: bool | None = None
+
+
+class ValuesEntry(Entry):
+    labels: _Labels = {}
+    """A key without '/' gets the label prefix. Write /key for a bare key."""
+    taints: list[
+        Annotated[TaintEntry, BeforeValidator(_taint_fields, json_schema_input_type=TaintEntry | str)]
+    ] = []
+    """Each is {key, value, effect}, or key=value:Effect."""
+    annotations: _Annotations = {}
+
+
+class ProfileEntry(ValuesEntry):
+    display_name: Text = ""
+    description: Text = ""
+
+
+class NodeSpecEntry(ValuesEntry):
+    role: Role = Role.WORKER
+    """Sets no label by itself."""
+    address: str = ""
+    profile: Text = ""
+    ssh: SshEntry | None = None
+
+
+class NodeEntry(NodeSpecEntry):
+    name: NodeName
+    """As `kubectl get nodes` prints it."""
+
+
+class PoolEntry(Entry):
+    """Gives a profile to every live node that its selectors match."""
+
+    name: Name
+    profile: Name
+    selector: Annotated[str, AfterValidator(partial(_check_selector, any_values=False))] = ""
+    """A label selector, as for `kubectl -l`."""
+    annotation_selector: Annotated[str, AfterValidator(partial(_check_selector, any_values=True))] = ""
+    """The same form, over annotations."""
+
+
+class IncludedFile(Entry):
+    # Each item is checked by itself, so that one bad item hides no fault in the others.
+    profiles: dict[str, SkipValidation[ProfileEntry | None]] = {}
+    nodes: list[SkipValidation[NodeEntry]] = []
+    pools: list[SkipValidation[PoolEntry]] = []
+
+
+class ClusterFile(IncludedFile, AddonEntries):
+    """A nodeplan inventory."""
+
+    as_typed = frozenset({"cluster", "label_prefix"})
+
+    cluster: Name
+    """The cluster's name: shown in the header, and typed to confirm a disruptive apply."""
+    context: Text = ""
+    """The kubeconfig context. The inventory is then applied to no other."""
+    label_prefix: Prefix = DEFAULT_PREFIX
+    """Put before label keys that have no '/'. "" turns off prefixing and pruning by prefix."""
+    prune: Prune = Prune.PREFIX
+    """prefix: remove every undeclared label under the prefix. owned: only what nodeplan set."""
+    ssh: SshEntry | None = None
+    include: list[Name] = []
+    """Files or patterns that hold more profiles, nodes and pools."""
+    manifests: list[Name] = []
+    """Files, folders or kustomizations, applied after the nodes."""

@@ -1,0 +1,89 @@
+"""Reading `cluster.yaml` and the files that it includes."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from nodeplan.errors import InputError, Location, Problem
+from nodeplan.files.tree import Document, YamlMap
+from nodeplan.files.validation import validated
+from nodeplan.inventory.addons import read_addons
+from nodeplan.inventory.collecting import Collector, ssh_settings
+from nodeplan.inventory.entries import DEFAULT_PREFIX, ClusterFile, IncludedFile, NodeEntry, ProfileEntry
+from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.settings import Layer
+
+
+def native_inventory(documents: Sequence[Document], file: Path, problems: list[Problem]) -> Inventory:
+    if not documents:
+        raise InputError.at(
+            Location(file), "is empty. Start it with 'cluster: NAME', or run nodeplan import."
+        )
+    root, *others = documents
+    if root.at("apiVersion").content is not None:
+        raise InputError.at(
+            root.location, "this is a Kubernetes object, not an inventory. An inventory has 'cluster: NAME'."
+        )
+    settings = validated(ClusterFile, root, problems)
+    # The prefix as written, so that the other faults are still found when a setting is wrong.
+    prefix = root.at("label_prefix").content
+    collector = Collector(file, str(prefix) if isinstance(prefix, str) else DEFAULT_PREFIX, problems)
+    _collect(collector, root)
+    for document in others:
+        _collect_included(collector, document)
+    for pattern in root.at("include").items():
+        for path in _matches(collector, pattern):
+            for document in collector.documents(path):
+                _collect_included(collector, document)
+    manifests = tuple(_manifest_path(collector, entry) for entry in root.at("manifests").items())
+    addons = read_addons(root, collector.profiles, problems)
+    collector.warnings += addons.warnings
+    if settings is None:
+        return collector.inventory(cluster="")
+    return collector.inventory(
+        cluster=settings.cluster,
+        context=settings.context,
+        prune=settings.prune,
+        ssh=ssh_settings(settings.ssh, root, Layer.CLUSTER, settings.cluster),
+        manifests=manifests,
+        addons=addons,
+    )
+
+
+def _collect_included(collector: Collector, document: Document) -> None:
+    validated(IncludedFile, document, collector.problems)
+    _collect(collector, document)
+
+
+def _collect(collector: Collector, document: Document) -> None:
+    profiles = document.at("profiles")
+    for name in map(str, profiles.content if isinstance(profiles.content, YamlMap) else ()):
+        body = profiles.at(name)
+        if profile := collector.checked(ProfileEntry, Layer.PROFILE, body._replace(content=name), body):
+            collector.add_profile(name, profile, body, profile.display_name, profile.description)
+    for body in document.at("nodes").items():
+        if node := collector.checked(NodeEntry, Layer.NODE, body.at("name"), body):
+            collector.add_node(node.name, node, body)
+    for body in document.at("pools").items():
+        collector.add_pool(body)
+
+
+def _matches(collector: Collector, pattern: Document) -> list[Path]:
+    if not isinstance(pattern.content, str) or not pattern.content:
+        return []
+    folder = pattern.file.parent
+    # Path.glob takes no absolute pattern, and would match the hidden files that editors leave.
+    found = glob.glob(pattern.content, root_dir=folder, recursive=True)  # noqa: PTH207
+    if not found:
+        collector.report(pattern, f"include: {pattern.content!r} matches no file, looking from {folder}.")
+    return [Path(os.path.normpath(folder / name)) for name in sorted(found)]
+
+
+def _manifest_path(collector: Collector, entry: Document) -> Path:
+    path = entry.file.parent / str(entry.content)
+    if isinstance(entry.content, str) and not os.path.exists(path):  # noqa: PTH110 - never raises
+        collector.report(
+            entry, f"manifests: {entry.content!r} is not there, looking from {entry.file.parent}."
+        )
+    return path
