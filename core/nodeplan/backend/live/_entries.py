@@ -6,6 +6,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from nodeplan.backend.live._fields import Fields
 from nodeplan.backend.live.connection import PLUGIN_EXTENSION, Cluster, Impersonation, Plugin, User
+from nodeplan.files.scalars import typed
 
 _PLUGIN_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 _INTERACTIVE_MODES = ("Never", "IfAvailable", "Always")
@@ -89,7 +90,7 @@ def _parsed(text: str) -> SplitResult | None:
 def _plugin_config(fields: Fields) -> Any:
     for extension in fields.mappings("extensions"):
         if extension.text("name") == PLUGIN_EXTENSION:
-            return extension.at("extension").content
+            return typed(extension.at("extension").content)
     return None
 
 

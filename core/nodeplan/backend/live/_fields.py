@@ -6,10 +6,9 @@ from pathlib import Path
 
 from nodeplan.errors import InputError, Problem
 from nodeplan.files.disk import read_bytes
+from nodeplan.files.scalars import plain_meaning
 from nodeplan.files.tree import Document, is_null
 from nodeplan.text import suggestion
-
-_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False, "": False}
 
 
 class Fields:
@@ -48,10 +47,10 @@ class Fields:
         return ""
 
     def flag(self, name: str) -> bool:
-        value = _FLAGS.get(self.text(name).lower())
-        if value is None:
+        value = plain_meaning(self.text(name))
+        if not isinstance(value, bool | None):
             self.report(name, "expected true or false.")
-        return bool(value)
+        return value is True
 
     def texts(self, name: str) -> tuple[str, ...]:
         values = [item.content for item in self._items(name)]

@@ -1,30 +1,25 @@
-"""Running a credential plugin."""
+"""Asking a credential plugin, with the terminal if it needs one."""
 
 import asyncio
 import json
 import math
 import os
-import signal
-import sys
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing
 from datetime import datetime
-from subprocess import DEVNULL, PIPE
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import msgspec
 
 from nodeplan.backend.errors import Unauthorized
+from nodeplan.backend.live._process import PluginProcess, terminal_modes_kept
 from nodeplan.backend.live.connection import Cluster, Plugin
 from nodeplan.backend.live.settings import Settings
 from nodeplan.text import printable
 
 Terminal = Callable[[], AbstractContextManager[object]]
 
-_LINGERING_SECONDS = 1
-"""A plugin that has printed something and still runs after this long is waiting for a person."""
-_MOST_OUTPUT_BYTES = 1024 * 1024
 _MOST_SHOWN_CHARACTERS = 2000
 
 
@@ -46,39 +41,6 @@ class _ExecCredential(msgspec.Struct, rename="camel"):
     status: Issued
 
 
-class _Output(asyncio.SubprocessProtocol):
-    """Collects what a plugin prints."""
-
-    def __init__(self) -> None:
-        self.answer = bytearray()
-        self.messages = bytearray()
-        self.has_spoken = asyncio.Event()
-        self.has_exited = asyncio.Event()
-        self.is_complete = asyncio.Event()
-        self._shown = False
-
-    def show_messages(self) -> None:
-        self._shown = True
-        _show(bytes(self.messages))
-
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        chunk = cast(bytes, data)
-        kept = self.answer if fd == 1 else self.messages
-        kept += chunk
-        del kept[:-_MOST_OUTPUT_BYTES]
-        if fd == 2:
-            self.has_spoken.set()
-            if self._shown:
-                _show(chunk)
-
-    def process_exited(self) -> None:
-        self.has_exited.set()
-        self.has_spoken.set()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.is_complete.set()
-
-
 class PluginRunner:
     """Takes the terminal from an app only when the plugin needs it, since most never do."""
 
@@ -89,6 +51,8 @@ class PluginRunner:
         self._cluster = cluster
         self._settings = settings
         self._terminal = terminal
+        self._hopeless: bytes | None = None
+        """The words of a failure that the terminal did not cure."""
 
     async def run(self, *, expect_prompt: bool) -> Issued:
         """Raises Unauthorized, with the plugin's own words."""
@@ -97,105 +61,76 @@ class PluginRunner:
         if mode == "Always" and not may_prompt:
             raise self._failure("needs a terminal (interactiveMode: Always), and there is none.")
         attached = may_prompt and (mode == "Always" or expect_prompt or self._terminal is None)
-        code, output = await self._execute(attached=attached)
-        if code and may_prompt and not attached:
-            code, output = await self._execute(attached=True)
-        if code is None:
-            raise self._failure("did not finish in time, and was stopped.", output)
-        if code:
-            raise self._failure(f"failed with exit code {code}.", output)
-        return self._issued(output)
+        process = await self._execute(attached=attached)
+        words = bytes(process.messages)
+        if may_prompt and not attached and (process.exit_code or 0) > 0 and words != self._hopeless:
+            process = await self._execute(attached=True)
+            self._hopeless = words if process.exit_code and process.messages == words else None
+        if process.exit_code is None:
+            raise self._failure("did not finish in time, and was stopped.", process)
+        if process.exit_code < 0:
+            raise self._failure("was interrupted.", process)
+        if process.exit_code:
+            raise self._failure(f"failed with exit code {process.exit_code}.", process)
+        return self._issued(process)
 
-    async def _execute(self, *, attached: bool) -> tuple[int | None, _Output]:
-        """The exit code, which is None after a timeout."""
-        # Closed by hand, so that no exception passes through the terminal and leaves an app suspended.
-        held = ExitStack()
-        try:
+    async def _execute(self, *, attached: bool) -> PluginProcess:
+        settings = self._settings
+        # `closing` keeps exceptions from the terminal, which would leave an app suspended.
+        with closing(ExitStack()) as held:
             if attached:
-                held.enter_context((self._terminal or nullcontext)())
-            process, output = await self._start(attached=attached)
-            held.callback(_stop, process, whole_group=not attached)
-            if attached or await self._waits_for_a_person(output):
-                if not attached:
-                    held.enter_context((self._terminal or nullcontext)())
-                output.show_messages()
-                await _is_set(output.has_exited, self._settings.prompt_timeout)
-            if output.has_exited.is_set():
-                # A browser that it started may keep the pipes open.
-                await _is_set(output.is_complete, _LINGERING_SECONDS)
-            return process.get_returncode(), output
-        finally:
-            held.close()
+                self._take_terminal(held)
+            process = self._start(attached=attached)
+            held.callback(process.stop)
+            if not attached:
+                if not await asyncio.to_thread(process.waits_for_a_person, settings.plugin_timeout):
+                    return process
+                self._take_terminal(held)
+            if self._terminal is None:
+                await asyncio.to_thread(process.converse, settings.prompt_timeout)
+            else:
+                # The loop is blocked on purpose: a suspended Textual app that goes on drawing deadlocks.
+                with process.stopped_by_ctrl_c():
+                    process.converse(settings.prompt_timeout)
+            return process
 
-    async def _waits_for_a_person(self, output: _Output) -> bool:
-        """As when it shows a sign-in address. Otherwise it has exited or timed out when this returns."""
-        if self._terminal is None and not os.isatty(2):
-            await _is_set(output.has_exited, self._settings.plugin_timeout)
-            return False
-        has_spoken = await _is_set(output.has_spoken, self._settings.plugin_timeout)
-        return has_spoken and not await _is_set(output.has_exited, _LINGERING_SECONDS)
+    def _take_terminal(self, held: ExitStack) -> None:
+        if self._terminal:
+            held.enter_context(self._terminal())
+        held.enter_context(terminal_modes_kept())
 
-    async def _start(self, *, attached: bool) -> tuple[asyncio.SubprocessTransport, _Output]:
+    def _start(self, *, attached: bool) -> PluginProcess:
         plugin = self._plugin
         spec: dict[str, Any] = {"interactive": attached}
         if plugin.provide_cluster_info:
             spec["cluster"] = self._cluster.fields() | {"config": self._cluster.plugin_config}
         request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
+        environment = os.environ | dict(plugin.environment) | {"KUBERNETES_EXEC_INFO": json.dumps(request)}
         try:
-            return await asyncio.get_running_loop().subprocess_exec(
-                _Output,
-                plugin.command,
-                *plugin.arguments,
-                env=os.environ | dict(plugin.environment) | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
-                stdin=None if attached else DEVNULL,
-                stdout=PIPE,
-                stderr=PIPE,
-                # In a session of its own it cannot open the terminal behind the app's back.
-                start_new_session=not attached,
-            )
+            return PluginProcess([plugin.command, *plugin.arguments], environment, attached=attached)
         except OSError as error:
             raise self._failure(f"cannot be run: {error.strerror}.\n{plugin.install_hint}") from error
         except ValueError as error:
             raise self._failure(f"cannot be run: {error}.") from error
 
-    def _issued(self, output: _Output) -> Issued:
+    def _issued(self, process: PluginProcess) -> Issued:
         # The answer is never quoted: even a broken one may hold the secret.
         try:
-            answer = msgspec.json.decode(output.answer, type=_ExecCredential)
+            answer = msgspec.json.decode(process.answer, type=_ExecCredential)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise self._failure(f"did not print an ExecCredential: {error}.", output) from None
+            raise self._failure(f"did not print an ExecCredential: {error}.", process) from None
         issued = answer.status
         if answer.api_version != self._plugin.api_version:
             raise self._failure(
                 f"answered in {answer.api_version}, but the kubeconfig asks for {self._plugin.api_version}."
             )
         if bool(issued.client_certificate_data) != bool(issued.client_key_data):
-            raise self._failure("gave a certificate or a key without the other.", output)
+            raise self._failure("gave a certificate or a key without the other.", process)
         if not (issued.token or issued.client_certificate_data):
-            raise self._failure("gave neither a token nor a certificate.", output)
+            raise self._failure("gave neither a token nor a certificate.", process)
         return issued
 
-    def _failure(self, cause: str, output: _Output | None = None) -> Unauthorized:
-        words = output.messages.decode(errors="replace").strip()[-_MOST_SHOWN_CHARACTERS:] if output else ""
+    def _failure(self, cause: str, process: PluginProcess | None = None) -> Unauthorized:
+        words = process.messages.decode(errors="replace").strip()[-_MOST_SHOWN_CHARACTERS:] if process else ""
         lines = f"The credential plugin {self._plugin.command} {cause}\n{words}".strip().splitlines()
         return Unauthorized("\n".join(map(printable, lines)))
-
-
-async def _is_set(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
-
-
-def _stop(process: asyncio.SubprocessTransport, *, whole_group: bool) -> None:
-    if whole_group and process.get_returncode() is None and sys.platform != "win32":
-        with suppress(ProcessLookupError):
-            os.killpg(process.get_pid(), signal.SIGKILL)
-    process.close()
-
-
-def _show(message: bytes) -> None:
-    # An app replaces sys.stderr.
-    with suppress(OSError):
-        os.write(2, message)

@@ -37,7 +37,8 @@ class Request:
     action: str
     """In RBAC's words: `patch nodes`."""
     query: Mapping[str, str] = field(default_factory=dict)
-    body: Mapping[str, Any] | None = None
+    body: Mapping[str, Any] | bytes | None = None
+    """The client turns a mapping into JSON."""
     content_type: str = "application/json"
     fail_fast: bool = False
     """One retry and a short timeout."""

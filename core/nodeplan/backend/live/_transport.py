@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING, cast
 
 from nodeplan.backend.errors import BackendError, Conflict, NotFound, Unauthorized, Unavailable
-from nodeplan.backend.live._credentials import Credential, Credentials
+from nodeplan.backend.live._credentials import Credentials
 from nodeplan.backend.live._plugin import Terminal
 from nodeplan.backend.live._request import NoConnection, Request, Throttled, failure
 from nodeplan.backend.live.connection import Connection
@@ -76,12 +76,16 @@ class Transport:
 
     async def _authenticated(self, request: Request, *, stream: bool) -> tuple["Wire", "RESTResponse"]:
         """One attempt, and one more if a 401 leads to a new credential."""
+        if not self._wires:
+            # The client loads while a plugin runs; each takes most of a second.
+            user = self._connection.user
+            await asyncio.gather(self._wire(user.certificate, user.key), self._credentials.current())
         refreshed = False
         while True:
-            credential = await self._credentials.current()
-            wire = self._wires.get(credential.certificate) or await self._new_wire(credential)
-            while (pause := self._paused_until - time.monotonic()) > 0:
+            while (pause := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110 (a time, no event)
                 await asyncio.sleep(pause)
+            credential = await self._credentials.current()
+            wire = await self._wire(credential.certificate, credential.key)
             reply = await wire.send(request, credential.authorization, stream=stream)
             self._unreachable = False
             credential.accepted |= reply.status != 401
@@ -99,13 +103,13 @@ class Transport:
         resume = time.monotonic() + min(seconds, self._settings.longest_pause)
         self._paused_until = max(self._paused_until, resume)
 
-    async def _new_wire(self, credential: Credential) -> "Wire":
+    async def _wire(self, certificate: bytes, key: bytes) -> "Wire":
         async with self._wiring:
-            if credential.certificate not in self._wires:
-                self._wires[credential.certificate] = await asyncio.to_thread(self._load_wire, credential)
-        return self._wires[credential.certificate]
+            if certificate not in self._wires:
+                self._wires[certificate] = await asyncio.to_thread(self._load_wire, certificate, key)
+            return self._wires[certificate]
 
-    def _load_wire(self, credential: Credential) -> "Wire":
+    def _load_wire(self, certificate: bytes, key: bytes) -> "Wire":
         from nodeplan.backend.live._wire import Wire
 
-        return Wire(self._connection, self._settings, credential.certificate, credential.key)
+        return Wire(self._connection, self._settings, certificate, key)

@@ -27,6 +27,7 @@ class Wire:
         self._server = cluster.server
         self._settings = settings
         self._encoding = "identity" if cluster.disable_compression or cluster.on_loopback else "gzip"
+        self._impersonation = _impersonation_headers(connection.user.acting_as)
         configuration = Configuration(
             host=cluster.server,
             ca_cert_data=cluster.authority.decode("ascii", errors="ignore") or None,
@@ -36,12 +37,8 @@ class Wire:
             # Callers bound their own concurrency, and a queue here would eat into each timeout.
             connection_pool_maxsize=0,
             client_session_kwargs={
-                "headers": [
-                    ("Accept", "application/json"),
-                    ("User-Agent", "nodeplan"),
-                    *_impersonation_headers(connection.user.acting_as),
-                ],
-                "middlewares": (_refuse_redirects,),
+                "headers": {"Accept": "application/json", "User-Agent": "nodeplan"},
+                "middlewares": (self._impersonate, _refuse_redirects),
                 # Otherwise every request looks up proxies and ~/.netrc, whose passwords are not for us.
                 "trust_env": False,
             },
@@ -98,6 +95,13 @@ class Wire:
             reply.response.close()
         if unfinished.strip():
             raise NoAnswer(f"The watch on {self._server} broke off inside an event.")
+
+    async def _impersonate(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        # These headers repeat, which the client's dict cannot; and the session's own would reach a proxy.
+        request.headers.extend(self._impersonation)
+        return await send(request)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

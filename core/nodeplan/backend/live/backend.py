@@ -1,5 +1,7 @@
 """The backend protocol in the API server's terms."""
 
+import json
+import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
@@ -20,6 +22,9 @@ from nodeplan.backend.reading import decode
 from nodeplan.kube.resources import PODS, Resource
 
 _DEFAULTS = Settings()
+# The charset makes the client send the body as it is given.
+_APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
+_ESCAPED_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff-\uffff]")
 
 
 class _Event(msgspec.Struct):
@@ -146,7 +151,7 @@ class LiveBackend(Backend):
         query = _write_query(dry_run) | {"fieldValidation": "Strict", "force": str(force).lower()}
         action = _action("patch", resource)
         return await self._transport.fetch(
-            Request("PATCH", path, action, query, manifest, "application/apply-patch+yaml")
+            Request("PATCH", path, action, query, _as_yaml(manifest), _APPLY_PATCH)
         )
 
     async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
@@ -180,6 +185,12 @@ def _segment(name: str) -> str:
     if name in ("", ".", "..") or "/" in name or "%" in name:
         raise Refused(f"{name!r} cannot be the name of anything in Kubernetes.")
     return quote(name, safe="", errors="replace")
+
+
+def _as_yaml(manifest: Mapping[str, Any]) -> bytes:
+    """JSON that is YAML too. The client's own is not: it writes an emoji as a pair of escapes."""
+    text = json.dumps(manifest, ensure_ascii=False)
+    return _ESCAPED_IN_YAML.sub(lambda found: f"\\u{ord(found.group()):04x}", text).encode()
 
 
 def _action(verb: str, resource: Resource) -> str:
