@@ -45,6 +45,12 @@ class OrderedObject:
     after: tuple[Edge, ...]
     dependants: tuple[Edge, ...]
 
+    @property
+    def provider(self) -> Manifest | None:
+        """The CRD or APIService among the manifests that brings its kind."""
+        others = (edge.other for edge in self.after if edge.wait in (Wait.ESTABLISHED, Wait.AVAILABLE))
+        return next((other for other in others if isinstance(other, Manifest)), None)
+
     def as_json(self) -> dict[str, Any]:
         return self.manifest.as_json() | {
             "tier": self.tier,

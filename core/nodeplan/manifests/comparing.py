@@ -1,0 +1,178 @@
+"""Comparing manifests with a cluster. Sends reads and dry runs only."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
+from nodeplan.backend.protocol import Backend
+from nodeplan.backend.reading import decode
+from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, dig_list, dig_text
+from nodeplan.kube.resources import Resource
+from nodeplan.manifests.discovery import Discovery
+from nodeplan.manifests.manifest import Manifest, ObjectKey
+from nodeplan.manifests.masking import masked_diff, scrubbed
+from nodeplan.manifests.options import ManifestOptions
+from nodeplan.manifests.ordering import OrderedObject
+from nodeplan.manifests.prediction import is_surely_unchanged, predicted, same
+from nodeplan.manifests.references import NAMESPACE
+from nodeplan.manifests.tasks import concurrently
+from nodeplan.steps import Operation, Step
+from nodeplan.text import listed
+
+_Object = dict[str, Any]
+_SET_BY_SERVER = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
+_DRY_RUN_ATTEMPTS = 3
+
+
+def request_body(entry: OrderedObject) -> _Object:
+    """The manifest as it is sent: in its namespace, and without what an export from a cluster left in it."""
+    body = _without_bookkeeping(entry.manifest.content)
+    body["metadata"].pop("namespace", None)
+    if entry.key.namespace:
+        body["metadata"]["namespace"] = entry.key.namespace
+    if entry.key.group_kind == GroupKind("", "Secret") and isinstance(body.get("stringData"), dict):
+        # Sent as stringData, a key would have no owner in `data`: it could neither conflict nor be removed.
+        texts = body.pop("stringData")
+        encoded = {key: base64.b64encode((text or "").encode()).decode() for key, text in texts.items()}
+        body["data"] = (body.get("data") or {}) | encoded
+    return body
+
+
+def not_served(manifest: Manifest) -> str:
+    built_in = BUILT_IN_KINDS.get(manifest.group_kind)
+    is_old = built_in and built_in.api_version != manifest.api_version
+    fix = f"Write {built_in.api_version}" if built_in and is_old else "Check its spelling, or add its CRD"
+    return f"the cluster does not serve {manifest.kind} at {manifest.api_version}. {fix}."
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    step: Step | None = None
+    warning: str = ""
+
+
+class Comparer:
+    def __init__(self, backend: Backend, discovery: Discovery, options: ManifestOptions) -> None:
+        self._backend = backend
+        self._discovery = discovery
+        self._options = options
+        self._new_namespaces: set[str] = set()
+
+    async def compare(self, entries: Sequence[OrderedObject]) -> dict[ObjectKey, Comparison]:
+        """Namespaces go first, since nothing need be asked about the contents of a new one."""
+        namespaces = [entry for entry in entries if entry.key.group_kind == NAMESPACE]
+        others = [entry for entry in entries if entry.key.group_kind != NAMESPACE]
+        results = await concurrently(self._compare, namespaces, self._options.concurrency)
+        results += await concurrently(self._compare, others, self._options.concurrency)
+        return {entry.key: result for entry, result in zip([*namespaces, *others], results, strict=True)}
+
+    async def is_missing(self, key: ObjectKey, needed_by: Manifest) -> bool:
+        """False where the cluster will not say, since a user need not be allowed to read what pods mount."""
+        built_in = BUILT_IN_KINDS.get(key.group_kind)
+        try:
+            resource = built_in or await self._discovery.find(needed_by.api_version, key.group_kind.kind)
+            return resource is None or await self._read(resource, key) is None
+        except (Forbidden, Refused, Unavailable):
+            return False
+
+    async def _compare(self, entry: OrderedObject) -> Comparison:
+        manifest, body = entry.manifest, request_body(entry)
+        try:
+            resource = await self._discovery.find(manifest.api_version, manifest.kind)
+            live = resource and await self._read(resource, entry.key)
+        except Unavailable as error:
+            if manifest.group_kind in BUILT_IN_KINDS:
+                raise
+            # An aggregated API or a conversion webhook is down, and this very plan may be what mends it.
+            step = _step(entry, Operation.UPDATE, "apply (its present state is unknown)", ())
+            return Comparison(step, f"{entry.key} cannot be compared: {error}")
+        if resource and live:
+            return await self._compare_existing(entry, resource, live, body)
+        if manifest.group_kind == NAMESPACE:
+            self._new_namespaces.add(manifest.name)
+        step = _step(entry, Operation.ADD, "create", masked_diff(None, body))
+        return Comparison(step, "" if resource or entry.provider else f"{entry.key}: {not_served(manifest)}")
+
+    async def _compare_existing(
+        self, entry: OrderedObject, resource: Resource, live: _Object, body: _Object
+    ) -> Comparison:
+        if is_surely_unchanged(live, body):
+            return Comparison()
+        conflicts: list[str] = []
+        summary, warning, new = "update (compared locally)", "", None
+        if not self._backend.read_only:
+            try:
+                live, new = await self._dry_run(resource, entry.key, live, body, conflicts)
+                summary = "update"
+            except (Refused, Conflict, NotFound) as error:
+                summary = "update, which the server refuses as things stand"
+                warning = f"{entry.key}: {scrubbed(str(error), body, live)}"
+            except (Forbidden, Unavailable) as error:
+                summary = f"update (compared locally: {scrubbed(str(error), body, live)})"
+        before, after = (_shown(each, body) for each in (live, new or predicted(live, body)))
+        if same(before, after) and not warning:
+            return Comparison()
+        if conflicts:
+            forced = self._options.force_conflicts
+            summary += f"; {'takes over' if forced else 'needs --force-conflicts for'} {listed(conflicts)}"
+        return Comparison(
+            _step(entry, Operation.UPDATE, summary, masked_diff(before, after), conflicts), warning
+        )
+
+    async def _dry_run(
+        self, resource: Resource, key: ObjectKey, live: _Object, body: _Object, conflicts: list[str]
+    ) -> tuple[_Object, _Object]:
+        """The object and what it would become, at one version of it. Adds to `conflicts`."""
+        for _ in range(_DRY_RUN_ATTEMPTS):
+            try:
+                reply = await self._backend.apply(resource, body, dry_run=True, force=bool(conflicts))
+            except Conflict as error:
+                conflicts += field_conflicts(error)
+                reply = await self._backend.apply(resource, body, dry_run=True, force=True)
+            new = decode(reply, _Object)
+            if dig(new, "metadata", "resourceVersion") == dig(live, "metadata", "resourceVersion"):
+                break
+            live = await self._read(resource, key) or live
+        return live, new
+
+    async def _read(self, resource: Resource, key: ObjectKey) -> _Object | None:
+        if key.namespace in self._new_namespaces:
+            return None
+        try:
+            return decode(await self._backend.get(resource, key.name, key.namespace), _Object)
+        except NotFound:
+            return None
+
+
+def field_conflicts(error: BackendError) -> list[str]:
+    """As in `.spec.replicas (owned by "kubectl")`."""
+    return [
+        f"{dig_text(cause, 'field')} ({dig_text(cause, 'message').replace('conflict with', 'owned by')})"
+        for cause in dig_list(error.status, "details", "causes")
+        if dig(cause, "reason") == "FieldManagerConflict"
+    ]
+
+
+def _step(
+    entry: OrderedObject,
+    operation: Operation,
+    summary: str,
+    diff: tuple[str, ...],
+    conflicts: Sequence[str] = (),
+) -> Step:
+    facts = {"namespace": entry.key.namespace, "stage": entry.stage, "conflicts": list(conflicts)}
+    return Step(operation, str(entry.key), summary, diff, entry.manifest.as_json() | facts)
+
+
+def _without_bookkeeping(content: Mapping[str, Any]) -> _Object:
+    metadata = {key: value for key, value in content["metadata"].items() if key not in _SET_BY_SERVER}
+    return {**content, "metadata": metadata}
+
+
+def _shown(content: _Object, body: _Object) -> _Object:
+    shown = _without_bookkeeping(content)
+    if "status" not in body:
+        shown.pop("status", None)
+    return shown

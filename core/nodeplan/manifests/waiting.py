@@ -1,0 +1,125 @@
+"""What stands between an object and its turn: a dependency that has failed, or is not there yet."""
+
+import asyncio
+import time
+from collections.abc import Hashable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from nodeplan.backend.errors import BackendError, NotFound, Unavailable
+from nodeplan.backend.protocol import Backend
+from nodeplan.backend.reading import decode
+from nodeplan.kube.kinds import dig
+from nodeplan.manifests.discovery import Discovery
+from nodeplan.manifests.graph import Group, Wait
+from nodeplan.manifests.manifest import Manifest, ObjectKey
+from nodeplan.manifests.options import ManifestOptions
+from nodeplan.manifests.ordering import OrderedObject, Ordering
+from nodeplan.manifests.readiness import Unready, has_readiness, unready
+from nodeplan.manifests.tasks import concurrently
+
+SHORT_PAUSE = 0.05
+
+
+class Severity(IntEnum):
+    WAITING = 1
+    FAILED = 2
+    """The wait itself failed."""
+    STOPPED = 3
+    """Something that comes before was not applied."""
+
+
+class Obstacle(NamedTuple):
+    severity: Severity
+    cause: str
+
+
+class Dependencies:
+    """Judges each dependency at most once a round, however many objects wait for it."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        discovery: Discovery,
+        ordering: Ordering,
+        options: ManifestOptions,
+        dry_run: bool,
+    ) -> None:
+        self.ended: dict[ObjectKey, Obstacle | None] = {}
+        """By `Manifest.key`: None for an object that is in place, else what its dependants run into."""
+        self._backend = backend
+        self._discovery = discovery
+        self._options = options
+        self._entries = {entry.manifest.key: entry for entry in ordering.objects}
+        self._skipped_waits = (
+            set(Wait) if dry_run else {Wait.EXISTS} if options.wait else {Wait.EXISTS, Wait.READY}
+        )
+        self._verdicts: dict[tuple[Manifest | Group, Wait], Obstacle | None] = {}
+        self._waiting_since: dict[Hashable, float] = {}
+
+    def start_round(self) -> None:
+        self._verdicts = {
+            subject: verdict
+            for subject, verdict in self._verdicts.items()
+            if verdict is None or verdict.severity is not Severity.WAITING
+        }
+
+    def has_timed_out(self, subject: Hashable) -> bool:
+        """The clock of each subject starts when it is first asked about."""
+        now = time.monotonic()
+        return now - self._waiting_since.setdefault(subject, now) >= self._options.timeout
+
+    async def obstacles(self, stage: list[OrderedObject]) -> list[Obstacle | None]:
+        """The worst obstacle of each object. Those of earlier stages must have had their turn."""
+        subjects = dict.fromkeys((edge.other, edge.wait) for entry in stage for edge in entry.after)
+        groups = [(other, wait) for other, wait in subjects if isinstance(other, Group)]
+        groups = [subject for subject in groups if subject not in self._verdicts]
+        singles = dict.fromkeys((other, wait) for other, wait in subjects if isinstance(other, Manifest))
+        singles |= dict.fromkeys((member, wait) for group, wait in groups for member in group.members)
+        unjudged = [subject for subject in singles if subject not in self._verdicts]
+        verdicts = await concurrently(
+            lambda subject: self._judge(*subject), unjudged, self._options.concurrency
+        )
+        self._verdicts.update(zip(unjudged, verdicts, strict=True))
+        for group, wait in groups:
+            self._verdicts[group, wait] = _worst([self._verdicts[member, wait] for member in group.members])
+        return [_worst([self._verdicts[edge.other, edge.wait] for edge in entry.after]) for entry in stage]
+
+    async def _judge(self, other: Manifest, wait: Wait) -> Obstacle | None:
+        if other.key not in self.ended:
+            return Obstacle(Severity.WAITING, "")
+        if self.ended[other.key] or wait in self._skipped_waits or not has_readiness(other.group_kind):
+            return self.ended[other.key]
+        entry = self._entries[other.key]
+        while lack := await self._lack(entry):
+            if lack.final:
+                return Obstacle(Severity.FAILED, f"it needs {entry.key}, but {lack.cause}")
+            if self.has_timed_out((entry.key, wait)):
+                fix = "Raise --timeout, or pass --no-wait" if wait is Wait.READY else "Raise --timeout"
+                waited = f"{self._options.timeout:g} s"
+                return Obstacle(
+                    Severity.FAILED, f"{entry.key} was not {wait} in {waited}: {lack.cause}. {fix}."
+                )
+            # A CRD needs nothing that comes later, so it may hold up the stage and keep the order exact.
+            if wait is not Wait.ESTABLISHED:
+                return Obstacle(Severity.WAITING, f"waiting for {entry.key}: {lack.cause}")
+            await asyncio.sleep(SHORT_PAUSE)
+        return None
+
+    async def _lack(self, entry: OrderedObject) -> Unready | None:
+        manifest, key = entry.manifest, entry.key
+        try:
+            resource = await self._discovery.find_afresh(manifest.api_version, manifest.kind)
+            if resource is None:
+                return Unready("its kind is no longer served", final=True)
+            live = decode(await self._backend.get(resource, key.name, key.namespace), dict[str, Any])
+        except NotFound:
+            removes_itself = dig(manifest.content, "spec", "ttlSecondsAfterFinished") is not None
+            return None if removes_itself else Unready("it has been deleted", final=True)
+        except BackendError as error:
+            return Unready(f"it cannot be read ({error})", final=not isinstance(error, Unavailable))
+        return unready(key.group_kind, live)
+
+
+def _worst(obstacles: list[Obstacle | None]) -> Obstacle | None:
+    return max(filter(None, obstacles), default=None)
