@@ -1,0 +1,82 @@
+"""Every node's plan, kept current as events arrive. An event costs work for its own node only."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from nodeplan.backend.errors import BackendError
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Node
+from nodeplan.nodes.names import NearNames
+from nodeplan.nodes.plan import NodePlan, Plan, SyncState
+from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.reading import Arrived, Deleted, Interrupted, Listed, NodeEvent
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.planner: Planner | None = None
+        self.nodes: dict[str, Node] = {}
+        self.plans: dict[str, NodePlan] = {}
+        """Of every live node and, once a list was complete, every declared one."""
+        self.totals: Counter[SyncState] = Counter()
+        self.is_listed = False
+        self.interruption: BackendError | None = None
+        self._touched: set[str] = set()
+
+    def take_touched(self) -> set[str]:
+        """The names whose plan changed, came or went since the last call."""
+        touched, self._touched = self._touched, set()
+        return touched
+
+    def absorb(self, event: NodeEvent) -> None:
+        match event:
+            case Arrived(nodes):
+                for node in nodes:
+                    if self.nodes.get(node.name) != node:
+                        self.nodes[node.name] = node
+                        self.replan([node.name])
+            case Deleted(name):
+                self.nodes.pop(name, None)
+                self.replan([name])
+            case Listed(names):
+                for name in self.nodes.keys() - names:
+                    del self.nodes[name]
+                self.is_listed, self.interruption = True, None
+                self.replan(self.every_name() - names)
+            case Interrupted(error):
+                self.interruption = error
+
+    def every_name(self) -> set[str]:
+        return {*self.plans, *(self.planner.inventory.nodes if self.planner else ())}
+
+    def replan(self, names: Iterable[str]) -> None:
+        """After `planner` is replaced, call this with `every_name()`, in parts if time matters."""
+        planner = self.planner
+        declared = planner.inventory.nodes if planner else {}
+        near = NearNames(node for name, node in self.nodes.items() if name not in declared)
+        for name in names:
+            if old := self.plans.pop(name, None):
+                self.totals[old.state] -= 1
+            if node := self.nodes.get(name):
+                self._keep(planner.plan_node(node) if planner else NodePlan(name, SyncState.UNMANAGED, node))
+            elif planner and name in declared and self.is_listed:
+                self._keep(planner.plan_missing(name, near))
+            self._touched.add(name)
+
+    def plan(self, names: Iterable[str] | None = None) -> Plan:
+        """Raises NodeplanError unless the view is whole and current."""
+        self.require_current()
+        if self.planner is None:
+            raise NodeplanError("There is no inventory to plan from.")
+        chosen = self.plans if names is None else names
+        return self.planner.plan_of(self.plans[name] for name in chosen if name in self.plans)
+
+    def require_current(self) -> None:
+        if self.interruption:
+            raise NodeplanError(f"The node list is stale, so nothing can be planned. {self.interruption}")
+        if not self.is_listed:
+            raise NodeplanError("The node list is still loading. Try again when it is complete.")
+
+    def _keep(self, plan: NodePlan) -> None:
+        self.plans[plan.name] = plan
+        self.totals[plan.state] += 1

@@ -1,0 +1,65 @@
+"""The plan that takes back an apply."""
+
+from collections.abc import Mapping
+
+from nodeplan.backend.protocol import Target
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Node
+from nodeplan.nodes.change import Change
+from nodeplan.nodes.journal import JournalEntry, JournalNode
+from nodeplan.nodes.ownership import UnreadableRecord, parse_record
+from nodeplan.nodes.plan import NodePlan, Plan, SyncState
+from nodeplan.steps import StepState
+
+_NOTICE = (
+    "Undo leaves the YAML alone, so the next plan will show these changes again. It cannot bring pods back."
+)
+
+
+def plan_undo(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> Plan:
+    """Keys that changed since, and nodes that were replaced, are passed over with a warning."""
+    _require_same_cluster(entry, nodes, target)
+    tried = {done.name: done for done in entry.nodes if done.outcome is not StepState.SKIPPED}
+    plans = {name: _undo_node(done, nodes.get(name)) for name, done in tried.items()}
+    return Plan(entry.cluster, plans, lambda node: _undo_node(tried[node.name], node), _NOTICE, entry.id)
+
+
+def _require_same_cluster(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> None:
+    # A tunnel's port can change, and a context's name can be reused. A node's UID does neither.
+    knows_a_node = any(done.name in nodes and nodes[done.name].uid == done.uid for done in entry.nodes)
+    is_same = entry.server == target.server or (entry.context == target.context and knows_a_node)
+    if entry.live != target.live or not is_same:
+        raise NodeplanError(
+            f"The apply {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
+            f"{target.context} ({target.server}). Use that context, or choose from: nodeplan history"
+        )
+
+
+def _undo_node(done: JournalNode, node: Node | None) -> NodePlan:
+    if node is None or node.uid != done.uid:
+        fate = "deleted" if node is None else "replaced by another of its name"
+        return NodePlan(done.name, SyncState.UNMANAGED, node, warnings=(f"passed over: it was {fate}.",))
+    try:
+        owned = parse_record(node.annotations.get(done.record_key))
+    except UnreadableRecord as error:
+        return NodePlan(done.name, SyncState.INVALID, node, problems=(f"its {done.record_key} {error}",))
+
+    changes, warnings, owned_after = [], [], set(owned)
+    for past in done.changes:
+        target = past.field, past.key
+        now = node.values(past.field).get(past.key), target in owned
+        if now == (past.value, past.owned_after and bool(done.record_key)):
+            changes.append(Change.between(node.name, *target, past.value, past.old, done.record_key))
+            (owned_after.add if past.owned_before else owned_after.discard)(target)
+        elif now != (past.old, past.owned_before):
+            warnings.append(f"passed over: the {past.field} {past.key} has changed since.")
+    return NodePlan(
+        node.name,
+        SyncState.DRIFTED if changes else SyncState.IN_SYNC,
+        node,
+        changes=tuple(changes),
+        record_key=done.record_key,
+        owned=owned,
+        owned_after=frozenset(owned_after),
+        warnings=tuple(warnings),
+    )
