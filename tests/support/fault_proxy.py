@@ -14,6 +14,7 @@ of an `Exchange`.
 import http.client
 import json
 import re
+import select
 import socket
 import socketserver
 import ssl
@@ -74,6 +75,19 @@ def silent_watch(exchange):
 def never_answer(exchange):
     exchange.server.stopping.wait()
     exchange.hang_up()
+
+
+def tunnel(exchange):
+    """Answer CONNECT as an HTTP proxy does, to a port on loopback."""
+    exchange.close_connection = True
+    with socket.create_connection(("127.0.0.1", int(exchange.path.rpartition(":")[2]))) as far:
+        exchange.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        other_end = {far: exchange.connection, exchange.connection: far}
+        while True:
+            ready = select.select(list(other_end), [], [])[0][0]
+            if not (chunk := ready.recv(65536)):
+                return
+            other_end[ready].sendall(chunk)
 
 
 def before_forwarding(callback):

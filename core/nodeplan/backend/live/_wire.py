@@ -26,7 +26,9 @@ class Wire:
         cluster = connection.cluster
         self._server = cluster.server
         self._settings = settings
-        self._encoding = "identity" if cluster.disable_compression or cluster.on_loopback else "gzip"
+        # With no network in between, compressing takes longer than sending.
+        nearby = cluster.on_loopback and not cluster.proxy_url
+        self._encoding = "identity" if cluster.disable_compression or nearby else "gzip"
         self._impersonation = _impersonation_headers(connection.user.acting_as)
         configuration = Configuration(
             host=cluster.server,
@@ -76,11 +78,11 @@ class Wire:
             sock_read=settings.watch_silence if stream else None,
         )
         with self._translated():
-            reply: RESTResponse = await self._client.request(
+            reply: RESTResponse = await self._client.request(  # type: ignore[no-untyped-call]
                 request.method, url, headers, request.body, _request_timeout=timeout
             )
             if not stream or reply.status >= 300:
-                await reply.read()
+                await reply.read()  # type: ignore[no-untyped-call]
         return reply
 
     async def lines(self, reply: RESTResponse) -> AsyncGenerator[bytes, None]:
