@@ -41,10 +41,10 @@ def typed(content: Any) -> Any:
     if type(content) is not Plain:
         return content
     value = plain_meaning(content)
-    if type(value) in (int, float):
-        # JSON has one kind of number: `1.0` comes back as 1, and what overflows int64 as a float.
-        return int(value) if value == int(value) and -_INT64_END <= value < _INT64_END else float(value)
-    return value
+    # JSON has one kind of number: `1.0` comes back as 1, and what overflows int64 as a float.
+    if type(value) is float and value.is_integer() and abs(value) < _INT64_END:
+        return int(value)
+    return float(value) if type(value) is int and value >= _INT64_END else value
 
 
 def typed_key(key: str) -> str:
@@ -72,6 +72,8 @@ def _number(text: str) -> float | None:
     if text[0] == "." and not _FRACTION.fullmatch(text):
         return None
     digits = text.replace("_", "")
+    if digits.startswith(("0b-", "0b+")):  # go-yaml takes a sign after this one prefix.
+        digits = f"{digits[2]}0b{digits[3:]}"
     if (found := _INTEGER.fullmatch(digits)) and found.lastgroup:
         whole = int(found["sign"] + found[found.lastgroup], _BASES[found.lastgroup])
         if -_INT64_END <= whole < (_INT64_END if found["sign"] else 2 * _INT64_END):

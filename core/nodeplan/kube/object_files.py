@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import read_bytes
 from nodeplan.files.json_reader import looks_like_json, parse_json
-from nodeplan.files.scalars import typed
+from nodeplan.files.scalars import typed, typed_key
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.yaml_reader import parse_yaml
 from nodeplan.kube.kinds import dig, dig_text
@@ -31,6 +31,8 @@ def parse_objects(content: bytes, file: Path) -> list[FileObject]:
     for document in _documents(content, file, problems):
         for item, implied in _flattened(document, {}):
             data = typed(item.content) if isinstance(item.content, YamlMap) else item.content
+            if data is not item.content:
+                problems += _merged_keys(item.content, file)
             if implied and isinstance(data, dict):
                 data = implied | data
             problems += _faults(data, item)
@@ -71,6 +73,24 @@ def _flattened(document: Document, implied: dict[str, str]) -> Iterator[tuple[Do
     lines = getattr(items, "lines", None) or [document.line] * len(items)
     for item, line in zip(items, lines, strict=True):
         yield from _flattened(Document(item, document.file, line), implied)
+
+
+def _merged_keys(tree: Any, file: Path) -> Iterator[Problem]:
+    """Keys such as `yes` and `on`, of which kubectl would silently keep one."""
+    pending = [tree]
+    while pending:
+        tree = pending.pop()
+        if isinstance(tree, list):
+            pending += tree
+        elif isinstance(tree, YamlMap):
+            pending += tree.values()
+            spelled: dict[str, str] = {}
+            for key in tree:
+                if (first := spelled.setdefault(typed_key(key), key)) != key:
+                    message = (
+                        f"the keys {first!r} and {key!r} both mean {typed_key(key)}. Put them in quotes."
+                    )
+                    yield Problem(Location(file, tree.lines[key]), message)
 
 
 def _faults(data: Any, document: Document) -> Iterator[Problem]:

@@ -69,6 +69,7 @@ class _Declarations:
             )
 
     def link_depends_on(self) -> None:
+        by_name = {(key.group_kind.kind.lower(), key.name): key for key in self._nodes}
         for node, value in self._values(_DEPENDS_ON):
             for text in filter(None, map(str.strip, value.split(","))):
                 found = _TARGET.fullmatch(text)
@@ -85,7 +86,8 @@ class _Declarations:
                 if key in self._nodes:
                     self._link(node, self._nodes[key], "names it in depends-on")
                 else:
-                    hint = self._hint(text, map(_as_target, self._nodes))
+                    twin = by_name.get((key.group_kind.kind.lower(), key.name))
+                    hint = f" Did you mean {_as_target(twin)!r}?" if twin else ""
                     self._report(
                         node, f"{_DEPENDS_ON} names {text!r}, which is not among the manifests.{hint}"
                     )
@@ -115,7 +117,8 @@ class _Declarations:
                     f"{manifest}: the rule on {name}, a group of kapp's own, is ignored."
                 )
             else:
-                hint = self._hint(name, iter(groups))
+                # A suggestion reads every name, so thousands of them would take minutes.
+                hint = suggestion(name, groups) if len(self.problems) < _MOST_SUGGESTIONS else ""
                 self._report(node, f"{_CHANGE_RULE} names the group {name!r}, which has no members.{hint}")
         for (side, name), holders in rules.items():
             members = list(groups[name])
@@ -147,10 +150,6 @@ class _Declarations:
         manifests = self._graph.manifests
         can_be_unready = after >= len(manifests) or has_readiness(manifests[after].group_kind)
         self._graph.link(node, after, Link(reason, Wait.READY if can_be_unready else Wait.EXISTS, firm=True))
-
-    def _hint(self, word: str, known: Iterator[str]) -> str:
-        # Each suggestion reads every name, so thousands of them would take minutes.
-        return suggestion(word, known) if len(self.problems) < _MOST_SUGGESTIONS else ""
 
     def _report(self, node: int, message: str) -> None:
         manifest = self._graph.manifests[node]

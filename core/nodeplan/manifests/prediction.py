@@ -119,7 +119,7 @@ class _Merger(NamedTuple):
             if value is None:
                 if not self.guess and merged.get(key):
                     merged[key] = None
-            elif key in live:
+            elif live.get(key) is not None:
                 merged[key] = self.merge(live[key], value, inner)
             elif value or not (inner.anyones is not None or (self.guess and value in ("", []))):
                 # An empty value that is owned and yet absent is one that the server leaves out.
