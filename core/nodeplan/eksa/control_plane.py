@@ -1,0 +1,59 @@
+"""From a cluster file to its values map and objects: what the commands and the app call."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nodeplan.eksa.input.cluster_file import ClusterFile, read_cluster_file
+from nodeplan.eksa.input.versions import read_versions
+from nodeplan.eksa.rendering.credentials import require_credentials
+from nodeplan.eksa.rendering.formats import Data, Format
+from nodeplan.eksa.rendering.objects import render
+from nodeplan.eksa.rendering.values import values_map
+from nodeplan.eksa.rendering.warnings import warnings
+from nodeplan.errors import Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    versions: Sequence[Path] = ()
+    """With none, the `versions.yaml` beside the cluster file."""
+    capi: Format = Format.V1BETA2
+    control_plane_template: str = ""
+    etcd_template: str = ""
+    show_secrets: bool = False
+    environment: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    file: ClusterFile = field(repr=False)
+    options: Options
+    values: Data = field(repr=False)
+    warnings: tuple[Problem, ...]
+
+    @property
+    def control_plane_template(self) -> str:
+        return self.options.control_plane_template or f"{self.file.name}-control-plane-1"
+
+    @property
+    def etcd_template(self) -> str:
+        return self.options.etcd_template or f"{self.file.name}-etcd-1"
+
+    def objects(self) -> list[Data]:
+        return list(render(self.values, self.options.capi, self.control_plane_template, self.etcd_template))
+
+    def require_mirror_credentials(self) -> None:
+        """EKS Anywhere cannot do without them, so a command says so even when it masks them."""
+        require_credentials(self.file.spec, self.options.environment, for_prism=False)
+
+
+def load_control_plane(path: Path, options: Options) -> ControlPlane:
+    """Raises InputError, or with `show_secrets` also MissingCredentials."""
+    file = read_cluster_file(path)
+    versions = read_versions(options.versions, file)
+    values = values_map(file, versions, options.capi, options.environment, reveal=options.show_secrets)
+    return ControlPlane(
+        file, options, values, warnings(file, versions, values, options.capi, options.environment)
+    )
