@@ -42,7 +42,8 @@ def read_state(path: Path) -> list[bytes]:
     """Raises InputError with all the problems."""
     state: dict[Key, _Entry] = {}
     problems: list[Problem] = []
-    for content, location in _entries(_read(path), path):
+    text = _read(path)
+    for content, location in _entries(text, path):
         try:
             content, key, faults = _checked(content)
         except msgspec.ValidationError as error:
@@ -52,6 +53,10 @@ def read_state(path: Path) -> list[bytes]:
             faults.append(f"is already on line {state[key].location.line}. Keep one.")
         state.setdefault(key, _Entry(content, location))
         problems += (Problem(location, f"{key}: {fault}") for fault in faults)
+    # A failed `kubectl get > FILE` leaves an empty file, which must not pass for an empty cluster.
+    if not state and not problems and b"List" not in text:
+        message = "holds no object. Fill it from `kubectl get nodes,pods -A -o json`."
+        problems.append(Problem(Location(path), message))
     if problems:
         raise InputError(problems)
     return [entry.content for entry in state.values()]
@@ -63,12 +68,9 @@ def _read(path: Path) -> bytes:
             limit = MOST_JSON_BYTES if looks_like_json(stream.peek()) else MOST_FILE_BYTES
             if os.fstat(stream.fileno()).st_size > limit:
                 raise _too_large(path)
-            content = read_stream(stream, path, limit)
+            return read_stream(stream, path, limit)
     except OSError as error:
         raise InputError.at(Location(path), f"cannot be read: {error.strerror}.") from error
-    if not content:
-        raise InputError.at(Location(path), "is empty. Fill it from `kubectl get nodes,pods -A -o json`.")
-    return content
 
 
 def _too_large(path: Path, why: str = "") -> InputError:
