@@ -25,5 +25,6 @@ nodes:
     address: 192.168.1.33
     profile: raspberry-pi
     labels: {disk: ssd, room: garage}
+    annotations: {home.example/note: Runs on the solar battery}
     # Same key and effect as the profile's taint, so this one replaces it.
     taints: [home.example/power=battery:PreferNoSchedule]
