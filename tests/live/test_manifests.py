@@ -10,6 +10,7 @@ from nodeplan.backend.live.settings import Settings
 from nodeplan.manifests.reading import read_manifests
 from nodeplan.manifests.section import ManifestOptions, plan_manifests
 from tests.manifests.objects import (
+    DEPENDS_ON,
     WAVE,
     api_service,
     apply_all,
@@ -278,6 +279,40 @@ async def test_tiers_of_installed_kinds_come_from_discovery_and_one_schema(serve
     await repeated(tiers, {"Zone": 20, "Note": 50, "Runner": 100}.__eq__)
     looked_up = [event["requestURI"] for event in server.requests() if "objectRef" not in event]
     assert looked_up == [f"/apis/{group}/v1", f"/openapi/v3/apis/{group}/v1"]
+
+
+@pytest.mark.parametrize("strangers", [0, 70], ids=["whole list", "cut list"])
+async def test_many_objects_are_read_by_one_list_and_only_changed_ones_are_dry_run(
+    server, backend, strangers
+):
+    namespace = f"many-{strangers}"
+    ours = [make("ConfigMap", f"{namespace}/z{number}", data={"a": "old"}) for number in range(12)]
+    theirs = [make("ConfigMap", f"{namespace}/a{number}") for number in range(strangers)]
+    await apply_all(backend, make("Namespace", namespace), *ours[1:], *theirs)
+    ours[1]["data"]["a"] = "new"
+    server.forget_requests()
+    assert [step.summary for step in (await plan(backend, *ours)).steps] == ["create", "update"]
+    verbs = [event["verb"] for event in server.requests() if "/configmaps" in event["requestURI"]]
+    assert verbs == ["list", *["get"] * (12 if strangers else 0), "patch"]
+
+
+async def test_a_wait_for_a_workload_does_not_hold_up_later_stages(server, backend):
+    needs_db = {DEPENDS_ON: "apps/namespaces/default/Deployment/db"}
+    objects = [
+        workload("db"),
+        make("ConfigMap", "after-db", needs_db),
+        webhook("db", "x/y", "db.example.com"),
+    ]
+    section, ended = await plan(backend, *objects), []
+    applying = asyncio.create_task(section.apply(dry_run=False, on_result=ended.append))
+    await eventually(lambda: len(ended) == 2)
+    make_ready(server, "default", "db")
+    await applying
+    assert [(result.step.facts["stage"], result.state) for result in ended] == [
+        (1, "applied"),
+        (3, "applied"),
+        (2, "applied"),
+    ]
 
 
 def _web(replicas=2, args=("a", "b"), env="AB", cpu=0.5, selector=None, sidecar=True, **more):

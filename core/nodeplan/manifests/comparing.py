@@ -1,7 +1,9 @@
 """Comparing manifests with a cluster. Sends reads and dry runs only."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,7 @@ from nodeplan.backend.reading import decode
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, dig_list, dig_text
 from nodeplan.kube.resources import Resource
 from nodeplan.manifests.discovery import Discovery
+from nodeplan.manifests.lookup import read_at_once, read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import masked_diff, scrubbed
 from nodeplan.manifests.options import ManifestOptions
@@ -59,13 +62,13 @@ class Comparer:
         self._discovery = discovery
         self._options = options
         self._new_namespaces: set[str] = set()
+        self._listed: dict[ObjectKey, _Object | None] = {}
 
     async def compare(self, entries: Sequence[OrderedObject]) -> dict[ObjectKey, Comparison]:
         """Namespaces go first, since nothing need be asked about the contents of a new one."""
         namespaces = [entry for entry in entries if entry.key.group_kind == NAMESPACE]
         others = [entry for entry in entries if entry.key.group_kind != NAMESPACE]
-        results = await concurrently(self._compare, namespaces, self._options.concurrency)
-        results += await concurrently(self._compare, others, self._options.concurrency)
+        results = await self._compare_all(namespaces) + await self._compare_all(others)
         return {entry.key: result for entry, result in zip([*namespaces, *others], results, strict=True)}
 
     async def is_missing(self, key: ObjectKey, needed_by: Manifest) -> bool:
@@ -76,6 +79,20 @@ class Comparer:
             return resource is None or await self._read(resource, key) is None
         except (Forbidden, Refused, Unavailable):
             return False
+
+    async def _compare_all(self, entries: Sequence[OrderedObject]) -> list[Comparison]:
+        by_kind = defaultdict(list)
+        for entry in entries:
+            if entry.key.namespace not in self._new_namespaces:
+                by_kind[entry.manifest.api_version, entry.manifest.kind].append(entry.key)
+        await concurrently(lambda kind: self._list(*kind, by_kind[kind]), by_kind, self._options.concurrency)
+        return await concurrently(self._compare, entries, self._options.concurrency)
+
+    async def _list(self, api_version: str, kind: str, keys: Sequence[ObjectKey]) -> None:
+        # Each object meets a failed discovery again, and reports it.
+        with suppress(BackendError):
+            if resource := await self._discovery.find(api_version, kind):
+                self._listed.update(await read_at_once(self._backend, resource, keys))
 
     async def _compare(self, entry: OrderedObject) -> Comparison:
         manifest, body = entry.manifest, request_body(entry)
@@ -140,10 +157,9 @@ class Comparer:
     async def _read(self, resource: Resource, key: ObjectKey) -> _Object | None:
         if key.namespace in self._new_namespaces:
             return None
-        try:
-            return decode(await self._backend.get(resource, key.name, key.namespace), _Object)
-        except NotFound:
-            return None
+        if key in self._listed:
+            return self._listed.pop(key)
+        return await read_object(self._backend, resource, key)
 
 
 def field_conflicts(error: BackendError) -> list[str]:

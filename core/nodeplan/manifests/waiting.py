@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections.abc import Hashable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from nodeplan.backend.errors import BackendError, NotFound, Unavailable
+from nodeplan.backend.errors import BackendError, Unavailable
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import decode
 from nodeplan.kube.kinds import dig
 from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.graph import Group, Wait
+from nodeplan.manifests.lookup import read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject, Ordering
@@ -112,12 +112,12 @@ class Dependencies:
             resource = await self._discovery.find_afresh(manifest.api_version, manifest.kind)
             if resource is None:
                 return Unready("its kind is no longer served", final=True)
-            live = decode(await self._backend.get(resource, key.name, key.namespace), dict[str, Any])
-        except NotFound:
-            removes_itself = dig(manifest.content, "spec", "ttlSecondsAfterFinished") is not None
-            return None if removes_itself else Unready("it has been deleted", final=True)
+            live = await read_object(self._backend, resource, key)
         except BackendError as error:
             return Unready(f"it cannot be read ({error})", final=not isinstance(error, Unavailable))
+        if live is None:
+            removes_itself = dig(manifest.content, "spec", "ttlSecondsAfterFinished") is not None
+            return None if removes_itself else Unready("it has been deleted", final=True)
         return unready(key.group_kind, live)
 
 
