@@ -257,7 +257,8 @@ async def test_references_are_looked_for_in_the_cluster_and_unserved_kinds_are_n
     old = make("PodDisruptionBudget", "default/old") | {"apiVersion": "policy/v1beta1"}
     section = await plan(backend, pod("needy", serviceAccountName="present", claims=["absent"]), old)
     assert section.warnings == (
-        "PersistentVolumeClaim default/absent was not found, but is needed by Pod needy.",
+        "PersistentVolumeClaim default/absent is needed by Pod needy, "
+        "but is neither among the manifests nor in the cluster.",
         "PodDisruptionBudget default/old: the cluster does not serve PodDisruptionBudget at policy/v1beta1. "
         "Write policy/v1.",
     )

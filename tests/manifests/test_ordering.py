@@ -165,7 +165,9 @@ def test_a_reference_is_an_edge_or_else_a_warning(kind, user):
     target, dependant = order(user, make(kind, "x")).objects
     assert [edge.other for edge in dependant.after] == [target.manifest]
     assert [edge.other for edge in target.dependants] == [dependant.manifest]
-    assert order(user).warnings == (f"{target.key} was not found, but is needed by {dependant.manifest}.",)
+    assert order(user).warnings == (
+        f"{target.key} is needed by {dependant.manifest}, but is not among the manifests.",
+    )
 
 
 def test_optional_references_and_what_every_cluster_has_are_no_warning():

@@ -66,12 +66,19 @@ class Ordering:
     objects: tuple[OrderedObject, ...]
     order_warnings: tuple[str, ...]
     outside: Outside
+    searched_cluster: bool = False
+    """Whether what the cluster has was taken out of `outside`."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """Edges that were dropped, then what is needed but was found nowhere."""
+        where = (
+            "neither among the manifests nor in the cluster"
+            if self.searched_cluster
+            else "not among the manifests"
+        )
         return self.order_warnings + tuple(
-            f"{key} was not found, but is needed by {listed([str(user) for user in users], most=3)}."
+            f"{key} is needed by {listed([str(user) for user in users], most=3)}, but is {where}."
             for key, users in self.outside.items()
         )
 

@@ -78,7 +78,7 @@ async def plan_manifests(
     missing = await concurrently(
         lambda need: comparer.is_missing(need[0], need[1][0]), outside, options.concurrency
     )
-    ordering = replace(ordering, outside=dict(compress(outside, missing)))
+    ordering = replace(ordering, outside=dict(compress(outside, missing)), searched_cluster=True)
     steps = {entry.manifest.key: step for entry in ordering.objects if (step := compared[entry.key].step)}
     warnings = (*ordering.warnings, *(each.warning for each in compared.values() if each.warning))
     return ManifestSection(ordering, warnings, steps, backend, discovery, options)
