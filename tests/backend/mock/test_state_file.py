@@ -91,6 +91,7 @@ def test_all_faults_come_at_once_with_their_lines(load, either_reader):
     [
         ("", 0, "holds no object"),
         ("# nothing\n", 0, "holds no object"),
+        (dump(node_object("a\x1b[2J")), 2, 'Node "a\\x1b[2J"'),
         ("cluster: prod\n", 1, "is missing"),
         ('{"kind": "List",\n"items": [}', 2, "broken JSON"),
         (NODE + "metadata: {name: a}\nspec: {taints: k=v}\n", 1, "spec.taints: expected"),

@@ -50,7 +50,7 @@ class Lister:
         metadata = {"resourceVersion": str(version)}
         if position < len(objects):
             metadata["continue"] = f"{number}:{position}"
-        elif not token:
+        else:
             self._open.pop(number, None)
         kind = f"{resource.kind}List"
         return encoded(

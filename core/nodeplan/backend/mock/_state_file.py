@@ -2,14 +2,14 @@
 
 import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from nodeplan.backend.mock._eviction import Budget, Pod
-from nodeplan.backend.mock._objects import Head, Key, encoded, head_of, without_nulls
+from nodeplan.backend.mock._objects import Key, encoded, head_of, without_nulls
 from nodeplan.backend.mock._validation import metadata_violations, node_violations
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import MEBIBYTE, MOST_FILE_BYTES, read_stream
@@ -17,20 +17,15 @@ from nodeplan.files.json_reader import looks_like_json
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind
 from nodeplan.kube.node import Node
 from nodeplan.kube.object_files import parse_objects
-from nodeplan.text import suggestion
+from nodeplan.text import printable, suggestion
 
 MOST_JSON_BYTES = 1536 * MEBIBYTE
-"""kubectl indents 50,000 nodes, with their lists of images, to about 1 GiB."""
+"""kubectl indents 50,000 nodes, with their lists of images, to about 700 MiB; the rest is for pods."""
 
 DUMP_BYTES = 2 * MEBIBYTE
 """A JSON List from this size up was written by a program, so it skips the slower checks for typing slips."""
 
 _SHAPES = {("", "Pod"): Pod, ("policy", "PodDisruptionBudget"): Budget}
-
-
-class _Entry(NamedTuple):
-    content: bytes
-    location: Location
 
 
 class _List(msgspec.Struct):
@@ -40,26 +35,29 @@ class _List(msgspec.Struct):
 
 def read_state(path: Path) -> list[bytes]:
     """Raises InputError with all the problems."""
-    state: dict[Key, _Entry] = {}
-    problems: list[Problem] = []
     text = _read(path)
-    for content, location in _entries(text, path):
+    contents, lines = _split(text, path)
+    state: list[bytes] = []
+    first_seen: dict[Key, int] = {}
+    faults: list[tuple[int, str]] = []
+    for index, content in enumerate(contents):
         try:
-            content, key, faults = _checked(content)
+            content, key, messages = _checked(content)
         except msgspec.ValidationError as error:
-            problems.append(Problem(location, _worded(error)))
+            faults.append((index, _worded(error)))
             continue
-        if key in state:
-            faults.append(f"is already on line {state[key].location.line}. Keep one.")
-        state.setdefault(key, _Entry(content, location))
-        problems += (Problem(location, f"{key}: {fault}") for fault in faults)
+        if (first := first_seen.setdefault(key, index)) != index:
+            messages.append(f"is already on line {lines()[first]}. Keep one.")
+        faults += ((index, f"{key}: {message}") for message in messages)
+        state.append(content)
+    if faults:
+        raise InputError(Problem(Location(path, lines()[index]), printable(fault)) for index, fault in faults)
     # A failed `kubectl get > FILE` leaves an empty file, which must not pass for an empty cluster.
-    if not state and not problems and b"List" not in text:
-        message = "holds no object. Fill it from `kubectl get nodes,pods -A -o json`."
-        problems.append(Problem(Location(path), message))
-    if problems:
-        raise InputError(problems)
-    return [entry.content for entry in state.values()]
+    if not state and b"List" not in text:
+        raise InputError.at(
+            Location(path), "holds no object. Fill it from `kubectl get nodes,pods -A -o json`."
+        )
+    return state
 
 
 def _read(path: Path) -> bytes:
@@ -81,15 +79,22 @@ def _too_large(path: Path, why: str = "") -> InputError:
     )
 
 
-def _entries(content: bytes, path: Path) -> Iterator[_Entry]:
-    if len(content) >= DUMP_BYTES and (items := _dumped_items(content, path)):
-        start, end, line = 0, 0, 1
-        for item in items:
-            previous, start = start, content.index(item, end)
-            end, line = start + len(item), line + content.count(b"\n", previous, start)
-            yield _Entry(msgspec.json.format(item, indent=-1), Location(path, line))
-    else:
-        yield from (_Entry(encoded(found.content), found.location) for found in parse_objects(content, path))
+def _split(text: bytes, path: Path) -> tuple[Iterable[bytes], Callable[[], Sequence[int]]]:
+    """The objects, and a way to their lines, which are slow to find in a dump and needed only for a fault."""
+    if len(text) >= DUMP_BYTES and (items := _dumped_items(text, path)):
+        compact = (msgspec.json.format(item, indent=-1) for item in items)
+        return compact, cache(lambda: list(_lines_of(items, text)))
+    objects = parse_objects(text, path)
+    lines = [found.location.line for found in objects]
+    return (encoded(found.content) for found in objects), lambda: lines
+
+
+def _lines_of(items: Iterable[msgspec.Raw], text: bytes) -> Iterator[int]:
+    start, end, line = 0, 0, 1
+    for item in items:
+        previous, start = start, text.index(item, end)
+        end, line = start + len(item), line + text.count(b"\n", previous, start)
+        yield line
 
 
 def _dumped_items(content: bytes, path: Path) -> list[msgspec.Raw] | None:
@@ -120,7 +125,7 @@ def _checked(content: bytes) -> tuple[bytes, Key, list[str]]:
 
 
 def _faults(content: bytes) -> tuple[Key, list[str]]:
-    head: Head = head_of(content)
+    head = head_of(content)
     key = head.key
     faults = [str(violation) for violation in metadata_violations(head)]
     if key[:2] == ("", "Node"):
