@@ -65,6 +65,15 @@ def test_tiers_go_by_group_and_kind_and_by_the_crds_in_the_set():
     ]
 
 
+def test_a_mistyped_built_in_kind_is_a_warning():
+    core = {"apiVersion": "v1"}
+    assert order(make("POD", "a") | core, make("Deployment", "b") | core, make("Widget", "c")).warnings == (
+        "set.json:1: the API group core has no kind 'POD' that nodeplan knows. Did you mean 'Pod'?",
+        "set.json:2: the API group core has no kind 'Deployment' that nodeplan knows. "
+        "Write apiVersion apps/v1.",
+    )
+
+
 def test_by_name_is_namespace_then_name_then_kind():
     ordering = order(make("Secret", "b/a"), pod("a/z"), make("Secret", "a/y"), pod("a/y"), by="name")
     assert names(ordering) == ["Pod a/y", "Secret a/y", "Pod a/z", "Secret b/a"]

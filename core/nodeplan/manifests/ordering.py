@@ -11,7 +11,7 @@ from nodeplan.manifests.graph import Graph, Group, Wait
 from nodeplan.manifests.linking import Outside, link_references
 from nodeplan.manifests.manifest import Manifest, ObjectKey, defined_twice
 from nodeplan.manifests.references import is_in_every_cluster
-from nodeplan.manifests.tiers import OFFLINE_KINDS, Kinds, kinds_defined_in, tier_of
+from nodeplan.manifests.tiers import OFFLINE_KINDS, Kinds, kinds_defined_in, misspelled, tier_of
 from nodeplan.text import listed
 
 OrderBy = Literal["deps", "tier", "name"]
@@ -71,7 +71,7 @@ class Ordering:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Edges that were dropped, then what is needed but was found nowhere."""
+        """Doubtful kinds and dropped edges, then what is needed but was found nowhere."""
         where = (
             "neither among the manifests nor in the cluster"
             if self.searched_cluster
@@ -135,7 +135,10 @@ def order_manifests(
         for number, stage in enumerate(stages, start=1)
         for node in stage
     )
-    return Ordering(objects, tuple(graph.warnings), outside)
+    # Connected, the plan says which kinds the cluster does not serve.
+    unknown = {each.group_kind: each for each in ranked if kinds is None and each.group_kind not in known}
+    typos = [f"{each.location}: {typo}" for kind, each in unknown.items() if (typo := misspelled(kind))]
+    return Ordering(objects, (*typos, *graph.warnings), outside)
 
 
 def _placed(manifest: Manifest, kinds: Kinds, default_namespace: str) -> ObjectKey:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nodeplan.kube.kinds import BUILT_IN_KINDS, CRD, POD_SPEC_PATHS, GroupKind, dig, dig_list, dig_text
 from nodeplan.manifests.manifest import Manifest
+from nodeplan.text import suggestion
 
 WEBHOOK_CONFIGURATIONS = frozenset(
     GroupKind("admissionregistration.k8s.io", f"{sort}WebhookConfiguration")
@@ -38,6 +39,17 @@ def tier_of(group_kind: GroupKind, kinds: Kinds) -> tuple[int, str]:
     if not facts.namespaced:
         return 20, "it is cluster-scoped"
     return (100, "it holds a pod spec") if facts.holds_pod_spec else (50, "it is namespaced and runs no pods")
+
+
+def misspelled(group_kind: GroupKind) -> str:
+    """A sentence for a kind that one of Kubernetes' own groups lacks; nothing for any other."""
+    group, kind = group_kind
+    siblings = [each.kind for each in OFFLINE_KINDS if each.group == group]
+    if not siblings or kind in siblings:
+        return ""
+    homes = (resource.api_version for resource in BUILT_IN_KINDS.values() if resource.kind == kind)
+    hint = next((f" Write apiVersion {home}." for home in homes), "") or suggestion(kind, siblings)
+    return f"the API group {group or 'core'} has no kind {kind!r} that nodeplan knows.{hint}"
 
 
 def kind_defined_by(crd: Manifest) -> GroupKind:
