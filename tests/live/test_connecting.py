@@ -75,21 +75,32 @@ def overlapping_files(tmp_path):
 
 @pytest.mark.parametrize(
     "way",
-    ["token", "token file", "certificate", "plugin", "impersonation", "file over token", "token over plugin"],
+    [
+        "token",
+        "token file",
+        "certificate",
+        "plugin",
+        "impersonation",
+        "file over token",
+        "token over plugin",
+        "certificate over plugin",
+    ],
 )
 async def test_the_server_sees_the_user_that_kubectl_is(kubeconfig, kubectl, client_authority, tmp_path, way):
     pair = client_authority.issue("alice")
     for name, content in {"token": b"writer-token\n", "a.crt": pair.certificate, "a.key": pair.key}.items():
         (tmp_path / name).write_bytes(content)
     plugin = StubPlugin(tmp_path, "issue nobody-token").user(command="./plugin")
+    certificate = {"client-certificate": "a.crt", "client-key": "a.key"}
     user, expected = {
         "token": ({"token": "reader-token"}, "reader"),
         "token file": ({"tokenFile": "token"}, "writer"),
-        "certificate": ({"client-certificate": "a.crt", "client-key": "a.key"}, "alice"),
+        "certificate": (certificate, "alice"),
         "plugin": (plugin, "nobody"),
         "impersonation": ({"token": "product-token", "as": "bob"}, "bob"),
         "file over token": ({"token": "reader-token", "tokenFile": "token"}, "writer"),
         "token over plugin": ({"token": "reader-token"} | plugin, "reader"),
+        "certificate over plugin": (certificate | {"exec": plugin["exec"] | {"command": "false"}}, "alice"),
     }[way]
     async with LiveBackend.open(kubeconfig(user)) as backend:
         with pytest.raises(Forbidden, match=f'User "{expected}" cannot list'):

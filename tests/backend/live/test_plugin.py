@@ -63,9 +63,8 @@ async def test_a_plugin_gets_its_arguments_environment_and_cluster(connect, stub
 
 
 async def test_an_absent_plugin_shows_its_install_hint(connect, tmp_path):
-    user = StubPlugin(tmp_path).user(command="./absent", installHint="Install it with brew.")
+    user = StubPlugin(tmp_path).user("Always", command="./absent", installHint="Install it with brew.")
     terminal = Terminal()
-    user["exec"]["interactiveMode"] = "Always"
     with pytest.raises(Unauthorized, match=r"absent cannot be run: No such file.*\nInstall it with brew"):
         await connect(user, terminal=terminal).get(NODES, "a")
     assert terminal.returned == 1
@@ -117,6 +116,7 @@ async def test_a_plugin_that_hangs_is_stopped_with_its_children(connect, tmp_pat
         ("IfAvailable", "issue t", [False], 0),
         ("IfAvailable", "echo 'a warning' >&2; issue t", [False], 0),
         ("IfAvailable", NEEDS_INPUT, [False, True], 1),
+        ("Never", "[ $RUN = 2 ] && issue t || ! echo 'cannot open /dev/tty' >&2", [False, False], 1),
         ("Always", "issue t", [True], 1),
     ],
 )

@@ -183,10 +183,8 @@ async def test_netrc_is_not_consulted(connect, stub, private_home):
     assert "Authorization" not in stub.requests()[0].headers
 
 
-async def test_replies_are_compressed_only_across_a_network(connect, stub):
-    await connect().get(NODES, "a")
-    with StubServer(otherwise=tunnel) as proxy:
-        stub.on("GET", "", lambda it: it.reply(200, gzip.compress(b"[]"), {"Content-Encoding": "gzip"}))
-        assert await connect(cluster={"proxy-url": proxy.server}).get(NODES, "a") == b"[]"
-        await connect(cluster={"proxy-url": proxy.server, "disable-compression": True}).get(NODES, "a")
-    assert [seen.headers["Accept-Encoding"] for seen in stub.requests()] == ["identity", "gzip", "identity"]
+async def test_replies_are_compressed_unless_the_kubeconfig_says_no(connect, stub):
+    stub.on("GET", "", lambda it: it.reply(200, gzip.compress(b"[]"), {"Content-Encoding": "gzip"}))
+    assert await connect().get(NODES, "a") == b"[]"
+    await connect(cluster={"disable-compression": True}).get(NODES, "a")
+    assert [seen.headers["Accept-Encoding"] for seen in stub.requests()] == ["gzip", "identity"]

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 from nodeplan.backend.live._fields import Fields
 from nodeplan.backend.live.connection import PLUGIN_EXTENSION, Cluster, Impersonation, Plugin, User
 from nodeplan.files.scalars import typed
+from nodeplan.files.tree import is_null
 
 _PLUGIN_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 _INTERACTIVE_MODES = ("Never", "IfAvailable", "Always")
@@ -24,6 +25,8 @@ def read_cluster(fields: Fields) -> Cluster:
     )
     if cluster.insecure and cluster.authority:
         fields.report("insecure-skip-tls-verify", "a certificate authority is set too. Keep one.")
+    if cluster.tls_server_name and not _is_host(cluster.tls_server_name):
+        fields.report("tls-server-name", "expected a host name.")
     if cluster.proxy_url and (fault := proxy_fault(cluster.proxy_url)):
         fields.report("proxy-url", fault)
     fields.refuse_the_rest()
@@ -38,7 +41,7 @@ def read_user(fields: Fields, cluster: Cluster) -> User:
         key=fields.pem("client-key"),
         username=fields.text("username"),
         password=fields.text("password"),
-        plugin=_plugin(fields.mapping("exec")) if "exec" in fields.names() else None,
+        plugin=None if is_null(fields.at("exec").content) else _plugin(fields.mapping("exec")),
         acting_as=_impersonation(fields),
     )
     given = {name.removesuffix("-data") for name in fields.names()}
@@ -56,7 +59,7 @@ def read_user(fields: Fields, cluster: Cluster) -> User:
     if cluster.server.startswith("http://") and not cluster.on_loopback:
         for name in given & {"token", "tokenFile", "password", "exec", "client-certificate"}:
             fields.report(name, "credentials are not sent over plain HTTP. Use an https:// server.")
-    fields.refuse_the_rest("extensions", "exec")
+    fields.refuse_the_rest("extensions")
     return user
 
 
@@ -82,9 +85,16 @@ def _server(fields: Fields) -> str:
 def _parsed(text: str) -> SplitResult | None:
     try:
         url = urlsplit(text)
-        return url if url.hostname and url.port != 0 and text.isprintable() and " " not in text else None
+        return url if _is_host(url.hostname or "") and url.port != 0 and text.isprintable() else None
     except ValueError:
         return None
+
+
+def _is_host(name: str) -> bool:
+    try:
+        return bool(name.encode("idna")) and name.isprintable() and " " not in name
+    except UnicodeError:
+        return False
 
 
 def _plugin_config(fields: Fields) -> Any:

@@ -57,13 +57,15 @@ class PluginRunner:
     async def run(self, *, expect_prompt: bool) -> Issued:
         """Raises Unauthorized, with the plugin's own words."""
         mode = self._plugin.interactive_mode
-        may_prompt = mode != "Never" and (self._terminal is not None or os.isatty(0))
+        may_prompt = self._may_read_input()
         if mode == "Always" and not may_prompt:
             raise self._failure("needs a terminal (interactiveMode: Always), and there is none.")
         attached = may_prompt and (mode == "Always" or expect_prompt or self._terminal is None)
         process = await self._execute(attached=attached)
         words = bytes(process.messages)
-        if may_prompt and not attached and (process.exit_code or 0) > 0 and words != self._hopeless:
+        # The mode is only about standard input: any plugin may ask on /dev/tty, as kubectl lets it.
+        terminal_may_help = (may_prompt or b"/dev/tty" in words) and words != self._hopeless
+        if not attached and (process.exit_code or 0) > 0 and terminal_may_help:
             process = await self._execute(attached=True)
             self._hopeless = words if process.exit_code and process.messages == words else None
         if process.exit_code is None:
@@ -73,6 +75,9 @@ class PluginRunner:
         if process.exit_code:
             raise self._failure(f"failed with exit code {process.exit_code}.", process)
         return self._issued(process)
+
+    def _may_read_input(self) -> bool:
+        return self._plugin.interactive_mode != "Never" and (self._terminal is not None or os.isatty(0))
 
     async def _execute(self, *, attached: bool) -> PluginProcess:
         settings = self._settings
@@ -101,13 +106,16 @@ class PluginRunner:
 
     def _start(self, *, attached: bool) -> PluginProcess:
         plugin = self._plugin
-        spec: dict[str, Any] = {"interactive": attached}
+        interactive = attached and self._may_read_input()
+        spec: dict[str, Any] = {"interactive": interactive}
         if plugin.provide_cluster_info:
             spec["cluster"] = self._cluster.fields() | {"config": self._cluster.plugin_config}
         request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
         environment = os.environ | dict(plugin.environment) | {"KUBERNETES_EXEC_INFO": json.dumps(request)}
         try:
-            return PluginProcess([plugin.command, *plugin.arguments], environment, attached=attached)
+            return PluginProcess(
+                [plugin.command, *plugin.arguments], environment, attached=attached, interactive=interactive
+            )
         except OSError as error:
             raise self._failure(f"cannot be run: {error.strerror}.\n{plugin.install_hint}") from error
         except ValueError as error:

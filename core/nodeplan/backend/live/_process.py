@@ -15,9 +15,11 @@ _MOST_OUTPUT_BYTES = 1024 * 1024
 
 
 class PluginProcess:
-    """One that is not `attached` has no input, and no way to open the terminal behind an app's back."""
+    """One that is not `attached` has no way to open the terminal behind an app's back."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], *, attached: bool) -> None:
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], *, attached: bool, interactive: bool
+    ) -> None:
         self.answer = bytearray()
         self.messages = bytearray()
         self.exit_code: int | None = None
@@ -30,7 +32,7 @@ class PluginProcess:
         self._process = Popen(
             command,
             env=environment,
-            stdin=None if attached else DEVNULL,
+            stdin=None if interactive else DEVNULL,
             stdout=PIPE,
             stderr=PIPE,
             bufsize=0,

@@ -6,7 +6,14 @@ import time
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING, cast
 
-from nodeplan.backend.errors import BackendError, Conflict, NotFound, Unauthorized, Unavailable
+from nodeplan.backend.errors import (
+    BackendError,
+    Conflict,
+    EvictionBlocked,
+    NotFound,
+    Unauthorized,
+    Unavailable,
+)
 from nodeplan.backend.live._credentials import Credentials
 from nodeplan.backend.live._plugin import Terminal
 from nodeplan.backend.live._request import NoConnection, Request, Throttled, failure
@@ -69,7 +76,7 @@ class Transport:
                 maybe_stored |= request.stores and not unsent
                 await asyncio.sleep(delays.pop(0) * random.uniform(1, 1.25))
             except BackendError as error:
-                if maybe_stored and not isinstance(error, Conflict | NotFound):
+                if maybe_stored and not isinstance(error, Conflict | NotFound | EvictionBlocked):
                     message = f"A write got no good answer, and its repeat was refused: {error}"
                     raise Unavailable(message, error.status) from error
                 raise

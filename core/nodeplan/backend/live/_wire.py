@@ -26,9 +26,7 @@ class Wire:
         cluster = connection.cluster
         self._server = cluster.server
         self._settings = settings
-        # With no network in between, compressing takes longer than sending.
-        nearby = cluster.on_loopback and not cluster.proxy_url
-        self._encoding = "identity" if cluster.disable_compression or nearby else "gzip"
+        self._encoding = "identity" if cluster.disable_compression else "gzip"
         self._impersonation = _impersonation_headers(connection.user.acting_as)
         configuration = Configuration(
             host=cluster.server,

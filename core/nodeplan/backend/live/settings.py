@@ -20,7 +20,7 @@ class Settings:
     """The most that a Retry-After can ask for."""
     retry_window: float = 60
     """A request that has been failing for this long is not tried again."""
-    plugin_timeout: float = 30
+    plugin_timeout: float = 60
     prompt_timeout: float = 300
     """For a credential plugin that may be waiting for a person."""
     refresh_cooldown: float = 5
