@@ -1,7 +1,6 @@
 """Each sample shows what it is meant to show."""
 
 from collections import Counter
-from pathlib import Path
 
 import pytest
 import yaml
@@ -23,8 +22,8 @@ from nodeplan.scheduling.impact import assess
 from nodeplan.scheduling.workloads import load_workloads
 from nodeplan.steps import Operation
 from nodeplan.workflow.opening import load_inventory
+from tests.support.commands import SAMPLES, nodeplan
 
-SAMPLES = Path(__file__).parents[1] / "sample-clusters"
 NAMES = ["kind", "homelab", "gpu-fleet"]
 
 
@@ -57,6 +56,13 @@ async def test_a_sample_has_drift_and_no_fault_and_one_apply_ends_the_drift(name
     result = await Labeler(sample.backend).sync_labels(sample.inventory)
     assert result.applied == len(plan.changes)
     assert (await sample.plan()).pending == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_plan_finds_changes_and_apply_succeeds(name):
+    sample = (SAMPLES / name, "--mock", SAMPLES / name / "state.yaml")
+    assert nodeplan("plan", *sample).code == 1
+    assert nodeplan("apply", *sample, "--yes", "--allow-disruption").code == 0
 
 
 @pytest.mark.parametrize("name", NAMES)
