@@ -61,7 +61,10 @@ spec:
     assert counts == {"control-plane-nodes": "1", "md-0": "1", "burst": "0 to 9", "control-plane": "0"}
     labels = inventory.profiles["md-0"].values[Field.LABEL]
     assert {key: label.value for key, label in labels.items()} == {
-        "disk": "ssd", "fast": "true", "release": "1.10", "empty": ""
+        "disk": "ssd",
+        "fast": "true",
+        "release": "1.10",
+        "empty": "",
     }
     assert labels["disk"].source.location == (path, 9)
     assert [str(warning).partition("labels: ")[2] for warning in inventory.warnings] == [

@@ -41,9 +41,15 @@ def test_the_values_of_a_plain_cluster(tmp_path):
         "vcpuSockets": 2,
         "memorySize": "8Gi",
         "systemDiskSize": "40Gi",
-        "imageIDType": "uuid", "imageName": None, "imageUUID": "image-id",
-        "nutanixPEClusterIDType": "name", "nutanixPEClusterName": "element", "nutanixPEClusterUUID": None,
-        "subnetIDType": "name", "subnetName": "vlan", "subnetUUID": None,
+        "imageIDType": "uuid",
+        "imageName": None,
+        "imageUUID": "image-id",
+        "nutanixPEClusterIDType": "name",
+        "nutanixPEClusterName": "element",
+        "nutanixPEClusterUUID": None,
+        "subnetIDType": "name",
+        "subnetName": "vlan",
+        "subnetUUID": None,
     }
 
 
@@ -58,17 +64,23 @@ def test_external_etcd_adds_the_keys_of_its_own_machine(tmp_path):
     plain = load(tmp_path, capi="v1beta2").values
     values = load(tmp_path, ETCD | {"etcd": store}, "v1beta2").values
     assert {key: value for key, value in values.items() if key not in plain} == {
-        "externalEtcd": True, "externalEtcdReplicas": 3,
-        "etcdSshUsername": "eksa", "etcdSshAuthorizedKey": "store-key",
-
-            "etcdVCPUsPerSocket": 3,
-            "etcdVcpuSockets": 2,
-            "etcdMemorySize": "4Gi",
-            "etcdSystemDiskSize": "40Gi"
-        ,
-        "etcdImageIDType": "uuid", "etcdImageName": None, "etcdImageUUID": "image-id",
-        "etcdSubnetIDType": "name", "etcdSubnetName": "vlan", "etcdSubnetUUID": None,
-        "etcdProjectIDType": "name", "etcdProjectName": "infra", "etcdProjectUUID": None,
+        "externalEtcd": True,
+        "externalEtcdReplicas": 3,
+        "etcdSshUsername": "eksa",
+        "etcdSshAuthorizedKey": "store-key",
+        "etcdVCPUsPerSocket": 3,
+        "etcdVcpuSockets": 2,
+        "etcdMemorySize": "4Gi",
+        "etcdSystemDiskSize": "40Gi",
+        "etcdImageIDType": "uuid",
+        "etcdImageName": None,
+        "etcdImageUUID": "image-id",
+        "etcdSubnetIDType": "name",
+        "etcdSubnetName": "vlan",
+        "etcdSubnetUUID": None,
+        "etcdProjectIDType": "name",
+        "etcdProjectName": "infra",
+        "etcdProjectUUID": None,
         "etcdNutanixPEClusterIDType": "name",
         "etcdNutanixPEClusterName": "element",
         "etcdNutanixPEClusterUUID": None,

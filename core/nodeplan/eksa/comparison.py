@@ -17,7 +17,7 @@ from nodeplan.files.yaml_writer import unified_diff
 from nodeplan.kube.kinds import dig
 from nodeplan.text import listed
 
-_CONTROL_PLANE, _ETCD = "control plane", "etcd"
+_SIGNS = {"add": "[+]", "update": "[~]", "remove": "[-]"}
 
 
 class ObjectChange(NamedTuple):
@@ -41,6 +41,16 @@ class Comparison:
     objects: tuple[ObjectChange, ...]
     machines: tuple[MachineChange, ...]
     notes: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        for kind, name, operation, diff in self.objects:
+            yield f"{_SIGNS[operation]} {kind} {name}"
+            yield from (f"    {line}" for line in diff)
+        yield "" if self.objects else "No control-plane object changes."
+        yield from map(str, self.machines)
+        if all(change.outcome != "replaced" for change in self.machines):
+            yield "No machine is replaced."
+        yield from self.notes
 
     def as_json(self) -> Data:
         return {
@@ -140,7 +150,7 @@ def _groups(cluster: ControlPlane) -> dict[str, _Machines]:
     del config["clusterConfiguration"]["dns"]
     template = specs["NutanixMachineTemplate", cluster.control_plane_template]
     made_from = {"version": spec["version"], **proxy, **template, **config, "etcd endpoints": etcd}
-    groups = {_CONTROL_PLANE: _Machines(str(spec["replicas"]), made_from)} | ({_ETCD: etcd} if etcd else {})
+    groups = {"control plane": _Machines(str(spec["replicas"]), made_from)} | ({"etcd": etcd} if etcd else {})
     for index, group in enumerate(cluster.file.spec.workers):
         groups[f"worker group {group.name}"] = _workers(cluster, group, f"{WORKERS}.{index}")
     return groups

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nodeplan.eksa.input.cluster_file import ClusterFile, read_cluster_file
-from nodeplan.eksa.input.versions import read_versions
+from nodeplan.eksa.input.versions import read_versions, versions_beside
 from nodeplan.eksa.rendering.credentials import require_credentials
-from nodeplan.eksa.rendering.formats import Data, Format
+from nodeplan.eksa.rendering.formats import Data, Format, if_set
 from nodeplan.eksa.rendering.objects import render
 from nodeplan.eksa.rendering.values import values_map
 from nodeplan.eksa.rendering.warnings import warnings
-from nodeplan.errors import Problem
+from nodeplan.errors import InputError, Location, Problem
+from nodeplan.files.disk import write_atomically
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +53,20 @@ class ControlPlane:
 def load_control_plane(path: Path, options: Options) -> ControlPlane:
     """Raises InputError, or with `show_secrets` also MissingCredentials."""
     file = read_cluster_file(path)
+    options = replace(options, versions=options.versions or [versions_beside(path)])
     versions = read_versions(options.versions, file)
     values = values_map(file, versions, options.capi, options.environment, reveal=options.show_secrets)
+    values |= if_set(
+        controlPlaneTemplateName=options.control_plane_template, etcdTemplateName=options.etcd_template
+    )
     return ControlPlane(
         file, options, values, warnings(file, versions, values, options.capi, options.environment)
     )
+
+
+def save_privately(text: str, path: Path, inputs: Sequence[Path]) -> None:
+    """For the owner only, since it may hold credentials."""
+    # Unlike Path's methods, these never raise, so a path that cannot be reached is reported by the write.
+    if os.path.exists(path) and (not os.path.isfile(path) or any(map(path.samefile, inputs))):  # noqa: PTH110, PTH113
+        raise InputError.at(Location(path), "is an input, or not a plain file. Write to another file.")
+    write_atomically(path, text.encode(), mode=0o600)

@@ -13,7 +13,7 @@ from nodeplan.files.validation import validated
 from nodeplan.files.yaml_reader import read_yaml
 from nodeplan.text import listed
 
-VERSIONS_FILE = "versions.yaml"
+_VERSIONS_FILE = "versions.yaml"
 
 
 def minor_of(tag: str) -> int:
@@ -50,9 +50,9 @@ class Versions(NamedTuple):
 
 
 def read_versions(paths: Sequence[Path], file: ClusterFile) -> Versions:
-    """With no paths, from the versions file beside the cluster file. Raises InputError."""
+    """Raises InputError."""
     wanted = file.spec.kubernetes_version
-    documents = [document for path in paths or [_beside(file.document.file)] for document in _read(path)]
+    documents = [document for path in paths for document in _read(path)]
     supplied = next(filter(None, (text_at(document, "eksaVersion") for document in documents)), "")
     entries = _entries(documents)
     if wanted not in entries:
@@ -80,12 +80,12 @@ def _read(path: Path) -> list[Document]:
     return documents
 
 
-def _beside(cluster_file: Path) -> Path:
-    path = cluster_file.with_name(VERSIONS_FILE)
+def versions_beside(cluster_file: Path) -> Path:
+    path = cluster_file.with_name(_VERSIONS_FILE)
     if not path.exists():
         raise InputError.at(
             Location(cluster_file),
-            f"rendering needs image versions. Put a {VERSIONS_FILE} beside this file, or pass --versions to "
+            f"rendering needs image versions. Put a {_VERSIONS_FILE} beside this file, or pass --versions to "
             "`nodeplan eksa`. It holds a `versions` table, or the Bundles and Release manifests.",
         )
     return path
