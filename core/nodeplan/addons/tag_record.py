@@ -1,0 +1,71 @@
+"""The subnet tags that nodeplan set, which are the only ones that it may remove."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from nodeplan.addons.config_hash import config_hash
+from nodeplan.errors import InputError, Location
+from nodeplan.files.disk import read_bytes, write_atomically
+from nodeplan.inventory.model import Inventory
+
+_VERSION = 1
+
+
+class RecordedTag(msgspec.Struct, frozen=True):
+    server: str
+    """Of the API server, since clusters in two accounts may share a name."""
+    region: str
+    cluster_name: str
+    subnet_id: str
+    key: str
+    value: str
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.subnet_id, self.key
+
+
+class TagRecord(Protocol):
+    """Both methods raise InputError."""
+
+    def load(self) -> list[RecordedTag]: ...
+
+    def save(self, tags: Sequence[RecordedTag]) -> None: ...
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Content(_Versioned):
+    cluster: str
+    label_prefix: str
+    tags: list[RecordedTag]
+
+
+class TagFile:
+    """One for each cluster and label prefix, so that one team's inventory never withdraws another's tags."""
+
+    def __init__(self, state_folder: Path, inventory: Inventory) -> None:
+        self._owner = inventory.cluster, inventory.label_prefix
+        self._path = state_folder / "subnet-tags" / f"{config_hash(self._owner)[:16]}.json"
+
+    def load(self) -> list[RecordedTag]:
+        if not self._path.exists():
+            return []
+        content, where = read_bytes(self._path), Location(self._path)
+        try:
+            if (version := msgspec.json.decode(content, type=_Versioned).version) != _VERSION:
+                raise InputError.at(where, f"has version {version}, which needs a newer nodeplan.")
+            return msgspec.json.decode(content, type=_Content).tags
+        except (ValueError, RecursionError) as error:
+            raise InputError.at(
+                where, f"is not a record of subnet tags ({error}). Move it away; those tags then stay."
+            ) from error
+
+    def save(self, tags: Sequence[RecordedTag]) -> None:
+        content = msgspec.json.encode(_Content(_VERSION, *self._owner, list(tags)))
+        write_atomically(self._path, msgspec.json.format(content) + b"\n", mode=0o600)
