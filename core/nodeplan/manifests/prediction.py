@@ -128,7 +128,7 @@ class _Merger(NamedTuple):
 
     def _merge_list(self, live: list[Any], wanted: list[Any], place: _Place) -> list[Any]:
         """A list that merges by key (`k:`) or is a set (`v:`). The items of others keep their positions."""
-        steps = [step for step in place.anyones or () if step != "."]
+        steps = [step for step in place.anyones or () if step.startswith(("k:", "v:"))]
         key_fields = sorted({name for step in steps if step[0] == "k" for name in json.loads(step[2:])})
 
         def identity(item: Any) -> str:
