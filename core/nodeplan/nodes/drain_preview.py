@@ -11,7 +11,7 @@ from nodeplan.backend.errors import BackendError
 from nodeplan.backend.protocol import Backend
 from nodeplan.kube.node import Node
 from nodeplan.scheduling.budgets import Budget, Budgets, list_budgets
-from nodeplan.scheduling.pods import Pod, list_pods
+from nodeplan.scheduling.pods import NO_OWNER, Pod, list_pods
 from nodeplan.text import counted, listed
 
 FORCE = "--force"
@@ -133,7 +133,7 @@ def _judged(pod: Pod, options: DrainOptions, budgets: Sequence[Budget], spent: C
         return PodVerdict(pod, Verdict.EVICT, "it has finished" if pod.finished else "it is terminating")
     reasons, missing = [], []
     for applies, allowed, flag, loss in (
-        (not pod.controller_kind, options.force, FORCE, "it has no owner, so nothing creates it again"),
+        (not pod.controller_kind, options.force, FORCE, NO_OWNER),
         (pod.uses_empty_dir, options.delete_emptydir_data, DELETE_EMPTYDIR_DATA, "its emptyDir data is lost"),
     ):
         if applies:

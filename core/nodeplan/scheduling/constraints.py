@@ -25,7 +25,7 @@ def patterns_of(taint: Taint) -> frozenset[TaintPattern]:
     return frozenset(product((taint.key, ""), (taint.value, None), (taint.effect, "")))
 
 
-class Toleration(Wire, frozen=True):
+class Toleration(Wire, frozen=True, cache_hash=True):
     key: str = ""
     operator: str = ""
     value: str = ""

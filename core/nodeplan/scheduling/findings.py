@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from nodeplan.text import counted, listed
 
 
@@ -32,7 +34,7 @@ def _timed(outcome: Outcome, after_seconds: int | None) -> str:
     return f"{outcome.words} after {after_seconds} s" if after_seconds else outcome.words
 
 
-class PodImpact(NamedTuple):
+class PodImpact(Struct, frozen=True, gc=False):
     pod: str
     """`namespace/name`."""
     node: str

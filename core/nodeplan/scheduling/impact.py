@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES
+from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES, Resource
 from nodeplan.scheduling.constraints import barring_taints
 from nodeplan.scheduling.findings import (
     BrokenBudget,
@@ -42,6 +43,8 @@ class Impact:
     gains: tuple[DaemonGain, ...] = ()
     volumes: tuple[LostVolume, ...] = ()
     not_judged: tuple[str, ...] = ()
+    unread: frozenset[Resource] = frozenset()
+    """The kinds other than pods that could not be read."""
     may_hide_harm: bool = False
     """Whether something that could not be read might be hurt."""
 
@@ -76,23 +79,25 @@ class Impact:
 
     def as_json(self) -> dict[str, Any]:
         """Keys to merge into a plan's JSON. A list that is not known is null."""
-        found = {
-            "impact": [
-                {
-                    "pod": pod.pod,
-                    "node": pod.node,
-                    "outcome": pod.outcome.value,
-                    "after_seconds": pod.after_seconds,
-                    "reason": pod.reason,
-                }
-                for pod in self.pods
-            ],
-            "broken_budgets": [budget._asdict() for budget in self.budgets],
-            "daemon_gains": [{"workload": gain.workload, "nodes": list(gain.nodes)} for gain in self.gains],
-            "lost_volumes": [volume._asdict() for volume in self.volumes],
-        }
+        pods = [
+            {
+                "pod": pod.pod,
+                "node": pod.node,
+                "outcome": pod.outcome.value,
+                "after_seconds": pod.after_seconds,
+                "reason": pod.reason,
+            }
+            for pod in self.pods
+        ]
+
+        def listing(resource: Resource, found: Iterable[BrokenBudget | DaemonGain | LostVolume]) -> Any:
+            return [one._asdict() for one in found] if self.known and resource not in self.unread else None
+
         return {
-            **(found if self.known else dict.fromkeys(found)),
+            "impact": pods if self.known else None,
+            "broken_budgets": listing(DISRUPTION_BUDGETS, self.budgets),
+            "daemon_gains": listing(DAEMON_SETS, self.gains),
+            "lost_volumes": listing(VOLUMES, self.volumes),
             "impact_summary": self.summary,
             "not_judged": list(self.not_judged),
             "needs_consent": self.needs_consent,
@@ -103,8 +108,8 @@ NO_IMPACT = Impact()
 """Of a plan in which no change could matter."""
 
 
-def _barring(node: Node) -> set[str]:
-    return set(map(str, barring_taints(node)))
+def _barring(node: Node) -> set[tuple[str, str, str]]:
+    return {(taint.key, taint.value, taint.effect) for taint in barring_taints(node)}
 
 
 def could_matter(before: Node, after: Node) -> bool:
@@ -134,17 +139,21 @@ def assess(nodes: Mapping[str, Node], changed: Mapping[str, Node], workloads: Wo
     deleted = []
     for pod in workloads.pods:
         if verdict := judge.verdict(pod):
-            hurt[verdict.outcome].append(PodImpact(pod.full_name, pod.node, pod.workload, *verdict))
-            if pod.ready and verdict.after_seconds is not None:
+            outcome, after_seconds = verdict.outcome, verdict.after_seconds
+            hurt[outcome].append(
+                PodImpact(pod.full_name, pod.node, pod.workload, outcome, after_seconds, verdict.reason)
+            )
+            if pod.ready and after_seconds is not None:
                 deleted.append(pod)
     relabelled = {name for name, after in changed.items() if after.labels != nodes[name].labels}
     daemons = [pod for pod in workloads.pods if pod.is_daemon and pod.node in changed]
     return Impact(
-        pods=tuple(pod for pods in hurt.values() for pod in sorted(pods)),
+        pods=tuple(pod for pods in hurt.values() for pod in sorted(pods, key=attrgetter("pod"))),
         budgets=_broken_budgets(deleted, workloads),
         gains=tuple(_gains(judge, daemons, workloads)),
         volumes=tuple(_lost_volumes(judge, workloads)),
         not_judged=tuple(_not_judged(daemons, workloads)),
+        unread=frozenset(workloads.unread),
         may_hide_harm=(DAEMON_SETS in workloads.unread and any(pod.node in relabelled for pod in daemons))
         or (VOLUMES in workloads.unread and _may_strand_claims(judge, relabelled, workloads.pods)),
     )

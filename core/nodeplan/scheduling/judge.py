@@ -2,44 +2,72 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nodeplan.kube.node import Effect, Node, Taint
-from nodeplan.scheduling.constraints import ANY_NO_SCHEDULE, Constraints, Eviction
+from nodeplan.scheduling.constraints import ANY_NO_SCHEDULE, Constraints, Toleration
 from nodeplan.scheduling.findings import Outcome
 from nodeplan.scheduling.node_index import NodeIndex, NodeSet
-from nodeplan.scheduling.pods import Pod
+from nodeplan.scheduling.pods import NO_OWNER, Pod
 from nodeplan.scheduling.workloads import Volume, Workloads
 from nodeplan.text import counted
 
 _NOWHERE = "no node would accept its replacement"
-_NO_OWNER = "it has no owner, so nothing creates it again"
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, frozen=True, gc=False):
     outcome: Outcome
     after_seconds: int | None
     reason: str
 
 
-class _Room(NamedTuple):
-    """The nodes that would take a pod's replacement."""
+class _TaintChange(Struct, frozen=True, cache_hash=True):
+    """A node's NoExecute taints."""
 
-    before: NodeSet
-    after: NodeSet
+    before: tuple[Taint, ...]
+    after: tuple[Taint, ...]
+
+
+class _Prospects(Struct, frozen=True, gc=False):
+    """What the change means for all pods with the same constraints and volumes, wherever they run."""
+
+    room: NodeSet
+    """The nodes that would take a replacement afterwards."""
+    closed: NodeSet
+    """Those that would have taken one before, and no longer do."""
+    deselected: NodeSet
+    stranded: Verdict | None
 
 
 def _evicting_taints(node: Node) -> tuple[Taint, ...]:
     # Without `timeAdded`, nodes with the same taints are judged once.
-    return tuple(
-        Taint(taint.key, taint.effect, taint.value)
-        for taint in node.taints
-        if taint.effect == Effect.NO_EXECUTE
-    )
+    taints = (taint for taint in node.taints if taint.effect == Effect.NO_EXECUTE)
+    return tuple(Taint(taint.key, taint.effect, taint.value) for taint in taints)
 
 
-def _is_sooner(after: Eviction, before: Eviction | None) -> bool:
-    return before is None or after.after_seconds < before.after_seconds
+def _new_eviction(tolerations: tuple[Toleration, ...], change: _TaintChange) -> Verdict | None:
+    constraints = Constraints(tolerations=tolerations)
+    before, after = constraints.eviction(change.before), constraints.eviction(change.after)
+    if after is None or (before is not None and before.after_seconds <= after.after_seconds):
+        return None
+    return Verdict(Outcome.EVICTED, after.after_seconds, str(after))
+
+
+def _staying(template: Constraints) -> Constraints:
+    """A DaemonSet leaves a running pod on a node that only NoSchedule taints bar."""
+    return template.tolerating(ANY_NO_SCHEDULE)
+
+
+def _adding(verdict: Verdict, note: str) -> Verdict:
+    return Verdict(verdict.outcome, verdict.after_seconds, f"{verdict.reason}; {note}")
+
+
+def _refusal(constraints: Constraints, volumes: tuple[Volume, ...], node: Node) -> str:
+    for volume in volumes:
+        if not volume.affinity.matches(node):
+            return f"node affinity {volume.affinity} of volume {volume.name} does not match"
+    return constraints.refusal(node)
 
 
 class Judge:
@@ -51,98 +79,69 @@ class Judge:
         self._changed = changed
         self._daemon_sets = workloads.daemon_sets
         self._volumes = {volume.claim: volume for volume in workloads.volumes if volume.claim}
-        taints = {name: (_evicting_taints(nodes[name]), _evicting_taints(changed[name])) for name in changed}
-        numbers: dict[tuple[tuple[Taint, ...], tuple[Taint, ...]], int] = {}
-        self._taint_change_of = {
-            name: numbers.setdefault((old, new), len(numbers))
-            for name, (old, new) in taints.items()
-            if not set(new) <= set(old)
-        }
-        self._taint_changes = list(numbers)
-        self._eviction = cache(self._find_eviction)
-        self._staying = cache(self._find_staying)
-        self._why_no_room = cache(self._explain_no_room)
+        self._taint_changes: dict[str, _TaintChange] = {}
+        distinct: dict[_TaintChange, _TaintChange] = {}
+        for name, node in changed.items():
+            change = _TaintChange(_evicting_taints(nodes[name]), _evicting_taints(node))
+            if change.before != change.after:
+                self._taint_changes[name] = distinct.setdefault(change, change)
+        self._new_eviction = cache(_new_eviction)
+        self._staying = cache(_staying)
+        self._adding = cache(_adding)
+        self._prospects = cache(self._find_prospects)
 
     def verdict(self, pod: Pod) -> Verdict | None:
         """None if the change does the pod no new harm."""
-        change = self._taint_change_of.get(pod.node)
-        evicted = None if change is None else self._eviction(pod.constraints, change)
+        change = self._taint_changes.get(pod.node)
+        evicted = None if change is None else self._new_eviction(pod.constraints.tolerations, change)
+        volumes = self._volumes_of(pod) if pod.claims else ()
         if pod.is_daemon:
-            return self._daemon_verdict(pod, evicted) if pod.node in self._changed else None
-        volumes = self._volumes_of(pod)
-        room = self._room(pod.constraints, volumes)
-        if evicted:
-            notes = [evicted.reason]
-            if not pod.controller_kind:
-                notes.append(_NO_OWNER)
-            if not room.after:
-                notes.append(_NOWHERE)
-            return Verdict(evicted.outcome, evicted.after_seconds, "; ".join(notes))
-        if room.before and not room.after:
-            return Verdict(Outcome.STRANDED, None, self._why_no_room(pod.constraints, volumes))
-        if pod.node in self._changed:
-            bit = self.before.bits[pod.node]
-            if bit & self.before.selected(pod.constraints) and not bit & self.after.selected(pod.constraints):
-                return Verdict(Outcome.MISPLACED, None, pod.constraints.mismatch(self._changed[pod.node]))
-        return None
+            return self._daemon_verdict(pod, volumes, evicted) if pod.node in self._changed else None
+        prospects = self._prospects(pod.constraints, volumes)
+        if evicted is None:
+            return prospects.stranded or self._misplaced(pod, prospects)
+        if not pod.controller_kind:
+            evicted = self._adding(evicted, NO_OWNER)
+        return evicted if prospects.room else self._adding(evicted, _NOWHERE)
 
-    def _daemon_verdict(self, pod: Pod, evicted: Verdict | None) -> Verdict | None:
+    def _daemon_verdict(
+        self, pod: Pod, volumes: tuple[Volume, ...], evicted: Verdict | None
+    ) -> Verdict | None:
         """Taints evict by the pod's own tolerations. The rest follows the template, on this node alone."""
         template = self._daemon_sets.get(pod.workload, pod.constraints)
         node, bit = self._changed[pod.node], self.before.bits[pod.node]
-        staying = self._staying(template)
-        removed = bit & self.before.accepting(staying) and not bit & self.after.accepting(staying)
-        volumes = self._volumes_of(pod)
-        room = self._room(template, volumes)
-        if evicted and removed and evicted.after_seconds:
-            reason = f"{evicted.reason}, but its DaemonSet removes it at once: {staying.refusal(node)}"
-            return Verdict(Outcome.EVICTED, 0, f"{reason}; {_NOWHERE}")
-        if evicted:
-            reason = evicted.reason if bit & room.after else f"{evicted.reason}; {_NOWHERE}"
-            return Verdict(Outcome.EVICTED, evicted.after_seconds, reason)
+        staying, prospects = self._staying(template), self._prospects(template, volumes)
+        removed = bit & self._prospects(staying, ()).closed
+        if evicted is not None:
+            if removed and evicted.after_seconds:
+                reason = f"{evicted.reason}, but its DaemonSet removes it at once: {staying.refusal(node)}"
+                evicted = Verdict(Outcome.EVICTED, 0, reason)
+            return evicted if bit & prospects.room else self._adding(evicted, _NOWHERE)
         if removed:
             return Verdict(Outcome.DAEMON_REMOVED, 0, staying.refusal(node))
-        if bit & room.before and not bit & room.after:
+        if bit & prospects.closed:
             reason = f"its node would not accept its replacement: {_refusal(template, volumes, node)}"
             return Verdict(Outcome.STRANDED, None, reason)
-        if bit & self.before.selected(pod.constraints) and not bit & self.after.selected(pod.constraints):
-            return Verdict(Outcome.MISPLACED, None, pod.constraints.mismatch(node))
+        return self._misplaced(pod, self._prospects(pod.constraints, ()))
+
+    def _misplaced(self, pod: Pod, prospects: _Prospects) -> Verdict | None:
+        if prospects.deselected and prospects.deselected & self.before.bits.get(pod.node, 0):
+            return Verdict(Outcome.MISPLACED, None, pod.constraints.mismatch(self._changed[pod.node]))
         return None
 
     def _volumes_of(self, pod: Pod) -> tuple[Volume, ...]:
-        if not pod.claims:
-            return ()
         return tuple(filter(None, (self._volumes.get(f"{pod.namespace}/{claim}") for claim in pod.claims)))
 
-    def _room(self, constraints: Constraints, volumes: tuple[Volume, ...]) -> _Room:
+    def _find_prospects(self, constraints: Constraints, volumes: tuple[Volume, ...]) -> _Prospects:
         before, after = self.before.accepting(constraints), self.after.accepting(constraints)
         for volume in volumes:
             before &= self.before.matching(volume.affinity)
             after &= self.after.matching(volume.affinity)
-        return _Room(before, after)
-
-    def _find_eviction(self, constraints: Constraints, change: int) -> Verdict | None:
-        old, new = self._taint_changes[change]
-        eviction = constraints.eviction(new)
-        if eviction is None or not _is_sooner(eviction, constraints.eviction(old)):
-            return None
-        return Verdict(Outcome.EVICTED, eviction.after_seconds, str(eviction))
-
-    @staticmethod
-    def _find_staying(template: Constraints) -> Constraints:
-        """A DaemonSet leaves a running pod on a node that only NoSchedule taints bar."""
-        return template.tolerating(ANY_NO_SCHEDULE)
-
-    def _explain_no_room(self, constraints: Constraints, volumes: tuple[Volume, ...]) -> str:
-        before = self._room(constraints, volumes).before
-        node = next(self.after.members(before))
-        count = before.bit_count()
-        which = "the only node that did" if count == 1 else f"one of {counted(count, 'node')} that did"
-        return f"{_NOWHERE}: on {node.name}, {which}, {_refusal(constraints, volumes, node)}"
-
-
-def _refusal(constraints: Constraints, volumes: tuple[Volume, ...], node: Node) -> str:
-    for volume in volumes:
-        if not volume.affinity.matches(node):
-            return f"node affinity {volume.affinity} of volume {volume.name} does not match"
-    return constraints.refusal(node)
+        stranded = None
+        if before and not after:
+            node, count = next(self.after.members(before)), before.bit_count()
+            which = "the only node that did" if count == 1 else f"one of {counted(count, 'node')} that did"
+            reason = f"{_NOWHERE}: on {node.name}, {which}, {_refusal(constraints, volumes, node)}"
+            stranded = Verdict(Outcome.STRANDED, None, reason)
+        deselected = self.before.selected(constraints) & ~self.after.selected(constraints)
+        return _Prospects(after, before & ~after, deselected, stranded)

@@ -37,18 +37,16 @@ class NodeIndex:
         self._nodes = nodes
         self._everything = (1 << len(nodes)) - 1
         self.bits = {node.name: 1 << position for position, node in enumerate(nodes)}
-        self._labels: dict[str, dict[str, NodeSet]] = defaultdict(dict)
-        for node in nodes:
-            bit = self.bits[node.name]
-            for key, value in node.labels.items():
-                by_value = self._labels[key]
-                by_value[value] = by_value.get(value, 0) | bit
+        self._labels = [node.labels for node in nodes]
+        self._keys = set[str]().union(*self._labels)
         self._taint_slots = self._index_taints()
         # Equal questions are answered once, for the life of this index.
         self.selected = cache(self._selected)
         self.accepting = cache(self._accepting)
         self.matching = cache(self._matching)
+        self._by_value = cache(self._index_label)
         self._labelled = cache(self._find_labelled)
+        self._barred = cache(self._find_barred)
 
     def members(self, nodes: NodeSet) -> Iterator[Node]:
         while nodes:
@@ -77,7 +75,7 @@ class NodeIndex:
         return nodes
 
     def _find_labelled(self, requirement: Requirement) -> NodeSet:
-        return self._meeting(requirement, self._labels.get(requirement.key, {}))
+        return self._meeting(requirement, self._by_value(requirement.key))
 
     def _meeting(self, requirement: Requirement, by_value: dict[str, NodeSet]) -> NodeSet:
         """Start from the answer for a node without the key, and flip the nodes whose value changes it."""
@@ -92,6 +90,15 @@ class NodeIndex:
             )
         return self._everything ^ flipped if without_key else flipped
 
+    def _index_label(self, key: str) -> dict[str, NodeSet]:
+        """On demand, since pods select by few of a node's labels."""
+        by_value: dict[str, NodeSet] = {}
+        if key in self._keys:
+            for position, labels in enumerate(self._labels):
+                if (value := labels.get(key)) is not None:
+                    by_value[value] = by_value.get(value, 0) | 1 << position
+        return by_value
+
     def _index_taints(self) -> list[dict[TaintPattern, NodeSet]]:
         """Slot n holds each node's nth taint, so the cost follows the taints on one node, not in all."""
         holders: dict[tuple[int, Taint], NodeSet] = defaultdict(int)
@@ -104,7 +111,7 @@ class NodeIndex:
                 slots[slot][pattern] |= nodes
         return list(slots.values())
 
-    def _barred(self, tolerations: Sequence[Toleration]) -> NodeSet:
+    def _find_barred(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
         patterns = [toleration.pattern for toleration in tolerations]
         return _union(
             slot[_ANY_TAINT] & ~_union(slot[pattern] for pattern in patterns if pattern in slot)

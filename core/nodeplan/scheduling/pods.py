@@ -17,6 +17,7 @@ _RESTARTS = 2
 _Shared = TypeVar("_Shared", bound=Hashable)
 
 Labels = tuple[tuple[str, str], ...]
+NO_OWNER = "it has no owner, so nothing creates it again"
 
 
 class Pod(Struct, frozen=True, gc=False):
