@@ -18,7 +18,7 @@ class AddonEntries(Entry):
     """Its fields join those of the cluster file."""
 
     releases: list[SkipValidation[ReleaseEntry]] = []
-    """Helm releases, installed in this order after the manifests."""
+    """Helm releases, installed last, in this order."""
     tested_versions: dict[str, list[str]] = {}
     """The versions that you have tested, by chart. Any other gives a warning."""
     subnets: SkipValidation[SubnetsEntry | None] = None

@@ -82,9 +82,16 @@ def _check_selector(labels: dict[str, str]) -> dict[str, str]:
     return labels
 
 
-def _check_path(path: str) -> str:
-    if not all(key and key == key.strip() for key in path.split(".")):
+def keys_of(path: str | None) -> tuple[str, ...]:
+    """The keys of a path in the values; none for the top. Raises ValueError."""
+    keys = () if path is None else tuple(path.split("."))
+    if not all(key and key == key.strip() for key in keys):
         raise ValueError(f"{path!a} is not a path in the values. Write keys joined by '.', as in csi.plugin.")
+    return keys
+
+
+def _check_path(path: str) -> str:
+    keys_of(path)
     return path
 
 

@@ -8,7 +8,7 @@ from nodeplan.errors import Location, Problem
 from nodeplan.files.scalars import typed, typed_key
 from nodeplan.files.tree import Document, Plain, YamlMap, is_null
 from nodeplan.files.validation import validated
-from nodeplan.inventory.release_entries import ReleaseEntry, ValueOptions
+from nodeplan.inventory.release_entries import ReleaseEntry, ValueOptions, keys_of
 from nodeplan.kube.syntax import check_subdomain
 from nodeplan.text import suggestion
 
@@ -105,20 +105,16 @@ def _release(entry: ReleaseEntry, body: Document) -> Release:
         values=typed(body.at("values").content) or {},
         wait_timeout_ms=entry.wait_timeout_ms or entry.chart_class.wait_timeout_ms,
         placement=entry.placement or "",
-        placement_path=_keys(entry.placement_path),
-        restart_path=_keys(entry.restart_path) if entry.restart_on_change else (),
-        affinity_path=_keys(entry.affinity_path) if entry.excludes_fargate else (),
+        placement_path=keys_of(entry.placement_path),
+        restart_path=keys_of(entry.restart_path) if entry.restart_on_change else (),
+        affinity_path=keys_of(entry.affinity_path) if entry.excludes_fargate else (),
     )
-
-
-def _keys(path: str | None) -> KeyPath:
-    return tuple(path.split(".")) if path else ()
 
 
 def _option_faults(options: ValueOptions, body: Document, profiles: Collection[str]) -> Iterator[Problem]:
     values = body.at("values")
     if options.excludes_fargate:
-        path = _keys(options.affinity_path)
+        path = keys_of(options.affinity_path)
         if (affinity := values.at(*path)).content is not None:
             yield Problem(
                 affinity.location,
@@ -127,11 +123,11 @@ def _option_faults(options: ValueOptions, body: Document, profiles: Collection[s
             )
         yield from _obstacles(values, path[:-1], dict, "affinity_path")
     if options.restart_on_change:
-        yield from _obstacles(values, _keys(options.restart_path), dict, "restart_on_change")
+        yield from _obstacles(values, keys_of(options.restart_path), dict, "restart_on_change")
     if options.placement:
         if options.placement not in (*BUILT_IN_PLACEMENTS, *profiles):
             yield Problem(body.at("placement").location, unknown_placement(options.placement, profiles))
-        path = _keys(options.placement_path)
+        path = keys_of(options.placement_path)
         yield from _obstacles(values, (*path, "nodeSelector"), dict, "placement")
         yield from _obstacles(values, (*path, "tolerations"), list, "placement")
     for name, switch in (
