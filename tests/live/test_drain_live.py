@@ -1,6 +1,7 @@
 """Cordon and drain on the real API server. The tests play the kubelet."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -12,6 +13,7 @@ from nodeplan.nodes.drain_preview import DrainOptions, preview_drain
 from nodeplan.nodes.reading import read_node, read_nodes
 from nodeplan.scheduling.impact import assess
 from nodeplan.scheduling.workloads import load_workloads
+from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import eventually, wait_until
 from tests.support.workloads import (
@@ -161,3 +163,19 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
             assert broken == ("default/web", 1, 3)
             cluster.patch_node("b", {"spec": {"taints": [{"key": "out", "effect": "NoExecute"}]}})
             wait_until(lambda: healthy() == 0, "the taint to break the budget")
+
+
+def test_ctrl_c_stops_the_command_and_leaves_the_cordon(cluster):
+    cluster.add_nodes(node_object("a"))
+    create(cluster, pod_object("slow", "a", owner="Deployment/web"))
+    with start_nodeplan("drain", "a", "--yes", "--kubeconfig", cluster.kubeconfig) as process:
+        try:
+            wait_until(lambda: terminating(cluster), "the eviction")
+        finally:
+            process.send_signal(signal.SIGINT)
+        _, err = process.communicate(timeout=60)
+    assert process.returncode == 2
+    assert "the cordon stays" in err
+    assert cluster.node("a")["spec"]["unschedulable"]
+    assert nodeplan("uncordon", "a", "--yes", "--kubeconfig", cluster.kubeconfig).out == "a: uncordoned\n"
+    assert not cluster.node("a")["spec"]
