@@ -28,6 +28,7 @@ PACKAGES = [
     ("edits", "said"),
     [
         ({"cluster": REMOVE}, "has no object with kind: Cluster"),
+        ({"cluster.apiVersion": "cluster.x-k8s.io/v1beta1"}, "yaml:1: apiVersion: expected anywhere.eks"),
         ({"second": eksa_object("Cluster", "other", {})}, "there is already a Cluster"),
         ({"cluster.metadata.name": "9lives"}, "metadata.name: '9lives' must be 2 to 35"),
         ({"cluster.metadata.name": "a" * 36}, "metadata.name: "),

@@ -1,7 +1,7 @@
 """Finding the one `Cluster` among a file's documents, and the objects that it refers to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -37,18 +37,26 @@ def checked(model: type[Spec], document: Document | None, problems: list[Problem
     return Placed(whole.spec, document) if document and whole else None
 
 
+def _no_cluster(documents: Sequence[Document], path: Path) -> Problem:
+    for document in documents:
+        if text_at(document, "kind") == "Cluster":
+            found = text_at(document, "apiVersion")[:80]
+            return problem_at(
+                document, "apiVersion", f"expected {API_VERSION} for a Cluster, found {found!a}."
+            )
+    return Problem(Location(path), f"has no object with kind: Cluster and apiVersion: {API_VERSION}.")
+
+
 class Objects:
     """Raises InputError unless there is exactly one `Cluster`."""
 
-    def __init__(self, documents: Iterable[Document], path: Path) -> None:
+    def __init__(self, documents: Sequence[Document], path: Path) -> None:
         self._by_kind: dict[str, list[Document]] = defaultdict(list)
         for document in documents:
             if text_at(document, "apiVersion") == API_VERSION:
                 self._by_kind[text_at(document, "kind")].append(document)
         if not (clusters := self._by_kind["Cluster"]):
-            raise InputError.at(
-                Location(path), f"has no object with kind: Cluster and apiVersion: {API_VERSION}."
-            )
+            raise InputError([_no_cluster(documents, path)])
         self.cluster, *others = clusters
         if others:
             message = f"there is already a Cluster at {self.cluster.location}. Keep one to a file."

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from nodeplan.eksa.input.cluster import ClusterSpec
 from nodeplan.errors import NodeplanError
 
-MASK = "********"
+_MASK = "********"
 
 _PRISM = {"nutanixPCUsername": "EKSA_NUTANIX_USERNAME", "nutanixPCPassword": "EKSA_NUTANIX_PASSWORD"}
 _MIRROR = {"registryUsername": "REGISTRY_USERNAME", "registryPassword": "REGISTRY_PASSWORD"}
@@ -38,16 +38,17 @@ def secret_values(spec: ClusterSpec, environment: Mapping[str, str], *, reveal: 
     variables = _PRISM | _mirror_variables(spec)
     urls = {"httpProxy": spec.proxy.http_proxy, "httpsProxy": spec.proxy.https_proxy} if spec.proxy else {}
     if not reveal:
-        masked_urls = {key: _URL_CREDENTIALS.sub(rf"\g<1>{MASK}@", url) for key, url in urls.items()}
-        return dict.fromkeys(variables, MASK) | masked_urls
+        masked_urls = {key: _URL_CREDENTIALS.sub(rf"\g<1>{_MASK}@", url) for key, url in urls.items()}
+        return dict.fromkeys(variables, _MASK) | masked_urls
     require_credentials(spec, environment, for_prism=True)
     return {key: _text(name, environment[name]) for key, name in variables.items()} | urls
 
 
 def encoded(*secrets: str) -> str:
     """Joined by colons, in base64. A mask stays readable, so that nobody takes it for a leak."""
-    if all(secret == MASK for secret in secrets):
-        return MASK
+    # By identity, since a real password may look like the mask.
+    if all(secret is _MASK for secret in secrets):
+        return _MASK
     return base64.b64encode(":".join(secrets).encode()).decode()
 
 
