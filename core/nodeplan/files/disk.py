@@ -1,5 +1,6 @@
 """Bounded reads and atomic writes."""
 
+import hashlib
 import os
 import tempfile
 from pathlib import Path
@@ -28,6 +29,11 @@ def read_bytes(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
             return read_stream(stream, path, most_bytes)
     except OSError as error:
         raise InputError.at(Location(path), f"cannot be read: {error.strerror}.") from error
+
+
+def digest(content: bytes) -> bytes:
+    """To tell later whether a file still holds what was read."""
+    return hashlib.sha256(content).digest()
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int) -> None:

@@ -59,6 +59,28 @@ def parse_yaml(content: bytes, file: Path, problems: list[Problem] | None = None
     return builder.documents
 
 
+def peek_text(path: Path, key: str) -> str | None:
+    """A top-level key's text, without building the tree. Empty if absent, None if only reading can tell."""
+    depth, is_key, is_next = 0, True, False
+    try:
+        for event in iter(yaml.CBaseLoader(read_bytes(path)).get_event, None):
+            kind = type(event)
+            if kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
+                depth += 1
+                if depth > MOST_DEPTH:
+                    return None
+            elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
+                depth -= 1
+            if depth == 1 and kind is not events.MappingStartEvent:
+                text = getattr(event, "value", None)
+                if is_next or text == "<<":
+                    return text if is_next and text and not is_null(Plain(text)) else None
+                is_next, is_key = is_key and text == key, not is_key
+    except yaml.YAMLError:
+        return None
+    return ""
+
+
 def _syntax_problem(error: yaml.MarkedYAMLError, file: Path) -> Problem:
     # The offending line is not quoted, since it may hold a secret.
     message = f"broken YAML: {error.problem}"

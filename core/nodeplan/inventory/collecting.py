@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.tree import Document
 from nodeplan.files.validation import validated
-from nodeplan.files.yaml_reader import read_yaml
 from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
+from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import YAML_SUFFIXES
 from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, record_key_for
 from nodeplan.inventory.settings import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
@@ -19,27 +19,27 @@ _Entry = TypeVar("_Entry", bound=ValuesEntry)
 
 
 class Collector:
-    def __init__(self, file: Path, label_prefix: str, problems: list[Problem]) -> None:
-        self.problems = problems
+    def __init__(self, files: FileSet, label_prefix: str) -> None:
+        self.problems = files.problems
         self.warnings: list[Problem] = []
         self.profiles: dict[str, Profile] = {}
-        self._file = file
+        self._files = files
         self._label_prefix = label_prefix
         self._nodes: dict[str, DeclaredNode] = {}
         self._pools: list[Pool] = []
-        self._sources: dict[Path, None] = {}
-        self._already_read = {file.resolve()}
+        self._searched: list[Path] = []
+        self._already_read = {files.main.resolve()}
         self._first_seen: dict[tuple[Layer, str], Location] = {}
 
     def documents(self, path: Path) -> Iterator[Document]:
         """Of a file, or of the YAML files under a folder. A file that is named twice is read once."""
-        self._sources[path] = None
+        if path.is_dir():
+            self._searched.append(path)
         for file in _yaml_files(path) if path.is_dir() else [path]:
             if file.resolve() not in self._already_read:
                 self._already_read.add(file.resolve())
-                self._sources[file] = None
                 try:
-                    yield from read_yaml(file, self.problems)
+                    yield from self._files.read(file)
                 except InputError as error:
                     self.problems += error.problems
 
@@ -77,12 +77,13 @@ class Collector:
     def inventory(self, **settings: Any) -> Inventory:
         """Raises InputError with all that was found wrong."""
         inventory = Inventory(
-            file=self._file,
+            file=self._files.main,
+            digests=self._files.digests,
             label_prefix=self._label_prefix,
             profiles=self.profiles,
             nodes=self._nodes,
             pools=tuple(self._pools),
-            sources=tuple(self._sources),
+            folders=tuple(self._searched),
             warnings=tuple(self.warnings),
             **settings,
         )

@@ -12,6 +12,7 @@ from nodeplan.files.validation import validated
 from nodeplan.inventory.collecting import Collector
 from nodeplan.inventory.entries import DEFAULT_PREFIX, Name, NodeName, NodeSpecEntry, Prefix, ValuesEntry
 from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import kustodian_root
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.settings import Layer
@@ -61,7 +62,8 @@ class _ProfileSpec(ValuesEntry):
     description: str = ""
 
 
-def kustodian_inventory(documents: Sequence[Document], file: Path, problems: list[Problem]) -> Inventory:
+def kustodian_inventory(documents: Sequence[Document], files: FileSet) -> Inventory:
+    file, problems = files.main, files.problems
     clusters = [document for document in documents if document.at("kind").content == "Cluster"]
     if len(clusters) != 1:
         raise InputError.at(
@@ -71,7 +73,7 @@ def kustodian_inventory(documents: Sequence[Document], file: Path, problems: lis
     cluster = validated(_Cluster, clusters[0], problems)
     if cluster is None:
         raise InputError(problems)
-    collector = Collector(file, cluster.spec.node_defaults.label_prefix, problems)
+    collector = Collector(files, cluster.spec.node_defaults.label_prefix)
 
     root = kustodian_root(file.parent)
     for folder in [root / "profiles", root / "node-profiles"] if root else []:

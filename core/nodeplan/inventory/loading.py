@@ -5,17 +5,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from nodeplan.errors import InputError, Location, Problem
+from nodeplan.errors import InputError, Location
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
 from nodeplan.inventory.collecting import Collector, ssh_settings
 from nodeplan.inventory.entries import DEFAULT_PREFIX, ClusterFile, IncludedFile, NodeEntry, ProfileEntry
+from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.settings import Layer
 
 
-def native_inventory(documents: Sequence[Document], file: Path, problems: list[Problem]) -> Inventory:
+def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory:
+    file, problems = files.main, files.problems
     if not documents:
         raise InputError.at(
             Location(file), "is empty. Start it with 'cluster: NAME', or run nodeplan import."
@@ -28,7 +30,7 @@ def native_inventory(documents: Sequence[Document], file: Path, problems: list[P
     settings = validated(ClusterFile, root, problems)
     # The prefix as written, so that the other faults are still found when a setting is wrong.
     prefix = root.at("label_prefix").content
-    collector = Collector(file, str(prefix) if isinstance(prefix, str) else DEFAULT_PREFIX, problems)
+    collector = Collector(files, str(prefix) if isinstance(prefix, str) else DEFAULT_PREFIX)
     _collect(collector, root)
     for document in others:
         _collect_included(collector, document)

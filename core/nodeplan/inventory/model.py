@@ -72,6 +72,8 @@ class ResolvedNode:
     ssh: Settings = field(default_factory=dict)
     problems: tuple[str, ...] = ()
     """Why nothing may be written to it."""
+    unknown_profiles: tuple[str, ...] = ()
+    """These bar writing too, but are reported once, by the inventory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +92,10 @@ class Inventory:
     pools: tuple[Pool, ...] = ()
     manifests: tuple[Path, ...] = ()
     addons: Addons = field(default_factory=Addons)
-    sources: tuple[Path, ...] = ()
-    """The files that were read and the folders that were searched, besides `file`."""
+    digests: Mapping[Path, bytes] = field(default_factory=dict)
+    """Of each file that was read."""
+    folders: tuple[Path, ...] = ()
+    """Those that were searched for files."""
     warnings: tuple[Problem, ...] = ()
     notice: str = ""
     """Said whenever a plan would change a node."""
@@ -156,8 +160,8 @@ class Inventory:
                 values = merge_values(values, profile.values)
             values, ssh = merge_values(values, declared.values), merge(ssh, declared.ssh)
         named = tuple(dict.fromkeys(profiles))
-        unknown = [f"unknown profile {profile!r}" for profile in named if profile not in self.profiles]
-        return ResolvedNode(name, values, named, pools, declared, ssh, (*unknown, *conflicts))
+        unknown = tuple(profile for profile in named if profile not in self.profiles)
+        return ResolvedNode(name, values, named, pools, declared, ssh, conflicts, unknown)
 
     def protects(self, node: Node, field: Field, key: str) -> bool:
         """Whether something else keeps this key, so that a plan must not touch it."""

@@ -1,5 +1,6 @@
 """Every node's plan, kept current as events arrive. An event costs work for its own node only."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterable
 
@@ -10,6 +11,8 @@ from nodeplan.nodes.names import NearNames
 from nodeplan.nodes.plan import NodePlan, Plan, SyncState
 from nodeplan.nodes.planner import Planner
 from nodeplan.nodes.reading import Arrived, Deleted, Interrupted, Listed, NodeEvent
+
+_NODES_AT_A_TIME = 200
 
 
 class Fleet:
@@ -22,6 +25,7 @@ class Fleet:
         self.is_listed = False
         self.interruption: BackendError | None = None
         self._touched: set[str] = set()
+        self._outdated: list[str] = []
 
     def take_touched(self) -> set[str]:
         """The names whose plan changed, came or went since the last call."""
@@ -34,23 +38,31 @@ class Fleet:
                 for node in nodes:
                     if self.nodes.get(node.name) != node:
                         self.nodes[node.name] = node
-                        self.replan([node.name])
+                        self._replan([node.name])
             case Deleted(name):
                 self.nodes.pop(name, None)
-                self.replan([name])
+                self._replan([name])
             case Listed(names):
                 for name in self.nodes.keys() - names:
                     del self.nodes[name]
                 self.is_listed, self.interruption = True, None
-                self.replan(self.every_name() - names)
+                self._replan(self._every_name() - names)
             case Interrupted(error):
                 self.interruption = error
 
-    def every_name(self) -> set[str]:
+    async def use(self, planner: Planner) -> None:
+        """Plans every node anew, a part at a time so that the caller's loop stays alive."""
+        self.planner = planner
+        self._outdated = list(reversed(self.nodes))
+        self._replan(self._every_name() - self.nodes.keys())
+        while self._outdated:
+            self._replan([self._outdated.pop() for _ in range(min(_NODES_AT_A_TIME, len(self._outdated)))])
+            await asyncio.sleep(0)
+
+    def _every_name(self) -> set[str]:
         return {*self.plans, *(self.planner.inventory.nodes if self.planner else ())}
 
-    def replan(self, names: Iterable[str]) -> None:
-        """After `planner` is replaced, call this with `every_name()`, in parts if time matters."""
+    def _replan(self, names: Iterable[str]) -> None:
         planner = self.planner
         declared = planner.inventory.nodes if planner else {}
         near = NearNames(node for name, node in self.nodes.items() if name not in declared)
@@ -74,7 +86,7 @@ class Fleet:
     def require_current(self) -> None:
         if self.interruption:
             raise NodeplanError(f"The node list is stale, so nothing can be planned. {self.interruption}")
-        if not self.is_listed:
+        if not self.is_listed or self._outdated:
             raise NodeplanError("The node list is still loading. Try again when it is complete.")
 
     def _keep(self, plan: NodePlan) -> None:

@@ -54,7 +54,7 @@ class Planner:
         if resolved is None:
             changes = tuple(self._differences(node, NO_VALUES, owned, pruned_prefix=None))
             return NodePlan(node.name, SyncState.ORPHANED, node, None, changes, record_key, owned)
-        if resolved.problems:
+        if resolved.problems or resolved.unknown_profiles:
             return _invalid(node, resolved, resolved.problems)
         return self._plan_covered(node, resolved, owned)
 

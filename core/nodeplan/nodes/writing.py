@@ -9,7 +9,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.resources import NODES
 from nodeplan.nodes.ownership import format_record
-from nodeplan.nodes.plan import NodePlan
+from nodeplan.nodes.plan import NodePlan, SyncState
 from nodeplan.nodes.reading import read_node
 
 _MOST_ATTEMPTS = 6
@@ -64,8 +64,8 @@ def _what_is_left(approved: NodePlan, node: Node, replan: Callable[[Node], NodeP
     if approved.live and node.uid != approved.live.uid:
         raise ChangedSincePlan("it is another node of the same name")
     left = replan(node)
-    if left.problems:
-        raise ChangedSincePlan(left.problems[0].rstrip("."))
+    if left.state is SyncState.INVALID:
+        raise ChangedSincePlan(next(iter(left.problems), "it now has an unknown profile").rstrip("."))
     for change in left.changes:
         if change not in approved.changes:
             raise ChangedSincePlan(f"it would also need [{change.operation.sign}] {change.description}")

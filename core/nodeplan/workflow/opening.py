@@ -1,14 +1,13 @@
 """Opening an inventory of any format."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files.yaml_reader import read_yaml
+from nodeplan.errors import InputError, Location
+from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import find_cluster_file
 from nodeplan.inventory.loading import native_inventory
 from nodeplan.inventory.model import Inventory
-
-EKSA_GROUP = "anywhere.eks.amazonaws.com"
 
 
 def load_inventory(path: Path | str = ".", cluster: str | None = None) -> Inventory:
@@ -16,22 +15,23 @@ def load_inventory(path: Path | str = ".", cluster: str | None = None) -> Invent
 
     Raises InputError with every problem found, or NoInventory.
     """
-    file = find_cluster_file(Path(path), cluster)
-    problems: list[Problem] = []
-    documents = read_yaml(file, problems)
+    files = FileSet(find_cluster_file(Path(path), cluster))
+    documents = files.read(files.main)
     groups = {str(document.at("apiVersion").content).partition("/")[0] for document in documents}
-    if EKSA_GROUP in groups:
+    if "anywhere.eks.amazonaws.com" in groups:
         from nodeplan.eksa.inventory import eksa_inventory
 
-        if problems:
-            raise InputError(problems)
-        inventory = eksa_inventory(documents, file)
+        if files.problems:
+            raise InputError(files.problems)
+        inventory = replace(eksa_inventory(documents, files.main), digests=files.digests)
     elif "kustodian.io" in groups:
         from nodeplan.inventory.kustodian import kustodian_inventory
 
-        inventory = kustodian_inventory(documents, file, problems)
+        inventory = kustodian_inventory(documents, files)
     else:
-        inventory = native_inventory(documents, file, problems)
-    if cluster not in (None, inventory.cluster, file.parent.name):
-        raise InputError.at(Location(file), f"is for the cluster {inventory.cluster!r}, not {cluster!r}.")
+        inventory = native_inventory(documents, files)
+    if cluster not in (None, inventory.cluster, files.main.parent.name):
+        raise InputError.at(
+            Location(files.main), f"is for the cluster {inventory.cluster!r}, not {cluster!r}."
+        )
     return inventory

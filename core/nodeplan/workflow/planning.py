@@ -1,0 +1,120 @@
+"""The whole plan: nodes, their impact, and what comes after them."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from nodeplan.backend.protocol import Backend
+from nodeplan.kube.node import Node
+from nodeplan.manifests.options import ManifestOptions
+from nodeplan.nodes.journal import Journal, JournalEntry
+from nodeplan.nodes.names import Scope
+from nodeplan.nodes.plan import Plan, SyncState
+from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.undo import plan_undo
+from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.workloads import load_workloads
+from nodeplan.steps import Section, Step
+from nodeplan.text import counted
+from nodeplan.workflow.consequences import judge_impact, nodes_after
+from nodeplan.workflow.sections import Part, plan_section, sections_used
+from nodeplan.workflow.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class PlanOptions:
+    scope: Scope = field(default_factory=Scope)
+    only: Collection[Part] = ()
+    """Without any: all parts, or only the nodes when the scope chooses some."""
+    adopt: bool = False
+    prune_orphans: bool = False
+    manifests: ManifestOptions = field(default_factory=ManifestOptions)
+
+    def covers(self, part: Part) -> bool:
+        return part in self.only if self.only else part is Part.NODES or not self.scope.is_narrowed
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterPlan:
+    nodes: Plan
+    impact: Impact
+    sections: tuple[Section, ...] = ()
+    file_problems: tuple[str, ...] = ()
+    file_warnings: tuple[str, ...] = ()
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.nodes.pending) or any(section.steps for section in self.sections)
+
+    @property
+    def size(self) -> int:
+        """How many results applying it gives."""
+        return len(self.nodes.pending) + sum(len(section.steps) for section in self.sections)
+
+    @property
+    def problems(self) -> list[str]:
+        """What makes the run an error, though the rest proceeds."""
+        return [*self.file_problems, *self.nodes.problems]
+
+    @property
+    def warnings(self) -> list[str]:
+        of_sections = [warning for section in self.sections for warning in section.warnings]
+        return [*self.file_warnings, *self.nodes.warnings, *of_sections]
+
+    @property
+    def summary(self) -> str:
+        parts = [self.nodes.summary] if self.nodes.pending else []
+        parts += [section_summary(section) for section in self.sections if section.steps]
+        return "; ".join(parts) or "No changes"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "version": 1,
+            "cluster": self.nodes.cluster,
+            "missing": self.nodes.named(SyncState.MISSING),
+            "changes": [change.as_json() for change in self.nodes.changes],
+            **self.impact.as_json(),
+            "invalid": self.nodes.named(SyncState.INVALID),
+            "orphaned": self.nodes.named(SyncState.ORPHANED),
+            "adoptable": self.nodes.adoptable,
+            **{section.name: list(map(_step_json, section.steps)) for section in self.sections},
+            "errors": self.problems,
+            "warnings": self.warnings,
+        }
+
+
+def section_summary(section: Section) -> str:
+    return f"{counted(len(section.steps), 'change')} to {section.name}"
+
+
+def _step_json(step: Step) -> dict[str, Any]:
+    fields = {"operation": step.operation.value, "subject": step.subject, "summary": step.summary}
+    return {**step.facts, **fields, "diff": list(step.diff)}
+
+
+async def plan_cluster(
+    snapshot: Snapshot, options: PlanOptions, journal: Journal, on_stage: Callable[[str], None]
+) -> ClusterPlan:
+    inventory, backend, nodes = snapshot.inventory, snapshot.backend, snapshot.nodes
+    with_nodes = options.covers(Part.NODES)
+    planner = Planner(inventory, options.adopt, options.prune_orphans)
+    plan = planner.plan(nodes, options.scope.choose(nodes, inventory.nodes) if with_nodes else ())
+    sections = []
+    for part in filter(options.covers, sections_used(inventory, journal)):
+        on_stage(f"Comparing {part}")
+        after = nodes_after(plan, nodes)
+        sections.append(await plan_section(part, inventory, backend, after, journal, options.manifests))
+    on_stage("Judging the impact on pods")
+    return ClusterPlan(
+        plan,
+        await judge_impact(plan, nodes, partial(load_workloads, backend)),
+        tuple(sections),
+        tuple(map(str, inventory.problems if with_nodes else ())),
+        tuple(map(str, inventory.warnings)),
+    )
+
+
+async def plan_cluster_undo(entry: JournalEntry, backend: Backend, nodes: Mapping[str, Node]) -> ClusterPlan:
+    plan = plan_undo(entry, nodes, backend.target)
+    return ClusterPlan(plan, await judge_impact(plan, nodes, partial(load_workloads, backend)))

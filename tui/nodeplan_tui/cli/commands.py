@@ -1,0 +1,67 @@
+"""The table of commands. Only the one that is run gets imported."""
+
+import os
+from importlib import import_module
+
+import click
+
+_MODULES = {
+    "ui": "ui",
+    "demo": "demo",
+    "validate": "validate",
+    "plan": "plan",
+    "apply": "apply",
+    "import": "import_",
+    "history": "history",
+    "undo": "undo",
+    "cordon": "cordon",
+    "uncordon": "cordon",
+    "drain": "drain",
+    "order": "order",
+    "placement": "placement",
+    "eksa": "eksa",
+    "schema": "schema",
+    "completion": "completion",
+}
+_LEADING_OPTIONS_WITH_VALUE = {"--kubeconfig", "--context", "--mock", "--cluster", "--node"}
+_LEADING_OPTIONS_WITH_VALUE |= {"-l", "--selector", "-o", "--output"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(import_module(f"nodeplan_tui.cli.{_MODULES[cmd_name]}")).values()
+        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if ctx.resilient_parsing else _command_first(args))
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """As with kubectl, shared options may come before the command. Without a command, the app opens."""
+    for index, word in enumerate(arguments):
+        if word in ("--help", "-h", "--version"):
+            return [word]
+        is_value = index > 0 and arguments[index - 1] in _LEADING_OPTIONS_WITH_VALUE
+        if not word.startswith("-") and not is_value:
+            if word not in _MODULES and os.path.exists(word):  # noqa: PTH110 - never raises
+                break
+            return [word, *arguments[:index], *arguments[index + 1 :]]
+    return ["ui", *arguments]
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="nodeplan", prog_name="nodeplan", message="%(prog)s %(version)s")
+def nodeplan() -> None:
+    """Keep Kubernetes node labels, taints and annotations in YAML, and see which pods a change would hurt.
+
+    Without a command, the app opens. To look around with no cluster, run: nodeplan demo
+
+    Exit codes: 0 done or in sync, 1 plan found changes, 2 any error.
+    """

@@ -1,0 +1,89 @@
+"""Options that several commands share. Each decorator hands its command one ready-made argument."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from nodeplan.nodes.names import Scope
+    from nodeplan.workflow.access import Access
+
+Command = Callable[..., int]
+Decorator = Callable[[Any], Any]
+
+FILE = click.Path(path_type=Path, readable=False)
+
+path_argument = click.argument("path", type=FILE, default=".")
+cluster_option = click.option(
+    "--cluster", metavar="NAME", help="Which cluster, when PATH is a project's root."
+)
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The form of the result."
+)
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed without a terminal.")
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Have the server check each write, and store none."
+)
+
+
+def bundle(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:
+    """The options' values go to `build`, by its parameters' names, and its result to the command."""
+    parameters = build.__code__.co_varnames[: build.__code__.co_argcount]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> int:
+            built = build(**{parameter: values.pop(parameter) for parameter in parameters})
+            return command(**values, **{name: built})
+
+        return functools.reduce(lambda inner, option: option(inner), reversed(options), bundled)
+
+    return decorate
+
+
+def _access_options(**settings: Any) -> list[Decorator]:
+    option = functools.partial(click.option, **settings)
+    return [
+        option("--kubeconfig", type=FILE, help="Instead of KUBECONFIG and ~/.kube/config."),
+        option("--context", metavar="NAME", help="Instead of the current context."),
+        option(
+            "--mock", type=FILE, help="Use a cluster in memory, loaded from `kubectl get -o yaml` output."
+        ),
+        option("--read-only", is_flag=True, help="Refuse every write, dry runs included."),
+    ]
+
+
+def _access(kubeconfig: Path | None, context: str | None, mock: Path | None, read_only: bool) -> "Access":
+    from nodeplan.workflow.access import Access
+
+    return Access(kubeconfig, context, mock, read_only)
+
+
+access_options = bundle("access", _access, _access_options())
+
+
+def offline(command: Command) -> Command:
+    """Takes the connection options and needs none, so that one alias or script can pass them to all."""
+    unused = _access_options(hidden=True, expose_value=False)
+    return functools.reduce(lambda inner, option: option(inner), unused, command)
+
+
+def scope_of(node: Sequence[str], selector: Sequence[str]) -> "Scope":
+    from nodeplan.kube.selectors import Selector
+    from nodeplan.nodes.names import Scope
+
+    # An unset variable in a script must not widen a write to every node.
+    if not all(text.strip() for text in selector):
+        raise click.BadParameter("it is empty. Leave it out to mean every node.", param_hint="--selector")
+    try:
+        return Scope(tuple(node), Selector.parse(",".join(selector)))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--selector") from error
+
+
+selector_option = click.option("-l", "--selector", multiple=True, help="Only nodes whose live labels match.")
+node_option = click.option("--node", metavar="NAME", multiple=True, help="Only this node. Can be repeated.")
+scope_options = bundle("scope", scope_of, [selector_option, node_option])
