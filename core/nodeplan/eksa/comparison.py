@@ -105,11 +105,9 @@ def _machine_change(group: str, old: _Machines | None, new: _Machines | None) ->
         return MachineChange(group, "added" if new else "removed", (f"count {count}",))
     reasons = tuple(dict.fromkeys(_differences(old.made_from, new.made_from, "")))
     scaling = (f"count {new.size}, was {old.size}",) if old.size != new.size else ()
-    return (
-        MachineChange(group, "replaced" if reasons else "scaled", reasons + scaling)
-        if reasons + scaling
-        else None
-    )
+    if reasons:
+        return MachineChange(group, "replaced", reasons + scaling)
+    return MachineChange(group, "scaled", scaling) if scaling else None
 
 
 def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
