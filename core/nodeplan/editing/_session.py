@@ -1,0 +1,96 @@
+"""Edits to several entries of one inventory, which are saved together or not at all."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from nodeplan.editing._entry_edit import Dialect, EntryEdit
+from nodeplan.editing._file_edit import FileEdit
+from nodeplan.editing._operations import Extend, Route
+from nodeplan.editing._saving import Draft, check_loads, read_unchanged, save
+from nodeplan.errors import InputError
+from nodeplan.files.tree import Document, YamlMap
+from nodeplan.inventory.model import DeclaredNode, Inventory, Profile
+
+
+class _Place(NamedTuple):
+    document: int
+    mapping: Route
+    """Leads to the mapping whose text is rewritten. It is never an empty value, as an entry can be."""
+    entry: Route
+    """Leads from there to the entry."""
+
+
+class Session:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._contents = read_unchanged(inventory)
+        self._main = FileEdit(inventory.file, self._contents[inventory.file])
+        self._edited: dict[Path, FileEdit] = {}
+        self._places: dict[Path, dict[tuple[type, str, int], _Place]] = {}
+        self._cluster = next((each for each in self._main.documents if _kind(each) == "Cluster"), None)
+        self._dialect = Dialect(inventory.label_prefix, is_kustodian=self._cluster is not None)
+
+    def edit(self, owner: DeclaredNode | Profile, edit: EntryEdit) -> None:
+        file = self._file(owner.location.file)
+        if file.path not in self._places:
+            self._places[file.path] = dict(_places(file.documents))
+        place = self._places[file.path][type(owner), owner.name, owner.location.line]
+        entry = file.documents[place.document].at(*place.mapping, *place.entry).content
+        file.edit(place.document, place.mapping, self._dialect.operations(entry, edit, place.entry))
+
+    def add_nodes(self, edits: Mapping[str, EntryEdit]) -> None:
+        entries = {name: self._dialect.new_entry(edit) for name, edit in edits.items()}
+        if self._cluster is None:
+            items = [{"name": name, **entry} for name, entry in entries.items()]
+            self._file(self._main.path).edit_root(Extend(("nodes",), items))
+            return
+        for name, entry in entries.items():
+            metadata = {"name": name, "cluster": self._inventory.cluster}
+            version = self._cluster.at("apiVersion").content
+            document = {"apiVersion": version, "kind": "Node", "metadata": metadata, "spec": entry}
+            self._file(self._home_of(name, self._cluster)).add_document(document)
+
+    def save(self) -> tuple[tuple[Path, ...], Inventory]:
+        """The files that were written, and the entries in the old files as they now are."""
+        drafts = {path: Draft(*file.result()) for path, file in self._edited.items()}
+        edited = check_loads(self._inventory, drafts, is_kustodian=self._dialect.is_kustodian)
+        save(self._inventory, drafts)
+        return tuple(drafts), edited
+
+    def _file(self, path: Path) -> FileEdit:
+        if path not in self._edited:
+            is_main = path == self._main.path
+            self._edited[path] = self._main if is_main else FileEdit(path, self._contents.get(path, b""))
+        return self._edited[path]
+
+    def _home_of(self, node: str, cluster: Document) -> Path:
+        """A Kustodian node gets a file in the first folder of nodes, or else a place in the last file."""
+        listed = cluster.at("spec", "nodes")
+        if not isinstance(listed.content, list):
+            return cluster.file.parent / "nodes" / f"{node}.yaml"
+        paths = [Path(os.path.normpath(cluster.file.parent / name)) for name in listed.content]
+        if not paths:
+            raise InputError.at(
+                listed.location, f"spec.nodes names no file or folder to list {node} in. Add one."
+            )
+        return next((path / f"{node}.yaml" for path in paths if path.is_dir()), paths[-1])
+
+
+def _kind(document: Document) -> str:
+    return str(document.at("kind").content or "")
+
+
+def _places(documents: list[Document]) -> Iterator[tuple[tuple[type, str, int], _Place]]:
+    """Each entry by its type, name and line: a file may hold another cluster's node of the same name."""
+    for index, document in enumerate(documents):
+        if kind := {"Node": DeclaredNode, "NodeProfile": Profile}.get(_kind(document)):
+            name = document.at("metadata", "name").content
+            yield (kind, name, document.at("spec").line), _Place(index, (), ("spec",))
+            continue
+        for row, node in enumerate(document.at("nodes").items()):
+            yield (DeclaredNode, node.at("name").content, node.line), _Place(index, ("nodes", row), ())
+        if isinstance(profiles := document.at("profiles").content, YamlMap):
+            for name, line in profiles.lines.items():
+                yield (Profile, name, line), _Place(index, ("profiles",), (name,))

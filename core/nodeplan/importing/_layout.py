@@ -1,0 +1,149 @@
+"""A draft as the text of `cluster.yaml`, laid out as a person would. Pure."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import yaml
+
+from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.importing._drafting import Draft, DraftNode
+from nodeplan.importing._kinds import Chosen
+from nodeplan.inventory.entries import Prune, Role
+from nodeplan.inventory.settings import written_label_key
+from nodeplan.kube.node import Field
+from nodeplan.text import listed, printable
+
+_WIDTH = 110
+
+
+def lay_out(draft: Draft, cluster: str, context: str) -> str:
+    sections = [_settings(draft, cluster, context), _profiles(draft), _pools(draft), _nodes(draft)]
+    return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+
+
+def _settings(draft: Draft, cluster: str, context: str) -> Iterator[str]:
+    yield from _comment(
+        "Imported by nodeplan. What kubelets, cloud providers and controllers set is left out."
+    )
+    if draft.doubtful:
+        keys = listed(draft.doubtful, 20)
+        yield from _comment(f"So are annotations that may be secret or a program's state: {keys}.")
+    yield f"cluster: {_scalar(cluster)}"
+    if context:
+        yield f"context: {_scalar(context)}"
+    prefix = draft.label_prefix
+    yield ""
+    if prefix:
+        yield from _comment(f"The label key `rack` means {prefix}/rack. For a bare key, write `/rack`.")
+    else:
+        yield from _comment("With a domain here, such as example.com, the key `rack` means example.com/rack.")
+    if draft.continues_record:
+        yield from _comment(
+            "Nodes hold a record of what nodeplan set under this prefix. This file carries it on."
+        )
+    yield f"label_prefix: {_scalar(prefix)}"
+    yield from _comment(
+        "nodeplan removes only what it owns. Run `nodeplan apply --adopt` once, and from then on a value "
+        "that you delete here is removed from its nodes."
+    )
+    yield f"prune: {Prune.OWNED}"
+
+
+def _profiles(draft: Draft) -> Iterator[str]:
+    if draft.profiles:
+        yield "profiles:"
+    for name, values in draft.profiles.items():
+        yield f"  {_scalar(name)}:{'' if values else ' {}'}"
+        yield from _block(_sections(values, draft.label_prefix), "    ")
+
+
+def _pools(draft: Draft) -> Iterator[str]:
+    if draft.pools:
+        yield from _comment("A node that joins one of these groups gets its profile at the next apply.")
+        yield "pools:"
+    for pool in draft.pools:
+        yield from _item({"name": pool.name, "selector": pool.selector, "profile": pool.profile})
+
+
+def _nodes(draft: Draft) -> Iterator[str]:
+    if draft.nodes:
+        yield "nodes:"
+    ordered = sorted(draft.nodes, key=lambda node: (_paragraph(node), _natural(node.name)))
+    for index, ((_, pool, _), nodes) in enumerate(groupby(ordered, _paragraph)):
+        if index:
+            yield ""
+        if pool:
+            yield f"  # These add to the pool {pool}. Delete a node's entry when the node is replaced."
+        for node in nodes:
+            role = Role.CONTROLLER.value if node.is_controller else ""
+            fields = {"name": node.name, "role": role, "profile": node.profile}
+            given = {name: value for name, value in fields.items() if value}
+            yield from _item(given | _sections(node.values, draft.label_prefix))
+
+
+def _paragraph(node: DraftNode) -> tuple[bool, str, str]:
+    return not node.is_controller, node.pool, "" if node.is_controller else node.profile
+
+
+def _natural(name: str) -> str:
+    """So that node-2 comes before node-10."""
+    return re.sub(r"\d+", lambda digits: digits.group().zfill(12), name)
+
+
+def _sections(values: Chosen, prefix: str) -> dict[str, Any]:
+    def of(field: Field) -> list[tuple[str, str]]:
+        return sorted((key, value) for (kind, key), value in values.items() if kind is field)
+
+    sections = {
+        "labels": {written_label_key(key, prefix): value for key, value in of(Field.LABEL)},
+        "taints": [Field.TAINT.spell(key, value) for key, value in of(Field.TAINT)],
+        "annotations": dict(of(Field.ANNOTATION)),
+    }
+    return {name: section for name, section in sections.items() if section}
+
+
+def _item(fields: Mapping[str, Any]) -> Iterable[str]:
+    """On one line where it fits, unless it has free text or commas, which mean something else there."""
+    is_simple = "annotations" not in fields and "," not in fields.get("selector", "")
+    if is_simple and len(line := f"  - {_flow(fields)}") <= _WIDTH:
+        return [line]
+    first, *rest = _block(fields, "    ")
+    return [f"  - {first.lstrip()}", *rest]
+
+
+def _block(fields: Mapping[str, Any], indent: str) -> Iterator[str]:
+    for name, value in fields.items():
+        if isinstance(value, str):
+            yield f"{indent}{_scalar(name)}: {_scalar(value)}"
+        else:
+            yield f"{indent}{name}:"
+            if isinstance(value, list):
+                yield from (f"{indent}  - {_scalar(item)}" for item in value)
+            else:
+                yield from _block(value, f"{indent}  ")
+
+
+def _flow(data: Any) -> str:
+    if isinstance(data, str):
+        return _scalar(data)
+    if isinstance(data, list):
+        return f"[{', '.join(map(_flow, data))}]"
+    return "{" + ", ".join(f"{_flow(key)}: {_flow(value)}" for key, value in data.items()) + "}"
+
+
+@lru_cache(maxsize=4096)
+def _scalar(text: str) -> str:
+    if text.isprintable():
+        return dump_yaml([text]).removeprefix("- ").removesuffix("\n")
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).removesuffix("\n")
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text), _WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
+    )
