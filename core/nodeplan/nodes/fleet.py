@@ -83,10 +83,14 @@ class Fleet:
         chosen = self.plans if names is None else names
         return self.planner.plan_of(self.plans[name] for name in chosen if name in self.plans)
 
+    @property
+    def is_current(self) -> bool:
+        return self.is_listed and not self.interruption and not self._outdated
+
     def require_current(self) -> None:
         if self.interruption:
             raise NodeplanError(f"The node list is stale, so nothing can be planned. {self.interruption}")
-        if not self.is_listed or self._outdated:
+        if not self.is_current:
             raise NodeplanError("The node list is still loading. Try again when it is complete.")
 
     def _keep(self, plan: NodePlan) -> None:

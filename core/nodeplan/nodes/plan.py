@@ -1,7 +1,7 @@
 """A plan: what would be written to each node. It is plain data, however it was computed."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -106,12 +106,12 @@ class Plan:
     @property
     def problems(self) -> list[str]:
         """Why some nodes cannot be brought in sync. The others proceed."""
-        return self._by_message(lambda node: node.problems)
+        return by_message(self.nodes.values(), lambda node: node.problems)
 
     @property
     def warnings(self) -> list[str]:
         notices = [self.notice] if self.notice and self.pending else []
-        return [*self._by_message(lambda node: node.warnings), *notices]
+        return [*by_message(self.nodes.values(), lambda node: node.warnings), *notices]
 
     @property
     def summary(self) -> str:
@@ -125,9 +125,11 @@ class Plan:
         size = f"{counted(len(self.changes), 'change')} on {counted(len(self.pending), 'node')}"
         return f"{size}: {', '.join(parts)}"
 
-    def _by_message(self, messages: Callable[[NodePlan], tuple[str, ...]]) -> list[str]:
-        names: dict[str, list[str]] = {}
-        for node in self.nodes.values():
-            for message in messages(node):
-                names.setdefault(message, []).append(node.name)
-        return [f"{listed(nodes, 20)}: {message}" for message, nodes in names.items()]
+
+def by_message(nodes: Iterable[NodePlan], messages: Callable[[NodePlan], tuple[str, ...]]) -> list[str]:
+    """Each message once, after the nodes that have it."""
+    names: dict[str, list[str]] = {}
+    for node in nodes:
+        for message in messages(node):
+            names.setdefault(message, []).append(node.name)
+    return [f"{listed(sorted(sharing), 20)}: {message}" for message, sharing in names.items()]

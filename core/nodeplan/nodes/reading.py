@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
@@ -22,6 +23,10 @@ async def read_nodes(backend: Backend) -> dict[str, Node]:
 
 async def read_node(backend: Backend, name: str) -> Node:
     return decode(await backend.get(NODES, name), Node)
+
+
+async def read_whole_node(backend: Backend, name: str) -> dict[str, Any]:
+    return decode(await backend.get(NODES, name), dict[str, Any])
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,10 @@ def nodes_after(plan: Plan, nodes: Mapping[str, Node]) -> dict[str, Node]:
     return {**nodes, **{node.name: node.after() for node in plan.pending}}
 
 
+def headline(impact: Impact) -> str:
+    return impact.summary if impact.summary.startswith("Impact") else f"Impact: {impact.summary}"
+
+
 async def judge_impact(
     plan: Plan, nodes: Mapping[str, Node], read_workloads: Callable[[], Awaitable[Workloads]]
 ) -> Impact:

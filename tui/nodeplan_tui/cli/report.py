@@ -11,6 +11,7 @@ from nodeplan.scheduling.impact import NO_IMPACT, Impact
 from nodeplan.steps import StepState
 from nodeplan.text import counted, listed, printable
 from nodeplan.workflow.applying import ApplyOptions, ClusterResult, apply_cluster
+from nodeplan.workflow.consequences import headline
 from nodeplan.workflow.planning import ClusterPlan
 from nodeplan_tui.cli.output import DONE, ERROR, complain, confirm, progress, say, show, show_json, warn
 
@@ -45,7 +46,7 @@ def plan_lines(plan: ClusterPlan) -> Iterator[str]:
 
 
 def _impact_lines(impact: Impact) -> Iterator[str]:
-    yield impact.summary if impact.summary.startswith("Impact") else f"Impact: {impact.summary}"
+    yield headline(impact)
     for workload in impact.by_workload():
         yield f"  {workload}"
         yield from (f"    {pod.pod} on {pod.node}" for pod in workload.pods[:10])
