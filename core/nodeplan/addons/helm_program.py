@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 import shutil
+import signal
+import sys
 import tempfile
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
@@ -138,7 +140,10 @@ async def _stop(process: Process) -> None:
         try:
             await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
         except TimeoutError:
-            process.kill()
+            if sys.platform == "win32":
+                process.kill()
+            else:  # With any credential plugin, which would hold the pipes open.
+                os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from nodeplan.addons.ec2 import Ec2
+from nodeplan.addons.ec2 import AwsError, Ec2
 from nodeplan.addons.helm import Helm
 from nodeplan.addons.helm_program import HelmProgram
 from nodeplan.addons.releases import ReleaseSection, compare_releases
 from nodeplan.addons.simulated import simulation_of
 from nodeplan.addons.subnets import SubnetSection, Tagger
-from nodeplan.addons.tag_record import RecordedTag, TagFile
+from nodeplan.addons.tag_record import RecordedTag, TagFile, has_subnet_work
 from nodeplan.addons.tags import wanted_tags
-from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.backend.protocol import Backend
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
@@ -29,17 +28,14 @@ async def plan_releases(
     """`nodes_after` are all the nodes as the plan would leave them. Raises NodeplanError."""
     helm: Helm
     if backend.target.live and inventory.addons.releases:
+        from nodeplan.backend.live.backend import LiveBackend
+
         assert isinstance(backend, LiveBackend)
         helm, notices = HelmProgram(backend.connection), []
     else:
         helm, notices = simulation_of(backend).helm, [_NO_HELM] if inventory.addons.releases else []
     releases = await compare_releases(inventory, backend, helm, nodes_after.values())
     return ReleaseSection(releases, backend, helm, notices)
-
-
-def has_subnet_work(inventory: Inventory, journal: Journal) -> bool:
-    """Whether the file has subnets, or tags that we set are left to withdraw. Raises InputError."""
-    return bool(inventory.addons.subnets or TagFile(journal.state_folder, inventory).load())
 
 
 async def plan_subnets(inventory: Inventory, backend: Backend, journal: Journal) -> SubnetSection:
@@ -50,7 +46,14 @@ async def plan_subnets(inventory: Inventory, backend: Backend, journal: Journal)
         recorded = record.load()
         if not wanted_tags(subnets) and all(tag.server != server for tag in recorded):
             return SubnetSection(_set_elsewhere(recorded), (), backend, None)
-        tagger = Tagger(subnets, server, await Ec2.connect(), record)
+        try:
+            tagger = Tagger(subnets, server, await Ec2.connect(), record)
+        except AwsError as error:
+            if subnets:
+                raise
+            raise AwsError(
+                f"Tags are left to withdraw; to keep them, remove {record.path}. {error}"
+            ) from error
         notices = _set_elsewhere([tag for tag in recorded if not tagger.is_here(tag)])
     else:
         simulation = simulation_of(backend)

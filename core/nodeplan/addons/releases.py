@@ -1,5 +1,6 @@
 """Helm releases as a section of a plan."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -149,11 +150,12 @@ async def _plan(
     latest = await helm.installed(wanted)
     current = latest if latest and latest.status != "uninstalled" else None
     summary = _summary(wanted, current)
-    stored, unread = parse_rendered(current.manifest if current else b"", wanted)
+    # A large chart takes seconds to parse, and an app must keep drawing.
+    stored, unread = await asyncio.to_thread(parse_rendered, current.manifest if current else b"", wanted)
     objects, objection = stored, None
     if summary:
         output, objection = await _render(helm, wanted, is_upgrade=current is not None)
-        objects, unread = parse_rendered(output, wanted)
+        objects, unread = await asyncio.to_thread(parse_rendered, output, wanted)
     old_values = current.values if current else None
     secrets = Secrets(old_values, wanted.values, rendered=[*stored, *objects])
     warnings = [secrets.scrubbed(text) for text in release_warnings(wanted, objects, inventory, nodes)]
@@ -166,7 +168,7 @@ async def _plan(
     if not latest and await _lacks_namespace(backend, wanted.namespace):
         warnings.append(f"the namespace {wanted.namespace} does not exist yet, and Helm does not create it.")
     step = _step(wanted, current, summary, secrets) if summary else None
-    shown = list(map(Secrets(wanted.values).concealed, objects))
+    shown = await asyncio.to_thread(list, map(Secrets(wanted.values).concealed, objects))
     return PlannedRelease(wanted, latest.revision if latest else None, step, shown, warnings, secrets)
 
 

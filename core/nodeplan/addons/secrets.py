@@ -14,7 +14,7 @@ _Path = tuple[str | int, ...]
 
 _WORDS = "passw|passphrase|secret|token|credential|connection.?string"
 _SECRET_KEY = re.compile(rf"{_WORDS}|authorization|(key|keys|pass|pwd|dsn|salt|webhook.?url)$", re.IGNORECASE)
-_NAMES_A_SECRET = re.compile(r"^existing|pullsecrets?$|(name|names|ref|topologykey)$", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(r"^existing.*secret|pullsecrets?$|(name|names|ref|topologykey)$", re.IGNORECASE)
 # A password in an address, a private key, or a line of an embedded configuration file.
 _SECRET_TEXT = re.compile(
     rf"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|({_WORDS}|[-_a-z]key)[-\w]{{0,40}}[\"']?[ \t]*[:=]",

@@ -32,14 +32,15 @@ class Tagger:
 
     def forget_lost(self, current: CurrentTags) -> None:
         """Tags that someone removed or changed. If one comes back, it is theirs."""
+
+        def is_lost(tag: RecordedTag) -> bool:
+            # With another account's credentials, every subnet seems to have no tags at all.
+            there = current.get(tag.subnet_id, {})
+            return self.is_here(tag) and bool(there) and there.get(tag.key) != tag.value
+
         tags = self.record.load()
-        kept = [
-            tag
-            for tag in tags
-            if not self.is_here(tag) or current.get(tag.subnet_id, {}).get(tag.key) == tag.value
-        ]
-        if kept != tags:
-            self.record.save(kept)
+        if any(map(is_lost, tags)):
+            self.record.save([tag for tag in tags if not is_lost(tag)])
 
     async def write(self, change: TagChange) -> None:
         """A tag is in the record from before it is set until after it is removed."""
@@ -91,8 +92,8 @@ class SubnetSection:
             if not dry_run:
                 self._tagger.forget_lost(current)
         except NodeplanError as error:
-            for step in self.steps:
-                on_result(StepResult(step, StepState.FAILED, str(error)))
+            for change in self._changes:
+                on_result(_failed(change, str(error)))
             return
         for change in self._changes:
             on_result(await _result(self._tagger, change, still_needed, current, dry_run=dry_run))
@@ -106,13 +107,17 @@ async def _result(
     *,
     dry_run: bool,
 ) -> StepResult:
-    done = StepState.CHECKED if dry_run else StepState.APPLIED
+    done = StepResult(change.step, StepState.CHECKED if dry_run else StepState.APPLIED, change.key)
     if change not in still_needed:
         if change.subnet_id in current and current[change.subnet_id].get(change.key) == change.value:
-            return StepResult(change.step, done, "it was already so")
-        return StepResult(change.step, StepState.FAILED, "its tags have changed since the plan. Plan again.")
+            return done
+        return _failed(change, "the subnet's tags have changed since the plan. Plan again.")
     try:
         await (tagger.store.write(change, dry_run=True) if dry_run else tagger.write(change))
     except NodeplanError as error:
-        return StepResult(change.step, StepState.FAILED, str(error))
-    return StepResult(change.step, done)
+        return _failed(change, str(error))
+    return done
+
+
+def _failed(change: TagChange, cause: str) -> StepResult:
+    return StepResult(change.step, StepState.FAILED, f"{change.key}: {cause}")

@@ -10,6 +10,7 @@ from nodeplan.addons.config_hash import config_hash
 from nodeplan.errors import InputError, Location
 from nodeplan.files.disk import read_bytes, write_atomically
 from nodeplan.inventory.model import Inventory
+from nodeplan.nodes.journal import Journal
 
 _VERSION = 1
 
@@ -51,12 +52,12 @@ class TagFile:
 
     def __init__(self, state_folder: Path, inventory: Inventory) -> None:
         self._owner = inventory.cluster, inventory.label_prefix
-        self._path = state_folder / "subnet-tags" / f"{config_hash(self._owner)[:16]}.json"
+        self.path = state_folder / "subnet-tags" / f"{config_hash(self._owner)[:16]}.json"
 
     def load(self) -> list[RecordedTag]:
-        if not self._path.exists():
+        if not self.path.exists():
             return []
-        content, where = read_bytes(self._path), Location(self._path)
+        content, where = read_bytes(self.path), Location(self.path)
         try:
             if (version := msgspec.json.decode(content, type=_Versioned).version) != _VERSION:
                 raise InputError.at(where, f"has version {version}, which needs a newer nodeplan.")
@@ -68,4 +69,9 @@ class TagFile:
 
     def save(self, tags: Sequence[RecordedTag]) -> None:
         content = msgspec.json.encode(_Content(_VERSION, *self._owner, list(tags)))
-        write_atomically(self._path, msgspec.json.format(content) + b"\n", mode=0o600)
+        write_atomically(self.path, msgspec.json.format(content) + b"\n", mode=0o600)
+
+
+def has_subnet_work(inventory: Inventory, journal: Journal) -> bool:
+    """Whether the file has subnets, or tags that we set are left to withdraw. Raises InputError."""
+    return bool(inventory.addons.subnets or TagFile(journal.state_folder, inventory).load())
