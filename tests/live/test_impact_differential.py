@@ -17,10 +17,8 @@ from nodeplan.scheduling.workloads import load_workloads
 from tests.support.scenarios import scenario
 from tests.support.trial import API_SERVER_FLAGS, Trial
 
-# Between them, the default seeds show everything in MUST_BE_SEEN.
-SEEDS = (
-    range(int(os.environ["NODEPLAN_SCENARIOS"])) if "NODEPLAN_SCENARIOS" in os.environ else (4, 27, 30, 34)
-)
+# Wherever the scheduler puts their pods, the default seeds show everything in MUST_BE_SEEN.
+SEEDS = range(int(os.environ["NODEPLAN_SCENARIOS"])) if "NODEPLAN_SCENARIOS" in os.environ else (4, 9, 15, 20)
 MUST_BE_SEEN = {
     "evicted",
     "evicted after a time",

@@ -86,6 +86,12 @@ class Affinity(Wire, frozen=True, cache_hash=True):
         return " or ".join(map(str, self.terms)) or "(no term)"
 
 
+@lru_cache(maxsize=4096)
+def _unmatched(field_name: str, rule: Requirement | Affinity) -> str:
+    """Remembered, since thousands of nodes fail one rule and wording it costs more than checking it."""
+    return f"{field_name} {rule} does not match"
+
+
 class Eviction(NamedTuple):
     taint: Taint
     tolerated_for: int | None
@@ -119,9 +125,9 @@ class Constraints(Wire, frozen=True, cache_hash=True):
             return f"nodeName is {self.node_name}"
         for requirement in self.selector:
             if not requirement.matches(node.labels):
-                return f"nodeSelector {requirement} does not match"
+                return _unmatched("nodeSelector", requirement)
         if self.affinity is not None and not self.affinity.matches(node):
-            return f"node affinity {self.affinity} does not match"
+            return _unmatched("node affinity", self.affinity)
         return ""
 
     def refusal(self, node: Node) -> str:

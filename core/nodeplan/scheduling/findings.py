@@ -22,10 +22,6 @@ class Outcome(StrEnum):
         return "removed by DaemonSet" if self is Outcome.DAEMON_REMOVED else self.value
 
     @property
-    def deletes(self) -> bool:
-        return self in (Outcome.EVICTED, Outcome.DAEMON_REMOVED)
-
-    @property
     def disrupts(self) -> bool:
         return self is not Outcome.MISPLACED
 

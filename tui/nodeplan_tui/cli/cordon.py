@@ -54,26 +54,21 @@ def question(verb: str, nodes: Sequence["Node"], backend: "Backend") -> str:
     return f"{verb} {names} in the context {target.context} ({target.mode}, {target.server})?"
 
 
-@click.command()
-@named_nodes
-@yes_option
-@dry_run_option
-@access_options
-@output_option
-def cordon(**options: Any) -> int:
-    """Close nodes to new pods. Those that run there stay."""
-    return _set_cordons("cordon", **options)
+def _command(verb: str, summary: str) -> click.Command:
+    @click.command(verb, help=summary)
+    @named_nodes
+    @yes_option
+    @dry_run_option
+    @access_options
+    @output_option
+    def command(**options: Any) -> int:
+        return _set_cordons(verb, **options)
+
+    return command
 
 
-@click.command()
-@named_nodes
-@yes_option
-@dry_run_option
-@access_options
-@output_option
-def uncordon(**options: Any) -> int:
-    """Open nodes to new pods again."""
-    return _set_cordons("uncordon", **options)
+cordon = _command("cordon", "Close nodes to new pods. Those that run there stay.")
+uncordon = _command("uncordon", "Open nodes to new pods again.")
 
 
 def _set_cordons(verb: str, scope: "Scope", yes: bool, dry_run: bool, access: "Access", output: str) -> int:
