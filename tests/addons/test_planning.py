@@ -113,6 +113,14 @@ def test_rendered_objects_hide_secrets_and_a_faulty_template_loses_no_other(tmp_
     assert shown.content["data"] == {"a": "x-(hidden)", "b": "(hidden)"}
 
 
+def test_a_file_of_several_definitions_is_shown_whole(tmp_path):
+    crd = "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: %s}\n"
+    output = f"---\n# Source: crds/all.yaml\n{crd % 'a'}{crd % 'b'}---\n# Source: empty.yaml\n".encode()
+    [declared] = inventory(tmp_path, release()).addons.releases
+    manifests, unread = parse_rendered(output, Wanted(declared, "team", {}))
+    assert ([(it.namespace, it.name) for it in manifests], unread) == ([("", "a"), ("", "b")], [])
+
+
 def live_backend():
     return LiveBackend(Connection(context="test", cluster=Cluster(server="https://127.0.0.1:1")))
 

@@ -19,7 +19,7 @@ RANGES = [
     " 1.2.3",
     "1.2.3\n",
 ]
-FLOW = "cluster: a\nreleases:\n  - {name: a, chart: a, version: 1.2.3, repository: 'oci://a', namespace: a, %s}\n"
+FLOW = "cluster: a\nreleases: [{name: a, chart: a, version: 1.2.3, repository: 'oci://a', namespace: a, %s}]"
 
 
 @pytest.mark.parametrize(

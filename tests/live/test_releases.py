@@ -197,7 +197,7 @@ async def test_planning_a_dry_run_and_read_only_store_nothing(site):
     assert site.cluster.writes() == []
     site.backend.read_only = False
     assert await states(section, dry_run=True) == ["checked"]
-    assert [event for event in site.cluster.writes() if "dryRun=All" not in event["requestURI"]] == []
+    assert site.cluster.writes() == []
 
 
 async def test_helm_has_the_backends_cluster_and_identity_whatever_the_environment_says(site, monkeypatch):

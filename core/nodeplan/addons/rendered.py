@@ -17,7 +17,6 @@ from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.reading import parse_manifests
 from nodeplan.scheduling.fit import MalformedPodSpec, fit
 
-_SEPARATOR = re.compile(rb"^---[ \t]*$", re.MULTILINE)
 _SOURCE = re.compile(rb"^# Source: (.+)$", re.MULTILINE)
 _TERMS = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 
@@ -26,12 +25,11 @@ def parse_rendered(output: bytes, wanted: Wanted) -> tuple[list[Manifest], list[
     """The objects, and the templates that could not be read: Helm forgives more, such as a repeated key."""
     objects: dict[ObjectKey, Manifest] = {}
     unread = []
-    for document in _SEPARATOR.split(output):
-        if not (source := _SOURCE.search(document)):
-            continue
-        template = Path(source[1].decode(errors="replace"))
+    _, *parts = _SOURCE.split(output)
+    for source, documents in zip(parts[::2], parts[1::2], strict=True):
+        template = Path(source.decode(errors="replace"))
         try:
-            manifests = parse_manifests(document, template)
+            manifests = parse_manifests(documents, template)
         except InputError:
             unread.append(str(template))
             continue
