@@ -1,0 +1,1 @@
+"""The Textual app. It shows what the library computes, and holds no rule about nodes."""

@@ -1,0 +1,126 @@
+"""The Label diff pane: the whole cluster's changes, folded, or one node's, old beside new."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Field
+from nodeplan.nodes.change import Change
+from nodeplan.nodes.plan import NodePlan, SyncState, by_message
+from nodeplan.text import counted
+from nodeplan_tui.app.panes.looks import OPERATION_TONES, shortened
+from nodeplan_tui.app.panes.pane import OutlinePane
+from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges, impact_items, remarks, section_items
+from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.lines import Tone, plain
+from nodeplan_tui.app.widgets.outline import Item, branch, notes
+
+_QUIET_STATES = {
+    SyncState.IN_SYNC: "In sync: nothing to change.",
+    SyncState.UNMANAGED: "The inventory does not cover this node, so it is left alone.",
+    SyncState.ORPHANED: "The inventory no longer covers this node. Press X to plan the clean-up.",
+    SyncState.INVALID: "Nothing is written to this node until the inventory is mended.",
+    SyncState.MISSING: "A missing node is never created.",
+}
+_WIDEST_COLUMN = 44
+
+
+class DiffPane(OutlinePane):
+    TITLE = "Label diff"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.is_whole = True
+        self._folded = FoldedChanges()
+        self._notable: dict[str, NodePlan] = {}
+        self._adoptable = 0
+        self._revision = 0
+        self._painted: object = None
+
+    def absorb(self, touched: Collection[str]) -> None:
+        for name in touched:
+            old, new = self._notable.pop(name, None), self.session.fleet.plans.get(name)
+            if new and any(_noted(new)):
+                self._notable[name] = new
+            if _noted(old) != _noted(new):
+                self._folded.remove(old.changes if old else ())
+                self._folded.add(new.changes if new else ())
+                self._adoptable += (new.adoptable if new else 0) - (old.adoptable if old else 0)
+                self._revision += 1
+
+    def repaint(self, node: NodePlan | None) -> None:
+        session, analysis = self.session, self.session.analysis
+        view = self._revision if self.is_whole else node
+        state = view, analysis.version, analysis.is_behind, session.fleet.is_listed, id(session.inventory)
+        if state != self._painted:
+            self._painted = state
+            self.border_subtitle = plain(
+                "whole cluster · w: one node"
+                if self.is_whole
+                else f"{node.name if node else ''} · w: cluster"
+            )
+            self.body.show(self._cluster_items() if self.is_whole else self._node_items(node))
+
+    def _cluster_items(self) -> Iterator[Item]:
+        inventory, analysis = self.session.inventory, self.session.analysis
+        if inventory is None:
+            yield from notes("There is no inventory to compare the cluster with.", Tone.MUTED)
+            return
+        nodes = [plan for plan in self._notable.values() if plan.problems or plan.warnings]
+        yield from remarks([*map(str, inventory.problems), *by_message(nodes, lambda it: it.problems)], ())
+        if size := self._folded.size:
+            if analysis.impact is None or (analysis.is_behind and not analysis.impact.pods):
+                yield Item([("Impact: judging…", Tone.MUTED)], "impact")
+            else:
+                yield from impact_items(analysis.impact)
+            yield from branch(f"{counted(size, 'change')} to nodes", self._folded.items(), key="nodes")
+        elif self.session.fleet.is_listed:
+            yield from notes("No node changes.", Tone.GOOD)
+        warnings = [*map(str, inventory.warnings), *by_message(nodes, lambda it: it.warnings)]
+        for part, section in analysis.sections.items():
+            if isinstance(section, NodeplanError):
+                yield from remarks([f"{part}: {section}"], ())
+            else:
+                yield from section_items(section)
+                warnings += section.warnings
+        yield from remarks((), [*warnings, inventory.notice] if size and inventory.notice else warnings)
+        if self._adoptable:
+            keys = counted(self._adoptable, "declared key")
+            yield from notes(f"{keys} already right but not owned. Press = to adopt.", Tone.MUTED)
+
+    def _node_items(self, node: NodePlan | None) -> Iterator[Item]:
+        if node is None:
+            yield from notes("No node is selected.", Tone.MUTED)
+            return
+        yield from remarks(node.problems, node.warnings)
+        yield from (
+            _side_by_side(node.changes) if node.changes else notes(_QUIET_STATES[node.state], Tone.MUTED)
+        )
+        impact = self.session.analysis.impact
+        if impact and node.changes:
+            pods = [pod for pod in impact.pods if pod.node == node.name]
+            hurt = (Item([(str(pod), Tone.BAD if pod.outcome.disrupts else Tone.CAUTION)]) for pod in pods)
+            yield from branch("Impact of the whole plan on this node's pods", hurt)
+            yield from () if impact.known else impact_items(impact)
+
+
+def _noted(plan: NodePlan | None) -> tuple[object, ...]:
+    return (plan.changes, plan.problems, plan.warnings, plan.adoptable) if plan else ((), (), (), 0)
+
+
+def _side_by_side(changes: Sequence[Change]) -> Iterator[Item]:
+    def shown(value: str | None) -> str:
+        return "—" if value is None else shortened(value) or '""'
+
+    keys = [
+        change.key if change.field is Field.LABEL else f"{change.field} {change.key}" for change in changes
+    ]
+    key_width = min(max(map(len, keys)), _WIDEST_COLUMN)
+    old_width = min(max(3, *(len(shown(change.old)) for change in changes)), _WIDEST_COLUMN // 2)
+    yield Item([(f"  {'KEY':{key_width}}  {'OLD':{old_width}}  NEW", Tone.HEADING)], "heading")
+    for key, change in zip(keys, changes, strict=True):
+        line = [
+            (f"{change.operation.sign} {key:{key_width}}  ", OPERATION_TONES[change.operation]),
+            (f"{shown(change.old):{old_width}}  ", Tone.MUTED if change.old is None else Tone.BAD),
+            (shown(change.value), Tone.MUTED if change.value is None else Tone.GOOD),
+        ]
+        yield Item(line, change.target, subject=Changes((change,)))

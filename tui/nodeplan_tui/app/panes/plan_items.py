@@ -1,0 +1,134 @@
+"""A plan as outline items, for the diff pane and the confirmation."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from nodeplan.kube.node import Field
+from nodeplan.nodes.change import Change
+from nodeplan.scheduling.findings import WorkloadImpact
+from nodeplan.scheduling.impact import NO_IMPACT, Impact
+from nodeplan.steps import Operation, Section, Step
+from nodeplan.text import counted, listed
+from nodeplan.workflow.consequences import headline
+from nodeplan.workflow.planning import section_summary
+from nodeplan_tui.app.panes.looks import OPERATION_TONES, diff_items, shortened
+from nodeplan_tui.app.widgets.lines import Line, Tone
+from nodeplan_tui.app.widgets.outline import Item, notes
+
+_MOST_FOLDS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """As a subject: the changes that a row stands for."""
+
+    each: tuple[Change, ...]
+
+
+class FoldedChanges:
+    """Equal changes on different nodes, kept together as nodes come and go."""
+
+    def __init__(self, changes: Iterable[Change] = ()) -> None:
+        self._folds: dict[tuple[object, ...], dict[str, Change]] = {}
+        self.add(changes)
+
+    def add(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            self._folds.setdefault(_likeness(change), {})[change.node] = change
+
+    def remove(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            fold = self._folds[_likeness(change)]
+            del fold[change.node]
+            if not fold:
+                del self._folds[_likeness(change)]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._folds.values()))
+
+    def items(self) -> Iterator[Item]:
+        """The widest first. The long tail is behind one row, which is built only when it is opened."""
+        folds = sorted(self._folds.items(), key=lambda fold: (-len(fold[1]), fold[0]))
+        yield from map(_fold_item, folds[:_MOST_FOLDS])
+        if rest := folds[_MOST_FOLDS:]:
+            title = counted(len(rest), "more change")
+            yield Item([(title, Tone.MUTED)], "rest", children=lambda: map(_fold_item, rest))
+
+
+def _likeness(change: Change) -> tuple[object, ...]:
+    return change.key, change.field, change.operation, change.value or "", change.old or ""
+
+
+def _fold_item(fold: tuple[tuple[object, ...], dict[str, Change]]) -> Item:
+    likeness, by_node = fold
+    change = next(iter(by_node.values()))
+    where = change.node if len(by_node) == 1 else counted(len(by_node), "node")
+
+    def nodes() -> Iterator[Item]:
+        return (Item([(name, Tone.PLAIN)], subject=Changes((by_node[name],))) for name in sorted(by_node))
+
+    line = [*_change_line(change), (f" on {where}", Tone.MUTED)]
+    return Item(line, likeness, children=nodes, subject=Changes(tuple(by_node.values())))
+
+
+def _change_line(change: Change) -> Line:
+    tone = OPERATION_TONES[change.operation]
+    kind = "" if change.field is Field.LABEL else f"{change.field} "
+    shown = change.value if change.old is None else change.old
+    line = [(f"{change.operation.sign} {kind}{shortened(change.field.spell(change.key, shown))}", tone)]
+    if change.operation is Operation.UPDATE:
+        line += [(" → ", Tone.PLAIN), (shortened(change.value or '""'), Tone.GOOD)]
+    return line
+
+
+def impact_items(impact: Impact) -> list[Item]:
+    if impact is NO_IMPACT:
+        return []
+
+    def details() -> Iterator[Item]:
+        yield from map(_workload_item, impact.by_workload())
+        for finding in (*impact.budgets, *impact.volumes):
+            yield from notes(f"! {finding}", Tone.BAD)
+        for gain in impact.gains:
+            yield from notes(f"+ {gain}")
+        for sentence in impact.not_judged:
+            yield from notes(sentence, Tone.MUTED)
+
+    tone = Tone.ALARM if impact.needs_consent else Tone.CAUTION if impact.pods else Tone.HEADING
+    return [Item([(headline(impact), tone)], "impact", children=details, is_open=True)]
+
+
+def _workload_item(hurt: WorkloadImpact) -> Item:
+    def pods() -> Iterator[Item]:
+        return (Item([(str(pod), Tone.PLAIN)]) for pod in hurt.pods)
+
+    tone = Tone.ALARM if hurt.outcome.disrupts else Tone.CAUTION
+    nodes = listed(sorted({pod.node for pod in hurt.pods}), 2)
+    line = [
+        (f"{hurt.workload}: ", Tone.STRONG),
+        (f"{counted(len(hurt.pods), 'pod')} {hurt.outcome.words}", tone),
+        (f" on {nodes}", Tone.MUTED),
+    ]
+    return Item(line, (hurt.workload, hurt.outcome), children=pods)
+
+
+def section_items(section: Section) -> list[Item]:
+    if not section.steps:
+        return []
+    title = [(section_summary(section), Tone.HEADING)]
+    return [Item(title, section.name, children=lambda: map(_step_item, section.steps), is_open=True)]
+
+
+def _step_item(step: Step) -> Item:
+    line = [(f"{step.operation.sign} {step.subject}", OPERATION_TONES[step.operation])]
+    diff = partial(diff_items, step.diff) if step.diff else None
+    return Item([*line, (f" {step.summary}", Tone.MUTED)], children=diff)
+
+
+def remarks(problems: Iterable[str], warnings: Iterable[str]) -> list[Item]:
+    return [
+        *(item for problem in problems for item in notes(f"error: {problem}", Tone.BAD)),
+        *(item for warning in warnings for item in notes(f"warning: {warning}", Tone.CAUTION)),
+    ]

@@ -1,0 +1,71 @@
+"""Declared values as outline items, each with its source."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+
+from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.inventory.model import Profile
+from nodeplan.inventory.settings import Layer, Setting, Values
+from nodeplan.kube.node import Field, Node
+from nodeplan.scheduling.fit import fit
+from nodeplan.text import counted
+from nodeplan_tui.app.panes.looks import place, shortened, yaml_items
+from nodeplan_tui.app.widgets.lines import Line, Span, Tone
+from nodeplan_tui.app.widgets.outline import Item, branch
+
+
+def pair(field: Field, key: str, value: str) -> Line:
+    name = key.partition(":")[0]
+    return [(name, Tone.KEY), (shortened(field.spell(key, value).removeprefix(name)), Tone.PLAIN)]
+
+
+def setting_items(
+    line: Line, key: object, setting: Setting, source: Callable[[Setting], str]
+) -> Iterator[Item]:
+    yield Item(line, str(key), [(source(setting), Tone.MUTED)], subject=setting.source.location)
+    for beaten in setting.overrode:
+        overrode = [(f"    overrides {shortened(beaten.value) or '<empty>'}", Tone.CAUTION)]
+        yield Item(
+            overrode, (key, beaten.source), [(source(beaten), Tone.MUTED)], subject=beaten.source.location
+        )
+
+
+def layer_and_place(setting: Setting) -> str:
+    source = setting.source
+    return f"{source if source.layer is Layer.POOL else source.layer} · {place(source.location)}"
+
+
+def values_items(
+    values: Values, source: Callable[[Setting], str], mark: Callable[[Field, str], Span]
+) -> Iterator[Item]:
+    for field, settings in values.items():
+        yield from branch(
+            field.plural.capitalize(),
+            (
+                item
+                for key, it in settings.items()
+                for item in setting_items([mark(field, key), *pair(field, key, it.value)], key, it, source)
+            ),
+        )
+
+
+def name_items(names: Collection[str]) -> Iterator[Item]:
+    return (Item([(name, Tone.PLAIN)]) for name in sorted(names))
+
+
+def placement_item(profile: Profile, nodes: Collection[Node]) -> Item:
+    """Worked out only when it is opened, since it asks every node."""
+
+    def details() -> Iterator[Item]:
+        from nodeplan.addons.placement import profile_placement
+
+        placement = profile_placement(profile)
+        yield from yaml_items(dump_yaml(placement))
+        found = fit(placement, nodes)
+        accepting = [(f"{counted(len(found.accepted), 'node')} would accept such a pod now", Tone.GOOD)]
+        yield Item(accepting, "accepted", children=partial(name_items, found.accepted))
+        for reason, names in found.refused.items():
+            refusing = [(f"{len(names):,} would not: {reason}", Tone.MUTED)]
+            yield Item(refusing, reason, children=partial(name_items, names))
+
+    return Item([(f"Placing a pod on {profile.name}", Tone.HEADING)], children=details)

@@ -1,0 +1,111 @@
+"""The lines above the panes: where the app is connected, the totals, and anything that is wrong."""
+
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from nodeplan.inventory.finding import NoInventory, SeveralClusters
+from nodeplan.nodes.fleet import Fleet
+from nodeplan.nodes.plan import SyncState
+from nodeplan.text import counted
+from nodeplan_tui.app.panes.looks import SYNC_LOOKS
+from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.lines import Span, Tone, content, plain
+
+_MOST_ERROR_LINES = 3
+
+
+class Status(Vertical):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._lines = {name: Static(id=name) for name in ("identity", "totals", "trouble", "hint")}
+        self._shown: dict[str, Content] = {}
+
+    def compose(self) -> ComposeResult:
+        yield from self._lines.values()
+
+    def on_mount(self) -> None:
+        self.repaint()
+
+    def repaint(self) -> None:
+        session = self._session
+        for name, text in {
+            "identity": _identity(session),
+            "totals": content([*totals(session.fleet), *_plan_notes(session)]),
+            "trouble": plain("\n".join(_troubles(session))),
+            "hint": plain(_hint(session)),
+        }.items():
+            if name not in self._shown or not text.is_same(self._shown[name]):
+                self._shown[name] = text
+                self._lines[name].display = bool(text)
+                self._lines[name].update(text)
+
+
+def _identity(session: Session) -> Content:
+    access, target = session.launch.access, session.backend and session.backend.target
+    badges = [("MOCK", "$primary") if access.mock else ("LIVE", "$warning")]
+    badges += [("READ-ONLY", "$success")] if access.read_only else []
+    badges += [("STALE", "$error")] if session.fleet.interruption and session.fleet.plans else []
+    names = [
+        (" cluster ", Tone.MUTED),
+        (session.inventory.cluster if session.inventory else "none", Tone.STRONG),
+        ("  context ", Tone.MUTED),
+        (target.context if target else access.context or "none", Tone.STRONG),
+    ]
+    shown = [part for word, colour in badges for part in ((f" {word} ", f"bold auto on {colour}"), " ")]
+    return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content(names))
+
+
+def totals(fleet: Fleet) -> Iterator[Span]:
+    yield counted(len(fleet.nodes), "node") + ("" if fleet.is_listed else " so far"), Tone.STRONG
+    for state in SyncState:
+        if fleet.totals[state]:
+            sign, tone = SYNC_LOOKS[state]
+            yield f"  {sign} {fleet.totals[state]:,} {state}", tone
+
+
+def _plan_notes(session: Session) -> Iterator[Span]:
+    planner, impact = session.fleet.planner, session.analysis.impact
+    if planner and planner.adopt:
+        yield "  = adopting", Tone.KEY
+    if planner and planner.prune_orphans:
+        yield "  - pruning orphans", Tone.KEY
+    if impact and impact.pods:
+        yield f"  ! plan hurts {counted(len(impact.pods), 'pod')}", Tone.ALARM
+    elif impact and impact.may_hide_harm:
+        yield "  ! impact unknown", Tone.ALARM
+
+
+def _troubles(session: Session) -> Iterator[str]:
+    file_error, connection_error = session.file_error, session.connection_error
+    if file_error and not isinstance(file_error, NoInventory):
+        kept = "Showing the last good inventory. " if session.inventory else ""
+        yield f"{_first_lines(str(file_error))}\n{kept}Apply is off until the file is fixed and saved."
+    if connection_error and str(connection_error) != str(file_error):
+        advice = "Press ctrl+r to try again, or x to switch."
+        yield f"{connection_error.title}: {_first_lines(str(connection_error))} {advice}"
+    elif error := session.fleet.interruption:
+        state = "This view is stale" if session.fleet.plans else error.title
+        yield f"{state}: {_first_lines(str(error))} Trying again by itself."
+    if session.watch_error:
+        yield str(session.watch_error)
+
+
+def _hint(session: Session) -> str:
+    if isinstance(session.file_error, SeveralClusters):
+        return "This project has several clusters. Press x to choose one."
+    if isinstance(session.file_error, NoInventory):
+        if session.inventory:
+            return "The inventory's file is gone. Apply is off until it is back."
+        return "No inventory here, so this only browses. Press I to import one from the cluster."
+    return ""
+
+
+def _first_lines(text: str) -> str:
+    lines = text.split("\n")
+    more = [f"… and {len(lines) - _MOST_ERROR_LINES:,} more: see nodeplan validate."]
+    return "\n".join(lines if len(lines) <= _MOST_ERROR_LINES + 1 else lines[:_MOST_ERROR_LINES] + more)

@@ -1,0 +1,1 @@
+"""What the app knows, kept current in the background. Nothing here draws."""

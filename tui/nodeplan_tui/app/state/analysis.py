@@ -1,0 +1,159 @@
+"""The slow half of a plan, worked out in the background: its impact, and all that follows the nodes."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from nodeplan.backend.protocol import Backend
+from nodeplan.errors import NodeplanError
+from nodeplan.inventory.model import Inventory
+from nodeplan.nodes.fleet import Fleet
+from nodeplan.nodes.plan import NodePlan, Plan
+from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.workloads import Workloads, load_workloads
+from nodeplan.steps import Section
+from nodeplan.workflow.consequences import judge_impact, nodes_after, unfit_workloads
+from nodeplan.workflow.sections import Part, plan_section, sections_used
+from nodeplan_tui.app.state.launch import Launch
+
+if TYPE_CHECKING:
+    from nodeplan.manifests.manifest import ObjectKey
+    from nodeplan.workflow.viewing import ObjectSet
+
+_PODS_KEEP_SECONDS = 120
+_LEAST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 5
+
+
+class Analysis:
+    """For display only. An apply works all of it out again, from pods that it reads then."""
+
+    def __init__(self, fleet: Fleet, launch: Launch, on_change: Callable[[], None]) -> None:
+        self.impact: Impact | None = None
+        """None until it is first judged."""
+        self.is_behind = False
+        """Whether the plan has changed since."""
+        self.sections: dict[Part, Section | NodeplanError] = {}
+        self.object_sets: list[ObjectSet] | None = None
+        self.unfit: dict[ObjectKey, str] = {}
+        self.version = 0
+        self._fleet = fleet
+        self._launch = launch
+        self._on_change = on_change
+        self._inventory: Inventory | None = None
+        self._backend: Backend | None = None
+        self._seen: dict[str, NodePlan | None] = {}
+        self._pods: tuple[Workloads, float] | None = None
+        self._impact_wanted = asyncio.Event()
+        self._sections_wanted = asyncio.Event()
+        self._has_plan = asyncio.Event()
+
+    async def run(self) -> None:
+        await asyncio.gather(self._follow_impact(), self._follow_sections())
+
+    def start_over(self, inventory: Inventory, backend: Backend | None) -> None:
+        self._inventory, self._backend = inventory, backend
+        self._sections_wanted.set()
+        self._want_impact()
+
+    def forget_pods(self) -> None:
+        self._pods = None
+
+    def notice(self, touched: Iterable[str]) -> None:
+        for name in touched:
+            plan = self._fleet.plans.get(name)
+            if _scheduling_facts(plan) != _scheduling_facts(self._seen.get(name)):
+                self._want_impact()
+            self._seen[name] = plan
+        if self._fleet.is_current and self._fleet.planner:
+            self._has_plan.set()
+
+    def _want_impact(self) -> None:
+        self.is_behind = True
+        self._impact_wanted.set()
+
+    def _announce(self) -> None:
+        self.version += 1
+        self._on_change()
+
+    async def _current_plan(self) -> Plan:
+        while not (self._fleet.is_current and self._fleet.planner):
+            self._has_plan.clear()
+            await self._has_plan.wait()
+        return self._fleet.plan()
+
+    async def _follow_impact(self) -> None:
+        while True:
+            await self._impact_wanted.wait()
+            plan = await self._current_plan()
+            self._impact_wanted.clear()
+            nodes = dict(self._fleet.nodes)
+            started, pods_before = time.monotonic(), self._pods
+            if self._backend:
+                self.impact = await judge_impact(plan, nodes, partial(self._workloads, self._backend))
+            if manifests := [it for each in self.object_sets or () for it in each.manifests]:
+                after = await asyncio.to_thread(nodes_after, plan, nodes)
+                self.unfit = await asyncio.to_thread(unfit_workloads, manifests, after.values())
+            self.is_behind = self._impact_wanted.is_set()
+            self._announce()
+            # In a cluster that never stops changing, this must not starve the keys.
+            worked_since = self._pods[1] if self._pods and self._pods is not pods_before else started
+            await asyncio.sleep(
+                max(_LEAST_REST, _REST_PER_SECOND_OF_WORK * (time.monotonic() - worked_since))
+            )
+
+    async def _workloads(self, backend: Backend) -> Workloads:
+        if self._pods is None or time.monotonic() - self._pods[1] > _PODS_KEEP_SECONDS:
+            self._pods = None
+            self._pods = await load_workloads(backend), time.monotonic()
+        return self._pods[0]
+
+    async def _follow_sections(self) -> None:
+        while True:
+            await self._sections_wanted.wait()
+            self._sections_wanted.clear()
+            assert self._inventory, "start_over sets both"
+            inventory, backend = self._inventory, self._backend
+            if self.object_sets is None or backend is None:
+                await self._show_objects(inventory)
+            if backend:
+                self.sections = await self.plan_sections(inventory, backend, await self._current_plan())
+                await self._show_objects(inventory)
+                if self.object_sets:
+                    self._want_impact()
+
+    async def plan_sections(
+        self, inventory: Inventory, backend: Backend, plan: Plan
+    ) -> dict[Part, Section | NodeplanError]:
+        """A part that cannot be planned spoils no other."""
+        journal, options = self._launch.journal, self._launch.manifests
+        sections: dict[Part, Section | NodeplanError] = {}
+        try:
+            parts = await asyncio.to_thread(sections_used, inventory, journal)
+        except NodeplanError as error:
+            return {Part.SUBNETS: error}
+        after = await asyncio.to_thread(nodes_after, plan, dict(self._fleet.nodes)) if parts else {}
+        for part in parts:
+            try:
+                sections[part] = await plan_section(part, inventory, backend, after, journal, options)
+            except NodeplanError as error:
+                sections[part] = error
+        return sections
+
+    async def _show_objects(self, inventory: Inventory) -> None:
+        planned = [section for section in self.sections.values() if not isinstance(section, NodeplanError)]
+        self.object_sets = await asyncio.to_thread(_object_sets, inventory, planned)
+        self._announce()
+
+
+def _object_sets(inventory: Inventory, sections: list[Section]) -> "list[ObjectSet]":
+    if not (inventory.manifests or sections or not inventory.editable):
+        return []
+    from nodeplan.workflow.viewing import object_sets
+
+    return object_sets(inventory, sections)
+
+
+def _scheduling_facts(plan: NodePlan | None) -> object:
+    return plan and plan.live and (plan.changes, plan.live.labels, plan.live.spec)

@@ -1,0 +1,22 @@
+"""What the app was asked to open."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nodeplan.manifests.options import ManifestOptions
+from nodeplan.nodes.journal import Journal
+from nodeplan.nodes.names import Scope
+from nodeplan.nodes.rollout import Rollout
+from nodeplan.workflow.access import Access
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    path: Path
+    access: Access
+    cluster: str | None = None
+    scope: Scope = field(default_factory=Scope)
+    """Its selector starts as the filter, and its names as the marks."""
+    journal: Journal = field(default_factory=Journal)
+    rollout: Rollout = field(default_factory=Rollout)
+    manifests: ManifestOptions = field(default_factory=ManifestOptions)

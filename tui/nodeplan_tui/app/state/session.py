@@ -1,0 +1,170 @@
+"""One inventory and one cluster, for as long as the app shows them."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+
+from nodeplan.backend.errors import BackendError
+from nodeplan.backend.protocol import Backend
+from nodeplan.errors import InputError, NodeplanError
+from nodeplan.inventory.finding import NoInventory, find_cluster_file
+from nodeplan.inventory.model import Inventory
+from nodeplan.nodes.fleet import Fleet
+from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.reading import Interrupted, follow_nodes
+from nodeplan.workflow.opening import load_inventory
+from nodeplan.workflow.snapshot import pinned_context, settle
+from nodeplan_tui.app.state.analysis import Analysis
+from nodeplan_tui.app.state.file_watch import wait_for_a_save
+from nodeplan_tui.app.state.launch import Launch
+
+_SECONDS_BETWEEN_REPAINTS = 0.1
+
+Listener = Callable[[set[str]], None]
+"""Gets the names of the nodes whose plan changed."""
+
+
+class Session:
+    def __init__(self, launch: Launch, terminal: Callable[[], AbstractContextManager[object]]) -> None:
+        self.launch = launch
+        self.fleet = Fleet()
+        self.backend: Backend | None = None
+        self.inventory: Inventory | None = None
+        """The last one that was good."""
+        self.file_error: NodeplanError | None = None
+        self.watch_error: NodeplanError | None = None
+        self.connection_error: NodeplanError | None = None
+        self.listeners: list[Listener] = []
+        self._terminal = terminal
+        self._changed = asyncio.Event()
+        self._reload_wanted = asyncio.Event()
+        self._retry_wanted = asyncio.Event()
+        self._connected = asyncio.Event()
+        self.analysis = Analysis(self.fleet, launch, self._changed.set)
+
+    @property
+    def file(self) -> Path:
+        return self.inventory.file if self.inventory else self.launch.path.absolute()
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for job in (self._publish, self._follow_cluster, self._follow_files, self.analysis.run):
+                    tasks.create_task(job())
+        finally:
+            if self.backend:
+                await self.backend.close()
+
+    def refresh(self) -> None:
+        """Read the files, the pods and the manifests' state again, and reconnect after an error."""
+        self._reload_wanted.set()
+        self._retry_wanted.set()
+        self.analysis.forget_pods()
+
+    def require_backend(self) -> Backend:
+        if self.backend is None:
+            raise self.connection_error or NodeplanError("Not connected yet.")
+        return self.backend
+
+    def require_inventory(self) -> Inventory:
+        """Only one that is what the files now say."""
+        if isinstance(self.file_error, NoInventory):
+            raise NodeplanError("There is no inventory yet. Press I to import one from this cluster.")
+        if self.file_error:
+            raise NodeplanError("The inventory has an error, shown at the top. Fix it first.")
+        if self.inventory is None:
+            raise NodeplanError("The inventory is still being read.")
+        return self.inventory
+
+    async def plan_with(self, planner: Planner) -> None:
+        self._changed.set()
+        await self.fleet.use(planner)
+        self._changed.set()
+
+    async def _publish(self) -> None:
+        """A burst of events becomes one repaint."""
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            touched = self.fleet.take_touched()
+            self.analysis.notice(touched)
+            for listener in self.listeners:
+                listener(touched)
+            await asyncio.sleep(_SECONDS_BETWEEN_REPAINTS)
+
+    async def _follow_cluster(self) -> None:
+        while True:
+            self._retry_wanted.clear()
+            try:
+                # Once made, the backend is kept: the app stays on its cluster whatever the kubeconfig does.
+                self.backend = self.backend or await asyncio.to_thread(self._open_backend)
+                self.connection_error = None
+                self._connected.set()
+                self._changed.set()
+                async for event in follow_nodes(self.backend):
+                    self.fleet.absorb(event)
+                    self._changed.set()
+            except NodeplanError as error:
+                self.connection_error = error
+                if isinstance(error, BackendError):
+                    self.fleet.absorb(Interrupted(error))
+            self._connected.set()
+            self._changed.set()
+            await self._retry_wanted.wait()
+            if self.backend is None:
+                self._connected.clear()
+                self._reload_wanted.set()
+
+    def _open_backend(self) -> Backend:
+        try:
+            pinned = pinned_context(find_cluster_file(self.launch.path, self.launch.cluster))
+        except NoInventory:
+            pinned = ""
+        return self.launch.access.open(pinned, self._terminal)
+
+    async def _follow_files(self) -> None:
+        while True:
+            self._reload_wanted.clear()
+            await self._connected.wait()
+            await self._read_inventory()
+            self._changed.set()
+            waits = [
+                asyncio.create_task(self._reload_wanted.wait()),
+                asyncio.create_task(self._watch_files()),
+            ]
+            try:
+                await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for wait in waits:
+                    wait.cancel()
+
+    async def _watch_files(self) -> None:
+        problems = self.file_error.problems if isinstance(self.file_error, InputError) else ()
+        try:
+            await wait_for_a_save(self.file, self.inventory, [problem.location.file for problem in problems])
+        except NodeplanError as error:
+            self.watch_error = error
+            self._changed.set()
+            await self._reload_wanted.wait()
+            self.watch_error = None
+
+    async def _read_inventory(self) -> None:
+        try:
+            inventory = await asyncio.to_thread(load_inventory, self.file, self.launch.cluster)
+            if self.backend:
+                inventory = await settle(inventory, self.backend)
+        except NodeplanError as error:
+            self.file_error = error
+            return
+        was_broken = self.file_error is not None
+        self.inventory = inventory
+        planner = self.fleet.planner
+        await self.plan_with(replace(planner, inventory=inventory) if planner else Planner(inventory))
+        self.file_error = None
+        self.analysis.start_over(inventory, self.backend)
+        if was_broken and self.backend is None:
+            # The fault may have been what hid the inventory's context.
+            self._retry_wanted.set()

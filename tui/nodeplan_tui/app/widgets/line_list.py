@@ -1,0 +1,125 @@
+"""A list with a cursor that draws only its visible lines, however many rows it has."""
+
+from rich.segment import Segment
+from rich.style import Style as RichStyle
+from textual import events
+from textual.binding import Binding
+from textual.markup import parse_style
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.style import Style
+
+from nodeplan.text import printable
+from nodeplan_tui.app.widgets.lines import Line, Tone
+
+
+class LineList(ScrollView, can_focus=True):
+    """A row may take several lines. The first cell of each line is the cursor's bar."""
+
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES = {"line-list--cursor"}
+    BINDINGS = [
+        Binding("j,down", "move(1)", "Down", show=False, id="down"),
+        Binding("k,up", "move(-1)", "Up", show=False, id="up"),
+        Binding("g,home", "first", "First row", show=False, id="first"),
+        Binding("G,end", "last", "Last row", show=False, id="last"),
+        Binding("ctrl+f,pagedown", "page(1)", "Page down", show=False, id="page_down"),
+        Binding("ctrl+b,pageup", "page(-1)", "Page up", show=False, id="page_up"),
+    ]
+
+    fixed_lines = 0
+    """Headings that do not scroll."""
+    cursor = 0
+
+    class Moved(Message):
+        """The cursor is on another row."""
+
+        def __init__(self, source: "LineList") -> None:
+            super().__init__()
+            self._source = source
+
+        @property
+        def control(self) -> "LineList":
+            return self._source
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._tone_styles: dict[tuple[Tone, bool], RichStyle] = {}
+
+    @property
+    def row_count(self) -> int:
+        raise NotImplementedError
+
+    def line_at(self, index: int) -> tuple[int | None, Line]:
+        """The row that a line belongs to, if any, and its text. Fixed lines have negative indexes."""
+        raise NotImplementedError
+
+    def lines_of(self, row: int) -> range:
+        return range(row, row + 1)
+
+    def activate(self) -> None:
+        """What a click on the cursor's row does."""
+
+    @property
+    def page_height(self) -> int:
+        return max(self.scrollable_content_region.height - self.fixed_lines, 1)
+
+    def move_to(self, row: int) -> None:
+        before, self.cursor = self.cursor, max(0, min(row, self.row_count - 1))
+        if self.row_count:
+            lines = self.lines_of(self.cursor)
+            top = min(max(int(self.scroll_y), lines.stop - self.page_height), lines.start)
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
+        self.refresh()
+        if self.cursor != before:
+            self.post_message(self.Moved(self))
+
+    def action_move(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.move_to(self.cursor + pages * self.page_height)
+
+    def action_first(self) -> None:
+        self.move_to(0)
+
+    def action_last(self) -> None:
+        self.move_to(self.row_count - 1)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        row = self.line_at(self._index_at(offset.y))[0] if offset else None
+        if row == self.cursor:
+            self.activate()
+        elif row is not None:
+            self.move_to(row)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._tone_styles.clear()
+
+    def render_line(self, y: int) -> Strip:
+        row, line = self.line_at(self._index_at(y))
+        is_cursor = row == self.cursor and self.shows_cursor
+        blank = self._style(Tone.KEY, is_cursor)
+        text = Strip([Segment(printable(text), self._style(tone, is_cursor)) for text, tone in line])
+        left = int(self.scroll_x)
+        bar = Strip([Segment("▌" if is_cursor else " ", blank)], 1)
+        return bar + text.crop_extend(left, left + self.size.width - 1, blank)
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus
+
+    def _index_at(self, y: int) -> int:
+        return y - self.fixed_lines + (int(self.scroll_y) if y >= self.fixed_lines else 0)
+
+    def _style(self, tone: Tone, is_cursor: bool) -> RichStyle:
+        if (tone, is_cursor) not in self._tone_styles:
+            background = self.background_colors[1]
+            if is_cursor:
+                background += self.get_component_styles("line-list--cursor").background
+            style = parse_style(tone.value, self.app.theme_variables)
+            self._tone_styles[tone, is_cursor] = (Style(background=background) + style).rich_style
+        return self._tone_styles[tone, is_cursor]

@@ -1,0 +1,69 @@
+"""Text with a meaning instead of a colour. It is never parsed as markup."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+
+from rich.cells import cell_len, chop_cells
+from textual.content import Content
+
+from nodeplan.text import printable
+
+
+class Tone(StrEnum):
+    """Each value is a Textual style, so the colours follow the theme."""
+
+    PLAIN = "$foreground"
+    STRONG = "bold $foreground"
+    MUTED = "$foreground 65%"
+    HEADING = "bold $text-primary"
+    KEY = "$text-primary"
+    GOOD = "$text-success"
+    CAUTION = "$text-warning"
+    BAD = "$text-error"
+    ALARM = "bold $text-error"
+
+
+Span = tuple[str, Tone]
+Line = Sequence[Span]
+
+_WORD = re.compile(r"\S+\s*|\s+")
+
+
+def content(line: Line) -> Content:
+    return Content.assemble(*((printable(text, keep_newlines=True), tone.value) for text, tone in line))
+
+
+def plain(text: str) -> Content:
+    return Content(printable(text, keep_newlines=True))
+
+
+def text_of(line: Line) -> str:
+    return "".join([text for text, _ in line])
+
+
+def width_of(line: Line) -> int:
+    text = text_of(line)
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def spelled_out(line: Line) -> list[Span]:
+    return [(printable(text), tone) for text, tone in line]
+
+
+def wrap(line: Line, width: int, hanging: int) -> list[list[Span]]:
+    """Lines after the first are indented by `hanging`."""
+    if width_of(line) <= width:
+        return [list(line)]
+    later_width = max(width - hanging, 8)
+    lines: list[list[Span]] = [[]]
+    room = width
+    for text, tone in line:
+        for word in _WORD.findall(text):
+            for piece in chop_cells(word, later_width) if cell_len(word) > later_width else [word]:
+                if piece.strip() and cell_len(piece.rstrip()) > room:
+                    lines.append([(" " * hanging, Tone.PLAIN)])
+                    room = later_width
+                lines[-1].append((piece, tone))
+                room -= cell_len(piece)
+    return lines

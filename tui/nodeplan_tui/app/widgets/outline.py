@@ -1,0 +1,165 @@
+"""A tree of wrapped lines. Rows have keys, so the cursor and the folds survive new content."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+
+from nodeplan_tui.app.widgets.line_list import LineList
+from nodeplan_tui.app.widgets.lines import Line, Tone, spelled_out, text_of, width_of, wrap
+
+_Subject = TypeVar("_Subject")
+
+
+@dataclass(slots=True)
+class Item:
+    line: Line
+    key: Hashable = None
+    """Unique among its siblings. By default its text."""
+    aside: Line = ()
+    """At the right edge, or below where there is no room."""
+    children: Callable[[], Iterable["Item"]] | None = None
+    is_open: bool = False
+    subject: object = None
+    """What keys act on while the cursor is here or below."""
+
+
+def notes(text: str, tone: Tone = Tone.PLAIN) -> list[Item]:
+    return [Item([(line, tone)]) for line in text.split("\n")]
+
+
+def branch(title: str, children: Iterable[Item], *, is_open: bool = True, key: Hashable = None) -> list[Item]:
+    """A heading over its children, or nothing if there are none."""
+    listed = list(children)
+    return [Item([(title, Tone.HEADING)], key, children=lambda: listed, is_open=is_open)] if listed else []
+
+
+class _Row(NamedTuple):
+    path: tuple[Hashable, ...]
+    item: Item
+    subjects: tuple[object, ...]
+    """Its own, then those of the rows that it lies under."""
+    lines: range
+
+
+class Outline(LineList):
+    BINDINGS = [
+        Binding("enter", "toggle_row", "Open or close", show=False, id="toggle"),
+        Binding("l,right", "unfold", "Open", show=False, id="unfold"),
+        Binding("h,left", "fold", "Close", show=False, id="fold"),
+    ]
+
+    def __init__(self, items: Iterable[Item] = (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._items = list(items)
+        self._folds: dict[tuple[Hashable, ...], bool] = {}
+        self._rows: list[_Row] = []
+        self._lines: list[tuple[int, Line]] = []
+        self._width = 0
+
+    def show(self, items: Iterable[Item]) -> None:
+        self._items = list(items)
+        self._lay_out()
+
+    @property
+    def subject(self) -> object:
+        return self.subject_of(object)
+
+    def subject_of(self, kind: type[_Subject]) -> _Subject | None:
+        subjects = self._rows[self.cursor].subjects if self._rows else ()
+        return next((subject for subject in subjects if isinstance(subject, kind)), None)
+
+    @property
+    def cursor_text(self) -> str:
+        return text_of(self._rows[self.cursor].item.line).strip() if self._rows else ""
+
+    @property
+    def row_count(self) -> int:
+        return len(self._rows)
+
+    def line_at(self, index: int) -> tuple[int | None, Line]:
+        return self._lines[index] if index < len(self._lines) else (None, ())
+
+    def lines_of(self, row: int) -> range:
+        return self._rows[row].lines
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._fit(width)
+        return len(self._lines)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._fit(self.size.width)
+
+    def activate(self) -> None:
+        self.action_toggle_row()
+
+    def action_toggle_row(self) -> None:
+        if self._rows:
+            self._set_open(not self._is_open(*self._rows[self.cursor][:2]))
+
+    def action_unfold(self) -> None:
+        if self._rows:
+            self._set_open(True)
+
+    def action_fold(self) -> None:
+        if self._rows:
+            path, item, *_ = self._rows[self.cursor]
+            if self._is_open(path, item):
+                self._set_open(False)
+            elif len(path) > 1:
+                self.move_to(self._row_at(path[:-1]))
+
+    def _set_open(self, is_open: bool) -> None:
+        self._folds[self._rows[self.cursor].path] = is_open
+        self._lay_out()
+
+    def _is_open(self, path: tuple[Hashable, ...], item: Item) -> bool:
+        return item.children is not None and self._folds.get(path, item.is_open)
+
+    def _row_at(self, path: tuple[Hashable, ...]) -> int:
+        """The cursor's own row if that still fits, or if no row does."""
+        if self.cursor < len(self._rows) and self._rows[self.cursor].path == path:
+            return self.cursor
+        return next((index for index, row in enumerate(self._rows) if row.path == path), self.cursor)
+
+    def _fit(self, width: int) -> None:
+        # Leaves room for the cursor's bar and the scrollbar.
+        if width > 2 and self._width != width - 2:
+            self._width = width - 2
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        if not self._width:
+            return
+        at_cursor = self._rows[self.cursor].path if self._rows else ()
+        self._rows, self._lines = [], []
+        self._add(self._items, (), ())
+        self.cursor = max(0, min(self._row_at(at_cursor), len(self._rows) - 1))
+        self.virtual_size = Size(0, len(self._lines))
+        self.refresh()
+
+    def _add(self, items: Iterable[Item], parent: tuple[Hashable, ...], above: tuple[object, ...]) -> None:
+        for item in items:
+            path = (*parent, text_of(item.line) if item.key is None else item.key)
+            is_open = self._is_open(path, item)
+            subjects = above if item.subject is None else (item.subject, *above)
+            start = len(self._lines)
+            lead = "  " * len(parent) + ("" if item.children is None else "▾ " if is_open else "▸ ")
+            self._lines += [(len(self._rows), line) for line in self._wrapped(lead, item)]
+            self._rows.append(_Row(path, item, subjects, range(start, len(self._lines))))
+            if is_open and item.children:
+                self._add(item.children(), path, subjects)
+
+    def _wrapped(self, lead: str, item: Item) -> list[Line]:
+        hanging = len(lead) + 2
+        *lines, last = wrap([(lead, Tone.MUTED), *spelled_out(item.line)], self._width, hanging)
+        if not item.aside:
+            return [*lines, last]
+        aside = spelled_out(item.aside)
+        if (gap := self._width - width_of(last) - width_of(aside)) >= 2:
+            return [*lines, [*last, (" " * gap, Tone.PLAIN), *aside]]
+        gap = max(self._width - width_of(aside), hanging)
+        return [*lines, last, *wrap([(" " * gap, Tone.PLAIN), *aside], self._width, hanging)]

@@ -1,0 +1,57 @@
+"""`nodeplan ui`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nodeplan.errors import NodeplanError
+from nodeplan_tui.cli.options import access_options, cluster_option, path_argument, scope_options
+from nodeplan_tui.cli.output import DONE
+from nodeplan_tui.cli.plan_options import concurrency_option, force_conflicts_option
+
+if TYPE_CHECKING:
+    from nodeplan.nodes.names import Scope
+    from nodeplan.workflow.access import Access
+    from nodeplan_tui.app.state.launch import Launch
+
+
+@click.command()
+@path_argument
+@cluster_option
+@scope_options
+@concurrency_option
+@force_conflicts_option
+@access_options
+def ui(
+    path: Path,
+    cluster: str | None,
+    scope: "Scope",
+    concurrency: int | None,
+    force_conflicts: bool,
+    access: "Access",
+) -> int:
+    """Open the app. This is the default command.
+
+    With no inventory at PATH, it browses the current context and offers to import one.
+    """
+    from nodeplan.manifests.options import ManifestOptions
+    from nodeplan.nodes.rollout import Rollout
+    from nodeplan_tui.app.state.launch import Launch
+
+    if not path.exists():
+        raise NodeplanError(f"There is no file or folder {path}.")
+    rollout = Rollout(concurrency) if concurrency else Rollout()
+    return open_app(
+        Launch(path, access, cluster, scope, rollout=rollout, manifests=ManifestOptions(force_conflicts))
+    )
+
+
+def open_app(launch: "Launch") -> int:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise NodeplanError("The app needs a terminal. In a script, use nodeplan plan or nodeplan apply.")
+    from nodeplan_tui.app.shell import NodeplanApp
+
+    NodeplanApp(launch).run_app()
+    return DONE
