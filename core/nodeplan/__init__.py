@@ -1,0 +1,89 @@
+"""Keep Kubernetes node labels, taints and annotations in YAML, and apply them safely.
+
+The names in `__all__` are the public API; every submodule is internal. Each name is imported on first use,
+so that a command pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nodeplan.backend.errors import BackendError
+    from nodeplan.backend.live.backend import LiveBackend
+    from nodeplan.backend.mock.backend import MockBackend
+    from nodeplan.backend.protocol import Backend
+    from nodeplan.errors import InputError, NodeplanError
+    from nodeplan.inventory.model import Inventory
+    from nodeplan.kube.node import Field
+    from nodeplan.manifests.ordering import order_manifests
+    from nodeplan.manifests.reading import read_manifests
+    from nodeplan.nodes.change import Change
+    from nodeplan.nodes.journal import Journal
+    from nodeplan.nodes.labeler import Labeler
+    from nodeplan.nodes.plan import Plan
+    from nodeplan.nodes.planner import Planner
+    from nodeplan.nodes.reading import read_nodes
+    from nodeplan.nodes.results import SyncResult
+    from nodeplan.nodes.rollout import Rollout
+    from nodeplan.nodes.undo import plan_undo
+    from nodeplan.steps import Operation
+    from nodeplan.workflow.opening import load_inventory
+
+__all__ = [
+    "Backend",
+    "BackendError",
+    "Change",
+    "Field",
+    "InputError",
+    "Inventory",
+    "Journal",
+    "Labeler",
+    "LiveBackend",
+    "MockBackend",
+    "NodeplanError",
+    "Operation",
+    "Plan",
+    "Planner",
+    "Rollout",
+    "SyncResult",
+    "load_inventory",
+    "order_manifests",
+    "plan_undo",
+    "read_manifests",
+    "read_nodes",
+]
+
+_MODULES = {
+    "Backend": "backend.protocol",
+    "BackendError": "backend.errors",
+    "Change": "nodes.change",
+    "Field": "kube.node",
+    "InputError": "errors",
+    "Inventory": "inventory.model",
+    "Journal": "nodes.journal",
+    "Labeler": "nodes.labeler",
+    "LiveBackend": "backend.live.backend",
+    "MockBackend": "backend.mock.backend",
+    "NodeplanError": "errors",
+    "Operation": "steps",
+    "Plan": "nodes.plan",
+    "Planner": "nodes.planner",
+    "Rollout": "nodes.rollout",
+    "SyncResult": "nodes.results",
+    "load_inventory": "workflow.opening",
+    "order_manifests": "manifests.ordering",
+    "plan_undo": "nodes.undo",
+    "read_manifests": "manifests.reading",
+    "read_nodes": "nodes.reading",
+}
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

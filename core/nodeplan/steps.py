@@ -53,6 +53,10 @@ class StepResult:
     message: str = ""
 
 
+OnWait = Callable[[str], None]
+"""Gets a sentence whenever there is something new to wait for."""
+
+
 class Section(Protocol):
     """The planned changes of one kind, with the means to carry out exactly those."""
 
@@ -66,5 +70,7 @@ class Section(Protocol):
     @property
     def warnings(self) -> Sequence[str]: ...
 
-    async def apply(self, *, dry_run: bool, on_result: Callable[[StepResult], None]) -> None:
+    async def apply(
+        self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None
+    ) -> None:
         """Report each step once, as it ends. A step's failure is a result, not an exception."""

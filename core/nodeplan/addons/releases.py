@@ -19,7 +19,7 @@ from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES
 from nodeplan.manifests.manifest import Manifest
 from nodeplan.manifests.tasks import concurrently
-from nodeplan.steps import Operation, Step, StepResult, StepState
+from nodeplan.steps import OnWait, Operation, Step, StepResult, StepState
 from nodeplan.text import listed
 
 _RELEASES_AT_ONCE = 4
@@ -75,7 +75,9 @@ class ReleaseSection:
             for name in [planned.wanted.release.release_name]
         }
 
-    async def apply(self, *, dry_run: bool, on_result: Callable[[StepResult], None]) -> None:
+    async def apply(
+        self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None
+    ) -> None:
         """In the order listed, up to a failure: a release may need an earlier one. Raises ReadOnly."""
         if self.steps:
             self._backend.require_writable()
@@ -86,6 +88,8 @@ class ReleaseSection:
             if failed:
                 on_result(StepResult(planned.step, StepState.SKIPPED, f"{failed} failed"))
                 continue
+            if on_wait:
+                on_wait(f"Waiting for helm: {planned.step.subject}")
             state, message = await self._outcome(planned, dry_run=dry_run)
             on_result(StepResult(planned.step, state, message))
             if state is StepState.FAILED and not dry_run:

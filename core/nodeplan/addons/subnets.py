@@ -9,7 +9,7 @@ from nodeplan.addons.tags import CurrentTags, Tag, TagChange, compare_tags, want
 from nodeplan.backend.protocol import Backend
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.subnets import Subnets
-from nodeplan.steps import Step, StepResult, StepState
+from nodeplan.steps import OnWait, Step, StepResult, StepState
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +82,10 @@ class SubnetSection:
         """All that the inventory declares, changed or not."""
         return wanted_tags(self._tagger.subnets) if self._tagger else ()
 
-    async def apply(self, *, dry_run: bool, on_result: Callable[[StepResult], None]) -> None:
-        """One tag's failure does not stop the rest. Raises ReadOnly."""
+    async def apply(
+        self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None
+    ) -> None:
+        """One tag's failure does not stop the rest, and nothing is waited for. Raises ReadOnly."""
         if not self._changes or self._tagger is None:
             return
         self._backend.require_writable()

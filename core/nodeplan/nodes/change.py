@@ -28,14 +28,7 @@ class Change:
     def between(
         cls, node: str, field: Field, key: str, old: str | None, value: str | None, record_key: str
     ) -> "Change":
-        """With equal values, only the ownership changes."""
-        if old == value:
-            operation = Operation.ADOPT
-        elif old is None:
-            operation = Operation.ADD
-        else:
-            operation = Operation.REMOVE if value is None else Operation.UPDATE
-        return cls(node, field, operation, key, value, old, record_key)
+        return cls(node, field, operation_between(old, value), key, value, old, record_key)
 
     @property
     def target(self) -> Key:
@@ -63,6 +56,15 @@ class Change:
             "value": self.value,
             "old": self.old,
         }
+
+
+def operation_between(old: str | None, value: str | None) -> Operation:
+    """With equal values, only the ownership changes."""
+    if old == value:
+        return Operation.ADOPT
+    if old is None:
+        return Operation.ADD
+    return Operation.REMOVE if value is None else Operation.UPDATE
 
 
 def new_values(changes: Iterable[Change]) -> dict[Field, dict[str, str | None]]:

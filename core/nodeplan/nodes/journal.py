@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from nodeplan.backend.protocol import Target
 from nodeplan.errors import InputError, Location, NodeplanError, Problem
 from nodeplan.files.disk import MEBIBYTE, read_bytes, write_atomically
-from nodeplan.kube.node import Field
+from nodeplan.kube.node import Field, Taint
 from nodeplan.nodes.plan import NodePlan, Plan
 from nodeplan.nodes.results import NodeResult
 from nodeplan.steps import StepState
@@ -40,6 +40,13 @@ class JournalNode(Struct, frozen=True, omit_defaults=True):
     outcome: StepState | None = None
     """None if the apply was killed, so that the node may or may not have been written."""
     cause: str = ""
+    refused: bool = False
+    former_taints: tuple[Taint, ...] = ()
+    """The whole list as it was, if a taint changes."""
+
+    @property
+    def may_be_written(self) -> bool:
+        return not self.refused and self.outcome is not StepState.SKIPPED
 
 
 class _Versioned(Struct, frozen=True):
@@ -105,7 +112,7 @@ class Journal:
 
     def finish(self, entry: JournalEntry, results: Mapping[str, NodeResult]) -> None:
         nodes = [
-            replace(node, outcome=result.state, cause=result.cause)
+            replace(node, outcome=result.state, cause=result.cause, refused=result.refused)
             if (result := results.get(node.name))
             else node
             for node in entry.nodes
@@ -161,7 +168,8 @@ def _journalled(node: NodePlan) -> JournalNode:
         )
         for change in node.changes
     ]
-    return JournalNode(node.name, node.live.uid, node.record_key, changes)
+    taints = node.live.taints if any(change.field is Field.TAINT for change in changes) else ()
+    return JournalNode(node.name, node.live.uid, node.record_key, changes, former_taints=taints)
 
 
 def _load(file: Path) -> JournalEntry:

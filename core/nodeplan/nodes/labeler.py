@@ -9,7 +9,7 @@ from nodeplan.backend.protocol import Backend, Target
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
-from nodeplan.nodes.change import Change
+from nodeplan.nodes.change import Change, operation_between
 from nodeplan.nodes.journal import Journal
 from nodeplan.nodes.ownership import UnreadableRecord, parse_record
 from nodeplan.nodes.plan import NodePlan, Plan, SyncState
@@ -41,6 +41,11 @@ class Labeler:
 
     async def apply_change(self, change: Change) -> None:
         """Raises a NodeplanError unless the key had the change's old value, or its new one already."""
+        if change.operation is not operation_between(change.old, change.value):
+            raise NodeplanError(
+                f"{change.node}: a change of {change.key} from {change.old!r} to {change.value!r} does "
+                f"not fit the operation '{change.operation}'. Give `old` and `value`, with None for absent."
+            )
         self._backend.require_writable()
         node = await read_node(self._backend, change.node)
         planned = _plan_change(change, node)

@@ -1,10 +1,12 @@
 """The record, kept on each node, of the keys that nodeplan set there. And other tools' records."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
 
+from nodeplan.inventory.model import record_key_for
 from nodeplan.kube.node import Field, Node
 
 RECORD_VERSION = 1
@@ -78,3 +80,12 @@ def other_claims(node: Node) -> Iterator[tuple[Key, str]]:
             if annotation.startswith(_NFD) and field is not Field.TAINT and "/" not in key:
                 key = f"feature.node.kubernetes.io/{key}"
             yield (field, key), tool
+
+
+def other_inventories(node: Node, record_key: str) -> Iterator[tuple[Key, str]]:
+    """The keys in nodeplan's records under other prefixes. An unreadable one is for its owner to report."""
+    name = record_key_for("")
+    for annotation, text in node.annotations.items():
+        if annotation != record_key and annotation.rpartition("/")[2] == name:
+            with suppress(UnreadableRecord):
+                yield from ((key, f"another inventory ({annotation})") for key in parse_record(text))

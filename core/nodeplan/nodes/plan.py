@@ -1,20 +1,24 @@
 """A plan: what would be written to each node. It is plain data, however it was computed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from nodeplan.inventory.model import ResolvedNode
-from nodeplan.kube.node import Field, Node
+from nodeplan.kube.node import Field, Node, Taint
 from nodeplan.nodes.change import Change, new_values
 from nodeplan.nodes.ownership import Keys, format_record
 from nodeplan.steps import Operation
 from nodeplan.text import counted, listed
+
+_DISOWN = "disown"
+"""What undoing an adoption does."""
 
 
 class SyncState(StrEnum):
@@ -44,6 +48,8 @@ class NodePlan:
     """Declared keys that have the right value, are not owned, and stay so."""
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    former_taints: tuple[Taint, ...] = ()
+    """For an undo: a taint that comes back takes its place and its `timeAdded` from these."""
 
     @property
     def writes(self) -> bool:
@@ -56,6 +62,8 @@ class NodePlan:
         node = self.live
         for field, values in new_values(self.changes).items():
             node = node.with_values(field, values)
+            if field is Field.TAINT and self.former_taints:
+                node = _restored(node, values.keys(), self.former_taints)
         return node
 
     def merge_patch(self) -> dict[str, Any]:
@@ -68,12 +76,22 @@ class NodePlan:
         for field, new in values.items():
             if field is Field.TAINT:
                 # A merge patch replaces a list whole, so other writers' taints are sent back as they were.
-                patch["spec"] = {
-                    "taints": msgspec.to_builtins(list(self.live.with_values(field, new).taints))
-                }
+                patch["spec"] = {"taints": msgspec.to_builtins(list(self.after().taints))}
             else:
                 patch["metadata"][field.plural] = new
         return patch
+
+
+def _restored(node: Node, identities: Collection[str], former: Sequence[Taint]) -> Node:
+    values = node.values(Field.TAINT)
+    back = {
+        old.identity for old in former if old.identity in identities and values.get(old.identity) == old.value
+    }
+    taints = [taint for taint in node.taints if taint.identity not in back]
+    for place, old in enumerate(former):
+        if old.identity in back:
+            taints.insert(place, old)
+    return replace(node, spec=replace(node.spec, taints=tuple(taints)))
 
 
 @dataclass(frozen=True)
@@ -116,14 +134,19 @@ class Plan:
     @property
     def summary(self) -> str:
         """`5 changes on 2 nodes: 4 to add, 1 to remove`."""
-        totals = Counter(change.operation for change in self.changes)
-        parts = [f"{totals[operation]:,} to {operation}" for operation in Operation if totals[operation]]
+        totals = Counter(_verb(change, node) for node in self.pending for change in node.changes)
+        parts = [f"{totals[verb]:,} to {verb}" for verb in (*Operation, _DISOWN) if totals[verb]]
         if records := sum(not node.changes for node in self.pending):
             parts.append(f"{counted(records, 'leftover record')} to clear")
         if not parts:
             return "No node changes"
         size = f"{counted(len(self.changes), 'change')} on {counted(len(self.pending), 'node')}"
         return f"{size}: {', '.join(parts)}"
+
+
+def _verb(change: Change, node: NodePlan) -> str:
+    gives_up = change.operation is Operation.ADOPT and change.target not in node.owned_after
+    return _DISOWN if gives_up else change.operation
 
 
 def by_message(nodes: Iterable[NodePlan], messages: Callable[[NodePlan], tuple[str, ...]]) -> list[str]:

@@ -8,7 +8,14 @@ from nodeplan.inventory.settings import NO_VALUES, Values
 from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.change import Change
 from nodeplan.nodes.names import NearNames
-from nodeplan.nodes.ownership import Keys, UnreadableRecord, other_claims, parse_record, shared
+from nodeplan.nodes.ownership import (
+    Keys,
+    UnreadableRecord,
+    other_claims,
+    other_inventories,
+    parse_record,
+    shared,
+)
 from nodeplan.nodes.plan import NodePlan, Plan, SyncState
 from nodeplan.steps import Operation
 
@@ -80,7 +87,7 @@ class Planner:
             owned,
             owned_after,
             adoptable=len(differences) - len(changes),
-            warnings=tuple(_shared_claims(node, resolved.values, changes)),
+            warnings=tuple(_shared_claims(node, resolved.values, changes, self.inventory.record_key)),
         )
 
     def _differences(
@@ -116,10 +123,10 @@ def _invalid(node: Node, resolved: ResolvedNode | None, problems: Iterable[str])
     return NodePlan(node.name, SyncState.INVALID, node, resolved, problems=tuple(problems))
 
 
-def _shared_claims(node: Node, wanted: Values, changes: Iterable[Change]) -> Iterator[str]:
-    claims = dict(other_claims(node))
+def _shared_claims(node: Node, wanted: Values, changes: Iterable[Change], record_key: str) -> Iterator[str]:
+    claims = dict([*other_claims(node), *other_inventories(node, record_key)])
     if claims:
         ours = {(field, key) for field in _FIELDS for key in wanted[field]}
         for field, key in sorted(ours | {change.target for change in changes}):
-            if tool := claims.get((field, key.partition(":")[0])):
+            if tool := claims.get((field, key)) or claims.get((field, key.partition(":")[0])):
                 yield f"{tool} also claims the {field} {key}, and may put its own value back."

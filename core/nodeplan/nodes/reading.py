@@ -1,7 +1,7 @@
 """Reading nodes from a backend: once, or for as long as the app is open."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
@@ -71,7 +71,7 @@ class _Bookmark(msgspec.Struct):
     metadata: _Version
 
 
-async def follow_nodes(backend: Backend) -> AsyncIterator[NodeEvent]:
+async def follow_nodes(backend: Backend) -> AsyncGenerator[NodeEvent, None]:
     """List, then watch, and start again after a break. Raises a BackendError that waiting will not cure."""
     pause = _FIRST_PAUSE
     clock = asyncio.get_running_loop().time
@@ -85,16 +85,19 @@ async def follow_nodes(backend: Backend) -> AsyncIterator[NodeEvent]:
                 version = page.metadata.resource_version
                 yield Arrived(page.items)
             yield Listed(frozenset(names))
-            async for event in _watch_from(backend, version):
-                yield event
-        except (Expired, Unavailable) as error:
+            async with aclosing(_watch_from(backend, version)) as events:
+                async for event in events:
+                    yield event
+        except BackendError as error:
             yield Interrupted(error)
+            if not isinstance(error, Expired | Unavailable):
+                raise
             # A server that lists but cannot watch must not be listed in a tight loop.
             pause = _FIRST_PAUSE if clock() - started > 4 * _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
             await asyncio.sleep(pause)
 
 
-async def _watch_from(backend: Backend, version: str) -> AsyncIterator[NodeEvent]:
+async def _watch_from(backend: Backend, version: str) -> AsyncGenerator[NodeEvent, None]:
     while True:
         async with aclosing(backend.watch(NODES, version)) as lines:
             async for line in lines:

@@ -15,6 +15,8 @@ class NodeResult:
     state: StepState
     cause: str = ""
     """Why it failed or was skipped."""
+    refused: bool = False
+    """The server said no, so nothing was stored. After any other failure, something may have been."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from nodeplan.backend.errors import Unauthorized, Unavailable
 from nodeplan.errors import NodeplanError
 from nodeplan.nodes.plan import NodePlan
 from nodeplan.nodes.results import NodeResult
+from nodeplan.nodes.writing import WriteRefused
 from nodeplan.steps import StepState
 
 DEFAULT_CONCURRENCY = 32
@@ -69,7 +70,7 @@ class RolloutRun:
                 state = await self._write(node)
             except NodeplanError as error:
                 self._note_failure(node, error)
-                self._report(node, StepState.FAILED, str(error))
+                self._report(node, StepState.FAILED, str(error), refused=isinstance(error, WriteRefused))
             except asyncio.CancelledError:
                 self._report(node, StepState.FAILED, "cancelled; it is either wholly old or wholly new")
                 raise
@@ -85,5 +86,5 @@ class RolloutRun:
             # Each of thousands of nodes would otherwise sit out its own retries.
             self._stopped_because = "the cluster stopped answering"
 
-    def _report(self, node: NodePlan, state: StepState, cause: str = "") -> None:
-        self._on_result(NodeResult(node.name, node.changes, state, cause))
+    def _report(self, node: NodePlan, state: StepState, cause: str = "", *, refused: bool = False) -> None:
+        self._on_result(NodeResult(node.name, node.changes, state, cause, refused))

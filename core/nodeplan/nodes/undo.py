@@ -9,7 +9,6 @@ from nodeplan.nodes.change import Change
 from nodeplan.nodes.journal import JournalEntry, JournalNode
 from nodeplan.nodes.ownership import UnreadableRecord, parse_record
 from nodeplan.nodes.plan import NodePlan, Plan, SyncState
-from nodeplan.steps import StepState
 
 _NOTICE = (
     "Undo leaves the YAML alone, so the next plan will show these changes again. It cannot bring pods back."
@@ -19,16 +18,16 @@ _NOTICE = (
 def plan_undo(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> Plan:
     """Keys that changed since, and nodes that were replaced, are passed over with a warning."""
     _require_same_cluster(entry, nodes, target)
-    tried = {done.name: done for done in entry.nodes if done.outcome is not StepState.SKIPPED}
+    tried = {done.name: done for done in entry.nodes if done.may_be_written}
     plans = {name: _undo_node(done, nodes.get(name)) for name, done in tried.items()}
     return Plan(entry.cluster, plans, lambda node: _undo_node(tried[node.name], node), _NOTICE, entry.id)
 
 
 def _require_same_cluster(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> None:
-    # A tunnel's port can change, and a context's name can be reused. A node's UID does neither.
+    # Two signs of three: a tunnel's port and a context's name change or get reused, and nodes get replaced.
     knows_a_node = any(done.name in nodes and nodes[done.name].uid == done.uid for done in entry.nodes)
-    is_same = entry.server == target.server or (entry.context == target.context and knows_a_node)
-    if entry.live != target.live or not is_same:
+    signs = [entry.server == target.server, entry.context == target.context, knows_a_node]
+    if entry.live != target.live or sum(signs) < 2:
         raise NodeplanError(
             f"The apply {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
             f"{target.context} ({target.server}). Use that context, or choose from: nodeplan history"
@@ -62,4 +61,5 @@ def _undo_node(done: JournalNode, node: Node | None) -> NodePlan:
         owned=owned,
         owned_after=frozenset(owned_after),
         warnings=tuple(warnings),
+        former_taints=done.former_taints,
     )

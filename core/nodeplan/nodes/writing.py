@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from nodeplan.backend.errors import Conflict, NotFound, Unavailable
+from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
 from nodeplan.backend.protocol import Backend
 from nodeplan.backend.reading import decode
 from nodeplan.errors import NodeplanError
@@ -24,6 +24,10 @@ class NotStoredAsAsked(NodeplanError):
     pass
 
 
+class WriteRefused(NodeplanError):
+    """In the server's words. Nothing was stored."""
+
+
 async def write_node(
     backend: Backend, approved: NodePlan, replan: Callable[[Node], NodePlan], *, dry_run: bool, verify: bool
 ) -> None:
@@ -34,9 +38,11 @@ async def write_node(
             reply = await backend.patch(NODES, approved.name, current.merge_patch(), dry_run=dry_run)
         except NotFound as error:
             raise ChangedSincePlan("the node was deleted") from error
+        except (Forbidden, Refused) as error:
+            raise WriteRefused(str(error)) from error
         except (Conflict, Unavailable) as error:
             # Either can follow a write that was stored but whose answer was lost, so look.
-            current = _what_is_left(approved, await _read_back(backend, approved.name, error), replan)
+            current = _what_is_left(approved, await _read_back(backend, approved.name, dry_run), replan)
             if not current.writes:
                 return
             if not attempts_left or isinstance(error, Unavailable):
@@ -51,13 +57,15 @@ async def write_node(
             return
 
 
-async def _read_back(backend: Backend, name: str, cause: NodeplanError) -> Node:
+async def _read_back(backend: Backend, name: str, dry_run: bool) -> Node:
     try:
         return await read_node(backend, name)
     except NotFound as error:
         raise ChangedSincePlan("the node was deleted") from error
-    except Unavailable as error:
-        raise Unavailable(f"{cause} It is not known whether the write was stored; plan again.") from error
+    except BackendError as error:
+        if dry_run:
+            raise
+        raise type(error)(f"it is not known whether the write was stored, so plan again. {error}") from error
 
 
 def _what_is_left(approved: NodePlan, node: Node, replan: Callable[[Node], NodePlan]) -> NodePlan:

@@ -12,7 +12,7 @@ from nodeplan.nodes.labeler import Labeler
 from nodeplan.nodes.results import NodeResult, SyncResult
 from nodeplan.nodes.rollout import Rollout
 from nodeplan.scheduling.impact import Impact
-from nodeplan.steps import Section, StepResult, StepState
+from nodeplan.steps import OnWait, Section, StepResult, StepState
 from nodeplan.workflow.planning import ClusterPlan
 
 OnResult = Callable[[NodeResult | StepResult], None]
@@ -86,7 +86,13 @@ class ClusterResult:
 
 
 async def apply_cluster(
-    plan: ClusterPlan, backend: Backend, journal: Journal, options: ApplyOptions, on_result: OnResult
+    plan: ClusterPlan,
+    backend: Backend,
+    journal: Journal,
+    options: ApplyOptions,
+    on_result: OnResult,
+    *,
+    on_wait: OnWait | None = None,
 ) -> ClusterResult:
     """Raises ReadOnly or ConsentNeeded before any write. Other failures are results."""
     options.require_consent(plan)
@@ -95,14 +101,14 @@ async def apply_cluster(
     )
     stopped = "the rollout of the nodes stopped" if options.rollout.batch and nodes.failures else ""
     results = {
-        section.name: await _apply_section(section, options.dry_run, stopped, on_result)
+        section.name: await _apply_section(section, options.dry_run, stopped, on_result, on_wait)
         for section in plan.sections
     }
     return ClusterResult(nodes, results)
 
 
 async def _apply_section(
-    section: Section, dry_run: bool, stopped: str, on_result: OnResult
+    section: Section, dry_run: bool, stopped: str, on_result: OnResult, on_wait: OnWait | None
 ) -> list[StepResult]:
     results = []
 
@@ -114,5 +120,5 @@ async def _apply_section(
         for step in section.steps:
             keep(StepResult(step, StepState.SKIPPED, stopped))
     elif section.steps:
-        await section.apply(dry_run=dry_run, on_result=keep)
+        await section.apply(dry_run=dry_run, on_result=keep, on_wait=on_wait)
     return results

@@ -1,5 +1,6 @@
 """The whole plan: nodes, their impact, and what comes after them."""
 
+import asyncio
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +18,7 @@ from nodeplan.scheduling.impact import Impact
 from nodeplan.scheduling.workloads import load_workloads
 from nodeplan.steps import Section, Step
 from nodeplan.text import counted
-from nodeplan.workflow.consequences import judge_impact, nodes_after
+from nodeplan.workflow.consequences import judge_impact, nodes_after, unfit_workloads
 from nodeplan.workflow.sections import Part, plan_section, sections_used
 from nodeplan.workflow.snapshot import Snapshot
 
@@ -42,6 +43,8 @@ class ClusterPlan:
     sections: tuple[Section, ...] = ()
     file_problems: tuple[str, ...] = ()
     file_warnings: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """Warnings that only the whole plan gives."""
 
     @property
     def has_changes(self) -> bool:
@@ -60,7 +63,7 @@ class ClusterPlan:
     @property
     def warnings(self) -> list[str]:
         of_sections = [warning for section in self.sections for warning in section.warnings]
-        return [*self.file_warnings, *self.nodes.warnings, *of_sections]
+        return [*self.file_warnings, *self.nodes.warnings, *of_sections, *self.cautions]
 
     @property
     def summary(self) -> str:
@@ -100,11 +103,14 @@ async def plan_cluster(
     with_nodes = options.covers(Part.NODES)
     planner = Planner(inventory, options.adopt, options.prune_orphans)
     plan = planner.plan(nodes, options.scope.choose(nodes, inventory.nodes) if with_nodes else ())
+    cautions = _idle_scope(plan) if with_nodes and options.scope.is_narrowed else []
     sections = []
     for part in filter(options.covers, sections_used(inventory, journal)):
         on_stage(f"Comparing {part}")
         after = nodes_after(plan, nodes)
         sections.append(await plan_section(part, inventory, backend, after, journal, options.manifests))
+        if part is Part.MANIFESTS:
+            cautions += await asyncio.to_thread(_unfit_manifests, sections[-1], after)
     on_stage("Judging the impact on pods")
     return ClusterPlan(
         plan,
@@ -112,7 +118,27 @@ async def plan_cluster(
         tuple(sections),
         tuple(map(str, inventory.problems if with_nodes else ())),
         tuple(map(str, inventory.warnings)),
+        tuple(cautions),
     )
+
+
+def _idle_scope(plan: Plan) -> list[str]:
+    """A mistyped selector would otherwise pass for a cluster that is in sync."""
+    if not plan.nodes:
+        return ["No node matches the selector."]
+    uncovered = len(plan.named(SyncState.UNMANAGED)) == len(plan.nodes)
+    return ["The inventory covers none of the chosen nodes."] if uncovered else []
+
+
+def _unfit_manifests(section: Section, nodes: Mapping[str, Node]) -> list[str]:
+    from nodeplan.manifests.section import ManifestSection
+
+    assert isinstance(section, ManifestSection)
+    objects = section.ordering.objects
+    unfit = unfit_workloads((entry.manifest for entry in objects), nodes.values())
+    return [
+        f"{it.key}, after this plan: {unfit[it.manifest.key]}" for it in objects if it.manifest.key in unfit
+    ]
 
 
 async def plan_cluster_undo(entry: JournalEntry, backend: Backend, nodes: Mapping[str, Node]) -> ClusterPlan:

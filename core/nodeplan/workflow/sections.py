@@ -22,7 +22,7 @@ class Part(StrEnum):
 
 
 def sections_used(inventory: Inventory, journal: Journal) -> list[Part]:
-    from nodeplan.addons.planning import has_subnet_work
+    from nodeplan.addons.tag_record import has_subnet_work
 
     used = {
         Part.MANIFESTS: bool(inventory.manifests),

@@ -1,19 +1,32 @@
 """A plan as text, and the steps that `apply` and `undo` share."""
 
+import asyncio
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from nodeplan.backend.protocol import Backend
+from nodeplan.backend.protocol import Backend, Target
 from nodeplan.errors import NodeplanError
 from nodeplan.nodes.journal import Journal
 from nodeplan.nodes.plan import SyncState
 from nodeplan.scheduling.impact import NO_IMPACT, Impact
-from nodeplan.steps import StepState
+from nodeplan.steps import Operation, StepState
 from nodeplan.text import counted, listed, printable
 from nodeplan.workflow.applying import ApplyOptions, ClusterResult, apply_cluster
 from nodeplan.workflow.consequences import headline
 from nodeplan.workflow.planning import ClusterPlan
-from nodeplan_tui.cli.output import DONE, ERROR, complain, confirm, progress, say, show, show_json, warn
+from nodeplan_tui.cli.output import (
+    DONE,
+    ERROR,
+    complain,
+    confirm,
+    interject,
+    progress,
+    say,
+    show,
+    show_json,
+    warn,
+)
 
 
 def report_plan(plan: ClusterPlan, *, as_text: bool) -> None:
@@ -30,7 +43,8 @@ def plan_lines(plan: ClusterPlan) -> Iterator[str]:
     for section in plan.sections:
         for step in section.steps:
             yield str(step)
-            yield from (f"      {line}" for line in step.diff)
+            if step.operation is not Operation.ADD:
+                yield from (f"      {line}" for line in step.diff)
     if plan.has_changes:
         yield ""
     if plan.impact is not NO_IMPACT:
@@ -72,18 +86,25 @@ async def carry_out(
             if as_json:
                 show_json(plan.as_json() | ClusterResult.untried(plan, "not approved").as_json())
             raise
-    with progress("Checking" if options.dry_run else "Applying", plan.size) as advance:
-        result = await apply_cluster(plan, backend, journal, options, lambda _: advance())
+    try:
+        with progress("Checking" if options.dry_run else "Applying", plan.size) as advance:
+            result = await apply_cluster(
+                plan, backend, journal, options, lambda _: advance(), on_wait=interject
+            )
+    except asyncio.CancelledError:
+        if not options.dry_run:
+            say("Each node is wholly old or wholly new. Run the command again to finish.")
+        raise
     if as_json:
         show_json(plan.as_json() | result.as_json())
     elif plan.has_changes:
-        show(_result_lines(result))
+        show(_result_lines(result, backend.target))
     for subject, cause in result.failures:
         complain(f"{subject}: {cause}")
     return ERROR if result.failures or plan.problems else DONE
 
 
-def _result_lines(result: ClusterResult) -> Iterator[str]:
+def _result_lines(result: ClusterResult, target: Target) -> Iterator[str]:
     untried = Counter(node.cause for node in result.nodes.nodes if node.state is StepState.SKIPPED)
     yield from (f"{counted(number, 'node')} not tried: {cause}" for cause, number in untried.items())
     for results in result.sections.values():
@@ -91,5 +112,7 @@ def _result_lines(result: ClusterResult) -> Iterator[str]:
             if each.state is not StepState.FAILED:
                 yield ": ".join(filter(None, [each.step.subject, each.state, each.message]))
     yield result.summary
-    if result.nodes.applied:
-        yield f"To take back the node changes: nodeplan undo {result.nodes.journal_id}"
+    if result.nodes.applied and target.live:
+        # The inventory may have chosen a context other than the current one, and undo reads no inventory.
+        undo = shlex.join(["nodeplan", "undo", result.nodes.journal_id, "--context", target.context])
+        yield f"To take back the node changes: {undo}"

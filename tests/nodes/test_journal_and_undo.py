@@ -1,0 +1,139 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from nodeplan.backend.errors import Refused, Unavailable
+from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.resources import NODES
+from nodeplan.nodes.journal import Journal
+from nodeplan.nodes.labeler import Labeler
+from tests.nodes.inventories import RECORD, applied, inventory, lines, record, stored, undo_plan
+from tests.support.objects import node_object
+
+# Never edit: it stands for the entries that are on people's disks.
+VERSION_1 = Path(__file__).with_name("journal_entry_version_1.json")
+ITS_ID = "20260102-030405-000006"
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return Journal(tmp_path / "state")
+
+
+@pytest.fixture
+def mock():
+    return MockBackend([node_object("a", {"example.com/old": "1"})])
+
+
+@pytest.fixture
+def wanted(tmp_path):
+    return inventory(tmp_path, {"a": {"labels": {"x": "1"}}})
+
+
+def entry_file(journal, entry_id):
+    (journal.state_folder / "journal").mkdir(parents=True, exist_ok=True)
+    return journal.state_folder / "journal" / f"{entry_id}.json"
+
+
+async def test_an_entry_of_version_1_can_still_be_undone(journal):
+    shutil.copy(VERSION_1, entry_file(journal, ITS_ID))
+    annotations = {"note": "x"} | record(labels=["example.com/tier"], annotations=["note"])
+    nodes = [node_object("a", {"example.com/tier": "batch"}, (), annotations), node_object("b")]
+    for node in nodes:
+        node["metadata"]["uid"] = f"uid-{node['metadata']['name']}"
+    mock = MockBackend(nodes)
+    entry = journal.find(ITS_ID)
+    assert (entry.size, entry.outcome) == ("4 changes on 2 nodes", "1 applied, 1 failed")
+    assert (await Labeler(mock).apply_plan(await undo_plan(mock, journal))).applied == 3
+    assert stored(mock, "a") == {
+        "labels": {"example.com/tier": "web"},
+        "taints": [{"key": "gpu", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}],
+        "annotations": record(taints=["gpu:NoExecute"]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"version":2}', "needs a newer nodeplan"),
+        (b'{"version":1', "Move it away"),
+        (b"\xff", "Move it away"),
+    ],
+)
+def test_an_unreadable_entry_is_reported_and_never_passed_over_by_undo(journal, content, cause):
+    shutil.copy(VERSION_1, entry_file(journal, ITS_ID))
+    entry_file(journal, "20270101-000000-000000").write_bytes(content)
+    entries, problems = journal.entries()
+    assert [entry.id for entry in entries] == [ITS_ID] and cause in str(*problems)
+    with pytest.raises(NodeplanError, match=cause):
+        journal.latest(live=False)
+
+
+async def test_without_a_journal_entry_nothing_is_written(mock, wanted, journal):
+    journal.state_folder.write_text("a file where the folder should be")
+    with pytest.raises(NodeplanError, match="Nothing was applied, because the journal"):
+        await applied(mock, wanted, journal)
+    assert mock.writes == []
+
+
+async def test_only_an_apply_that_writes_is_journalled(mock, wanted, journal):
+    labeler = Labeler(mock, journal=journal)
+    results = [await labeler.sync_labels(wanted, dry_run) for dry_run in (True, False, False)]
+    (entry,), _ = journal.entries()
+    assert [result.journal_id for result in results] == ["", entry.id, ""]
+    with pytest.raises(NodeplanError, match="no apply to undo"):
+        journal.latest(live=True)
+
+
+async def test_undo_leaves_a_node_whose_write_was_refused(mock, wanted, journal):
+    mock.fail("patch", Refused("No."), times=1)
+    await applied(mock, wanted, journal)
+    mock.edit(NODES, "a", {"metadata": {"labels": {"example.com/old": None}}})
+    assert lines(await undo_plan(mock, journal)) == []
+
+
+async def test_undo_covers_a_write_whose_fate_was_unknown(mock, wanted, journal):
+    mock.fail("patch", Unavailable("No answer."), times=1, stored=True)
+    mock.fail("get", Unavailable("No answer."), times=1)
+    assert (await applied(mock, wanted, journal)).failed == 2
+    assert lines(await undo_plan(mock, journal)) == ["[-] a: example.com/x", "[+] a: example.com/old=1"]
+
+
+async def test_undoing_an_adoption_gives_up_only_the_ownership(tmp_path, mock, journal):
+    await applied(mock, inventory(tmp_path, {"a": {"labels": {"old": "1"}}}), journal, adopt=True)
+    plan = await undo_plan(mock, journal)
+    assert plan.summary == "1 change on 1 node: 1 to disown"
+    await Labeler(mock).apply_plan(plan)
+    assert stored(mock, "a") == {"labels": {"example.com/old": "1"}, "taints": [], "annotations": {}}
+
+
+async def test_undo_does_not_guess_at_a_broken_record(mock, wanted, journal):
+    await applied(mock, wanted, journal)
+    mock.edit(NODES, "a", {"metadata": {"annotations": {RECORD: "broken"}}})
+    plan = await undo_plan(mock, journal)
+    assert not plan.pending and "cannot be read" in plan.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("target", "same_nodes", "is_same"),
+    [
+        ({"server": "https://127.0.0.1:2"}, True, True),
+        ({"context": "renamed"}, True, True),
+        ({}, False, True),
+        ({"server": "https://127.0.0.1:2"}, False, False),
+        ({"context": "same-tunnel"}, False, False),
+        ({"server": "https://127.0.0.1:2", "context": "restored-backup"}, True, False),
+        ({"live": True}, True, False),
+    ],
+)
+async def test_a_cluster_is_known_by_two_signs_of_three(mock, wanted, journal, target, same_nodes, is_same):
+    await applied(mock, wanted, journal)
+    if not same_nodes:
+        mock.delete(NODES, "a")
+    if is_same:
+        assert bool((await undo_plan(mock, journal, **target)).changes) == same_nodes
+    else:
+        with pytest.raises(NodeplanError, match="another cluster"):
+            await undo_plan(mock, journal, **target)
