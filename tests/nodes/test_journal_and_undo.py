@@ -9,6 +9,8 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
 from nodeplan.nodes.journal import Journal
 from nodeplan.nodes.labeler import Labeler
+from nodeplan.nodes.reading import read_nodes
+from nodeplan.nodes.undo import plan_undo
 from tests.nodes.inventories import RECORD, applied, inventory, lines, record, stored, undo_plan
 from tests.support.objects import node_object
 
@@ -89,9 +91,11 @@ async def test_only_an_apply_that_writes_is_journalled(mock, wanted, journal):
 
 async def test_undo_leaves_a_node_whose_write_was_refused(mock, wanted, journal):
     mock.fail("patch", Refused("No."), times=1)
-    await applied(mock, wanted, journal)
+    entry = journal.find((await applied(mock, wanted, journal)).journal_id)
     mock.edit(NODES, "a", {"metadata": {"labels": {"example.com/old": None}}})
-    assert lines(await undo_plan(mock, journal)) == []
+    assert lines(plan_undo(entry, await read_nodes(mock), mock.target)) == []
+    with pytest.raises(NodeplanError, match="no apply to undo"):
+        journal.latest(live=False)
 
 
 async def test_undo_covers_a_write_whose_fate_was_unknown(mock, wanted, journal):

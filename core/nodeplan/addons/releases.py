@@ -89,7 +89,7 @@ class ReleaseSection:
                 on_result(StepResult(planned.step, StepState.SKIPPED, f"{failed} failed"))
                 continue
             if on_wait:
-                on_wait(f"Waiting for helm: {planned.step.subject}")
+                on_wait(f"waiting for helm: {planned.step.subject}")
             state, message = await self._outcome(planned, dry_run=dry_run)
             on_result(StepResult(planned.step, state, message))
             if state is StepState.FAILED and not dry_run:

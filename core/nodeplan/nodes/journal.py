@@ -136,9 +136,14 @@ class Journal:
         return entries, problems
 
     def latest(self, *, live: bool) -> JournalEntry:
-        """A run on the mock is never the latest for a real cluster."""
+        """What `undo` takes by default. A run on the mock is never the latest for a real cluster."""
         for entry in map(_load, self._files()):
-            if entry.live == live:
+            if entry.live != live:
+                continue
+            if entry.undoes and any(node.outcome is not StepState.APPLIED for node in entry.nodes):
+                # Running an unfinished undo again must finish it, not take it back.
+                return self.find(entry.undoes)
+            if any(node.may_be_written for node in entry.nodes):
                 return entry
         raise NodeplanError("The journal holds no apply to undo.")
 

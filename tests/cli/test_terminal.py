@@ -1,0 +1,71 @@
+"""`apply` as a real process on a pseudo-terminal."""
+
+import os
+import pty
+import select
+import signal
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from tests.cli.mock_site import mock_site
+from tests.support.commands import nodeplan, start_nodeplan
+from tests.support.objects import node_object
+from tests.support.waiting import wait_until
+
+QUESTION = "Apply to the context mock (mock, mock://mock)? [y/N]"
+
+
+class Terminal:
+    def __init__(self, descriptor, process):
+        self.descriptor = descriptor
+        self.process = process
+        self._seen = b""
+
+    @property
+    def text(self):
+        # Linux reports the closing of the other end as an error.
+        with suppress(OSError):
+            while select.select([self.descriptor], [], [], 0)[0] and (
+                chunk := os.read(self.descriptor, 4096)
+            ):
+                self._seen += chunk
+        return self._seen.decode(errors="replace")
+
+
+@contextmanager
+def asked(folder):
+    """An apply of three nodes that has come to its question. Its stdout is a pipe."""
+    site = mock_site(folder, map(node_object, "abc"), {name: {"labels": {"x": "1"}} for name in "abc"})
+    ours, theirs = pty.openpty()
+    with start_nodeplan("apply", *site, stdin=theirs, stderr=theirs) as process:
+        try:
+            terminal = Terminal(ours, process)
+            wait_until(lambda: QUESTION in terminal.text, "the question")
+            yield terminal
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
+def test_progress_shows_on_the_terminal_and_stays_out_of_the_results(tmp_path):
+    with asked(tmp_path) as terminal:
+        os.write(terminal.descriptor, b"y\n")
+        out, _ = terminal.process.communicate(timeout=60)
+        assert terminal.process.returncode == 0
+        for words in ("Reading the inventory", "Applying  [", "1/3", "3/3"):
+            assert words in terminal.text
+    assert out.endswith("Result: 3 node changes applied.\n") and "Applying" not in out
+
+
+@pytest.mark.parametrize("keys", [b"\n", b"n\n", b"\x04", None], ids=["enter", "no", "ctrl+d", "ctrl+c"])
+def test_anything_but_yes_changes_nothing(tmp_path, keys):
+    with asked(tmp_path) as terminal:
+        if keys:
+            os.write(terminal.descriptor, keys)
+        else:
+            terminal.process.send_signal(signal.SIGINT)
+        assert terminal.process.wait(60) == 2
+        assert "Traceback" not in terminal.text and "unexpected" not in terminal.text
+    assert nodeplan("history").out == ""

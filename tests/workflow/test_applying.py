@@ -1,0 +1,63 @@
+import pytest
+
+from nodeplan.backend.errors import ConfigError, Refused
+from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.errors import InputError
+from nodeplan.kube.resources import NODES
+from nodeplan.nodes.journal import Journal
+from nodeplan.nodes.labeler import Labeler
+from nodeplan.nodes.rollout import Rollout
+from nodeplan.workflow.access import Access
+from nodeplan.workflow.applying import ApplyOptions, ConsentNeeded, apply_cluster
+from nodeplan.workflow.planning import PlanOptions, plan_cluster
+from nodeplan.workflow.snapshot import open_snapshot
+from tests.nodes.inventories import inventory, write_inventory
+from tests.support.commands import SAMPLES
+from tests.support.fault_proxy import StubServer
+from tests.support.kubeconfigs import write_kubeconfig
+
+
+async def planned(sample):
+    async with open_snapshot(
+        SAMPLES / sample, None, Access(mock=SAMPLES / sample / "state.yaml")
+    ) as snapshot:
+        plan = await plan_cluster(snapshot, PlanOptions(), Journal(), lambda stage: None)
+    snapshot.backend.writes.clear()
+    return plan, snapshot.backend
+
+
+async def test_the_core_itself_refuses_harm_without_consent():
+    plan, mock = await planned("gpu-fleet")
+    with pytest.raises(ConsentNeeded):
+        await apply_cluster(plan, mock, Journal(), ApplyOptions(), lambda result: None)
+    assert mock.writes == [] and Journal().entries() == ([], [])
+
+
+@pytest.mark.parametrize(("batch", "state"), [(None, "applied"), (2, "skipped")])
+async def test_only_a_failed_batch_holds_back_the_later_parts(batch, state):
+    plan, mock = await planned("eks-addons")
+    mock.fail("patch", Refused("No."), resource=NODES, times=1)
+    options = ApplyOptions(allow_disruption=True, rollout=Rollout(batch=batch))
+    reported, waits = [], []
+    result = await apply_cluster(plan, mock, Journal(), options, reported.append, on_wait=waits.append)
+    assert len(reported) == plan.size and len(result.failures) == 1
+    assert {it.state for results in result.sections.values() for it in results} == {state}
+    helm_runs = [f"waiting for helm: {it.step.subject}" for it in result.sections["releases"]]
+    assert waits == ([] if batch else helm_runs)
+
+
+async def test_a_fault_in_the_files_comes_before_one_of_the_connection(tmp_path):
+    write_inventory(tmp_path, {"a": {"lables": {}}})
+    with pytest.raises(InputError, match="lables"):
+        async with open_snapshot(tmp_path, None, Access(kubeconfig=tmp_path / "absent")):
+            pass
+
+
+async def test_the_library_keeps_to_the_inventorys_context(tmp_path):
+    with StubServer() as server:
+        async with LiveBackend.open(
+            write_kubeconfig(tmp_path / "config", {"server": server.server})
+        ) as backend:
+            with pytest.raises(ConfigError, match="for the context 'prod', not 'test'"):
+                await Labeler(backend).sync_labels(inventory(tmp_path, context="prod"))
+        assert server.requests() == []
