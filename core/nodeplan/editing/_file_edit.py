@@ -41,7 +41,7 @@ class FileEdit:
 
     def edit(self, document: int, mapping: Route, operations: Sequence[Operation]) -> None:
         """The operations' routes start at the mapping, which no other call may touch."""
-        where = self.documents[document].at(*mapping, *operations[0].route)
+        where = self.documents[document].at(*mapping, operations[0].route[0])
         try:
             span = self._span_at(document, mapping)
             self._splices.append(self._rewritten(span, operations))

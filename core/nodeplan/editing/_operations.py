@@ -51,11 +51,14 @@ def performed(data: Any, operation: Operation, depth: int = 0) -> Any:
 
 
 def means_the_same(expected: Any, found: Any) -> bool:
-    """A block collection that lost its last item reads as nothing."""
+    """A collection that lost its last item may read as nothing, or be left where it was."""
     if expected == found or (expected in ({}, []) and is_null(found)):
         return True
-    if isinstance(expected, dict) and isinstance(found, dict) and expected.keys() == found.keys():
-        return all(means_the_same(value, found[key]) for key, value in expected.items())
+    if isinstance(expected, dict) and isinstance(found, dict) and expected.keys() <= found.keys():
+        return all(
+            means_the_same(expected[key], value) if key in expected else value in ({}, [])
+            for key, value in found.items()
+        )
     if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
         return all(map(means_the_same, expected, found))
     return False

@@ -64,16 +64,19 @@ def check_loads(inventory: Inventory, drafts: Mapping[Path, Draft], *, is_kustod
 def save(inventory: Inventory, drafts: Mapping[Path, Draft]) -> None:
     """If one file cannot be written, those before it are put back."""
     originals = read_unchanged(inventory)
+    modes = {}
     for path, draft in drafts.items():
-        if path not in originals and os.path.lexists(path):
-            raise InputError.at(Location(path), _CHANGED)
-        if path in originals and not os.access(path, os.W_OK):
-            raise InputError.at(Location(path), "is read-only, so nothing was edited.")
         if len(draft.content) > MOST_FILE_BYTES:
             raise InputError.at(Location(path), "would grow too large to be read. Split it up.")
-    modes = {
-        path: stat.S_IMODE((path if path in originals else inventory.file).stat().st_mode) for path in drafts
-    }
+        if path in originals:
+            modes[path] = stat.S_IMODE(path.stat().st_mode)
+            # Replacing a file needs no permission on it, so the wish has to be honoured here.
+            if not modes[path] & (stat.S_IWUSR | stat.S_IWGRP):
+                raise InputError.at(Location(path), "is read-only, so nothing was edited.")
+        elif os.path.lexists(path):
+            raise InputError.at(Location(path), _CHANGED)
+        else:
+            modes[path] = stat.S_IMODE(inventory.file.stat().st_mode) | stat.S_IWUSR
     written = []
     try:
         for path, draft in drafts.items():

@@ -114,6 +114,8 @@ class Splicer:
         return [Splice(after.end, after.end, ","), self._lines_after(after, [*lines[:-1], items[-1]])]
 
     def _drop(self, parent: Span, item: Item) -> list[Splice]:
+        if item.value.is_flow and not item.value.items and "#" in self.text[item.start : item.end]:
+            return []  # An emptied section stays for the comments between its brackets.
         if parent.is_flow:
             return self._drop_in_flow(parent, item)
         text = self.text
@@ -129,10 +131,11 @@ class Splicer:
     def _drop_in_flow(self, parent: Span, item: Item) -> list[Splice]:
         text = self.text
         index = next(index for index, other in enumerate(parent.items) if other is item)
+        has_own_lines = self._has_own_lines(item)
         comma = skip(GAP, text, item.end)
-        if text[comma] != ",":
+        if text[comma] != "," or (index and item is parent.items[-1] and not has_own_lines):
             comma = skip(GAP, text, parent.items[index - 1].end) if index else item.start
-        if self._has_own_lines(item):
+        if has_own_lines:
             cut = Splice(line_start(text, item.start), line_end(text, item.end))
         elif comma < item.start and not text[comma + 1 : item.start].strip():
             cut = Splice(comma, item.end)

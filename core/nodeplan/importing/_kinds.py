@@ -83,14 +83,16 @@ def find_kinds(members: Group) -> list[Group]:
 
 def shared_values(group: Group, *, allow_misfits: bool) -> dict[Key, str]:
     """The usual value of each key. A node can override a profile's value, but cannot go without its key."""
-    holders = Counter(key for member in group for key in member.values)
-    fewest_holders = len(group) * (1 - _MISFIT_SHARE if allow_misfits else 1)
-    return {
-        key: value
-        for (key, value), count in _value_counts(group).items()
-        if holders[key] >= fewest_holders
-        and count >= len(group) * (1 if names_a_place(key) else _USUAL_SHARE)
-    }
+    misfits = max(1, len(group) * _MISFIT_SHARE) if allow_misfits and len(group) > 2 else 0
+    fitting, shared = group, {}
+    for (key, value), count in _value_counts(group).most_common():
+        if count * 2 <= len(group):
+            break
+        holders = [member for member in fitting if key in member.values]
+        is_usual = count == len(group) if names_a_place(key) else count >= len(holders) * _USUAL_SHARE
+        if is_usual and len(holders) >= len(group) - misfits:
+            fitting, shared[key] = holders, value
+    return shared
 
 
 def varying_keys(groups: Iterable[Group]) -> set[Key]:

@@ -9,7 +9,7 @@ from nodeplan.kube.node import Field
 from nodeplan.nodes.ownership import Key
 
 _SAYS_NOTHING = re.compile(r"|true|yes|on|enabled|present|[^a-z]*", re.IGNORECASE)
-_CONTEXT = re.compile(r"(?:arn:.*:cluster/|gke_[^_]+_[^_]+_|[^@]*@)?(?P<cluster>.+?)(?:\.[^.]+\.eksctl\.io)?")
+_CONTEXT = re.compile(r"(?:arn:.*:cluster/|gke_[^_]+_[^_]+_|.*@)?(?P<cluster>.+?)(?:\.[^.]+\.eksctl\.io)?")
 
 
 def cluster_name(context: str) -> str:

@@ -48,7 +48,8 @@ _DOUBTFUL_VALUE = re.compile(
     | \d{4}-\d\d-\d\dT\d\d:\d\d                              # a program's clock
     | ://[^/\s]*@                                            # a URL with a login
     | (?i:(token|secret|password|key|sig)\s*[=:]|bearer\s)
-    | (?=[A-Za-z+_]*\d)[A-Za-z0-9+_]{20}                     # a token or a digest
+    | \s-[pP]\s | --pass                                     # a command with a password
+    | (?=[A-Za-z+_]*\d)[A-Za-z0-9+_]{16}                     # a token or a digest
     """,
     re.VERBOSE,
 )
@@ -71,7 +72,9 @@ def records_of(node: Node) -> dict[str, Keys | None]:
                 owned = parse_record(text)
             except UnreadableRecord:
                 owned = None
-            records[key.rpartition("/")[0]] = owned
+            # A record that claims a record would have it removed, since none can be declared.
+            is_sound = not any(field is Field.ANNOTATION and _is_record(name) for field, name in owned or ())
+            records[key.rpartition("/")[0]] = owned if is_sound else None
     return records
 
 
