@@ -96,6 +96,25 @@ def test_a_profile_is_edited_in_place(opened, before, after):
     assert inventory.file.read_text() == "cluster: c\n" + after
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("  web:  # c\n    labels:\n      p: x\n", "  web: {}  # c\n"),
+        ("  web:\n    labels: {p: x}", "  web: {}"),
+        ("  web: {labels: {p: x}}\n", "  web: {}\n"),
+        ("  web:\n    taints:\n    labels: {p: x}", "  web:\n    taints:\n"),
+        (
+            "  web:\n    labels: {\n      # c\n      p: x\n    }\n",
+            "  web:\n    labels: {\n      # c\n    }\n",
+        ),
+    ],
+)
+def test_an_emptied_profile_does_not_look_cut_short(opened, before, after):
+    inventory = opened("cluster: c\nprofiles:\n" + before)
+    edit_profile(inventory, "web", typed(inventory, "p-"))
+    assert inventory.file.read_text() == "cluster: c\nprofiles:\n" + after
+
+
 @pytest.mark.parametrize("before", ["", "nodes: []\n", "nodes: null\n"])
 def test_the_first_entry_starts_a_block_list(opened, before):
     inventory = opened("cluster: c\n" + before)

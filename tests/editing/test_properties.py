@@ -144,6 +144,7 @@ def check_edits(random, file):
     ]
     newline, bom, is_cut = random.choice(["\n", "\r\n"]), random.choice(["", "\ufeff"]), random.random() < 0.3
     text = writer.block(dict(random.sample(sections, 4)))
+    is_cut = is_cut and not text.rstrip().endswith(":")
     before = bom + (text[:-1] if is_cut else text).replace("\n", newline)
     file.write_bytes(before.encode())
 
@@ -162,7 +163,7 @@ def check_edits(random, file):
     assert {name: (values_of(node), node.profile) for name, node in inventory.nodes.items()} == nodes
     assert values_of(inventory.profiles["unused"]) == merged(unused, changes)
     assert after.startswith("\ufeff") == bool(bom)
-    assert after.endswith("\n") != is_cut or not after.splitlines()[-1].strip()
+    assert is_cut or after.endswith("\n")
     assert set(re.findall(r"\r?\n", after)) == {newline}
     assert re.findall(r"# above \d+", after) == re.findall(r"# above \d+", before)
 

@@ -37,7 +37,19 @@ def as_nodes(objects):
 
 
 _TRICKY = ["1.10", "no", "", "True", "null", "0123", "1e3", "y", "2024-01-02", "0x1F", "web"]
-_KEYS = ["rack", "no", "1.10", "null", "x.io/rack", "x.io/tier", "x.io/on", "y.io/tier", "x.io.y/a"]
+_KEYS = [
+    "rack",
+    "no",
+    "1.10",
+    "null",
+    "profile",
+    "labels",
+    "x.io/rack",
+    "x.io/tier",
+    "x.io/on",
+    "y.io/tier",
+    "x.io.y/a",
+]
 _KEYS += ["node-role.kubernetes.io/worker", "node-role.kubernetes.io/control-plane", "kubernetes.io/os"]
 _GROUPS = ["karpenter.sh/nodepool", "eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"]
 _RECORDS = [

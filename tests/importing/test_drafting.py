@@ -58,6 +58,12 @@ def test_an_odd_node_overrides_its_profile_or_goes_without(imported):
     assert (bare.profile, list(bare.values[Field.LABEL])) == ("", ["tier"])
 
 
+def test_a_label_called_profile_is_not_taken_for_the_field(imported):
+    nodes = [live_node(f"web-{n}", {"profile": "web", "team": "shop"}) for n in range(3)]
+    inventory = imported([*nodes, live_node("odd", {"profile": "web"})])
+    assert (list(inventory.profiles), inventory.nodes["odd"].profile) == (["web"], "")
+
+
 def test_what_programs_set_is_left_out(imported):
     labels = """
         kubernetes.io/hostname topology.kubernetes.io/zone node.kubernetes.io/instance-type agentpool
@@ -68,7 +74,8 @@ def test_what_programs_set_is_left_out(imported):
     """
     taints = """
         node.kubernetes.io/unschedulable:NoSchedule node-role.kubernetes.io/control-plane:NoSchedule
-        ToBeDeletedByClusterAutoscaler=1:NoSchedule karpenter.sh/disrupted:NoSchedule nvidia.com/gpu:NoSchedule
+        ToBeDeletedByClusterAutoscaler=1:NoSchedule karpenter.sh/disrupted:NoSchedule
+        nvidia.com/gpu:NoSchedule
     """
     annotations = {
         "node.alpha.kubernetes.io/ttl": "0",

@@ -52,6 +52,9 @@ class Dialect:
                 add(self._on_mapping({} if is_null(section) else section, field, key, value))
             if not entry[field.plural]:
                 add(Drop((field.plural,)))
+        if under and not entry:
+            # With nothing after its colon, it would look cut short.
+            operations.append(Put(under, {}))
         return operations
 
     def new_entry(self, edit: EntryEdit) -> dict[str, Any]:

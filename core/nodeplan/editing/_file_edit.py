@@ -69,7 +69,8 @@ class FileEdit:
     def result(self) -> tuple[bytes, list[Document]]:
         """Raises InputError unless the new text parses to the old data with exactly the operations made."""
         text = spliced(self._lines, self._splices)
-        if self._lines != self._text:
+        # A file that ends in the middle of a line, at a colon, would look cut short.
+        if self._lines != self._text and not text.rstrip().endswith(":"):
             text = text.removesuffix(self._style.newline)
         content = (self._bom + text).encode()
         try:

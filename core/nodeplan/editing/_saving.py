@@ -17,6 +17,7 @@ from nodeplan.inventory.kustodian import kustodian_inventory
 from nodeplan.inventory.loading import native_inventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.settings import Layer
+from nodeplan.inventory.slips import check_ending
 
 _CHANGED = "has changed on disk since it was read, so nothing was edited. Reload, and make the edit again."
 
@@ -31,7 +32,10 @@ class _DraftedFiles(FileSet):
     drafts: Mapping[Path, Draft] = field(default_factory=dict)
 
     def read(self, file: Path) -> list[Document]:
-        return self.drafts[file].documents if file in self.drafts else FileSet.read(self, file)
+        if file not in self.drafts:
+            return FileSet.read(self, file)
+        check_ending(self.drafts[file].content, file, self.problems, self.warnings)
+        return self.drafts[file].documents
 
 
 def read_unchanged(inventory: Inventory) -> dict[Path, bytes]:

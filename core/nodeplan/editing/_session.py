@@ -1,6 +1,5 @@
 """Edits to several entries of one inventory, which are saved together or not at all."""
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from nodeplan.editing._operations import Extend, Route
 from nodeplan.editing._saving import Draft, check_loads, read_unchanged, save
 from nodeplan.errors import InputError
 from nodeplan.files.tree import Document, YamlMap
+from nodeplan.inventory.finding import path_from
 from nodeplan.inventory.model import DeclaredNode, Inventory, Profile
 
 
@@ -70,7 +70,7 @@ class Session:
         listed = cluster.at("spec", "nodes")
         if not isinstance(listed.content, list):
             return cluster.file.parent / "nodes" / f"{node}.yaml"
-        paths = [Path(os.path.normpath(cluster.file.parent / name)) for name in listed.content]
+        paths = [path_from(cluster.file.parent, name) for name in listed.content]
         if not paths:
             raise InputError.at(
                 listed.location, f"spec.nodes names no file or folder to list {node} in. Add one."

@@ -52,8 +52,8 @@ class Splicer:
             if item is None or item.value.shape not in (Shape.MAP, Shape.LIST):
                 raise NotWrittenHere
             parent = item.value
-        assert isinstance(operation, Extend)
-        return self._add(parent, operation.items)
+        # The only collection that is put over another is an empty one, and that is there already.
+        return self._add(parent, operation.items) if isinstance(operation, Extend) else []
 
     def _gives_way(self, old: Span, data: Any) -> bool:
         """`labels: {}` is filled in where it stands, but `nodes: []` would become one endless line."""
@@ -66,7 +66,7 @@ class Splicer:
         anchor = f" &{old.event.anchor}" if old.shape is Shape.SCALAR and old.event.anchor else ""
         is_blank = old.start == old.end
         start = item.end if is_blank else old.start
-        if not isinstance(data, str) and not parent.is_flow:
+        if data and not isinstance(data, str) and not parent.is_flow:
             start = len(self.text[:start].rstrip(" \t"))
             return [Splice(start, item.end, anchor), self._lines_after(item, self.style.nested(data))]
         quote = old.event.style if old.shape is Shape.SCALAR and old.event.style in ("'", '"') else ""

@@ -80,10 +80,18 @@ def _nodes(draft: Draft) -> Iterator[str]:
         if pool:
             yield f"  # These add to the pool {pool}. Delete a node's entry when the node is replaced."
         for node in nodes:
-            role = Role.CONTROLLER.value if node.is_controller else ""
-            fields = {"name": node.name, "role": role, "profile": node.profile}
-            given = {name: value for name, value in fields.items() if value}
-            yield from _item(given | _sections(node.values, draft.label_prefix))
+            yield from _item(_node_fields(node, draft.label_prefix))
+
+
+def _node_fields(node: DraftNode, prefix: str) -> dict[str, Any]:
+    fields = {"name": node.name}
+    if node.is_controller:
+        fields["role"] = Role.CONTROLLER.value
+    sections = _sections(node.values, prefix)
+    # Without the field, a label called `profile` would be taken for a slip in indentation.
+    if node.profile or any("profile" in section for section in sections.values()):
+        fields["profile"] = node.profile
+    return fields | sections
 
 
 def _paragraph(node: DraftNode) -> tuple[bool, str, str]:
