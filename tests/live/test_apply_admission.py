@@ -24,19 +24,14 @@ ROLES = {
 
 
 @pytest.fixture(scope="module")
-def own_control_plane(new_control_plane):
+def shared_control_plane(new_control_plane):
+    """This module's own, since it leaves policies and roles behind."""
     flags = [
         "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1",
     ]
     with new_control_plane(extra_flags=flags) as control_plane:
         yield control_plane
-
-
-@pytest.fixture
-def cluster(own_control_plane):
-    own_control_plane.reset()
-    return own_control_plane
 
 
 def add_policy(cluster, version, kind, node, spec, binding):

@@ -9,16 +9,15 @@ from tests.support.workloads import create, deployment_object, path_of, pod_obje
 
 
 @pytest.fixture(scope="module")
-def own_control_plane(new_control_plane):
+def shared_control_plane(new_control_plane):
+    """This module's own, since it leaves manifests behind."""
     with new_control_plane() as control_plane:
         yield control_plane
 
 
-@pytest.fixture
-def cluster(own_control_plane):
-    own_control_plane.reset()
-    own_control_plane.add_nodes(node_object("a"))
-    return own_control_plane
+@pytest.fixture(autouse=True)
+def one_node(cluster):
+    cluster.add_nodes(node_object("a"))
 
 
 def config_map(name, value="1", **metadata):
