@@ -2,7 +2,7 @@
 
 import msgspec
 
-from nodeplan.backend.errors import Conflict, EvictionBlocked, Unavailable
+from nodeplan.backend.errors import Conflict, EvictionBlocked, Refused
 from nodeplan.backend.mock._objects import Head, Key, decoded, merge_patched
 from nodeplan.backend.mock._store import Store
 from nodeplan.kube.node import NodeCondition, Wire
@@ -76,7 +76,7 @@ def _budget_to_spend(store: Store, pod: Pod) -> Budget | None:
     if not covering:
         return None
     if len(covering) > 1:
-        raise Unavailable(
+        raise Refused(
             "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."
         )
     budget, status = covering[0], covering[0].status

@@ -24,6 +24,14 @@ _VERDICT_TONES = {
 }
 
 
+class _Tick(Checkbox):
+    """Textual's own shows an X either way, and tells its state by colour alone."""
+
+    @property
+    def BUTTON_INNER(self) -> str:  # type: ignore[override]
+        return "✓" if self.value else " "
+
+
 class Confirm(Dialog[Answer]):
     AUTO_FOCUS = "#no"
     BINDINGS = [
@@ -47,7 +55,7 @@ class Confirm(Dialog[Answer]):
             (what, Tone.STRONG),
             ("\nContext: ", Tone.MUTED),
             (target.context, Tone.STRONG),
-            (f" ({target.mode}, {target.server})", Tone.MUTED),
+            (f" (live, {target.server})" if target.live else " (mock)", Tone.MUTED),
         ]
 
     def contents(self) -> Iterable[Widget]:
@@ -123,8 +131,8 @@ class ConfirmApply(Confirm[Rollout]):
 class ConfirmDrain(Confirm[DrainPreview]):
     def __init__(self, what: str, target: Target, preview: DrainPreview) -> None:
         super().__init__("Drain", what, target, "", (), preview)
-        self._force = Checkbox("Evict pods with no owner (--force)", compact=True)
-        self._empty_dir = Checkbox("Lose emptyDir data (--delete-emptydir-data)", compact=True)
+        self._force = _Tick("Evict pods with no owner (--force)", compact=True)
+        self._empty_dir = _Tick("Lose emptyDir data (--delete-emptydir-data)", compact=True)
 
     def settings(self) -> Iterable[Widget]:
         yield from (self._force, self._empty_dir)

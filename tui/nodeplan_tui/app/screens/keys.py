@@ -10,12 +10,12 @@ def _key(keys: str, action: str, label: str, tooltip: str, *, show: bool = False
 
 LOOKING = [
     _key("slash", "filter", "Filter", "Filter the nodes by text or by label selector", show=True),
-    _key("D,ctrl+z", "only_drift", "Drift", "Show only the nodes that need attention", show=True),
+    _key("D,ctrl+z", "only_drift", "Drift", "Show only the nodes that need attention"),
     _key("w", "whole", "Whole", "Diff of the whole cluster, or of the selected node"),
     _key("L", "flow('label_column')", "Column", "Show or hide a label as a column"),
     _key("y", "flow('show_yaml')", "YAML", "YAML of the node or the manifest"),
     _key("C", "copy", "Copy", "Copy the node's name, or the line"),
-    _key("o", "flow('overview')", "Overview", "Overview: a map of the fleet", show=True),
+    _key("o", "flow('overview')", "Map", "Overview: a map of the fleet", show=True),
     _key("p", "flow('profiles')", "Profiles", "Browse the profiles"),
     _key("H", "flow('history')", "History", "History of applies"),
 ]
@@ -47,7 +47,7 @@ AROUND = [
     _key("escape", "back", "Back", "Clear the filter, the marks or the zoom"),
     _key("x", "flow('switch')", "Switch", "Switch cluster or context (ctx)"),
     _key("ctrl+r", "refresh_all", "Refresh", "Read the files and pods again; reconnect"),
-    _key("colon", "app.command_palette", "Commands", "Command palette, with the themes", show=True),
+    _key("colon", "app.command_palette", "Menu", "Command palette, with the themes", show=True),
     _key("question_mark", "flow('help')", "Help", "Help: every key", show=True),
     _key("q", "back_or_quit", "Quit", "Quit, after what esc would clear", show=True),
 ]

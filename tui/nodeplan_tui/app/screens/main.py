@@ -88,6 +88,8 @@ class MainScreen(Screen[None]):
     def offers(self, action: str) -> bool:
         if action == "flow('import_cluster')":
             return self._offers_import
+        if action == "flow('edit')" and self._offers_import:
+            return False
         return not (self.session.launch.access.read_only and action in _WRITING_ACTIONS)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -72,7 +72,6 @@ class Overview(FleetViewer):
             counts = Counter(states)
             about = [f"{counts[it]:,} {it}" for it in SyncState if counts[it] and it is not SyncState.IN_SYNC]
             facts = " · ".join([counted(len(states), "node"), *about])
-            yield Item([], ("gap", group))
             yield Item([(title, Tone.HEADING), (f"  {facts}", Tone.MUTED)], ("title", group))
             for start in range(0, len(states), across):
                 runs = (

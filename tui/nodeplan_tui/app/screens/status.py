@@ -35,7 +35,7 @@ class Status(Vertical):
         session = self._session
         for name, text in {
             "identity": _identity(session),
-            "totals": content([*totals(session.fleet), *_plan_notes(session)]),
+            "totals": content([*totals(session.fleet), *_modes(session)]),
             "trouble": plain("\n".join(_troubles(session))),
             "hint": plain(_hint(session)),
         }.items():
@@ -51,13 +51,13 @@ def _identity(session: Session) -> Content:
     badges += [("READ-ONLY", "$success")] if access.read_only else []
     badges += [("STALE", "$error")] if session.fleet.interruption and session.fleet.plans else []
     names = [
-        (" cluster ", Tone.MUTED),
+        ("cluster ", Tone.MUTED),
         (session.inventory.cluster if session.inventory else "none", Tone.STRONG),
         ("  context ", Tone.MUTED),
         (target.context if target else access.context or "none", Tone.STRONG),
     ]
     shown = [part for word, colour in badges for part in ((f" {word} ", f"bold auto on {colour}"), " ")]
-    return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content(names))
+    return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content([*names, *_harm(session)]))
 
 
 def totals(fleet: Fleet) -> Iterator[Span]:
@@ -68,12 +68,16 @@ def totals(fleet: Fleet) -> Iterator[Span]:
             yield f"  {sign} {fleet.totals[state]:,} {state}", tone
 
 
-def _plan_notes(session: Session) -> Iterator[Span]:
-    planner, impact = session.fleet.planner, session.analysis.impact
+def _modes(session: Session) -> Iterator[Span]:
+    planner = session.fleet.planner
     if planner and planner.adopt:
         yield "  = adopting", Tone.KEY
     if planner and planner.prune_orphans:
         yield "  - pruning orphans", Tone.KEY
+
+
+def _harm(session: Session) -> Iterator[Span]:
+    impact = session.analysis.impact
     if impact and impact.pods:
         yield f"  ! plan hurts {counted(len(impact.pods), 'pod')}", Tone.ALARM
     elif impact and impact.may_hide_harm:

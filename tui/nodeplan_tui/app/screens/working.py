@@ -96,6 +96,7 @@ class Progress(Dialog[None]):
         self.frame.border_subtitle = Dialog.HINT
         bad_first = sorted(self._reports.items(), key=lambda entry: not entry[1].is_bad)
         self._results.show(Item(report.line, key) for key, report in bad_first)
+        self._results.move_to(0)
 
     def _show_latest(self) -> None:
         self._bar.update(progress=sum(report.is_done for report in self._reports.values()))

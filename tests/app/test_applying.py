@@ -1,0 +1,200 @@
+from nodeplan.backend.errors import Refused
+from nodeplan.kube.resources import NODES, PODS
+from tests.support.driving import SMALL, open_sample
+from tests.support.objects import node_object
+from tests.support.workloads import pod_object
+
+
+def written(ui):
+    return sorted(write.name for write in ui.mock.writes if write.resource == NODES and not write.dry_run)
+
+
+def tier(ui, name):
+    return ui.mock_node(name)["metadata"].get("labels", {}).get("example.com/tier")
+
+
+async def test_the_confirmation_names_the_context_and_counts_and_starts_on_no(lab):
+    async with lab() as ui:
+        await ui.press("a")
+        await ui.dialog("the whole cluster (lab)", "Context: mock (mock)", "3 changes on 3 nodes: 3 to add")
+        await ui.press("y", "a", "enter")
+        await ui.at_main()
+        assert ui.mock.writes == []
+
+
+async def test_apply_shows_a_result_for_each_node_and_failures_first(lab):
+    async with lab() as ui:
+        ui.mock.fail("patch", Refused("policy says no"), name="b")
+        await ui.press("a")
+        await ui.approve()
+        await ui.close("1 failed on 1 node", "failed b policy says no applied a 1 change applied c 1 change")
+        assert [tier(ui, name) for name in "abc"] == ["web", None, "edge"]
+        await ui.see("2 in sync ▲ 1 drifted")
+
+
+async def test_marked_nodes_come_before_filtered_ones(lab):
+    async with lab() as ui:
+        await ui.press("space")
+        await ui.filter("!a !c")
+        await ui.press("d")
+        await ui.close("Dry run of the 1 marked node", "checked a")
+        await ui.press("escape", "escape")
+        await ui.no_longer_see("marked")
+        await ui.filter("-l !nothing")
+        await ui.see("3 of 3")
+        await ui.press("escape")
+        await ui.filter("b ready !c")
+        await ui.press("a")
+        await ui.dialog("filtered node")
+
+
+async def test_apply_writes_only_the_filtered_nodes(fleet):
+    async with fleet() as ui:
+        await ui.filter("gpu-a0")
+        await ui.press("a")
+        await ui.dialog("the 6 filtered nodes", "4 changes on 4 nodes", "No pod is hurt")
+        await ui.approve()
+        await ui.close("4 node changes applied")
+        assert written(ui) == ["gpu-a01", "gpu-a02", "gpu-a03", "gpu-a04"]
+        assert not [write for write in ui.mock.writes if write.resource != NODES and not write.dry_run]
+
+
+async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
+    async with fleet(SMALL) as ui:
+        await ui.press("a")
+        await ui.dialog("3 pods evicted", "type: ml-prod")
+        await ui.press("tab", *"ml-pro", "enter")
+        await ui.pilot.click("#yes")
+        assert written(ui) == []
+        ui.app.screen.query_one("#consent").focus()
+        await ui.press("end", "d", "enter")
+        await ui.close("27 node changes applied; manifests: 9 applied")
+        await ui.press("3")
+        await ui.see("No node changes")
+        await ui.no_longer_see("to manifests")
+        await ui.no_longer_see("plan hurts")
+
+
+async def test_the_confirmation_judges_pods_that_came_after_the_pane_was_drawn(lab):
+    async with lab([node_object(name, {"example.com/old": "1"}) for name in "abc"]) as ui:
+        await ui.see("No pod is hurt")
+        ui.mock.put(pod_object("late", "a", selector={"example.com/old": "1"}))
+        await ui.press("a")
+        await ui.dialog("1 pod stranded", "type: lab")
+
+
+async def test_a_rollout_stops_at_the_first_failure(lab):
+    async with lab() as ui:
+        ui.mock.fail("patch", Refused("no"), name="b")
+        await ui.press("a")
+        await ui.dialog("Nodes at a time")
+        await ui.press("shift+tab", "shift+tab", "0")
+        await ui.see("at least 1")
+        await ui.press("backspace", "1", "tab", "tab", "tab", "enter")
+        await ui.close("skipped c the rollout stopped when b failed")
+        assert written(ui) == ["a", "b"]
+
+
+async def test_a_rollout_can_be_stopped_in_its_pause(lab):
+    async with lab() as ui:
+        await ui.press("a")
+        await ui.dialog("Nodes at a time")
+        await ui.press("shift+tab", "shift+tab", "1", "tab", *"600", "tab", "tab", "enter")
+        await ui.see("applied a")
+        await ui.press("escape")
+        await ui.close("Stopped.", "skipped b cancelled")
+        assert written(ui) == ["a"]
+
+
+async def test_a_save_during_the_confirmation_calls_the_apply_off(inventory, lab):
+    async with lab() as ui:
+        await ui.press("a")
+        await ui.dialog("3 changes")
+        inventory.write_text(inventory.read_text().replace("edge", "core"))
+        await ui.approve()
+        await ui.see("Nothing was written")
+        assert ui.mock.writes == []
+
+
+async def test_adopting(lab):
+    nodes = [node_object(name, {"example.com/tier": "edge" if name == "c" else "web"}) for name in "abc"]
+    async with lab(nodes) as ui:
+        await ui.see("3 declared keys already right but not owned")
+        await ui.press("=")
+        await ui.see("= adopting", "= example.com/tier=web on 2 nodes")
+        await ui.press("a")
+        await ui.approve()
+        await ui.close("3 node changes applied")
+        assert (
+            "example.com/tier" in ui.mock_node("a")["metadata"]["annotations"]["example.com/nodeplan-owned"]
+        )
+
+
+async def test_pruning_orphans(lab):
+    record = {"example.com/nodeplan-owned": '{"version":1,"labels":["x"]}'}
+    async with lab([node_object("old", {"x": "1", "y": "2"}, annotations=record)]) as ui:
+        await ui.press("X")
+        await ui.see("- x=1 on old")
+        await ui.press("a")
+        await ui.approve()
+        await ui.close("1 node change applied")
+        assert ui.mock_node("old")["metadata"]["labels"] == {"y": "2"}
+        await ui.until(lambda: ui.row("old").endswith("unmanaged"))
+
+
+async def test_history_lists_an_apply_and_undoes_it(lab):
+    async with lab() as ui:
+        await ui.press("H")
+        await ui.close("No apply yet")
+        await ui.press("a")
+        await ui.approve()
+        await ui.close("applied")
+        ui.mock.edit(NODES, "c", {"metadata": {"labels": {"example.com/tier": "hand"}}})
+        await ui.see("2 in sync ▲ 1 drifted")
+        await ui.press("H")
+        await ui.dialog("lab 3 changes on 3 nodes applied")
+        await ui.press("enter")
+        await ui.dialog("+ example.com/tier=web on 2 nodes")
+        await ui.press("U")
+        await ui.dialog("Undo?", "c: passed over", "leaves the YAML alone", "cannot bring pods back")
+        await ui.approve()
+        await ui.close("2 node changes applied")
+        assert [tier(ui, name) for name in "abc"] == [None, None, "hand"]
+
+
+async def test_cordon_and_uncordon(lab):
+    async with lab() as ui:
+        await ui.press("j", "c")
+        await ui.dialog("Cordon: b", "will take no new pods")
+        await ui.approve()
+        await ui.close("1 node cordoned")
+        await ui.until(lambda: "SchedulingDisabled" in ui.row("b"))
+        await ui.press("u")
+        await ui.approve()
+        await ui.close("1 node uncordoned")
+        assert not ui.mock_node("b")["spec"].get("unschedulable")
+        assert written(ui) == ["b", "b"]
+
+
+async def test_a_drain_shows_verdicts_and_needs_its_flags(lab):
+    pods = [pod_object("bare", "a"), pod_object("agent", "a", owner="DaemonSet/agent")]
+    async with lab([node_object("a"), *pods], size=SMALL) as ui:
+        await ui.press("r")
+        await ui.dialog("refused default/bare", "needs --force", "skip default/agent")
+        await ui.pilot.click("#yes")
+        assert ui.mock.writes == []
+        await ui.press("shift+tab", "shift+tab", "space")
+        await ui.dialog("✓▌ Evict pods with no owner".replace("▌", ""), "1 pod to evict")
+        await ui.press("tab", "tab", "tab", "enter")
+        await ui.close("Drained: 1 pod gone")
+        assert [write.name for write in ui.mock.writes if write.resource == PODS] == ["bare"]
+
+
+async def test_the_add_ons_demo_applies_and_settles(tmp_path):
+    async with open_sample("eks-addons", tmp_path) as ui:
+        await ui.press("a")
+        await ui.dialog("to releases", "to subnets")
+        await ui.approve()
+        await ui.close("releases:", "subnets:")
+        await ui.press("a")
+        await ui.see("Nothing to change for the whole cluster")

@@ -1,0 +1,186 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nodeplan.kube.resources import NODES
+from nodeplan.kube.selectors import Selector
+from nodeplan.nodes.names import Scope
+from nodeplan.nodes.plan import NodePlan, SyncState
+from nodeplan_tui.app.panes.node_columns import NAME, TAINTS
+from nodeplan_tui.app.panes.node_rows import NodeRows, parse_filter
+from tests.support.driving import SMALL
+from tests.support.objects import live_node, node_object
+
+
+async def test_every_sync_state_and_status_is_a_word(inventory, lab):
+    inventory.write_text(inventory.read_text() + "  - {name: gone}\n  - {name: typo, profile: wbe}\n")
+    record = {"example.com/nodeplan-owned": '{"version":1,"labels":["x"]}'}
+    cordoned = node_object("b", taints=["k:NoSchedule"])
+    cordoned["spec"]["unschedulable"] = True
+    nodes = [node_object("a", {"example.com/tier": "web"}), cordoned, node_object("c", ready=False)]
+    others = [node_object("typo"), node_object("other"), node_object("old", {"x": "1"}, annotations=record)]
+    async with lab(nodes + others) as ui:
+        assert ui.lines("NodeTable")[0].split() == "NAME↑ STATUS ROLE PROFILE TAINTS VERSION AGE SYNC".split()
+        assert ui.row("a").startswith("a Ready worker web 0 v1.34.3")
+        assert ui.row("b").startswith("b SchedulingDisabled worker web 1")
+        assert ui.row("c").startswith("c NotReady")
+        assert "wbe?" in ui.row("typo")
+        states = {"a": "in sync", "b": "drifted +1", "gone": "missing", "typo": "invalid", "old": "orphaned"}
+        for name, words in (states | {"other": "unmanaged"}).items():
+            assert ui.row(name).endswith(words)
+        await ui.see("1 in sync ▲ 2 drifted × 1 missing ○ 1 unmanaged ◆ 1 orphaned ! 1 invalid")
+        await ui.see("unknown profile 'wbe', named by typo", "gone: declared, but not in", within="DiffPane")
+
+
+async def test_the_cursor_moves_by_vi_keys_and_the_profile_pane_follows(fleet):
+    async with fleet() as ui:
+        for keys, name in [("jj", "app-a03"), ("k", "app-a02"), ("G", "v100-c01"), ("g", "app-a01")]:
+            await ui.type(keys)
+            await ui.see(name, within="ProfilePane")
+            assert ui.cursor() == name
+        await ui.press("ctrl+f")
+        await ui.until(lambda: ui.cursor() == "gpu-a01")
+        await ui.press("ctrl+b")
+        await ui.until(lambda: ui.cursor() == "app-a01")
+
+
+@pytest.mark.parametrize(
+    ("typed", "names"),
+    [
+        ("DB-", ["db-a01", "db-b01", "db-c01"]),
+        ("storage !b01", ["db-a01", "db-c01"]),
+        ("acme.example/cuda=12.4", ["gpu-a01", "gpu-a02", "gpu-a03", "gpu-a04"]),
+        ("kubernetes.io/hostname in (cp-a01,db-b01)", ["cp-a01", "db-b01"]),
+        ("-l acme.example/ssd", ["db-a01", "db-b01", "db-c01"]),
+    ],
+)
+async def test_the_filter_works_as_it_is_typed(fleet, typed, names):
+    async with fleet() as ui:
+        await ui.press("/", *typed)
+        await ui.until(lambda: ui.rows() == names)
+        await ui.see(f"{len(names)} of 60")
+        await ui.press("escape")
+        await ui.until(lambda: len(ui.rows()) > 10)
+
+
+async def test_a_broken_selector_says_why_and_chooses_no_node(lab):
+    async with lab() as ui:
+        await ui.filter("a=b=c")
+        await ui.see("is not a selector")
+        await ui.press("a")
+        await ui.see("Nothing to change for the 0 filtered nodes")
+        assert ui.mock.writes == []
+
+
+async def test_one_key_shows_only_drift(fleet):
+    async with fleet() as ui:
+        await ui.press("D")
+        await ui.see("14 of 60 · drift only")
+        assert ui.rows()[:2] == ["app-a02", "db-a01"]
+        assert "in sync" not in ui.text("NodeTable")
+
+
+async def test_sorting(fleet):
+    async with fleet() as ui:
+        for key, heading, first in [("N", "NAME↓", "v100-c01"), ("R", "NAME↑", "app-a01")]:
+            await ui.press(key, "g")
+            await ui.see(heading)
+            assert ui.rows()[0] == first
+        await ui.press("S", "g")
+        await ui.see("STATUS↑")
+        assert "NotReady" in ui.row(ui.rows()[0])
+        await ui.press("A", "A", "g")
+        await ui.see("AGE↓")
+        assert ui.rows()[0].startswith(("cp-", "v100-"))
+        await ui.press("O", "g")
+        await ui.see("SYNC↑")
+        assert "drifted" in ui.row(ui.rows()[0])
+
+
+async def test_wide_mode_scrolls_to_every_column_on_a_small_terminal(fleet):
+    async with fleet(SMALL) as ui:
+        await ui.see("ctrl+w: 3 more columns")
+        await ui.press("ctrl+w")
+        await ui.see("TAINTS")
+        await ui.type("l" * 12)
+        await ui.see("INTERNAL-IP", "10.20.1.21")
+
+
+async def test_any_label_can_be_a_column(fleet):
+    async with fleet() as ui:
+        await ui.press("L")
+        await ui.dialog("Label as a column")
+        await ui.type("io/zo")
+        await ui.see("no node has the label")
+        await ui.press("tab", "enter")
+        await ui.see("ZONE", "eu-west-1a", within="NodeTable")
+        await ui.at_main()
+        await ui.press("L")
+        await ui.dialog("topology.kubernetes.io/zone")
+        await ui.press("tab", "enter")
+        await ui.at_main()
+        await ui.no_longer_see("ZONE")
+
+
+async def test_marks(fleet):
+    async with fleet() as ui:
+        await ui.press("space", "j", "j", "ctrl+space")
+        await ui.see("3 marked")
+        await ui.press("k", "space")
+        await ui.see("2 marked")
+        assert [ui.row(f"app-a0{number}")[0] for number in (1, 2, 3)] == ["✓", "a", "✓"]
+        await ui.press("ctrl+backslash")
+        await ui.no_longer_see("marked")
+
+
+async def test_the_command_lines_scope_starts_as_filter_and_marks(fleet):
+    async with fleet(scope=Scope(("db-b01",), Selector.parse("acme.example/ssd"))) as ui:
+        await ui.see("3 of 60 · 1 marked", "-l acme.example/ssd")
+
+
+async def test_cursor_marks_and_scroll_stay_put_while_rows_change(fleet):
+    async with fleet() as ui:
+        await ui.press("ctrl+f", "ctrl+f", "k", "k", "space")
+        await ui.see("1 marked")
+        rows, cursor = ui.rows(), ui.cursor()
+        ui.mock.put(node_object("aaa-1"))
+        ui.mock.put(node_object("aaa-2"))
+        ui.mock.delete(NODES, "app-a01")
+        ui.mock.edit(NODES, cursor, {"metadata": {"labels": {"acme.example/stray": "1"}}})
+        await ui.see("61 nodes", "- acme.example/stray=1")
+        assert (ui.rows(), ui.cursor()) == (rows, cursor)
+        assert ui.row(cursor).startswith("✓")
+        assert "drifted" in ui.row(cursor)
+
+
+async def test_the_mouse_selects_sorts_and_opens(fleet):
+    async with fleet() as ui:
+        await ui.pilot.click("NodeTable", (6, 2))
+        await ui.until(lambda: ui.cursor() == "app-a02")
+        await ui.pilot.click("NodeTable", (6, 2))
+        await ui.see("KEY OLD NEW", within="DiffPane")
+        await ui.pilot.click("NodeTable", (16, 0))
+        await ui.see("STATUS↑")
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["a", "ab", "b", "bc", "c"]), st.none() | st.integers(0, 2))),
+    st.sampled_from([NAME, TAINTS]),
+    st.booleans(),
+)
+def test_rows_placed_one_by_one_equal_a_fresh_sort(bursts, column, only_drift):
+    plans = {}
+    rows = NodeRows(plans)
+    rows.sort_by(column)
+    rows.set_filter(parse_filter("b"), only_drift=only_drift)
+    for burst in bursts:
+        for name, taints in burst.items():
+            plans.pop(name, None)
+            if taints is not None:
+                node = live_node(name, taints=[f"t{index}:NoSchedule" for index in range(taints)])
+                plans[name] = NodePlan(name, SyncState.DRIFTED if taints else SyncState.IN_SYNC, node)
+        rows.update(burst)
+    wanted = [it for it in plans.values() if "b" in it.name and (it.live.taints or not only_drift)]
+    wanted.sort(key=lambda it: (len(it.live.taints) * (column is TAINTS), it.name), reverse=column is NAME)
+    assert [rows[index].name for index in range(len(rows))] == [it.name for it in wanted]
+    assert [rows.index_of(it.name) for it in wanted] == list(range(len(wanted)))
