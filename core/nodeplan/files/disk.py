@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,14 +14,15 @@ MOST_FILE_BYTES = 64 * MEBIBYTE
 
 
 def read_stream(stream: BinaryIO, name: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
-    content = bytearray()
+    # Unlike a bytearray, it hands over its buffer without a copy.
+    content = BytesIO()
     while chunk := stream.read(MEBIBYTE):
-        content += chunk
-        if len(content) > most_bytes:
+        content.write(chunk)
+        if content.tell() > most_bytes:
             raise InputError.at(
                 Location(name), f"is larger than the limit of {most_bytes // MEBIBYTE} MiB. Split it up."
             )
-    return bytes(content)
+    return content.getvalue()
 
 
 def read_bytes(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:

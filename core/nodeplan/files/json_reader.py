@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from nodeplan.errors import InputError, Location
+from nodeplan.files.limits import MOST_DEPTH, NO_MEMORY, TOO_DEEP
 from nodeplan.files.tree import Document, YamlList
-from nodeplan.files.yaml_reader import MOST_DEPTH
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_TOO_DEEP = f"is nested deeper than the limit of {MOST_DEPTH} levels."
 
 
 def looks_like_json(content: bytes) -> bool:
@@ -42,8 +41,10 @@ def parse_json(content: bytes, file: Path) -> list[Document]:
     except json.JSONDecodeError as error:
         message = f"broken JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
         raise InputError.at(Location(file, error.lineno), message) from error
+    except MemoryError as error:
+        raise InputError.at(Location(file), NO_MEMORY) from error
     except RecursionError as error:
-        raise InputError.at(Location(file, scanner.line()), _TOO_DEEP) from error
+        raise InputError.at(Location(file, scanner.line()), TOO_DEEP) from error
     except ValueError as error:
         raise InputError.at(Location(file, scanner.line()), str(error)) from error
     return documents
@@ -78,7 +79,7 @@ def _check_depth(value: Any) -> None:
             for child in (parent.values() if type(parent) is dict else parent)
             if type(child) is dict or type(child) is list
         ]
-    raise ValueError(_TOO_DEEP)
+    raise ValueError(TOO_DEEP)
 
 
 class _Scanner:

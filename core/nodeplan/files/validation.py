@@ -45,6 +45,8 @@ def _worded(fault: ErrorDetails, path: Sequence[str | int], model: type[BaseMode
         return f"unknown field {names[-1]!r}.{hint}"
     if fault["type"] == "missing":
         return f"the field {'.'.join(names)!r} is required."
+    if fault["type"] == "string_too_short" and fault["input"] == "":
+        return f"{subject}this is empty. Give it a value."
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
     if fault["type"] in ("enum", "literal_error"):

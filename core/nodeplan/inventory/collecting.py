@@ -1,5 +1,6 @@
 """Gathering profiles, nodes and pools from files of either format, with every fault on the way."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.tree import Document
 from nodeplan.files.validation import validated
+from nodeplan.inventory import slips
 from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import YAML_SUFFIXES
@@ -21,42 +23,55 @@ _Entry = TypeVar("_Entry", bound=ValuesEntry)
 class Collector:
     def __init__(self, files: FileSet, label_prefix: str) -> None:
         self.problems = files.problems
-        self.warnings: list[Problem] = []
+        self.warnings = files.warnings
         self.profiles: dict[str, Profile] = {}
         self._files = files
         self._label_prefix = label_prefix
         self._nodes: dict[str, DeclaredNode] = {}
         self._pools: list[Pool] = []
         self._searched: list[Path] = []
-        self._already_read = {files.main.resolve()}
-        self._first_seen: dict[tuple[Layer, str], Location] = {}
+        self._already_read = {os.path.realpath(files.main)}
+        self._has_read_all = True
+        self._without_profile: list[Document] = []
+        self._first_seen: dict[tuple[Layer, str], Document] = {}
 
     def documents(self, path: Path) -> Iterator[Document]:
-        """Of a file, or of the YAML files under a folder. A file that is named twice is read once."""
-        if path.is_dir():
-            self._searched.append(path)
-        for file in _yaml_files(path) if path.is_dir() else [path]:
-            if file.resolve() not in self._already_read:
-                self._already_read.add(file.resolve())
-                try:
-                    yield from self._files.read(file)
-                except InputError as error:
-                    self.problems += error.problems
+        """Of a file, or of the YAML files under a folder. What is named twice is read once."""
+        if (real := os.path.realpath(path)) in self._already_read:
+            return
+        self._already_read.add(real)
+        try:
+            if os.path.isdir(path):  # noqa: PTH112 - never raises
+                self._searched.append(path)
+                for inner in _yaml_files_and_folders(path):
+                    yield from self.documents(inner)
+            else:
+                yield from self._files.read(path)
+        except InputError as error:
+            self.problems += error.problems
+            self._has_read_all = False
 
     def checked(self, model: type[_Entry], layer: Layer, name: Document, body: Document) -> _Entry | None:
         """The entry, unless it is faulty or its name is taken."""
         is_first = self._claim(layer, name)
         entry = validated(model, body, self.problems)
+        if entry and layer is Layer.NODE:
+            self.problems += slips.blank_fields(body, "profile")
         return entry if is_first else None
 
     def add_profile(
         self, name: str, entry: ValuesEntry, body: Document, title: str, description: str
     ) -> None:
+        if body.content is None or slips.is_blank(body.content):
+            message = f"the profile {name!r} is empty. Was it cut short? If not, write {{}} as its body."
+            self.warnings.append(Problem(body.location, message))
         values = self._values(entry, body, Layer.PROFILE, name)
         self.profiles[name] = Profile(name, body.location, values, title, description)
 
     def add_node(self, name: str, entry: NodeSpecEntry, body: Document) -> None:
         values = self._values(entry, body, Layer.NODE, name)
+        if values is not NO_VALUES and "profile" not in body.content:
+            self._without_profile.append(body)
         ssh = ssh_settings(entry.ssh, body, Layer.NODE, name)
         self._nodes[name] = DeclaredNode(
             name, body.location, entry.role, entry.address, entry.profile, values, ssh
@@ -67,9 +82,15 @@ class Collector:
         if entry := validated(PoolEntry, body, self.problems):
             labels = Selector.parse(entry.selector)
             annotations = Selector.parse(entry.annotation_selector, any_values=True)
-            if not labels.keys | annotations.keys:
+            if labels.keys | annotations.keys:
+                self.problems += slips.blank_fields(body, "selector", "annotation_selector")
+            else:
                 self.report(body, "a pool needs a selector. For every node, use kubernetes.io/hostname.")
             self._pools.append(Pool(entry.name, body.location, entry.profile, labels, annotations))
+
+    def report_missing(self, where: Document, message: str) -> None:
+        self._has_read_all = False
+        self.report(where, message)
 
     def report(self, where: Document, message: str) -> None:
         self.problems.append(Problem(where.location, message))
@@ -87,37 +108,46 @@ class Collector:
             warnings=tuple(self.warnings),
             **settings,
         )
-        if problems := [*self.problems, *_unstable_selectors(inventory)]:
-            raise InputError(problems)
+        problems = [*self.problems, *_unstable_selectors(inventory)]
+        for body in self._without_profile:
+            problems += slips.swallowed_profile(body, self.profiles)
+        if problems:
+            # A profile with a fault of its own is not unknown, and a broken file may hold any.
+            declared = {name for layer, name in self._first_seen if layer is Layer.PROFILE}
+            unknown = inventory.unknown_profiles(declared) if self._has_read_all else ()
+            raise InputError([*problems, *unknown])
         return inventory
 
     def _claim(self, layer: Layer, name: Document) -> bool:
         if not isinstance(name.content, str):
             return True
         if first := self._first_seen.get((layer, name.content)):
-            self.report(name, f"the {layer} {name.content!r} is already declared at {first}. Keep one.")
+            message = f"the {layer} {name.content!r} is already declared at {first.location}. Keep one."
+            self.report(name, message)
             return False
-        self._first_seen[layer, name.content] = name.location
+        self._first_seen[layer, name.content] = name
         return True
 
     def _values(self, entry: ValuesEntry, body: Document, layer: Layer, name: str) -> Values:
         if not (entry.labels or entry.taints or entry.annotations):
             return NO_VALUES
-        values: dict[Field, dict[str, Setting]] = {field: {} for field in Field}
+        self.problems += slips.swallowed_sections(body)
+        values: dict[Field, dict[str, Setting]] = {field: {} for field in NO_VALUES}
 
-        def add(field: Field, key: str, value: str, step: str | int) -> None:
-            where = Location(body.file, body.content[field.plural].lines[step])
+        def add(field: Field, key: str, value: str, line: int) -> None:
+            where = Location(body.file, line)
             if first := values[field].get(key):
                 message = f"the {field} {key} is already set on line {first.source.location.line}. Keep one."
                 self.problems.append(Problem(where, message))
             values[field][key] = Setting(value, Source(layer, name, where))
 
+        written = body.content
         for key, value in entry.labels.items():
-            add(Field.LABEL, full_label_key(key, self._label_prefix), value, key)
+            add(Field.LABEL, full_label_key(key, self._label_prefix), value, written["labels"].lines[key])
         for index, taint in enumerate(entry.taints):
-            add(Field.TAINT, f"{taint.key}:{taint.effect}", taint.value, index)
+            add(Field.TAINT, f"{taint.key}:{taint.effect}", taint.value, written["taints"].lines[index])
         for key, value in entry.annotations.items():
-            add(Field.ANNOTATION, key, value, key)
+            add(Field.ANNOTATION, key, value, written["annotations"].lines[key])
             if key.rpartition("/")[2] == record_key_for(""):
                 self.report(body.at("annotations", key), f"{key} is nodeplan's own record. Remove it here.")
         return values
@@ -134,19 +164,22 @@ def ssh_settings(entry: SshEntry | None, body: Document, layer: Layer, name: str
     }
 
 
-def _yaml_files(folder: Path) -> list[Path]:
-    """Hidden files are passed over: editors and macOS leave them beside the real ones."""
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix in YAML_SUFFIXES
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
+def _yaml_files_and_folders(folder: Path) -> list[Path]:
+    """Hidden ones are passed over: editors and macOS leave them beside the real ones."""
+    try:
+        return sorted(
+            path
+            for path in folder.iterdir()
+            if not path.name.startswith(".") and (path.suffix.lower() in YAML_SUFFIXES or path.is_dir())
+        )
+    except OSError as error:
+        raise InputError.at(Location(folder), f"cannot be read: {error.strerror}.") from error
 
 
 def _unstable_selectors(inventory: Inventory) -> Iterable[Problem]:
     """A pool whose members an apply could change would never settle."""
+    if not inventory.pools:
+        return
     every_values = [profile.values for profile in inventory.profiles_in_use]
     every_values += [node.values for node in inventory.nodes.values()]
     for pool in inventory.pools:

@@ -14,6 +14,7 @@ from nodeplan.kube.node import Effect
 from nodeplan.kube.selectors import Selector
 
 DEFAULT_PREFIX = "kustodian.io"
+_LONE_EFFECTS = [[effect] for effect in Effect]
 
 
 class Role(StrEnum):
@@ -65,6 +66,8 @@ def _check_selector(text: str, *, any_values: bool) -> str:
 
 
 def _taint_fields(taint: Any) -> Any:
+    if isinstance(taint, dict) and "effect" not in taint and [*taint.values()] in _LONE_EFFECTS:
+        raise ValueError("a taint has no space after its ':'. Write key=value:Effect.")
     if not isinstance(taint, str):
         return taint
     parsed = syntax.parse_taint(taint)
@@ -72,8 +75,8 @@ def _taint_fields(taint: Any) -> Any:
 
 
 _ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
-Text = Annotated[str, _ANY_SCALAR]
-Name = Annotated[str, Field(min_length=1), WithJsonSchema({"type": ["string", "number"]})]
+_TaintText = Annotated[str, Field(pattern=f"^[^=:]+(=[^=:]*)?:({'|'.join(Effect)})$")]
+Name = Annotated[str, Field(min_length=1)]
 NodeName = Annotated[Name, AfterValidator(partial(syntax.check_subdomain, what="node name"))]
 Prefix = Annotated[str, BeforeValidator(_check_prefix)]
 _Value = Annotated[str, BeforeValidator(_lower_booleans), _ANY_SCALAR]
@@ -96,7 +99,7 @@ class TaintEntry(Entry):
 class SshEntry(Entry):
     """Shown beside a node. nodeplan itself opens no SSH connection."""
 
-    user: Text | None = None
+    user: str | None = None
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     key_path: str | None = None
     known_hosts_path: str | None = None
@@ -104,25 +107,26 @@ class SshEntry(Entry):
 
 
 class ValuesEntry(Entry):
-    labels: _Labels = {}
+    # Factories, since pydantic would deep-copy a plain default for every node.
+    labels: _Labels = Field(default_factory=dict)
     """A key without '/' gets the label prefix. Write /key for a bare key."""
     taints: list[
-        Annotated[TaintEntry, BeforeValidator(_taint_fields, json_schema_input_type=TaintEntry | str)]
-    ] = []
+        Annotated[TaintEntry, BeforeValidator(_taint_fields, json_schema_input_type=TaintEntry | _TaintText)]
+    ] = Field(default_factory=list)
     """Each is {key, value, effect}, or key=value:Effect."""
-    annotations: _Annotations = {}
+    annotations: _Annotations = Field(default_factory=dict)
 
 
 class ProfileEntry(ValuesEntry):
-    display_name: Text = ""
-    description: Text = ""
+    display_name: str = ""
+    description: str = ""
 
 
 class NodeSpecEntry(ValuesEntry):
     role: Role = Role.WORKER
     """Sets no label by itself."""
     address: str = ""
-    profile: Text = ""
+    profile: str = ""
     ssh: SshEntry | None = None
 
 
@@ -156,7 +160,7 @@ class ClusterFile(IncludedFile, AddonEntries):
 
     cluster: Name
     """The cluster's name: shown in the header, and typed to confirm a disruptive apply."""
-    context: Text = ""
+    context: str = ""
     """The kubeconfig context. The inventory is then applied to no other."""
     label_prefix: Prefix = DEFAULT_PREFIX
     """Put before label keys that have no '/'. "" turns off prefixing and pruning by prefix."""

@@ -19,6 +19,8 @@ class Entry(BaseModel):
         """A field or an entry with nothing after its colon is the same as one left out."""
         if not isinstance(content, dict):
             return {} if is_null(content) else content
+        if not any(map(is_null, content.values())):
+            return content
         return {
             name: value
             for name, value in content.items()

@@ -48,7 +48,17 @@ def project_clusters(path: Path) -> dict[str, Path]:
 
 
 def kustodian_root(folder: Path) -> Path | None:
-    return next((place for place in (folder, *folder.parents) if _file_in(place, "kustodian")), None)
+    places = (folder, *folder.parents, *folder.resolve().parents)
+    return next((place for place in places if _file_in(place, "kustodian")), None)
+
+
+def path_from(folder: Path, name: str) -> Path:
+    """Without '..', which after a symbolic link leads elsewhere than it seems to."""
+    path, tidy = folder / name, Path(os.path.normpath(folder / name))
+    if ".." not in path.parts:
+        return tidy
+    real = Path(os.path.realpath(path))
+    return tidy if Path(os.path.realpath(tidy)) == real else real
 
 
 def _clusters_in(folder: Path) -> dict[str, Path]:

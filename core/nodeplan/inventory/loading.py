@@ -10,10 +10,21 @@ from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
 from nodeplan.inventory.collecting import Collector, ssh_settings
-from nodeplan.inventory.entries import DEFAULT_PREFIX, ClusterFile, IncludedFile, NodeEntry, ProfileEntry
+from nodeplan.inventory.entries import (
+    DEFAULT_PREFIX,
+    ClusterFile,
+    IncludedFile,
+    NodeEntry,
+    ProfileEntry,
+    Prune,
+)
 from nodeplan.inventory.file_set import FileSet
+from nodeplan.inventory.finding import YAML_SUFFIXES, path_from
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.settings import Layer
+from nodeplan.inventory.slips import blank_fields
+
+_MAIN_ONLY = ClusterFile.model_fields.keys() - IncludedFile.model_fields.keys()
 
 
 def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory:
@@ -28,6 +39,7 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
             root.location, "this is a Kubernetes object, not an inventory. An inventory has 'cluster: NAME'."
         )
     settings = validated(ClusterFile, root, problems)
+    problems += blank_fields(root, "context", "prune")
     # The prefix as written, so that the other faults are still found when a setting is wrong.
     prefix = root.at("label_prefix").content
     collector = Collector(files, str(prefix) if isinstance(prefix, str) else DEFAULT_PREFIX)
@@ -42,7 +54,8 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
     addons = read_addons(root, collector.profiles, problems)
     collector.warnings += addons.warnings
     if settings is None:
-        return collector.inventory(cluster="")
+        owned_only = root.at("prune").content == Prune.OWNED
+        return collector.inventory(cluster="", prune=Prune.OWNED if owned_only else Prune.PREFIX)
     return collector.inventory(
         cluster=settings.cluster,
         context=settings.context,
@@ -54,7 +67,15 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
 
 
 def _collect_included(collector: Collector, document: Document) -> None:
-    validated(IncludedFile, document, collector.problems)
+    content = document.content
+    if isinstance(content, YamlMap) and (settings := [name for name in content if name in _MAIN_ONLY]):
+        for name in settings:
+            message = (
+                f"{name} belongs in the first document of the cluster's file. Here only these are read: "
+            )
+            collector.report(document.at(name), f"{message}{', '.join(IncludedFile.model_fields)}.")
+    else:
+        validated(IncludedFile, document, collector.problems)
     _collect(collector, document)
 
 
@@ -77,9 +98,15 @@ def _matches(collector: Collector, pattern: Document) -> list[Path]:
     folder = pattern.file.parent
     # Path.glob takes no absolute pattern, and would match the hidden files that editors leave.
     found = glob.glob(pattern.content, root_dir=folder, recursive=True)  # noqa: PTH207
-    if not found:
-        collector.report(pattern, f"include: {pattern.content!r} matches no file, looking from {folder}.")
-    return [Path(os.path.normpath(folder / name)) for name in sorted(found)]
+    paths = [path_from(folder, name) for name in sorted(found)]
+    if not any(map(_holds_a_file, paths)):
+        message = f"include: {pattern.content!r} matches no file, looking from {folder}."
+        collector.report_missing(pattern, message)
+    return paths
+
+
+def _holds_a_file(path: Path) -> bool:
+    return not path.is_dir() or any(file.suffix.lower() in YAML_SUFFIXES for file in path.rglob("*"))
 
 
 def _manifest_path(collector: Collector, entry: Document) -> Path:

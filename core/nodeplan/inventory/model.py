@@ -1,6 +1,6 @@
 """An inventory once it is read: frozen data, and each node's resolved values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -133,13 +133,16 @@ class Inventory:
     @cached_property
     def problems(self) -> tuple[Problem, ...]:
         """One for each unknown profile. The inventory still opens, and its other nodes proceed."""
+        return self.unknown_profiles(self.profiles)
+
+    def unknown_profiles(self, known: Collection[str]) -> tuple[Problem, ...]:
         problems = []
         for profile, users in self._profile_users.items():
-            if profile not in self.profiles:
+            if profile not in known:
                 names = [f"pool {user.name}" if isinstance(user, Pool) else user.name for user in users]
                 message = (
                     f"unknown profile {profile!r}, named by {listed(names, len(names))}. "
-                    f"Nothing is written to such a node.{suggestion(profile, self.profiles)}"
+                    f"Nothing is written to such a node.{suggestion(profile, known)}"
                 )
                 problems.append(Problem(users[0].location, message))
         return tuple(problems)

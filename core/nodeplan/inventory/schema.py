@@ -4,17 +4,42 @@ from typing import Any
 
 from nodeplan.inventory.entries import ClusterFile
 
+_BOOLEAN_WORDS = ("true", "false", "yes", "no", "on", "off")
+
 
 def inventory_schema() -> dict[str, Any]:
     schema = ClusterFile.model_json_schema()
+    _widen_scalars(schema)
     for model in (schema, *schema["$defs"].values()):
         for name, field in model.get("properties", {}).items():
             field.pop("title", None)
-            # A section with nothing after its colon is the same as one left out.
-            if name not in model.get("required", ()) and field.get("type") in ("object", "array"):
-                field["type"] = [field["type"], "null"]
+            if name not in model.get("required", ()):
+                _allow_null(field)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
         "title": "nodeplan inventory",
     }
+
+
+def _widen_scalars(part: Any) -> None:
+    """The reader takes every scalar as typed, where an editor sees `10` as a number and `"22"` as text."""
+    for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        _widen_scalars(child)
+    if not isinstance(part, dict) or "enum" in part or "pattern" in part:
+        return
+    if part.get("type") == "string":
+        part["type"] = ["string", "number", "boolean"]
+    elif part.get("type") == "integer":
+        part.update(type=["integer", "string"], pattern="^[0-9]+$")
+    elif part.get("type") == "boolean":
+        part.update(type=["boolean", "string"], pattern=f"^({'|'.join(_BOOLEAN_WORDS)})$")
+
+
+def _allow_null(field: dict[str, Any]) -> None:
+    """A field with nothing after its colon is the same as one left out."""
+    if "$ref" in field:
+        field["anyOf"] = [{"$ref": field.pop("$ref")}, {"type": "null"}]
+    elif "type" in field:
+        types = field["type"] if isinstance(field["type"], list) else [field["type"]]
+        field["type"] = list(dict.fromkeys([*types, "null"]))

@@ -102,6 +102,11 @@ def _faults(data: Any, document: Document) -> Iterator[Problem]:
             "Separate objects with '---'.",
         )
         return
+    kind = dig_text(data, "kind")
+    if kind.lower().endswith("list") and "items" in data and not dig(data, "metadata", "name"):
+        message = f"the kind {kind!r} has items, but is no list: kinds are case-sensitive. Write 'List'."
+        yield Problem(document.at("kind").location, message)
+        return
     for path in (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")):
         value, field = dig(data, *path), ".".join(path)
         if value is not None and not isinstance(value, str):

@@ -19,6 +19,12 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
+    try:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except OSError:
+        # Python would try again on its way out, and then exit with 120.
+        os._exit(ERROR)
     # Spares the last collection, which would walk all that was read.
     gc.freeze()
     sys.exit(code)
@@ -26,6 +32,13 @@ def main() -> None:
 
 def run(arguments: list[str]) -> int:
     """The exit code: 1 only ever means that `plan` found changes."""
+    # Even the report of an error can fail, on a closed pipe or by a second Ctrl-C.
+    with suppress(OSError, KeyboardInterrupt):
+        return _run(arguments)
+    return ERROR
+
+
+def _run(arguments: list[str]) -> int:
     try:
         return int(nodeplan.main(arguments, standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -37,11 +50,8 @@ def run(arguments: list[str]) -> int:
     except SystemExit as stop:
         # Click exits by itself after shell completion, and with 1 when the reader of a pipe has gone.
         return ERROR if stop.code else 0
-    except Exception as error:  # noqa: BLE001 - a bug must exit with 2, not 1
+    except BaseException as error:  # noqa: BLE001 - a bug must exit with 2, not 1
         if os.environ.get("NODEPLAN_DEBUG"):
             sys.excepthook(*sys.exc_info())
-        with suppress(OSError):
-            complain(
-                f"unexpected {type(error).__name__}: {error}. NODEPLAN_DEBUG=1 shows where it came from."
-            )
+        complain(f"unexpected {type(error).__name__}: {error}. NODEPLAN_DEBUG=1 shows where it came from.")
     return ERROR

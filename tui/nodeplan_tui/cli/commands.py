@@ -5,6 +5,8 @@ from importlib import import_module
 
 import click
 
+from nodeplan.text import suggestion
+
 _MODULES = {
     "ui": "ui",
     "demo": "demo",
@@ -37,21 +39,30 @@ class _Commands(click.Group):
         members = vars(import_module(f"nodeplan_tui.cli.{_MODULES[cmd_name]}")).values()
         return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            ctx.fail(f"No such command or path: {args[0]!r}.{suggestion(args[0], _MODULES)}")
+        return super().resolve_command(ctx, args)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, args if ctx.resilient_parsing else _command_first(args))
+        return super().parse_args(ctx, self._command_first(ctx, args))
 
-
-def _command_first(arguments: list[str]) -> list[str]:
-    """As with kubectl, shared options may come before the command. Without a command, the app opens."""
-    for index, word in enumerate(arguments):
-        if word in ("--help", "-h", "--version"):
-            return [word]
-        is_value = index > 0 and arguments[index - 1] in _LEADING_OPTIONS_WITH_VALUE
-        if not word.startswith("-") and not is_value:
-            if word not in _MODULES and os.path.exists(word):  # noqa: PTH110 - never raises
-                break
-            return [word, *arguments[:index], *arguments[index + 1 :]]
-    return ["ui", *arguments]
+    def _command_first(self, ctx: click.Context, arguments: list[str]) -> list[str]:
+        """As with kubectl, shared options may come before the command. Without a command, the app opens."""
+        for index, word in enumerate(arguments):
+            if index > 0 and arguments[index - 1] in _LEADING_OPTIONS_WITH_VALUE:
+                continue
+            if word in ("--help", "-h", "--version"):
+                return [word]
+            if not word.startswith("-"):
+                if word not in _MODULES and os.path.exists(word):  # noqa: PTH110 - never raises
+                    break
+                end = index + (2 if isinstance(self.get_command(ctx, word), click.Group) else 1)
+                return [*arguments[index:end], *arguments[:index], *arguments[end:]]
+        is_command_next = not arguments or arguments[-1] not in _LEADING_OPTIONS_WITH_VALUE
+        return [] if ctx.resilient_parsing and is_command_next else ["ui", *arguments]
 
 
 @click.group(
