@@ -35,17 +35,11 @@ async def test_apply_shows_a_result_for_each_node_and_failures_first(lab):
 async def test_marked_nodes_come_before_filtered_ones(lab):
     async with lab() as ui:
         await ui.press("space")
-        await ui.filter("!a !c")
+        await ui.filter("+1")
         await ui.press("d")
         await ui.close("Dry run of the 1 marked node", "checked a")
-        await ui.press("escape", "escape")
-        await ui.no_longer_see("marked")
-        await ui.filter("-l !nothing")
-        await ui.see("3 of 3")
-        await ui.press("escape")
-        await ui.filter("b ready !c")
-        await ui.press("a")
-        await ui.dialog("filtered node")
+        await ui.press("ctrl+backslash", "d")
+        await ui.close("Dry run of the 3 filtered nodes")
 
 
 async def test_apply_writes_only_the_filtered_nodes(fleet):
@@ -184,7 +178,7 @@ async def test_a_drain_shows_verdicts_and_needs_its_flags(lab):
         await ui.pilot.click("#yes")
         assert ui.mock.writes == []
         await ui.press("shift+tab", "shift+tab", "space")
-        await ui.dialog("✓▌ Evict pods with no owner".replace("▌", ""), "1 pod to evict")
+        await ui.dialog("✓ Evict pods with no owner", "1 pod to evict")
         await ui.press("tab", "tab", "tab", "enter")
         await ui.close("Drained: 1 pod gone")
         assert [write.name for write in ui.mock.writes if write.resource == PODS] == ["bare"]

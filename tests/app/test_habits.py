@@ -90,16 +90,12 @@ async def test_q_goes_back_before_it_quits(lab):
         assert ui.app.return_code == 0
 
 
-@pytest.mark.parametrize("keys", ["2z", "3z", "w3z", "y", "a", "Ejj\n"])
-async def test_text_from_a_cluster_stays_text(inventory, lab, keys):
-    inventory.write_text(inventory.read_text().replace("spare: {}", "").replace("{tier: web}", "{}"))
+@pytest.mark.parametrize("keys", ["2z", "3z", "w3z", "y", "a", "K"])
+async def test_text_from_a_cluster_stays_text(lab, keys):
     record = '{"version":1,"annotations":["note"]}'
     node = node_object("a", annotations={"note": HOSTILE, "example.com/nodeplan-owned": record})
     async with lab([node]) as ui:
-        await ui.press(*keys[:1])
-        if keys[0] == "E":
-            await ui.dialog("Edit a")
-        await ui.press(*(key.replace("\n", "enter") for key in keys[1:]))
+        await ui.type(keys)
         await ui.see("[bold]x[/] [/] [@click=app.quit]y")
         assert keys == "y" or SPELLED_OUT in ui.text()
         assert all(line.isprintable() for line in ui.lines())
@@ -116,6 +112,8 @@ async def test_text_from_a_file_stays_text_in_the_header_titles_and_messages(inv
         await ui.dialog("[/]p")
         await ui.press("j", "E")
         await ui.see("Edit the profile [/]p")
+        await ui.press("escape")
+        await ui.close("Profiles")
         inventory.write_text(text + r'"[/]\e": 1' + "\n")
         await ui.see("unknown field '[/]")
         assert all(line.isprintable() for line in ui.lines())

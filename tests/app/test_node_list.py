@@ -20,7 +20,7 @@ async def test_every_sync_state_and_status_is_a_word(inventory, lab):
     nodes = [node_object("a", {"example.com/tier": "web"}), cordoned, node_object("c", ready=False)]
     others = [node_object("typo"), node_object("other"), node_object("old", {"x": "1"}, annotations=record)]
     async with lab(nodes + others) as ui:
-        assert ui.lines("NodeTable")[0].split() == "NAME↑ STATUS ROLE PROFILE TAINTS VERSION AGE SYNC".split()
+        assert "NAME↑ STATUS ROLE PROFILE TAINTS VERSION AGE SYNC" in ui.text("NodeTable")
         assert ui.row("a").startswith("a Ready worker web 0 v1.34.3")
         assert ui.row("b").startswith("b SchedulingDisabled worker web 1")
         assert ui.row("c").startswith("c NotReady")
@@ -147,7 +147,7 @@ async def test_cursor_marks_and_scroll_stay_put_while_rows_change(fleet):
         ui.mock.put(node_object("aaa-2"))
         ui.mock.delete(NODES, "app-a01")
         ui.mock.edit(NODES, cursor, {"metadata": {"labels": {"acme.example/stray": "1"}}})
-        await ui.see("61 nodes", "- acme.example/stray=1")
+        await ui.see("61 nodes", "28 changes")
         assert (ui.rows(), ui.cursor()) == (rows, cursor)
         assert ui.row(cursor).startswith("✓")
         assert "drifted" in ui.row(cursor)

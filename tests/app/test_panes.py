@@ -103,9 +103,15 @@ async def test_pods_that_cannot_be_read_make_the_impact_unknown(lab):
 
 async def test_pods_are_not_read_when_no_change_can_matter(lab):
     nodes = [node_object(name, {"example.com/tier": "edge" if name == "c" else "web"}) for name in "abc"]
+    nodes[0]["metadata"]["annotations"] = {
+        "x": "1",
+        "example.com/nodeplan-owned": '{"version":1,"annotations":["x"]}',
+    }
     async with lab(nodes) as ui:
-        await ui.see("No node changes")
-        assert ui.main.session.analysis._pods is None
+        ui.mock.fail("list", Forbidden("cannot list pods"), resource=PODS)
+        await ui.press("a")
+        await ui.dialog("- annotation x=1 on a")
+        assert "Impact" not in ui.text()
 
 
 async def test_the_overview_maps_the_fleet_by_profile_and_by_zone(fleet):
@@ -132,7 +138,7 @@ async def test_a_manifest_explains_its_place(fleet):
         await ui.see("! fits no node", "After the plan it fits no node:")
 
 
-async def test_a_secrets_value_is_masked(fleet, tmp_path):
+async def test_a_secrets_value_is_masked(fleet):
     async with fleet() as ui:
         manifests = ui.main.session.analysis.object_sets[0].manifests
         [secret] = [each.content for each in manifests if each.kind == "Secret"]

@@ -35,7 +35,7 @@ async def test_included_files_are_watched_too(inventory, lab, tmp_path):
 
 async def test_a_file_that_is_broken_at_the_start_opens_once_it_is_mended(inventory, state):
     good = inventory.read_text()
-    inventory.write_text("cluster: [lab\n")
+    inventory.write_text("cluster: [lab\ncontext: prod\n")
     async with open_app(inventory.parent, SMALL, mock=state([node_object("a")])) as ui:
         await ui.see("broken YAML", "Apply is off")
         assert ui.main.session.backend is None

@@ -14,7 +14,7 @@ from nodeplan.editing import edits
 from nodeplan.editing.editor import EditResult, edit_nodes, edit_profile
 from nodeplan.editing.edits import AssignProfile, Edit
 from nodeplan.errors import InputError, Location, NodeplanError
-from nodeplan.inventory.model import Inventory, Profile
+from nodeplan.inventory.model import Profile
 from nodeplan.kube.node import Field
 from nodeplan.manifests.manifest import Manifest
 from nodeplan.nodes.change import Change
@@ -45,7 +45,7 @@ async def edit(main: MainScreen) -> None:
     wanted = await _ask_profile(main, words) if chosen == "profile" else await _ask_value(main, chosen, words)
     if wanted:
         by_node = {name: [wanted] for name in names}
-        await _save(main, partial(edit_nodes, edits=by_node, live=dict(main.session.fleet.nodes)))
+        await _save(main, partial(edit_nodes, edits=by_node))
     return None
 
 
@@ -150,10 +150,11 @@ async def _keep(main: MainScreen, changes: Collection[Change]) -> None:
     by_node: dict[str, list[Edit]] = defaultdict(list)
     for change in changes:
         by_node[change.node].append(edits.keep_live(change))
-    await _save(main, partial(edit_nodes, edits=by_node, live=dict(main.session.fleet.nodes)))
+    await _save(main, partial(edit_nodes, edits=by_node))
 
 
-async def _save(main: MainScreen, write: Callable[[Inventory], EditResult]) -> None:
-    result = await asyncio.to_thread(write, main.session.require_inventory())
+async def _save(main: MainScreen, write: Callable[..., EditResult]) -> None:
+    inventory, live = main.session.require_inventory(), dict(main.session.fleet.nodes)
+    result = await asyncio.to_thread(write, inventory, live=live)
     main.session.refresh()
     main.tell(str(result))

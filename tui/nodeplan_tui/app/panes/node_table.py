@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from textual import events
-from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 
@@ -20,6 +19,7 @@ from nodeplan_tui.app.panes.node_columns import (
     label_column,
 )
 from nodeplan_tui.app.panes.node_rows import NodeRows
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone
 
@@ -29,23 +29,20 @@ _MARGIN = 3
 
 class NodeTable(LineList):
     BINDINGS = [
-        Binding("enter", "inspect", "Show this node's changes", show=False, id="inspect"),
-        Binding("space", "mark", "Mark", id="mark", tooltip="Mark or unmark this node"),
-        Binding("ctrl+space,ctrl+@", "mark_range", "Mark from the last mark to here", show=False, id="range"),
-        Binding("ctrl+backslash", "clear_marks", "Clear the marks", show=False, id="unmark"),
-        Binding("N", "sort('NAME')", "Sort by name (again: reverse)", show=False, id="sort_name"),
-        Binding("S", "sort('STATUS')", "Sort by status", show=False, id="sort_status"),
-        Binding("A", "sort('AGE')", "Sort by age", show=False, id="sort_age"),
-        Binding("O", "sort_next", "Sort by the next column", show=False, id="sort_next"),
-        Binding("R", "reverse", "Reverse the order", show=False, id="reverse"),
-        Binding("ctrl+w", "wide", "Wide mode: every column", show=False, id="wide"),
-        Binding("h,left", "pan(-12)", "Scroll left", show=False, id="left"),
-        Binding("l,right", "pan(12)", "Scroll right", show=False, id="right"),
+        key("enter", "screen.inspect", "Show this node's changes"),
+        key("space", "mark", "Mark or unmark this node", "Mark"),
+        key("ctrl+space,ctrl+@", "mark_range", "Mark from the last mark to here"),
+        key("ctrl+backslash", "clear_marks", "Clear the marks"),
+        key("N", "sort('NAME')", "Sort by name (again: reverse)"),
+        key("S", "sort('STATUS')", "Sort by status"),
+        key("A", "sort('AGE')", "Sort by age"),
+        key("O", "sort_next", "Sort by the next column"),
+        key("R", "reverse", "Reverse the order"),
+        key("ctrl+w", "wide", "Wide mode: every column"),
+        key("h,left", "pan(-12)", "Scroll left"),
+        key("l,right", "pan(12)", "Scroll right"),
     ]
     fixed_lines = 1
-
-    class Inspected(Message):
-        pass
 
     class Rearranged(Message):
         """The marks, the order or the columns are different."""
@@ -97,7 +94,7 @@ class NodeTable(LineList):
             self.scroll_to(y=self.scroll_y + self.cursor - was_at, animate=False, immediate=True, force=True)
         self.refresh()
         if reveal:
-            self.post_message(self.Rearranged())
+            self.announce(self.Rearranged())
 
     def toggle_label_column(self, key: str) -> None:
         (self.label_keys.remove if key in self.label_keys else self.label_keys.append)(key)
@@ -108,7 +105,7 @@ class NodeTable(LineList):
 
     def on_resize(self) -> None:
         self._fit()
-        self.post_message(self.Rearranged())
+        self.announce(self.Rearranged())
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -120,10 +117,7 @@ class NodeTable(LineList):
         return None
 
     def activate(self) -> None:
-        self.action_inspect()
-
-    def action_inspect(self) -> None:
-        self.post_message(self.Inspected())
+        self.call_later(self.run_action, "screen.inspect")
 
     def action_mark(self) -> None:
         if self.current:
@@ -191,7 +185,7 @@ class NodeTable(LineList):
 
     def _marks_changed(self) -> None:
         self.refresh()
-        self.post_message(self.Rearranged())
+        self.announce(self.Rearranged())
 
     def _fit(self) -> None:
         layout = [

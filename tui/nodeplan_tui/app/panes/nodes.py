@@ -1,5 +1,6 @@
 """The Nodes pane: the table, its filter, and which nodes an action is for."""
 
+import asyncio
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from nodeplan_tui.app.panes.node_rows import parse_filter
 from nodeplan_tui.app.panes.node_table import NodeTable
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.lines import plain
 
 
@@ -22,6 +24,7 @@ class Choice(NamedTuple):
 
 class NodesPane(Pane):
     TITLE = "Nodes"
+    BINDINGS = [key("enter,down", "keep_filter", "Keep the filter")]
     body: NodeTable
 
     def __init__(self, session: Session) -> None:
@@ -95,14 +98,22 @@ class NodesPane(Pane):
         with self.body.rearranging() as rows:
             self._apply_filter(only_drift=rows.only_drift)
 
-    def on_input_submitted(self) -> None:
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "keep_filter" or self.screen.focused is self._filter
+
+    async def action_keep_filter(self) -> None:
+        # The next key may act on the filtered nodes, so all that was typed must have arrived.
+        typed = asyncio.Event()
+        self._filter.call_later(typed.set)
+        await typed.wait()
+        self.on_input_changed()
         self._close_filter()
 
     def on_node_table_rearranged(self) -> None:
         self._describe()
 
     def _close_filter(self) -> None:
-        if self._filter.has_focus:
+        if self.screen.focused is self._filter:
             self.screen.set_focus(self.body)
         self._filter.display = bool(self._filter.value.strip())
 

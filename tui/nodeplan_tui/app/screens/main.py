@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable
 
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.widgets import Footer, Label
+from textual.widgets import Footer, Input, Label
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.finding import NoInventory
@@ -70,8 +70,8 @@ class MainScreen(Screen[None]):
     def on_resize(self) -> None:
         self._arrange()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        self.pane = next((pane for pane in self.panes if pane.has_focus_within), self.pane)
+    def on_descendant_focus(self) -> None:
+        self.pane = next((pane for pane in self.panes if self.focused in pane.children), self.pane)
         self._arrange()
 
     @on(LineList.Moved, "NodeTable")
@@ -80,7 +80,7 @@ class MainScreen(Screen[None]):
         self._profile.repaint(self.nodes.body.current)
         self._diff.repaint(self.nodes.body.current)
 
-    def on_node_table_inspected(self) -> None:
+    def action_inspect(self) -> None:
         self._diff.is_whole = False
         self._follow_cursor()
         self._go_to(self._diff)
@@ -93,6 +93,8 @@ class MainScreen(Screen[None]):
         return not (self.session.launch.access.read_only and action in _WRITING_ACTIONS)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "filter":
+            return not isinstance(self.focused, Input)
         return self.offers(f"flow({parameters[0]!r})") if action == "flow" else True
 
     def action_flow(self, name: str) -> None:

@@ -3,7 +3,6 @@
 from rich.segment import Segment
 from rich.style import Style as RichStyle
 from textual import events
-from textual.binding import Binding
 from textual.markup import parse_style
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -11,6 +10,7 @@ from textual.strip import Strip
 from textual.style import Style
 
 from nodeplan.text import printable
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.lines import Line, Tone
 
 
@@ -20,12 +20,12 @@ class LineList(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES = {"line-list--cursor"}
     BINDINGS = [
-        Binding("j,down", "move(1)", "Down", show=False, id="down"),
-        Binding("k,up", "move(-1)", "Up", show=False, id="up"),
-        Binding("g,home", "first", "First row", show=False, id="first"),
-        Binding("G,end", "last", "Last row", show=False, id="last"),
-        Binding("ctrl+f,pagedown", "page(1)", "Page down", show=False, id="page_down"),
-        Binding("ctrl+b,pageup", "page(-1)", "Page up", show=False, id="page_up"),
+        key("j,down", "move(1)", "Down"),
+        key("k,up", "move(-1)", "Up"),
+        key("g,home", "first", "First row"),
+        key("G,end", "last", "Last row"),
+        key("ctrl+f,pagedown", "page(1)", "Page down"),
+        key("ctrl+b,pageup", "page(-1)", "Page up"),
     ]
 
     fixed_lines = 0
@@ -73,7 +73,11 @@ class LineList(ScrollView, can_focus=True):
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.refresh()
         if self.cursor != before:
-            self.post_message(self.Moved(self))
+            self.announce(self.Moved(self))
+
+    def announce(self, message: Message) -> None:
+        # A message stops bubbling at its sender, which by default is whoever's handler is running.
+        self.post_message(message.set_sender(self))
 
     def action_move(self, rows: int) -> None:
         self.move_to(self.cursor + rows)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from textual import events
-from textual.binding import Binding
 from textual.geometry import Size
 
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.app.widgets.lines import Line, Tone, spelled_out, text_of, width_of, wrap
 
@@ -47,9 +47,9 @@ class _Row(NamedTuple):
 
 class Outline(LineList):
     BINDINGS = [
-        Binding("enter", "toggle_row", "Open or close", show=False, id="toggle"),
-        Binding("l,right", "unfold", "Open", show=False, id="unfold"),
-        Binding("h,left", "fold", "Close", show=False, id="fold"),
+        key("enter", "toggle_row", "Open or close"),
+        key("l,right", "unfold", "Open"),
+        key("h,left", "fold", "Close"),
     ]
 
     def __init__(self, items: Iterable[Item] = (), *, id: str | None = None) -> None:

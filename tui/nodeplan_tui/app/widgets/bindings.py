@@ -1,0 +1,13 @@
+"""How the app binds a key."""
+
+from textual.binding import Binding
+
+
+def key(keys: str, action: str, about: str, footer: str = "") -> Binding:
+    """`about` is for the help and the palette. With `footer`, the key shows there under that word.
+
+    Every key has priority, so that each is dealt with before the next is looked at. Otherwise, text that
+    is pasted or typed ahead after `/` could reach the keys that write.
+    """
+    name = action.replace("flow('", "").replace("')", "").replace("('", "_")
+    return Binding(keys, action, footer or about, show=bool(footer), tooltip=about, id=name, priority=True)
