@@ -11,11 +11,12 @@ import yaml
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files._tree_builder import TreeBuilder, check_count
 from nodeplan.files.disk import read_bytes
-from nodeplan.files.limits import MOST_VALUES, NO_MEMORY
+from nodeplan.files.limits import MOST_VALUES, NO_MEMORY, TOO_DEEP
 from nodeplan.files.tree import Document, YamlMap, is_null
 
 _SYNTAX_HINTS = {
     "cannot start any token": "Indent with spaces, not tabs, and quote a value that starts with @, % or `.",
+    "nesting depth": f"It {TOO_DEEP}",
     "tab character": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and quote a value that holds ': '.",
     "did not find expected key": "Check the indentation and the quotes.",

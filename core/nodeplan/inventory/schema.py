@@ -1,5 +1,6 @@
 """The JSON Schema of `cluster.yaml`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from nodeplan.inventory.entries import ClusterFile
@@ -9,11 +10,11 @@ _BOOLEAN_WORDS = ("true", "false", "yes", "no", "on", "off")
 
 def inventory_schema() -> dict[str, Any]:
     schema = ClusterFile.model_json_schema()
-    _widen_scalars(schema)
-    for model in (schema, *schema["$defs"].values()):
-        for name, field in model.get("properties", {}).items():
+    for part in list(_parts(schema)):
+        _widen_scalar(part)
+        for name, field in part.get("properties", {}).items():
             field.pop("title", None)
-            if name not in model.get("required", ()):
+            if name not in part.get("required", ()):
                 _allow_null(field)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -22,11 +23,17 @@ def inventory_schema() -> dict[str, Any]:
     }
 
 
-def _widen_scalars(part: Any) -> None:
-    """The reader takes every scalar as typed, where an editor sees `10` as a number and `"22"` as text."""
+def _parts(part: Any) -> Iterator[dict[str, Any]]:
+    """The innermost first."""
     for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
-        _widen_scalars(child)
-    if not isinstance(part, dict) or "enum" in part or "pattern" in part:
+        yield from _parts(child)
+    if isinstance(part, dict):
+        yield part
+
+
+def _widen_scalar(part: dict[str, Any]) -> None:
+    """The reader takes every scalar as typed, where an editor sees `10` as a number and `"22"` as text."""
+    if "enum" in part or "pattern" in part:
         return
     if part.get("type") == "string":
         part["type"] = ["string", "number", "boolean"]
