@@ -1,6 +1,7 @@
 """Typed reads over any backend."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import msgspec
@@ -65,14 +66,19 @@ async def list_all(
     field_selector: str = "",
 ) -> list[Item]:
     """The whole list or an error, never a part of it."""
-    attempts_left = _LIST_ATTEMPTS
-    while True:
+
+    async def list_once() -> list[Item]:
         pages = list_pages(
             backend, resource, shape, label_selector=label_selector, field_selector=field_selector
         )
-        try:
-            return [item async for page in pages for item in page.items]
-        except Expired:
-            attempts_left -= 1
-            if not attempts_left:
-                raise
+        return [item async for page in pages for item in page.items]
+
+    return await restarting(list_once)
+
+
+async def restarting(list_once: Callable[[], Awaitable[Item]]) -> Item:
+    """Starts a list again when it expires part-way, a bounded number of times."""
+    for _ in range(_LIST_ATTEMPTS - 1):
+        with suppress(Expired):
+            return await list_once()
+    return await list_once()

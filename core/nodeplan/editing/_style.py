@@ -1,17 +1,13 @@
 """Spelling new YAML the way that the file around it is written."""
 
-import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
-import yaml
-
 from nodeplan.editing._spans import Shape, Span, column, newline_of
-from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.files.yaml_writer import inline_scalar
 
 _MOST_SAMPLED = 200
 
@@ -48,7 +44,7 @@ class Style:
         if isinstance(data, list):
             return f"[{', '.join(self.inline(item, in_flow=True) for item in data)}]"
         if quote or self.is_json or _needs_quotes(data, in_flow):
-            return _quoted(data, quote or self.quote)
+            return inline_scalar(data, quote or self.quote)
         return str(data)
 
     def pair(self, key: str, value: Any, *, in_flow: bool) -> str:
@@ -77,14 +73,6 @@ class Style:
         return [indent + line for line in self.block(data)]
 
 
-@lru_cache(maxsize=4096)
 def _needs_quotes(text: str, in_flow: bool) -> bool:
     """Whether any YAML reader would take it for something other than this text."""
-    return bool(in_flow and re.search(r"[][{},?]|^:", text)) or dump_yaml([text]) != f"- {text}\n"
-
-
-@lru_cache(maxsize=4096)
-def _quoted(text: str, quote: str) -> str:
-    """Always on one line, which only double quotes can promise."""
-    style = quote if text.isprintable() else '"'
-    return yaml.safe_dump(str(text), default_style=style, allow_unicode=True, width=math.inf).rstrip("\n")
+    return bool(in_flow and re.search(r"[][{},?]|^:", text)) or inline_scalar(text) != text

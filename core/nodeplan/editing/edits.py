@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from nodeplan.inventory.model import DeclaredNode, Inventory, Profile, record_key_for
+from nodeplan.inventory.model import DeclaredNode, Inventory, Profile, is_record_key
 from nodeplan.inventory.settings import full_label_key, written_label_key
 from nodeplan.kube import syntax
 from nodeplan.kube.node import Field, Node
@@ -58,7 +58,7 @@ def check_edit(edit: SetValue | RemoveValue) -> None:
     """Raises ValueError."""
     value = edit.value if isinstance(edit, SetValue) else ""
     syntax.check_entry(edit.field, edit.key, value)
-    if edit.field is Field.ANNOTATION and _is_record(edit.key):
+    if edit.field is Field.ANNOTATION and is_record_key(edit.key):
         raise ValueError(f"{edit.key} is nodeplan's own record, and is never declared.")
     if len(value.encode()) > syntax.MOST_ANNOTATION_BYTES:
         raise ValueError(f"a node's annotations may hold {syntax.MOST_ANNOTATION_BYTES:,} bytes at most.")
@@ -76,7 +76,7 @@ def completions(field: Field, inventory: Inventory, nodes: Mapping[str, Node]) -
         for key, value in node.values(field).items():
             if field is not Field.ANNOTATION:
                 live.setdefault(key, set()).add(value)
-            elif not _is_record(key):
+            elif not is_record_key(key):
                 live.setdefault(key, set())
     offered = [text for known in (declared, live) for text in sorted(_spellings(field, known, inventory))]
     return list(dict.fromkeys(offered))
@@ -96,10 +96,6 @@ def _parse_taint(text: str) -> SetValue | RemoveValue:
         return RemoveValue(Field.TAINT, syntax.parse_taint(text[:-1]).identity)
     taint = syntax.parse_taint(text)
     return SetValue(Field.TAINT, taint.identity, taint.value)
-
-
-def _is_record(annotation: str) -> bool:
-    return annotation.rpartition("/")[2] == record_key_for("")
 
 
 def _spellings(field: Field, known: Mapping[str, set[str]], inventory: Inventory) -> Iterable[str]:

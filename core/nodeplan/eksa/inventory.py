@@ -40,6 +40,8 @@ _CONTROLLERS_TAINTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class EksaInventory(Inventory):
+    is_eksa = True
+
     membership: Membership
 
     @property

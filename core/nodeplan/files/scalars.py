@@ -6,6 +6,7 @@ PyYAML differs: to it `y`, `1e3`, `0o17` and `089` are text, while `1:30` and `2
 import math
 import re
 import struct
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -55,6 +56,14 @@ def typed_key(key: str) -> str:
     if isinstance(value, float):
         return _as_float32_text(value)
     return str(value).lower() if isinstance(value, int) else str(key)
+
+
+def colliding_keys(keys: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs such as `yes` and `on`, of which kubectl and Helm would silently keep one."""
+    spelled: dict[str, str] = {}
+    for key in keys:
+        if (first := spelled.setdefault(typed_key(key), key)) != key:
+            yield first, key
 
 
 @lru_cache(maxsize=4096)

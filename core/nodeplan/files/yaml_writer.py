@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -37,6 +38,17 @@ def dump_yaml(data: Any) -> str:
 
 def dump_yaml_documents(documents: Iterable[Any]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NEVER_FOLD)
+
+
+@lru_cache(maxsize=4096)
+def inline_scalar(text: str, quote: str = "") -> str:
+    """On one line, outside brackets. Without `quote`, it is quoted only if some reader would misread it."""
+    if not text.isprintable():
+        # Only double quotes can escape.
+        quote = '"'
+    if not quote:
+        return dump_yaml([text]).removeprefix("- ").removesuffix("\n")
+    return yaml.safe_dump(str(text), default_style=quote, allow_unicode=True, width=_NEVER_FOLD).rstrip("\n")
 
 
 def unified_diff(old: Any, new: Any) -> tuple[str, ...]:

@@ -1,16 +1,12 @@
 """A draft as the text of `cluster.yaml`, laid out as a person would. Pure."""
 
-import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-import yaml
-
-from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.files.yaml_writer import inline_scalar
 from nodeplan.importing._drafting import Draft, DraftNode
 from nodeplan.importing._kinds import Chosen
 from nodeplan.inventory.entries import Prune, Role
@@ -33,9 +29,9 @@ def _settings(draft: Draft, cluster: str, context: str) -> Iterator[str]:
     if draft.doubtful:
         keys = listed(draft.doubtful, 20)
         yield from _comment(f"So are annotations that may be secret or a program's state: {keys}.")
-    yield f"cluster: {_scalar(cluster)}"
+    yield f"cluster: {inline_scalar(cluster)}"
     if context:
-        yield f"context: {_scalar(context)}"
+        yield f"context: {inline_scalar(context)}"
     prefix = draft.label_prefix
     yield ""
     if prefix:
@@ -46,7 +42,7 @@ def _settings(draft: Draft, cluster: str, context: str) -> Iterator[str]:
         yield from _comment(
             "Nodes hold a record of what nodeplan set under this prefix. This file carries it on."
         )
-    yield f"label_prefix: {_scalar(prefix)}"
+    yield f"label_prefix: {inline_scalar(prefix)}"
     yield from _comment(
         "nodeplan removes only what it owns. Run `nodeplan apply --adopt` once, and from then on a value "
         "that you delete here is removed from its nodes."
@@ -58,7 +54,7 @@ def _profiles(draft: Draft) -> Iterator[str]:
     if draft.profiles:
         yield "profiles:"
     for name, values in draft.profiles.items():
-        yield f"  {_scalar(name)}:{'' if values else ' {}'}"
+        yield f"  {inline_scalar(name)}:{'' if values else ' {}'}"
         yield from _block(_sections(values, draft.label_prefix), "    ")
 
 
@@ -127,28 +123,21 @@ def _item(fields: Mapping[str, Any]) -> Iterable[str]:
 def _block(fields: Mapping[str, Any], indent: str) -> Iterator[str]:
     for name, value in fields.items():
         if isinstance(value, str):
-            yield f"{indent}{_scalar(name)}: {_scalar(value)}"
+            yield f"{indent}{inline_scalar(name)}: {inline_scalar(value)}"
         else:
             yield f"{indent}{name}:"
             if isinstance(value, list):
-                yield from (f"{indent}  - {_scalar(item)}" for item in value)
+                yield from (f"{indent}  - {inline_scalar(item)}" for item in value)
             else:
                 yield from _block(value, f"{indent}  ")
 
 
 def _flow(data: Any) -> str:
     if isinstance(data, str):
-        return _scalar(data)
+        return inline_scalar(data)
     if isinstance(data, list):
         return f"[{', '.join(map(_flow, data))}]"
     return "{" + ", ".join(f"{_flow(key)}: {_flow(value)}" for key, value in data.items()) + "}"
-
-
-@lru_cache(maxsize=4096)
-def _scalar(text: str) -> str:
-    if text.isprintable():
-        return dump_yaml([text]).removeprefix("- ").removesuffix("\n")
-    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).removesuffix("\n")
 
 
 def _comment(text: str) -> list[str]:

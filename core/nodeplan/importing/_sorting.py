@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
-from nodeplan.inventory.model import record_key_for
+from nodeplan.inventory.model import is_record_key
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.syntax import in_domain, is_kubernetes_key
 from nodeplan.nodes.ownership import Key, Keys, UnreadableRecord, other_claims, parse_record
@@ -67,13 +67,15 @@ def records_of(node: Node) -> dict[str, Keys | None]:
     """nodeplan's ownership records by label prefix; None for one that cannot be read."""
     records: dict[str, Keys | None] = {}
     for key, text in node.annotations.items():
-        if _is_record(key):
+        if is_record_key(key):
             try:
                 owned = parse_record(text)
             except UnreadableRecord:
                 owned = None
             # A record that claims a record would have it removed, since none can be declared.
-            is_sound = not any(field is Field.ANNOTATION and _is_record(name) for field, name in owned or ())
+            is_sound = not any(
+                field is Field.ANNOTATION and is_record_key(name) for field, name in owned or ()
+            )
             records[key.rpartition("/")[0]] = owned if is_sound else None
     return records
 
@@ -87,7 +89,7 @@ def sorted_values(node: Node, label_prefix: str | None) -> Iterator[tuple[Key, s
     for field in Field:
         for key, value in node.values(field).items():
             name = key.partition(":")[0]
-            if field is Field.ANNOTATION and _is_record(key):
+            if field is Field.ANNOTATION and is_record_key(key):
                 continue
             if (field, key) in ours:
                 origin = Origin.PERSON
@@ -98,10 +100,6 @@ def sorted_values(node: Node, label_prefix: str | None) -> Iterator[tuple[Key, s
             else:
                 origin = Origin.PERSON
             yield (field, key), value, origin
-
-
-def _is_record(annotation: str) -> bool:
-    return annotation.rpartition("/")[2] == record_key_for("")
 
 
 @lru_cache(maxsize=4096)

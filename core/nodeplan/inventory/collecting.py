@@ -12,7 +12,7 @@ from nodeplan.inventory import slips
 from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import YAML_SUFFIXES
-from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, record_key_for
+from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, is_record_key
 from nodeplan.inventory.settings import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
 from nodeplan.kube.node import Field
 from nodeplan.kube.selectors import Selector
@@ -148,7 +148,7 @@ class Collector:
             add(Field.TAINT, f"{taint.key}:{taint.effect}", taint.value, written["taints"].lines[index])
         for key, value in entry.annotations.items():
             add(Field.ANNOTATION, key, value, written["annotations"].lines[key])
-            if key.rpartition("/")[2] == record_key_for(""):
+            if is_record_key(key):
                 self.report(body.at("annotations", key), f"{key} is nodeplan's own record. Remove it here.")
         return values
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from nodeplan.errors import Location, Problem
 from nodeplan.inventory.addons import Addons
@@ -17,6 +18,11 @@ from nodeplan.text import listed, suggestion
 
 def record_key_for(label_prefix: str) -> str:
     return f"{label_prefix}/nodeplan-owned" if label_prefix else "nodeplan-owned"
+
+
+def is_record_key(annotation: str) -> bool:
+    """Under any prefix."""
+    return annotation.rpartition("/")[2] == record_key_for("")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +85,9 @@ class ResolvedNode:
 @dataclass(frozen=True, kw_only=True)
 class Inventory:
     """Another kind of file can subclass this, overriding `resolve` and `protects`."""
+
+    is_eksa: ClassVar[bool] = False
+    """Lets callers import that package only when it is needed."""
 
     cluster: str
     file: Path

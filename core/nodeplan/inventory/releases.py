@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodeplan.errors import Location, Problem
-from nodeplan.files.scalars import typed, typed_key
+from nodeplan.files.scalars import colliding_keys, typed
 from nodeplan.files.tree import Document, Plain, YamlMap, is_null
 from nodeplan.files.validation import validated
 from nodeplan.inventory.release_entries import ReleaseEntry, ValueOptions, keys_of
@@ -188,9 +188,8 @@ def _value_faults(values: Document) -> Iterator[Problem]:
     for item in values.items():
         yield from _value_faults(item)
     if isinstance(content, YamlMap):
-        spelled: dict[str, str] = {}
+        for first, key in colliding_keys(content):
+            message = f"to Helm, {first!r} and {key!r} are the same key. Put them in quotes."
+            yield Problem(values.at(key).location, message)
         for key in content:
-            if (first := spelled.setdefault(typed_key(key), key)) != key:
-                message = f"to Helm, {first!r} and {key!r} are the same key. Put them in quotes."
-                yield Problem(values.at(key).location, message)
             yield from _value_faults(values.at(key))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import read_bytes
 from nodeplan.files.json_reader import looks_like_json, parse_json
-from nodeplan.files.scalars import typed, typed_key
+from nodeplan.files.scalars import colliding_keys, typed, typed_key
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.yaml_reader import parse_yaml
 from nodeplan.kube.kinds import dig, dig_text
@@ -76,7 +76,6 @@ def _flattened(document: Document, implied: dict[str, str]) -> Iterator[tuple[Do
 
 
 def _merged_keys(tree: Any, file: Path) -> Iterator[Problem]:
-    """Keys such as `yes` and `on`, of which kubectl would silently keep one."""
     pending = [tree]
     while pending:
         tree = pending.pop()
@@ -84,13 +83,9 @@ def _merged_keys(tree: Any, file: Path) -> Iterator[Problem]:
             pending += tree
         elif isinstance(tree, YamlMap):
             pending += tree.values()
-            spelled: dict[str, str] = {}
-            for key in tree:
-                if (first := spelled.setdefault(typed_key(key), key)) != key:
-                    message = (
-                        f"the keys {first!r} and {key!r} both mean {typed_key(key)}. Put them in quotes."
-                    )
-                    yield Problem(Location(file, tree.lines[key]), message)
+            for first, key in colliding_keys(tree):
+                message = f"the keys {first!r} and {key!r} both mean {typed_key(key)}. Put them in quotes."
+                yield Problem(Location(file, tree.lines[key]), message)
 
 
 def _faults(data: Any, document: Document) -> Iterator[Problem]:

@@ -92,6 +92,21 @@ class Selector:
         return ",".join(map(str, self.requirements))
 
 
+class LabelSelector(Wire, frozen=True):
+    """A selector as objects hold it."""
+
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    @property
+    def selector(self) -> Selector:
+        return Selector(as_requirements(self.match_labels) + self.match_expressions)
+
+
+def as_requirements(labels: Mapping[str, str]) -> tuple[Requirement, ...]:
+    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
+
+
 def _requirement(term: re.Match[str], any_values: bool) -> Requirement:
     key = check_key(term["absent"] or term["key"])
     operator = _OPERATORS.get(term["sign"] or term["word"])

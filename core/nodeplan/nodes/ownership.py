@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from nodeplan.inventory.model import record_key_for
+from nodeplan.inventory.model import is_record_key
 from nodeplan.kube.node import Field, Node
 
 RECORD_VERSION = 1
@@ -84,8 +84,7 @@ def other_claims(node: Node) -> Iterator[tuple[Key, str]]:
 
 def other_inventories(node: Node, record_key: str) -> Iterator[tuple[Key, str]]:
     """The keys in nodeplan's records under other prefixes. An unreadable one is for its owner to report."""
-    name = record_key_for("")
     for annotation, text in node.annotations.items():
-        if annotation != record_key and annotation.rpartition("/")[2] == name:
+        if annotation != record_key and is_record_key(annotation):
             with suppress(UnreadableRecord):
                 yield from ((key, f"another inventory ({annotation})") for key in parse_record(text))

@@ -11,8 +11,7 @@ from nodeplan.backend.protocol import Backend
 from nodeplan.backend.reading import list_all
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.kube.selectors import Requirement, Selector
-from nodeplan.scheduling.constraints import as_requirements
+from nodeplan.kube.selectors import LabelSelector, Selector
 from nodeplan.scheduling.pods import Labels, Pod
 
 
@@ -71,13 +70,8 @@ class ObjectMetadata(Wire, frozen=True):
     deletion_timestamp: str | None = None
 
 
-class _LabelSelector(Wire, frozen=True):
-    match_labels: dict[str, str] = {}
-    match_expressions: tuple[Requirement, ...] = ()
-
-
 class _Spec(Wire, frozen=True):
-    selector: _LabelSelector | None = None
+    selector: LabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
 
 
@@ -94,14 +88,14 @@ class _WireBudget(Wire, frozen=True):
     status: _Status = _Status()
 
 
-def _budget(wire: _WireBudget, selector: _LabelSelector) -> Budget:
+def _budget(wire: _WireBudget, pods: LabelSelector) -> Budget:
     status = wire.status
     # The server allows nothing on a status that is older than the spec.
     stale = status.observed_generation is not None and status.observed_generation < wire.metadata.generation
     return Budget(
         wire.metadata.namespace,
         wire.metadata.name,
-        Selector(as_requirements(selector.match_labels.items()) + selector.match_expressions),
+        pods.selector,
         allowed=0 if stale else max(status.disruptions_allowed, 0),
         lets_unready_go=wire.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
         or status.current_healthy >= status.desired_healthy > 0,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import field
 
 from nodeplan.kube.node import Effect, Node, Taint, Wire
-from nodeplan.kube.selectors import Requirement
+from nodeplan.kube.selectors import Requirement, as_requirements
 
 NAME_FIELD = "metadata.name"
 """The one field that `matchFields` may name."""
@@ -181,7 +181,7 @@ class PodSpec(Wire, frozen=True):
 
     @property
     def selector(self) -> tuple[Requirement, ...]:
-        return as_requirements(self.node_selector.items())
+        return as_requirements(self.node_selector)
 
     @property
     def required_affinity(self) -> Affinity | None:
@@ -194,7 +194,3 @@ class PodSpec(Wire, frozen=True):
         else:
             added = ADMITTED_TOLERATIONS + ((ANY_NO_SCHEDULE,) if self.node_name else ())
         return Constraints(self.selector, self.required_affinity, self.tolerations + added, self.node_name)
-
-
-def as_requirements(labels: Iterable[tuple[str, str]]) -> tuple[Requirement, ...]:
-    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels))

@@ -6,14 +6,12 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, field
 
-from nodeplan.backend.errors import Expired
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import list_pages
+from nodeplan.backend.reading import list_pages, restarting
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import PODS
 from nodeplan.scheduling.constraints import Constraints, PodSpec
 
-_RESTARTS = 2
 _Shared = TypeVar("_Shared", bound=Hashable)
 
 Labels = tuple[tuple[str, str], ...]
@@ -149,12 +147,7 @@ class _Compactor:
 
 async def list_pods(backend: Backend, *, node: str = "") -> list[Pod]:
     """Every pod, or every pod on one node. Each page is compacted before the next is read."""
-    for _ in range(_RESTARTS):
-        try:
-            return await _list_once(backend, node)
-        except Expired:
-            continue
-    return await _list_once(backend, node)
+    return await restarting(lambda: _list_once(backend, node))
 
 
 async def _list_once(backend: Backend, node: str) -> list[Pod]:

@@ -34,7 +34,7 @@ def pinned_context(file: Path) -> str:
 async def settle(inventory: Inventory, backend: Backend) -> Inventory:
     """The inventory as it applies to this cluster. Raises ConfigError if it is for another."""
     require_context(inventory, backend.target)
-    if inventory.editable:
+    if not inventory.is_eksa:
         return inventory
     from nodeplan.eksa.inventory import with_machines
 

@@ -37,7 +37,7 @@ def object_sets(inventory: Inventory, sections: Iterable[Section]) -> list[Objec
         sets.append(_ordered("Manifests", partial(read_manifests, inventory.manifests)))
     if isinstance(releases := by_name.get("releases"), ReleaseSection):
         sets += [_ordered(f"Release {name}", partial(list, it)) for name, it in releases.rendered.items()]
-    if not inventory.editable:
+    if inventory.is_eksa:
         from nodeplan.eksa.preview import rendered_manifests
 
         sets.append(

@@ -7,7 +7,7 @@ from nodeplan.backend.mock._objects import Head, Key, decoded, merge_patched
 from nodeplan.backend.mock._store import Store
 from nodeplan.kube.node import NodeCondition, Wire
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.kube.selectors import Requirement, Selector
+from nodeplan.kube.selectors import LabelSelector
 
 
 class _PodStatus(Wire, frozen=True):
@@ -19,13 +19,8 @@ class Pod(Head, frozen=True):
     status: _PodStatus = _PodStatus()
 
 
-class _PodSelector(Wire, frozen=True):
-    match_labels: dict[str, str] = {}
-    match_expressions: tuple[Requirement, ...] = ()
-
-
 class _BudgetSpec(Wire, frozen=True):
-    selector: _PodSelector | None = None
+    selector: LabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
 
 
@@ -40,12 +35,11 @@ class Budget(Head, frozen=True):
     status: _BudgetStatus = _BudgetStatus()
 
     def covers(self, pod: Pod) -> bool:
-        selector, labels = self.spec.selector, pod.metadata.labels
+        pods = self.spec.selector
         return (
-            selector is not None
+            pods is not None
             and self.metadata.namespace == pod.metadata.namespace
-            and selector.match_labels.items() <= labels.items()
-            and Selector(selector.match_expressions).matches(labels)
+            and pods.selector.matches(pod.metadata.labels)
         )
 
 

@@ -148,7 +148,7 @@ class Analysis:
 
 
 def _object_sets(inventory: Inventory, sections: list[Section]) -> "list[ObjectSet]":
-    if not (inventory.manifests or sections or not inventory.editable):
+    if not (inventory.manifests or sections or inventory.is_eksa):
         return []
     from nodeplan.workflow.viewing import object_sets
 
