@@ -37,6 +37,7 @@ def test_a_label_removed_by_hand_is_drift_and_is_restored_on_its_own_group_only(
     assert [line for line in planned.out.splitlines() if line.startswith("[")] == [
         "[+] general: tier=general"
     ]
+    assert planned.out.startswith("group control-plane: 1 node, 3 expected\ngroup md-1: 1 node, 1 expected\n")
     assert "lost when its machine is replaced" in planned.err
 
     assert nodeplan("apply", *arguments, "--yes").code == 0

@@ -290,4 +290,5 @@ async def test_the_commands_plan_and_apply_releases(site):
     planned = nodeplan("plan", *arguments)
     assert (planned.code, planned.err.count("not in tested_versions")) == (1, 1)
     assert nodeplan("apply", *arguments, "--yes").code == 0
-    assert nodeplan("plan", *arguments).code == 0
+    planned = nodeplan("plan", *arguments)
+    assert planned.code == 0 and planned.out.split("\n")[0].endswith("/app: unchanged")

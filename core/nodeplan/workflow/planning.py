@@ -1,12 +1,14 @@
 """The whole plan: nodes, their impact, and what comes after them."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from nodeplan.backend.protocol import Backend
+from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.manifests.options import ManifestOptions
 from nodeplan.nodes.journal import Journal, JournalEntry
@@ -45,6 +47,8 @@ class ClusterPlan:
     file_warnings: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     """Warnings that only the whole plan gives."""
+    notes: tuple[str, ...] = ()
+    """What was compared and needs no step."""
 
     @property
     def has_changes(self) -> bool:
@@ -84,6 +88,7 @@ class ClusterPlan:
             **{section.name: list(map(_step_json, section.steps)) for section in self.sections},
             "errors": self.problems,
             "warnings": self.warnings,
+            "notes": list(self.notes),
         }
 
 
@@ -104,6 +109,7 @@ async def plan_cluster(
     planner = Planner(inventory, options.adopt, options.prune_orphans)
     plan = planner.plan(nodes, options.scope.choose(nodes, inventory.nodes) if with_nodes else ())
     cautions = _idle_scope(plan) if with_nodes and options.scope.is_narrowed else []
+    notes = _group_sizes(inventory, nodes) if with_nodes else []
     sections = []
     for part in filter(options.covers, sections_used(inventory, journal)):
         on_stage(f"Comparing {part}")
@@ -111,6 +117,8 @@ async def plan_cluster(
         sections.append(await plan_section(part, inventory, backend, after, journal, options.manifests))
         if part is Part.MANIFESTS:
             cautions += await asyncio.to_thread(_unfit_manifests, sections[-1], after)
+        elif part is Part.RELEASES:
+            notes += _unchanged_releases(sections[-1])
     on_stage("Judging the impact on pods")
     return ClusterPlan(
         plan,
@@ -119,6 +127,7 @@ async def plan_cluster(
         tuple(map(str, inventory.problems if with_nodes else ())),
         tuple(map(str, inventory.warnings)),
         tuple(cautions),
+        tuple(notes),
     )
 
 
@@ -128,6 +137,25 @@ def _idle_scope(plan: Plan) -> list[str]:
         return ["No node matches the selector."]
     uncovered = len(plan.named(SyncState.UNMANAGED)) == len(plan.nodes)
     return ["The inventory covers none of the chosen nodes."] if uncovered else []
+
+
+def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> list[str]:
+    """In the whole cluster, whatever the scope."""
+    groups = [profile for profile in inventory.profiles.values() if profile.expected_nodes]
+    if not groups:
+        return []
+    resolved = filter(None, (inventory.resolve(name, node) for name, node in nodes.items()))
+    sizes = Counter(profile for node in resolved for profile in node.profiles)
+    return [
+        f"group {it.name}: {counted(sizes[it.name], 'node')}, {it.expected_nodes} expected" for it in groups
+    ]
+
+
+def _unchanged_releases(section: Section) -> list[str]:
+    from nodeplan.addons.releases import ReleaseSection
+
+    assert isinstance(section, ReleaseSection)
+    return [f"{subject}: unchanged" for subject in section.unchanged]
 
 
 def _unfit_manifests(section: Section, nodes: Mapping[str, Node]) -> list[str]:

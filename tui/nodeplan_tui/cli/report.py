@@ -39,6 +39,7 @@ def report_plan(plan: ClusterPlan, *, as_text: bool) -> None:
 
 
 def plan_lines(plan: ClusterPlan) -> Iterator[str]:
+    yield from plan.notes
     yield from map(str, plan.nodes.changes)
     for section in plan.sections:
         for step in section.steps:

@@ -130,7 +130,8 @@ async def _carry_out(main: MainScreen, title: str, plan: ClusterPlan, options: A
 
     async def work(progress: Progress) -> Span:
         report = partial(_report, progress)
-        result = await apply_cluster(plan, session.require_backend(), session.launch.journal, options, report)
+        backend, journal = session.require_backend(), session.launch.journal
+        result = await apply_cluster(plan, backend, journal, options, report, on_wait=progress.say)
         undoable = " After closing this, U takes the node changes back." if result.nodes.applied else ""
         return result.summary + undoable, Tone.ALARM if result.failures else Tone.GOOD
 
