@@ -96,3 +96,15 @@ async def test_switching_between_a_projects_clusters(tmp_path):
         await ui.dialog("homelab open")
         await ui.press("j", "enter")
         await ui.see("cluster kind context", "kind-worker3")
+
+
+async def test_a_cluster_that_keeps_changing_does_not_hide_the_impact(inventory, lab, monkeypatch):
+    monkeypatch.setattr("nodeplan_tui.app.state.analysis._LEAST_REST", 3600)
+    monkeypatch.setattr("nodeplan_tui.app.state.analysis._LONGEST_REST", 3600)
+    async with lab() as ui:
+        await ui.mock.patch(NODES, "a", {"metadata": {"labels": {"busy": "yes"}}}, dry_run=False)
+        await ui.see("No pod is hurt", "judging again…")
+        # A save is judged at once, whatever the rest.
+        inventory.write_text(inventory.read_text().replace("edge", "core"))
+        await ui.see("tier=core on c")
+        await ui.no_longer_see("judging")

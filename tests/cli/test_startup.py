@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,9 @@ def test_nor_is_a_closed_pipe():
         os.close(writing)
         _, err = process.communicate(timeout=60)
     assert process.returncode == 2 and "Traceback" not in err
+
+
+def test_the_first_paint_waits_for_neither_pydantic_nor_the_client():
+    script = "import sys, nodeplan_tui.app.shell; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "textual" in loaded and not loaded & {"pydantic", "kubernetes", "aiohttp"}

@@ -9,7 +9,7 @@ from typing import Any
 from nodeplan.files.yaml_writer import inline_scalar
 from nodeplan.importing._drafting import Draft, DraftNode
 from nodeplan.importing._kinds import Chosen
-from nodeplan.inventory.entries import Prune, Role
+from nodeplan.inventory.model import Prune, Role
 from nodeplan.inventory.settings import written_label_key
 from nodeplan.kube.node import Field
 from nodeplan.text import listed, printable

@@ -1,7 +1,6 @@
 """The `releases`, `tested_versions` and `subnets` of an inventory file."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 from pydantic import SkipValidation
 
@@ -9,9 +8,10 @@ from nodeplan.errors import Problem
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.model import Addons
 from nodeplan.inventory.release_entries import ReleaseEntry
 from nodeplan.inventory.releases import BUILT_IN_PLACEMENTS, Release, declared_twice, read_release, untested
-from nodeplan.inventory.subnets import Subnets, SubnetsEntry, read_subnets, subnet_warnings
+from nodeplan.inventory.subnets import SubnetsEntry, read_subnets, subnet_warnings
 
 
 class AddonEntries(Entry):
@@ -22,13 +22,6 @@ class AddonEntries(Entry):
     tested_versions: dict[str, list[str]] = {}
     """The versions that you have tested, by chart. Any other gives a warning."""
     subnets: SkipValidation[SubnetsEntry | None] = None
-
-
-@dataclass(frozen=True, slots=True)
-class Addons:
-    releases: tuple[Release, ...] = ()
-    subnets: Subnets | None = None
-    warnings: tuple[Problem, ...] = ()
 
 
 def read_addons(document: Document, profiles: Collection[str], problems: list[Problem]) -> Addons:

@@ -1,6 +1,5 @@
 """The shape of an inventory file. The attribute docstrings become the JSON Schema's descriptions."""
 
-from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
@@ -9,31 +8,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, Wit
 from nodeplan.files.tree import Plain, is_null
 from nodeplan.inventory.addons import AddonEntries
 from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.model import DEFAULT_PREFIX, Prune, Role
 from nodeplan.kube import syntax
 from nodeplan.kube.node import Effect
 from nodeplan.kube.selectors import Selector
 
-DEFAULT_PREFIX = "kustodian.io"
 _LONE_EFFECTS = [[effect] for effect in Effect]
-
-
-class Role(StrEnum):
-    CONTROLLER = "controller"
-    WORKER = "worker"
-    CONTROLLER_WORKER = "controller+worker"
-
-    @property
-    def is_controller(self) -> bool:
-        return self is not Role.WORKER
-
-    @property
-    def is_worker(self) -> bool:
-        return self is not Role.CONTROLLER
-
-
-class Prune(StrEnum):
-    PREFIX = "prefix"
-    OWNED = "owned"
 
 
 def _lower_booleans(value: Any) -> Any:

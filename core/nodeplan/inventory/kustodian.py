@@ -11,11 +11,11 @@ from nodeplan.errors import InputError, Problem
 from nodeplan.files.tree import Document, YamlMap, is_null
 from nodeplan.files.validation import validated
 from nodeplan.inventory.collecting import Collector
-from nodeplan.inventory.entries import DEFAULT_PREFIX, Name, NodeName, NodeSpecEntry, Prefix, ValuesEntry
+from nodeplan.inventory.entries import Name, NodeName, NodeSpecEntry, Prefix, ValuesEntry
 from nodeplan.inventory.entry import Entry
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import kustodian_root, path_from
-from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory
 from nodeplan.inventory.settings import Layer
 from nodeplan.inventory.slips import is_blank
 

@@ -10,17 +10,10 @@ from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
 from nodeplan.inventory.collecting import Collector, ssh_settings
-from nodeplan.inventory.entries import (
-    DEFAULT_PREFIX,
-    ClusterFile,
-    IncludedFile,
-    NodeEntry,
-    ProfileEntry,
-    Prune,
-)
+from nodeplan.inventory.entries import ClusterFile, IncludedFile, NodeEntry, ProfileEntry
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import YAML_SUFFIXES, path_from
-from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune
 from nodeplan.inventory.settings import Layer
 from nodeplan.inventory.slips import blank_fields
 

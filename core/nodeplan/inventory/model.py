@@ -1,19 +1,46 @@
-"""An inventory once it is read: frozen data, and each node's resolved values."""
+"""An inventory once it is read: frozen data, and each node's resolved values.
+
+It imports no pydantic, so that the app can list nodes before that has loaded.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from nodeplan.errors import Location, Problem
-from nodeplan.inventory.addons import Addons
-from nodeplan.inventory.entries import DEFAULT_PREFIX, Prune, Role
 from nodeplan.inventory.settings import NO_VALUES, Layer, Settings, Values, merge, merge_values
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.selectors import Selector
 from nodeplan.kube.syntax import is_kubernetes_key
 from nodeplan.text import listed, suggestion
+
+if TYPE_CHECKING:
+    from nodeplan.inventory.releases import Release
+    from nodeplan.inventory.subnets import Subnets
+
+DEFAULT_PREFIX = "kustodian.io"
+
+
+class Role(StrEnum):
+    CONTROLLER = "controller"
+    WORKER = "worker"
+    CONTROLLER_WORKER = "controller+worker"
+
+    @property
+    def is_controller(self) -> bool:
+        return self is not Role.WORKER
+
+    @property
+    def is_worker(self) -> bool:
+        return self is not Role.CONTROLLER
+
+
+class Prune(StrEnum):
+    PREFIX = "prefix"
+    OWNED = "owned"
 
 
 def record_key_for(label_prefix: str) -> str:
@@ -62,6 +89,13 @@ class Pool:
         if on is Field.TAINT:
             return frozenset()
         return (self.selector if on is Field.LABEL else self.annotation_selector).keys
+
+
+@dataclass(frozen=True, slots=True)
+class Addons:
+    releases: "tuple[Release, ...]" = ()
+    subnets: "Subnets | None" = None
+    warnings: tuple[Problem, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 from nodeplan.errors import InputError, Location
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.finding import find_cluster_file
-from nodeplan.inventory.loading import native_inventory
 from nodeplan.inventory.model import Inventory
 
 
@@ -29,6 +28,8 @@ def load_inventory(path: Path | str = ".", cluster: str | None = None) -> Invent
 
         inventory = kustodian_inventory(documents, files)
     else:
+        from nodeplan.inventory.loading import native_inventory
+
         inventory = native_inventory(documents, files)
     if cluster not in (None, inventory.cluster, files.main.parent.name):
         raise InputError.at(

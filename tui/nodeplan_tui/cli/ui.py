@@ -1,5 +1,7 @@
 """`nodeplan ui`."""
 
+import gc
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,7 +53,11 @@ def ui(
 def open_app(launch: "Launch") -> int:
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         raise NodeplanError("The app needs a terminal. In a script, use nodeplan plan or nodeplan apply.")
+    # Most keys take two frames, and the second waits for Textual's clock.
+    os.environ.setdefault("TEXTUAL_FPS", "120")
     from nodeplan_tui.app.shell import NodeplanApp
 
+    # Many short collections: the few long ones that suit a command would hold up a key.
+    gc.set_threshold(5000, 1, 100)
     NodeplanApp(launch).run_app()
     return DONE

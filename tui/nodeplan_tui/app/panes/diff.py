@@ -50,7 +50,7 @@ class DiffPane(OutlinePane):
     def repaint(self, node: NodePlan | None) -> None:
         session, analysis = self.session, self.session.analysis
         view = self._revision if self.is_whole else node
-        state = view, analysis.version, analysis.is_behind, session.fleet.is_listed, id(session.inventory)
+        state = view, analysis.version, analysis.is_behind, session.fleet.is_listed, id(session.fleet.planner)
         if state != self._painted:
             self._painted = state
             self.border_subtitle = plain(
@@ -68,10 +68,12 @@ class DiffPane(OutlinePane):
         nodes = [plan for plan in self._notable.values() if plan.problems or plan.warnings]
         yield from remarks([*map(str, inventory.problems), *by_message(nodes, lambda it: it.problems)], ())
         if size := self._folded.size:
-            if analysis.impact is None or (analysis.is_behind and not analysis.impact.pods):
-                yield Item([("Impact: judging…", Tone.MUTED)], "impact")
+            if impact := analysis.shown_impact:
+                yield from impact_items(
+                    impact, [("judging again…", Tone.MUTED)] if analysis.is_behind else ()
+                )
             else:
-                yield from impact_items(analysis.impact)
+                yield Item([("Impact: judging…", Tone.MUTED)], "impact")
             yield from branch(f"{counted(size, 'change')} to nodes", self._folded.items(), key="nodes")
         elif self.session.fleet.is_listed:
             yield from notes("No node changes.", Tone.GOOD)

@@ -92,7 +92,7 @@ class NodeTable(LineList):
             super().move_to(self.cursor)
         elif self.scroll_y or not 0 <= self.cursor < self.page_height:
             self.scroll_to(y=self.scroll_y + self.cursor - was_at, animate=False, immediate=True, force=True)
-        self.refresh()
+        self.refresh_changed_lines()
         if reveal:
             self.announce(self.Rearranged())
 

@@ -83,7 +83,7 @@ def _change_line(change: Change) -> Line:
     return line
 
 
-def impact_items(impact: Impact) -> list[Item]:
+def impact_items(impact: Impact, aside: Line = ()) -> list[Item]:
     if impact is NO_IMPACT:
         return []
 
@@ -97,7 +97,7 @@ def impact_items(impact: Impact) -> list[Item]:
             yield from notes(sentence, Tone.MUTED)
 
     tone = Tone.ALARM if impact.needs_consent else Tone.CAUTION if impact.pods else Tone.HEADING
-    return [Item([(headline(impact), tone)], "impact", children=details, is_open=True)]
+    return [Item([(headline(impact), tone)], "impact", aside, children=details, is_open=True)]
 
 
 def _workload_item(hurt: WorkloadImpact) -> Item:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.nodes.fleet import Fleet
 from nodeplan.nodes.plan import NodePlan, Plan
-from nodeplan.scheduling.impact import Impact
+from nodeplan.nodes.planner import Planner
+from nodeplan.scheduling.impact import NO_IMPACT, Impact
 from nodeplan.scheduling.workloads import Workloads, load_workloads
 from nodeplan.steps import Section
 from nodeplan.workflow.consequences import judge_impact, nodes_after, unfit_workloads
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from nodeplan.workflow.viewing import ObjectSet
 
 _PODS_KEEP_SECONDS = 120
-_LEAST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 5
+_LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 15, 20
 
 
 class Analysis:
@@ -38,16 +40,28 @@ class Analysis:
         self.object_sets: list[ObjectSet] | None = None
         self.unfit: dict[ObjectKey, str] = {}
         self.version = 0
+        self._judged_with: Planner | None = None
         self._fleet = fleet
         self._launch = launch
         self._on_change = on_change
         self._inventory: Inventory | None = None
         self._backend: Backend | None = None
-        self._seen: dict[str, NodePlan | None] = {}
+        self._judged: dict[str, NodePlan] = {}
         self._pods: tuple[Workloads, float] | None = None
         self._impact_wanted = asyncio.Event()
         self._sections_wanted = asyncio.Event()
         self._has_plan = asyncio.Event()
+        self._has_new_inventory = asyncio.Event()
+
+    @property
+    def shown_impact(self) -> Impact | None:
+        """None where "no harm" would mislead. A busy cluster is always ahead, so that alone hides nothing."""
+        is_of_this_plan = self.impact is not NO_IMPACT and self._judged_with is self._fleet.planner
+        return (
+            self.impact
+            if self.impact and (self.impact.pods or is_of_this_plan or not self.is_behind)
+            else None
+        )
 
     async def run(self) -> None:
         await asyncio.gather(self._follow_impact(), self._follow_sections())
@@ -55,6 +69,7 @@ class Analysis:
     def start_over(self, inventory: Inventory, backend: Backend | None) -> None:
         self._inventory, self._backend = inventory, backend
         self._sections_wanted.set()
+        self._has_new_inventory.set()
         self._want_impact()
 
     def forget_pods(self) -> None:
@@ -62,10 +77,8 @@ class Analysis:
 
     def notice(self, touched: Iterable[str]) -> None:
         for name in touched:
-            plan = self._fleet.plans.get(name)
-            if _scheduling_facts(plan) != _scheduling_facts(self._seen.get(name)):
+            if _scheduling_facts(self._fleet.plans.get(name)) != _scheduling_facts(self._judged.get(name)):
                 self._want_impact()
-            self._seen[name] = plan
         if self._fleet.is_current and self._fleet.planner:
             self._has_plan.set()
 
@@ -88,10 +101,13 @@ class Analysis:
             await self._impact_wanted.wait()
             plan = await self._current_plan()
             self._impact_wanted.clear()
-            nodes = dict(self._fleet.nodes)
+            self._has_new_inventory.clear()
+            self._judged = dict(self._fleet.plans)
+            nodes, planner = dict(self._fleet.nodes), self._fleet.planner
             started, pods_before = time.monotonic(), self._pods
             if self._backend:
                 self.impact = await judge_impact(plan, nodes, partial(self._workloads, self._backend))
+                self._judged_with = planner
             if manifests := [it for each in self.object_sets or () for it in each.manifests]:
                 after = await asyncio.to_thread(nodes_after, plan, nodes)
                 self.unfit = await asyncio.to_thread(unfit_workloads, manifests, after.values())
@@ -99,9 +115,9 @@ class Analysis:
             self._announce()
             # In a cluster that never stops changing, this must not starve the keys.
             worked_since = self._pods[1] if self._pods and self._pods is not pods_before else started
-            await asyncio.sleep(
-                max(_LEAST_REST, _REST_PER_SECOND_OF_WORK * (time.monotonic() - worked_since))
-            )
+            rest = max(_LEAST_REST, _REST_PER_SECOND_OF_WORK * (time.monotonic() - worked_since))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_new_inventory.wait(), min(rest, _LONGEST_REST))
 
     async def _workloads(self, backend: Backend) -> Workloads:
         if self._pods is None or time.monotonic() - self._pods[1] > _PODS_KEEP_SECONDS:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,8 @@ from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.file_watch import wait_for_a_save
 from nodeplan_tui.app.state.launch import Launch
 
-_SECONDS_BETWEEN_REPAINTS = 0.1
+_SECONDS_BETWEEN_REPAINTS = 0.2
+_HEAD_START_SECONDS = 1
 
 Listener = Callable[[set[str]], None]
 """Gets the names of the nodes whose plan changed."""
@@ -42,6 +43,7 @@ class Session:
         self._reload_wanted = asyncio.Event()
         self._retry_wanted = asyncio.Event()
         self._connected = asyncio.Event()
+        self._answered = asyncio.Event()
         self.analysis = Analysis(self.fleet, launch, self._changed.set)
 
     @property
@@ -106,12 +108,14 @@ class Session:
                 self._changed.set()
                 async for event in follow_nodes(self.backend):
                     self.fleet.absorb(event)
+                    self._answered.set()
                     self._changed.set()
             except NodeplanError as error:
                 self.connection_error = error
                 if isinstance(error, BackendError):
                     self.fleet.absorb(Interrupted(error))
             self._connected.set()
+            self._answered.set()
             self._changed.set()
             await self._retry_wanted.wait()
             if self.backend is None:
@@ -126,6 +130,9 @@ class Session:
         return self.launch.access.open(pinned, self._terminal)
 
     async def _follow_files(self) -> None:
+        # Reading would compete for the interpreter with loading the client, and delay the first rows.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._answered.wait(), _HEAD_START_SECONDS)
         while True:
             self._reload_wanted.clear()
             await self._connected.wait()

@@ -3,6 +3,7 @@
 from rich.segment import Segment
 from rich.style import Style as RichStyle
 from textual import events
+from textual.geometry import Region
 from textual.markup import parse_style
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -46,6 +47,7 @@ class LineList(ScrollView, can_focus=True):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._tone_styles: dict[tuple[Tone, bool], RichStyle] = {}
+        self._drawn: dict[int, tuple[Line, bool]] = {}
 
     @property
     def row_count(self) -> int:
@@ -71,9 +73,15 @@ class LineList(ScrollView, can_focus=True):
             lines = self.lines_of(self.cursor)
             top = min(max(int(self.scroll_y), lines.stop - self.page_height), lines.start)
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
-        self.refresh()
+        self.refresh_changed_lines()
         if self.cursor != before:
             self.announce(self.Moved(self))
+
+    def refresh_changed_lines(self) -> None:
+        """Drawing a line costs many times more than finding that it is the same."""
+        width, height = self.size
+        if changed := [Region(0, y, width, 1) for y in range(height) if self._drawn.get(y) != self._look(y)]:
+            self.refresh(*changed)
 
     def announce(self, message: Message) -> None:
         # A message stops bubbling at its sender, which by default is whoever's handler is running.
@@ -104,8 +112,7 @@ class LineList(ScrollView, can_focus=True):
         self._tone_styles.clear()
 
     def render_line(self, y: int) -> Strip:
-        row, line = self.line_at(self._index_at(y))
-        is_cursor = row == self.cursor and self.shows_cursor
+        line, is_cursor = self._drawn[y] = self._look(y)
         blank = self._style(Tone.KEY, is_cursor)
         text = Strip([Segment(printable(text), self._style(tone, is_cursor)) for text, tone in line])
         left = int(self.scroll_x)
@@ -115,6 +122,10 @@ class LineList(ScrollView, can_focus=True):
     @property
     def shows_cursor(self) -> bool:
         return self.has_focus
+
+    def _look(self, y: int) -> tuple[Line, bool]:
+        row, line = self.line_at(self._index_at(y))
+        return line, row == self.cursor and self.shows_cursor
 
     def _index_at(self, y: int) -> int:
         return y - self.fixed_lines + (int(self.scroll_y) if y >= self.fixed_lines else 0)

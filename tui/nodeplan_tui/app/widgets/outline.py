@@ -139,7 +139,7 @@ class Outline(LineList):
         self._add(self._items, (), ())
         self.cursor = max(0, min(self._row_at(at_cursor), len(self._rows) - 1))
         self.virtual_size = Size(0, len(self._lines))
-        self.refresh()
+        self.refresh_changed_lines()
 
     def _add(self, items: Iterable[Item], parent: tuple[Hashable, ...], above: tuple[object, ...]) -> None:
         for item in items:
