@@ -7,10 +7,9 @@ from functools import partial
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.scheduling.impact import assess
 from nodeplan.scheduling.workloads import load_workloads
-from tests.benchmarks import app, commands
+from tests.benchmarks import app, commands, scale
 from tests.benchmarks.processes import interleave
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
-from tests.scheduling import scale
 from tests.support.workloads import path_of, pod_object
 
 PODS_A_NODE = 3

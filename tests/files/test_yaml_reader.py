@@ -42,6 +42,7 @@ def test_empty_documents_are_left_out_and_lines_count_through_the_file():
     [
         (b"a:\n\tb: hunter2\n", 2, "Indent with spaces, not tabs"),
         (b"a: b\nc: hunter2: x\n", 2, "quote a value that holds ': '"),
+        (b"a:\xc2\xa0hunter2\nb: c\n", 2, "Line 1 holds a no-break space"),
         (b"a: 'hunter2\n", 2, "Close the quote. Is the file cut short?"),
         (b"a: [hunter2\n", 2, "Close the bracket"),
         (b"a: b\nc: !hunter2\n", 2, "Quote a value that starts with '!'"),

@@ -87,22 +87,28 @@ def _built(content: bytes, file: Path) -> TreeBuilder:
             check_count(_events(content), file)
         builder.consume(_events(content))
     except yaml.MarkedYAMLError as error:
-        raise InputError([*builder.problems, _syntax_problem(error, file)]) from error
+        raise InputError([*builder.problems, _syntax_problem(error, content, file)]) from error
     except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
         message = f"this is not UTF-8 text ({error.reason}). Remove the character, or save the file as UTF-8."
-        raise InputError.at(Location(file, line), message) from error
+        raise InputError.at(Location(file, _line_at(content, error.position)), message) from error
     except UnicodeDecodeError:
         message = "broken YAML: a tag's %-escapes are not UTF-8. Quote a value that starts with '!'."
         raise InputError.at(Location(file), message) from None
     return builder
 
 
-def _syntax_problem(error: yaml.MarkedYAMLError, file: Path) -> Problem:
+def _line_at(content: bytes, offset: int) -> int:
+    return content.count(b"\n", 0, offset) + 1
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, content: bytes, file: Path) -> Problem:
     # The offending line is not quoted, since it may hold a secret.
     message = f"broken YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
     hint = next((hint for cause, hint in _SYNTAX_HINTS.items() if cause in message), "")
     line = error.problem_mark.line + 1 if error.problem_mark else 0
+    # Text pasted from a web page has these, and they look like any space.
+    if (at := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+        hint = f"{hint} Line {_line_at(content, at)} holds a no-break space: type a plain one.".lstrip()
     return Problem(Location(file, line), f"{message}. {hint}".rstrip())

@@ -1,13 +1,6 @@
-"""CPU time of the impact of 150,000 pods on 5,000 nodes: `python -m tests.scheduling.scale`."""
+"""150,000 pods on 5,000 nodes, and the plans whose impact is timed."""
 
-import asyncio
-import statistics
-import time
-
-from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.kube.node import Field
-from nodeplan.scheduling.impact import assess
-from nodeplan.scheduling.workloads import load_workloads
 from tests.support.objects import live_node
 from tests.support.workloads import (
     budget_object,
@@ -68,24 +61,3 @@ def workload_objects():
         }
         yield volume_object(name, f"{HOSTNAME}={node}", claim=name)
         yield pod_object(name, node, owner="StatefulSet/db", labels={"pod-name": name}, **spec)
-
-
-def main():
-    nodes = {node.name: node for node in fleet()}
-    workloads = asyncio.run(load_workloads(MockBackend(workload_objects())))
-    for title, change in PLANS.items():
-        changed = {name: change(node) for name, node in nodes.items()}
-        runs = []
-        for _ in range(3):
-            started = time.process_time()
-            impact = assess(nodes, changed, workloads)
-            runs.append(time.process_time() - started)
-        distinct = len({pod.constraints for pod in workloads.pods})
-        print(
-            f"{statistics.median(runs):.2f} s  {len(workloads.pods):,} pods, {distinct:,} constraints; "
-            f"every node gets {title}: {impact.summary}"
-        )
-
-
-if __name__ == "__main__":
-    main()
