@@ -57,7 +57,10 @@ async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
     async with fleet(SMALL) as ui:
         await ui.press("a")
         await ui.dialog("3 pods evicted", "type: ml-prod")
-        await ui.press("tab", *"ml-pro", "enter")
+        await ui.press("G")
+        await ui.see("quota-controller", within="#frame")
+        await ui.press("g", "tab", *"ml-pro", "enter")
+        await ui.see("3 pods evicted", "That is not the cluster's name")
         await ui.pilot.click("#yes")
         assert written(ui) == []
         ui.app.screen.query_one("#consent").focus()
@@ -67,6 +70,14 @@ async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
         await ui.see("No node changes")
         await ui.no_longer_see("to manifests")
         await ui.no_longer_see("plan hurts")
+
+
+async def test_a_dry_run_says_that_the_apply_would_disrupt_pods(fleet):
+    async with fleet(SMALL) as ui:
+        await ui.filter("inf-b")
+        await ui.press("d")
+        await ui.close("Nothing was changed", "An apply may disrupt pods", "3 pods evicted")
+        assert written(ui) == []
 
 
 async def test_the_confirmation_judges_pods_that_came_after_the_pane_was_drawn(lab):
@@ -152,8 +163,23 @@ async def test_history_lists_an_apply_and_undoes_it(lab):
         await ui.press("U")
         await ui.dialog("Undo?", "c: passed over", "leaves the YAML alone", "cannot bring pods back")
         await ui.approve()
-        await ui.close("2 node changes applied")
+        await ui.close("2 node changes applied", "their earlier values again")
         assert [tier(ui, name) for name in "abc"] == [None, None, "hand"]
+
+
+async def test_an_undo_warns_of_a_redo_and_of_another_inventory(inventory, lab):
+    async with lab() as ui:
+        for key, totals in [("a", "3 in sync"), ("U", "3 drifted")]:
+            await ui.press(key)
+            await ui.dialog("esc: No")
+            assert "takes back an undo" not in ui.text() and "done with the inventory" not in ui.text()
+            await ui.approve()
+            await ui.close("3 node changes applied")
+            await ui.see(totals)
+        inventory.write_text(inventory.read_text().replace("cluster: lab", "cluster: other"))
+        await ui.see("cluster other")
+        await ui.press("U")
+        await ui.dialog("takes back an undo", "done with the inventory lab, not other")
 
 
 async def test_cordon_and_uncordon(lab):
@@ -174,7 +200,7 @@ async def test_a_drain_shows_verdicts_and_needs_its_flags(lab):
     pods = [pod_object("bare", "a"), pod_object("agent", "a", owner="DaemonSet/agent")]
     async with lab([node_object("a"), *pods], size=SMALL) as ui:
         await ui.press("r")
-        await ui.dialog("refused default/bare", "needs --force", "skip default/agent")
+        await ui.dialog("refused default/bare", "needs --force", "skip default/agent", "cordons first")
         await ui.pilot.click("#yes")
         assert ui.mock.writes == []
         await ui.press("shift+tab", "shift+tab", "space")

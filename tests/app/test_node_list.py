@@ -49,6 +49,8 @@ async def test_the_cursor_moves_by_vi_keys_and_the_profile_pane_follows(fleet):
     [
         ("DB-", ["db-a01", "db-b01", "db-c01"]),
         ("storage !b01", ["db-a01", "db-c01"]),
+        ("app-a01|db-a01|", ["app-a01", "db-a01"]),
+        ("db- !a01|c01", ["db-b01"]),
         ("acme.example/cuda=12.4", ["gpu-a01", "gpu-a02", "gpu-a03", "gpu-a04"]),
         ("kubernetes.io/hostname in (cp-a01,db-b01)", ["cp-a01", "db-b01"]),
         ("-l acme.example/ssd", ["db-a01", "db-b01", "db-c01"]),
@@ -61,6 +63,13 @@ async def test_the_filter_works_as_it_is_typed(fleet, typed, names):
         await ui.see(f"{len(names)} of 60")
         await ui.press("escape")
         await ui.until(lambda: len(ui.rows()) > 10)
+
+
+@pytest.mark.parametrize(("typed", "hint"), [("tier=web", "with its prefix"), ("a.*", "as plain text")])
+async def test_a_filter_that_keeps_nothing_gives_the_likely_reason(lab, typed, hint):
+    async with lab([node_object("a", {"example.com/tier": "web"})]) as ui:
+        await ui.filter(typed)
+        await ui.see("No node matches the filter", hint)
 
 
 async def test_a_broken_selector_says_why_and_chooses_no_node(lab):

@@ -138,6 +138,14 @@ async def test_a_manifest_explains_its_place(fleet):
         await ui.see("! fits no node", "After the plan it fits no node:")
 
 
+async def test_a_row_that_opens_scrolls_its_content_into_view(fleet):
+    async with fleet(SMALL) as ui:
+        await ui.press("4")
+        await ui.see("Stage 4 tier 20, after what it needs")
+        await ui.press("G", "enter")
+        await ui.see("Tier 100:", "▸ YAML")
+
+
 async def test_a_secrets_value_is_masked(fleet):
     async with fleet() as ui:
         manifests = ui.main.session.analysis.object_sets[0].manifests

@@ -34,6 +34,11 @@ def test_exit_codes(tmp_path, nodes, codes, output):
     assert [nodeplan(*command, *site).code for command in commands] == codes
 
 
+def test_a_saved_plan_with_errors_does_not_look_clean(tmp_path):
+    ran = nodeplan("plan", *mock_site(tmp_path, NODES, IN_SYNC | {"missing": {}}))
+    assert "Plan for prod: No changes. It is incomplete: 1 error." in ran.out
+
+
 def test_a_bug_exits_with_2(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("nodeplan.nodes.planner.Planner.plan", lambda *_: 1 / 0)
     assert run(["plan", *map(str, mock_site(tmp_path, NODES, DRIFTED))]) == 2

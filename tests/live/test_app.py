@@ -126,6 +126,7 @@ async def test_from_an_empty_folder_through_import_edit_apply_and_undo(kind, tmp
         await ui.dialog("Import into")
         await ui.press("enter")
         await ui.see("4 in sync", "No node changes")
+        assert "file is gone" not in ui.text()
         assert "context: test" in (tmp_path / "cluster.yaml").read_text()
 
         await ui.press("j", "E")

@@ -95,9 +95,9 @@ async def test_a_held_write_does_not_hold_up_the_others(cluster, proxy, backend,
     proxy.on("PATCH", "/nodes/a", hold := Hold())
     write = asyncio.create_task(backend.patch(NODES, "a", labelled(version)))
     await eventually(lambda: hold.waiting)
-    assert b"b2" not in await backend.get(NODES, "a")
+    assert b'"b2"' not in await backend.get(NODES, "a")
     hold.release()
-    assert b"b2" in await write
+    assert b'"b2"' in await write
 
 
 async def test_half_a_page_is_fetched_again(proxy, backend, version):
@@ -124,7 +124,7 @@ async def test_a_403_is_sent_once_and_names_the_verb_and_resource(cluster, versi
 
 
 async def test_a_dry_run_is_checked_by_the_server_and_stores_nothing(cluster, backend, version):
-    assert b"b2" in await backend.patch(NODES, "a", labelled(version), dry_run=True)
+    assert b'"b2"' in await backend.patch(NODES, "a", labelled(version), dry_run=True)
     with pytest.raises(Refused, match="a valid label must be"):
         await backend.patch(NODES, "a", {"metadata": {"labels": {"rack": "b 2"}}}, dry_run=True)
     assert cluster.node("a")["metadata"]["resourceVersion"] == version

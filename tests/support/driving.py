@@ -99,15 +99,17 @@ class Ui:
         await self.until(lambda: self.app.screen is self.main and is_idle(), "the main screen")
 
     async def settled(self):
-        """The plan, its impact and the manifests are all worked out."""
+        """The plan, its impact and the manifests are all worked out, and painted."""
         session = self.main.session
         analysis = session.analysis
 
         def is_settled():
             compared = not (session.inventory and session.inventory.manifests) or analysis.sections
-            return session.fleet.is_current and analysis.impact and not analysis.is_behind and compared
+            is_judged = analysis.impact and not analysis.is_behind
+            return session.fleet.is_current and is_judged and compared and not session._changed.is_set()
 
         await self.until(is_settled, "the plan")
+        await self.pilot.pause()
         await self.no_longer_see("so far")
         await self.no_longer_see("judging")
         await self.no_longer_see("Reading…")

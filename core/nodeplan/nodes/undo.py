@@ -11,7 +11,8 @@ from nodeplan.nodes.ownership import UnreadableRecord, parse_record
 from nodeplan.nodes.plan import NodePlan, Plan, SyncState
 
 _NOTICE = (
-    "Undo leaves the YAML alone, so the next plan will show these changes again. It cannot bring pods back."
+    "Undo leaves the YAML alone, so the next plan will show these changes again. "
+    "It cannot bring pods back, and leaves manifests, releases and tags as they are."
 )
 
 

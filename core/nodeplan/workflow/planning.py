@@ -171,4 +171,9 @@ def _unfit_manifests(section: Section, nodes: Mapping[str, Node]) -> list[str]:
 
 async def plan_cluster_undo(entry: JournalEntry, backend: Backend, nodes: Mapping[str, Node]) -> ClusterPlan:
     plan = plan_undo(entry, nodes, backend.target)
-    return ClusterPlan(plan, await judge_impact(plan, nodes, partial(load_workloads, backend)))
+    impact = await judge_impact(plan, nodes, partial(load_workloads, backend))
+    redo = (
+        "This takes back an undo, and so puts back what that undid. "
+        "To go further back, choose an earlier apply from the history."
+    )
+    return ClusterPlan(plan, impact, cautions=(redo,) if entry.undoes else ())

@@ -51,7 +51,9 @@ def plan_lines(plan: ClusterPlan) -> Iterator[str]:
     if plan.impact is not NO_IMPACT:
         yield from _impact_lines(plan.impact)
         yield ""
-    yield f"Plan for {plan.nodes.cluster}: {plan.summary}."
+    # The errors go to stderr, and a saved plan must not look clean without them.
+    errors = f" It is incomplete: {counted(len(plan.problems), 'error')}." if plan.problems else ""
+    yield f"Plan for {plan.nodes.cluster}: {plan.summary}.{errors}"
     if adoptable := plan.nodes.adoptable:
         yield f"{counted(adoptable, 'declared key')} already right but not owned: --adopt takes ownership."
     if orphans := [

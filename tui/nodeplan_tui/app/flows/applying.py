@@ -11,12 +11,11 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.nodes.journal import JournalEntry
 from nodeplan.nodes.results import NodeResult
 from nodeplan.nodes.rollout import Rollout
-from nodeplan.scheduling.impact import NO_IMPACT
 from nodeplan.scheduling.workloads import load_workloads
 from nodeplan.steps import StepResult, StepState
 from nodeplan.text import counted
-from nodeplan.workflow.applying import ApplyOptions, apply_cluster
-from nodeplan.workflow.consequences import judge_impact
+from nodeplan.workflow.applying import ApplyOptions, ClusterResult, apply_cluster
+from nodeplan.workflow.consequences import headline, judge_impact
 from nodeplan.workflow.planning import ClusterPlan, plan_cluster_undo
 from nodeplan_tui.app.flows.steps import wait_for
 from nodeplan_tui.app.panes.looks import RESULT_TONES
@@ -34,7 +33,7 @@ _PLANNING = "Working out the changes and what they would do to pods…"
 async def dry_run(main: MainScreen) -> None:
     names, words = main.nodes.marked_or_filtered
     inventory = main.session.require_inventory()
-    plan = await wait_for(main, "Dry run", "Planning…", partial(_plan, main.session, inventory, names, False))
+    plan = await wait_for(main, "Dry run", _PLANNING, partial(_plan, main.session, inventory, names))
     if plan and _has_changes(main, plan, words):
         await _carry_out(
             main, f"Dry run of {words}", plan, ApplyOptions(True, rollout=main.session.launch.rollout)
@@ -44,7 +43,7 @@ async def dry_run(main: MainScreen) -> None:
 async def apply(main: MainScreen) -> None:
     names, words = main.nodes.marked_or_filtered
     inventory = main.session.require_inventory()
-    plan = await wait_for(main, "Apply", _PLANNING, partial(_plan, main.session, inventory, names, True))
+    plan = await wait_for(main, "Apply", _PLANNING, partial(_plan, main.session, inventory, names))
     if plan and _has_changes(main, plan, words) and (rollout := await _confirm(main, "Apply", words, plan)):
         await _require_same_files(main.session, inventory)
         await _carry_out(
@@ -64,11 +63,14 @@ async def undo_entry(main: MainScreen, entry: JournalEntry) -> None:
     work = partial(plan_cluster_undo, entry, session.require_backend(), dict(session.fleet.nodes))
     words = f"the {'undo' if entry.undoes else 'apply'} of {entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
     plan = await wait_for(main, "Undo", _PLANNING, work)
+    if plan and session.inventory and session.inventory.cluster != entry.cluster:
+        foreign = f"That was done with the inventory {entry.cluster}, not {session.inventory.cluster}."
+        plan = replace(plan, cautions=(foreign, *plan.cautions))
     if plan and _has_changes(main, plan, words) and (rollout := await _confirm(main, "Undo", words, plan)):
         await _carry_out(main, f"Undo {words}", plan, ApplyOptions(False, plan.impact.needs_consent, rollout))
 
 
-async def _plan(session: Session, inventory: Inventory, names: list[str] | None, judge: bool) -> ClusterPlan:
+async def _plan(session: Session, inventory: Inventory, names: list[str] | None) -> ClusterPlan:
     """Some chosen nodes mean nodes only."""
     backend = session.require_backend()
     await _require_same_files(session, inventory)
@@ -76,7 +78,7 @@ async def _plan(session: Session, inventory: Inventory, names: list[str] | None,
     planned = await session.analysis.plan_sections(inventory, backend, plan) if names is None else {}
     return ClusterPlan(
         plan,
-        await judge_impact(plan, nodes, partial(load_workloads, backend)) if judge else NO_IMPACT,
+        await judge_impact(plan, nodes, partial(load_workloads, backend)),
         tuple(section for section in planned.values() if not isinstance(section, NodeplanError)),
         (
             *map(str, inventory.problems),
@@ -117,7 +119,7 @@ async def _confirm(main: MainScreen, verb: str, words: str, plan: ClusterPlan) -
 
 
 def _plan_items(plan: ClusterPlan) -> Iterator[Item]:
-    yield from remarks(plan.problems, plan.nodes.warnings)
+    yield from remarks(plan.problems, [*plan.cautions, *plan.nodes.warnings])
     yield from impact_items(plan.impact)
     yield from branch("Nodes", FoldedChanges(plan.nodes.changes).items())
     for section in plan.sections:
@@ -132,8 +134,7 @@ async def _carry_out(main: MainScreen, title: str, plan: ClusterPlan, options: A
         report = partial(_report, progress)
         backend, journal = session.require_backend(), session.launch.journal
         result = await apply_cluster(plan, backend, journal, options, report, on_wait=progress.say)
-        undoable = " After closing this, U takes the node changes back." if result.nodes.applied else ""
-        return result.summary + undoable, Tone.ALARM if result.failures else Tone.GOOD
+        return _last_word(plan, result)
 
     stopped = "Stopped. Each node is wholly old or wholly new; apply again to finish."
     await main.app.push_screen_wait(
@@ -141,6 +142,18 @@ async def _carry_out(main: MainScreen, title: str, plan: ClusterPlan, options: A
     )
     if not options.dry_run:
         session.refresh()
+
+
+def _last_word(plan: ClusterPlan, result: ClusterResult) -> Span:
+    tone = Tone.ALARM if result.failures else Tone.GOOD
+    if result.nodes.dry_run and plan.impact.needs_consent:
+        # The server accepts a write whatever it does to pods, so "accepted" alone would read as safe.
+        return f"{result.summary}\nAn apply may disrupt pods. {headline(plan.impact)}", Tone.ALARM
+    if not result.nodes.applied:
+        return result.summary, tone
+    if plan.nodes.undoes:
+        return f"{result.summary} Those keys have their earlier values again.", tone
+    return f"{result.summary} After closing this, U takes the node changes back.", tone
 
 
 def _report(progress: Progress, result: NodeResult | StepResult) -> None:

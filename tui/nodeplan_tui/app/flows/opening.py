@@ -30,7 +30,7 @@ async def import_cluster(main: MainScreen) -> None:
 
     suggested = target.context.rpartition("/")[2]
     prompt = Prompt(
-        f"Import into {session.file / 'cluster.yaml'} as", "The cluster's name.", parse, text=suggested
+        f"Import into {session.file / 'cluster.yaml'}", "A name for the cluster.", parse, text=suggested
     )
     if name := await main.app.push_screen_wait(prompt):
         nodes = dict(session.fleet.nodes)

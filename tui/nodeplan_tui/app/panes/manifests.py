@@ -47,9 +47,13 @@ class ManifestsPane(OutlinePane):
         if objects.ordering is None:
             yield from notes(objects.error, Tone.CAUTION)
             return
+        highest = 0
         for stage in objects.ordering.stages:
-            tiers = ", ".join(map(str, sorted({entry.tier for entry in stage})))
-            line = [(f"Stage {stage[0].stage}", Tone.HEADING), (f"  tier {tiers}", Tone.MUTED)]
+            tiers = sorted({entry.tier for entry in stage})
+            held_back = ", after what it needs" if tiers[0] < highest else ""
+            why = f"  tier {', '.join(map(str, tiers))}{held_back}"
+            highest = max(highest, tiers[-1])
+            line = [(f"Stage {stage[0].stage}", Tone.HEADING), (why, Tone.MUTED)]
             children = partial(self._object_items, objects, stage)
             yield Item(line, stage[0].stage, children=children, is_open=True)
         yield from remarks((), objects.ordering.warnings)

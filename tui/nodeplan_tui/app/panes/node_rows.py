@@ -23,15 +23,27 @@ class Row(NamedTuple):
 
 
 def parse_filter(text: str) -> Callable[[Row], bool]:
-    """A label selector, or words that must all be in the row, `!word` for one that must not. ValueError."""
+    """A label selector, or tests that must all hold: `word`, `this|that` or `!word`. Raises ValueError."""
     if _IS_SELECTOR.search(text := text.strip()):
         selector = Selector.parse(text.removeprefix("-l"))
         return lambda row: row.plan.live is not None and selector.matches(row.plan.live.labels)
-    words = text.lower().split()
-    if len(words) == 1 and not text.startswith("!"):
-        return lambda row: words[0] in row.searched
-    tests = [(word.removeprefix("!"), not word.startswith("!")) for word in words if word != "!"]
-    return lambda row: all((word in row.searched) is wanted for word, wanted in tests)
+    tests = [
+        (re.compile("|".join(map(re.escape, choices))).search, word.startswith("!"))
+        for word in text.lower().split()
+        if (choices := list(filter(None, word.removeprefix("!").split("|"))))
+    ]
+    if len(tests) == 1:
+        # The usual case, spared a generator for each row.
+        search, is_negated = tests[0]
+        return lambda row: (search(row.searched) is None) is is_negated
+    return lambda row: all((search(row.searched) is None) is is_negated for search, is_negated in tests)
+
+
+def filter_hint(text: str) -> str:
+    """The likely reason that a filter keeps no node."""
+    if _IS_SELECTOR.search(text):
+        return "A selector is matched against live labels, and needs each key with its prefix."
+    return "Words are matched as plain text, and this|that matches either."
 
 
 class NodeRows:

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.node_rows import parse_filter
+from nodeplan_tui.app.panes.node_rows import filter_hint, parse_filter
 from nodeplan_tui.app.panes.node_table import NodeTable
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.state.session import Session
@@ -145,8 +145,9 @@ class NodesPane(Pane):
         if self._filter_error:
             return self._filter_error
         if session.fleet.plans:
-            what = "No node matches the filter" if self._filter.value.strip() else "No node has drifted"
-            return f"{what}. Press esc to see them all."
+            if text := self._filter.value.strip():
+                return f"No node matches the filter. Press esc to see them all.\n{filter_hint(text)}"
+            return "No node has drifted. Press esc to see them all."
         if session.connection_error or session.fleet.interruption:
             return "No nodes to show. The cause is at the top."
         if session.fleet.is_listed:

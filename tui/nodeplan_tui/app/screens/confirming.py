@@ -39,6 +39,8 @@ class Confirm(Dialog[Answer]):
         Binding("left", "app.focus_previous", "Previous", show=False),
         Binding("j,down", "scroll_details(1)", "Down", show=False),
         Binding("k,up", "scroll_details(-1)", "Up", show=False),
+        Binding("g", "scroll_details_to(False)", "Top", show=False),
+        Binding("G", "scroll_details_to(True)", "Bottom", show=False),
     ]
     HINT = "tab: move · enter: press · j k: scroll · esc: No"
 
@@ -63,6 +65,10 @@ class Confirm(Dialog[Answer]):
         yield from self.settings()
         yield Horizontal(Button("No", id="no", compact=True), *self.conditions(), self.yes, classes="row")
 
+    def on_mount(self) -> None:
+        # An earlier toast would cover a part of the question.
+        self.app.clear_notifications()
+
     def settings(self) -> Iterable[Widget]:
         return ()
 
@@ -80,6 +86,9 @@ class Confirm(Dialog[Answer]):
     def action_scroll_details(self, lines: int) -> None:
         self.details.scroll_relative(y=lines, animate=False)
 
+    def action_scroll_details_to(self, end: bool) -> None:
+        self.details.scroll_to(y=self.details.max_scroll_y if end else 0, animate=False)
+
 
 class ConfirmApply(Confirm[Rollout]):
     """With `name_to_type`, the plan is disruptive and that name is the consent."""
@@ -96,7 +105,7 @@ class ConfirmApply(Confirm[Rollout]):
     ) -> None:
         super().__init__(verb, what, target, summary, details, rollout)
         self._name_to_type = name_to_type
-        self._typed = Input(id="consent", compact=True)
+        self._typed = Input(placeholder="the cluster's name", id="consent", compact=True)
         self._batch = Input(placeholder="all", restrict=r"[0-9]{0,6}", id="batch", compact=True)
         self._pause = Input(placeholder="0", restrict=r"[0-9]{0,5}", id="pause", compact=True)
         self._objection = Label(classes="objection")
@@ -120,12 +129,20 @@ class ConfirmApply(Confirm[Rollout]):
             self.approval = replace(self.approval, batch=batch, pause=int(self._pause.value or 0))
         except NodeplanError as error:
             objection = str(error)
-        self._objection.update(objection)
-        self._objection.display = bool(objection)
+        self._object(objection)
         self.yes.disabled = bool(objection) or self._name_to_type not in (None, self._typed.value)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.approve() if event.input is self._typed else self.focus_next()
+        if event.input is not self._typed:
+            self.focus_next()
+        elif event.value != self._name_to_type:
+            self._object("That is not the cluster's name.")
+        else:
+            self.approve()
+
+    def _object(self, objection: str) -> None:
+        self._objection.update(objection)
+        self._objection.display = bool(objection)
 
 
 class ConfirmDrain(Confirm[DrainPreview]):
@@ -143,7 +160,7 @@ class ConfirmDrain(Confirm[DrainPreview]):
     def on_checkbox_changed(self) -> None:
         options = DrainOptions(force=self._force.value, delete_emptydir_data=self._empty_dir.value)
         preview = self.approval = self.approval.with_options(options)
-        self.summary.update(plain(preview.summary))
+        self.summary.update(plain(f"{preview.summary}. A drain cordons first."))
         order = list(_VERDICT_TONES)
         verdicts = sorted(preview.verdicts, key=lambda judged: order.index(judged.verdict))
         self.details.show(

@@ -167,10 +167,10 @@ class Session:
             self.file_error = error
             return
         was_broken = self.file_error is not None
-        self.inventory = inventory
+        # Together, so that no repaint pairs the new inventory with the old error.
+        self.inventory, self.file_error = inventory, None
         planner = self.fleet.planner
         await self.plan_with(replace(planner, inventory=inventory) if planner else Planner(inventory))
-        self.file_error = None
         self.analysis.start_over(inventory, self.backend)
         if was_broken and self.backend is None:
             # The fault may have been what hid the inventory's context.

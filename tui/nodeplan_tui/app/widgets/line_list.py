@@ -70,12 +70,15 @@ class LineList(ScrollView, can_focus=True):
     def move_to(self, row: int) -> None:
         before, self.cursor = self.cursor, max(0, min(row, self.row_count - 1))
         if self.row_count:
-            lines = self.lines_of(self.cursor)
-            top = min(max(int(self.scroll_y), lines.stop - self.page_height), lines.start)
-            self.scroll_to(y=top, animate=False, immediate=True, force=True)
+            self.reveal(self.lines_of(self.cursor))
         self.refresh_changed_lines()
         if self.cursor != before:
             self.announce(self.Moved(self))
+
+    def reveal(self, lines: range) -> None:
+        """Scrolls to as many of them as fit, from the first."""
+        top = min(max(int(self.scroll_y), lines.stop - self.page_height), lines.start)
+        self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
     def refresh_changed_lines(self) -> None:
         """Drawing a line costs many times more than finding that it is the same."""

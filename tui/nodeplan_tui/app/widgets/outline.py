@@ -113,8 +113,12 @@ class Outline(LineList):
                 self.move_to(self._row_at(path[:-1]))
 
     def _set_open(self, is_open: bool) -> None:
-        self._folds[self._rows[self.cursor].path] = is_open
+        path = self._rows[self.cursor].path
+        self._folds[path] = is_open
         self._lay_out()
+        if is_open:
+            opened = [row.lines for row in self._rows if row.path[: len(path)] == path]
+            self.reveal(range(opened[0].start, opened[-1].stop))
 
     def _is_open(self, path: tuple[Hashable, ...], item: Item) -> bool:
         return item.children is not None and self._folds.get(path, item.is_open)
