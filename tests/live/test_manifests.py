@@ -294,7 +294,8 @@ async def test_many_objects_are_read_by_one_list_and_only_changed_ones_are_dry_r
     server.forget_requests()
     assert [step.summary for step in (await plan(backend, *ours)).steps] == ["create", "update"]
     verbs = [event["verb"] for event in server.requests() if "/configmaps" in event["requestURI"]]
-    assert verbs == ["list", *["get"] * (12 if strangers else 0), "patch"]
+    # After the list, the objects are compared concurrently.
+    assert [verbs[0], *sorted(verbs[1:])] == ["list", *["get"] * (12 if strangers else 0), "patch"]
 
 
 async def test_a_wait_for_a_workload_does_not_hold_up_later_stages(server, backend):
