@@ -7,31 +7,26 @@ import re
 import struct
 import subprocess
 import termios
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from tests.support.commands import NODEPLAN, SAMPLES, nodeplan
 from tests.support.kubeconfigs import StubPlugin, write_kubeconfig
 from tests.support.objects import node_object
+from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 
 
-class Terminal:
-    def __init__(self, process, descriptor):
-        self.process, self._descriptor, self._output = process, descriptor, b""
-
+class AppTerminal(Terminal):
     def send(self, keys):
-        os.write(self._descriptor, keys.encode())
+        os.write(self.descriptor, keys.encode())
 
     def read(self):
-        with suppress(OSError):
-            while chunk := os.read(self._descriptor, 65536):
-                self._output += chunk
-        return re.sub(r"\x1b\[[0-9;?<>]*[a-zA-Z]", "", self._output.decode(errors="replace"))
+        return re.sub(r"\x1b\[[0-9;?<>]*[a-zA-Z]", "", self.text)
 
     def expect(self, text):
         """Among what came since the last one."""
         wait_until(lambda: text in self.read(), text)
-        self._output = b""
+        self._seen = b""
 
     def exit_code(self):
         wait_until(lambda: self.read() is not None and self.process.poll() is not None, "the end")
@@ -42,7 +37,6 @@ class Terminal:
 def on_a_terminal(*arguments, **environment):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 45, 160, 0, 0))
-    os.set_blocking(ours, False)
     with subprocess.Popen(
         [NODEPLAN, *map(str, arguments)],
         stdin=theirs,
@@ -53,7 +47,7 @@ def on_a_terminal(*arguments, **environment):
         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
     ) as process:
         try:
-            yield Terminal(process, ours)
+            yield AppTerminal(ours, process)
         finally:
             process.kill()
             os.close(ours)

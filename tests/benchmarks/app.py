@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from tests.benchmarks.keys import time_filter, time_move, time_sort, top_row
 from tests.benchmarks.nodes import inventory, kubelet_node, node_names
-from tests.benchmarks.processes import NODEPLAN, find_k9s, interleave
+from tests.benchmarks.processes import find_k9s, interleave
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
 from tests.benchmarks.terminal import launched
+from tests.support.commands import NODEPLAN
 
 _SETTLING_SECONDS = 3
 """Longer than the 2 s between k9s's refreshes."""

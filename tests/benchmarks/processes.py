@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support.commands import NODEPLAN
 from tests.support.programs import find_program
 
-NODEPLAN = Path(sys.executable).with_name("nodeplan")
 _HERE = Path(__file__).parent
 SENDER = [sys.executable, "-P", _HERE / "sender.py"]
 

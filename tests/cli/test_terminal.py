@@ -2,35 +2,18 @@
 
 import os
 import pty
-import select
 import signal
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
 from tests.cli.mock_site import mock_site
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
+from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 
 QUESTION = "Apply to the context mock (mock, mock://mock)? [y/N]"
-
-
-class Terminal:
-    def __init__(self, descriptor, process):
-        self.descriptor = descriptor
-        self.process = process
-        self._seen = b""
-
-    @property
-    def text(self):
-        # Linux reports the closing of the other end as an error.
-        with suppress(OSError):
-            while select.select([self.descriptor], [], [], 0)[0] and (
-                chunk := os.read(self.descriptor, 4096)
-            ):
-                self._seen += chunk
-        return self._seen.decode(errors="replace")
 
 
 @contextmanager
