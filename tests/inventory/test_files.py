@@ -24,13 +24,24 @@ def test_a_file_named_twice_is_read_once_and_what_editors_leave_is_passed_over(l
     assert list(load("include: [nodes, nodes/*.yaml, '*.yaml', ./nodes/a.yaml]").nodes) == ["a"]
 
 
-@pytest.mark.parametrize("pattern", ["gone.yaml", "*.yml", "empty"])
+@pytest.mark.parametrize("pattern", ["gone.yaml", "*.yml", "empty", "hidden", "nested", "h*"])
 def test_an_include_that_matches_no_file_is_an_error_and_its_profiles_are_not_called_unknown(
-    refusal, tmp_path, pattern
+    refusal, write, tmp_path, pattern
 ):
     (tmp_path / "empty").mkdir()
+    write("hidden/.a.yaml", "nodes: [{name: b}]\n")
+    write("hidden/.old/a.yaml", "nodes: [{name: b}]\n")
+    write("nested/folder.yaml/notes.txt", "")
+    (tmp_path / "nested" / "loop").symlink_to(tmp_path / "nested")
     [problem] = refusal(f"include: ['{pattern}']\nnodes: [{{name: a, profile: gpu}}]")
     assert problem.startswith(f"cluster.yaml:2: include: '{pattern}' matches no file")
+
+
+def test_an_included_folder_may_hold_only_a_link_to_another(load, write, tmp_path):
+    write("shared/a.yaml", "nodes: [{name: a}]\n")
+    (tmp_path / "nodes").mkdir()
+    (tmp_path / "nodes" / "rack").symlink_to(tmp_path / "shared")
+    assert list(load("include: [nodes]").nodes) == ["a"]
 
 
 def test_a_broken_included_file_hides_no_fault_in_the_others(refusal, write):

@@ -164,6 +164,21 @@ def ssh_settings(entry: SshEntry | None, body: Document, layer: Layer, name: str
     }
 
 
+def holds_a_file(path: Path) -> bool:
+    """Whether `Collector.documents` has anything to read there, or to report as unreadable."""
+    waiting, seen = [path], set()
+    while waiting:
+        if not os.path.isdir(path := waiting.pop()):  # noqa: PTH112 - never raises
+            return True
+        if (real := os.path.realpath(path)) not in seen:
+            seen.add(real)
+            try:
+                waiting += _yaml_files_and_folders(path)
+            except InputError:
+                return True
+    return False
+
+
 def _yaml_files_and_folders(folder: Path) -> list[Path]:
     """Hidden ones are passed over: editors and macOS leave them beside the real ones."""
     try:

@@ -9,10 +9,10 @@ from nodeplan.errors import InputError, Location
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
-from nodeplan.inventory.collecting import Collector, ssh_settings
+from nodeplan.inventory.collecting import Collector, holds_a_file, ssh_settings
 from nodeplan.inventory.entries import ClusterFile, IncludedFile, NodeEntry, ProfileEntry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.finding import YAML_SUFFIXES, path_from
+from nodeplan.inventory.finding import path_from
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune
 from nodeplan.inventory.settings import Layer
 from nodeplan.inventory.slips import blank_fields
@@ -92,14 +92,10 @@ def _matches(collector: Collector, pattern: Document) -> list[Path]:
     # Path.glob takes no absolute pattern, and would match the hidden files that editors leave.
     found = glob.glob(pattern.content, root_dir=folder, recursive=True)  # noqa: PTH207
     paths = [path_from(folder, name) for name in sorted(found)]
-    if not any(map(_holds_a_file, paths)):
+    if not any(map(holds_a_file, paths)):
         message = f"include: {pattern.content!r} matches no file, looking from {folder}."
         collector.report_missing(pattern, message)
     return paths
-
-
-def _holds_a_file(path: Path) -> bool:
-    return not path.is_dir() or any(file.suffix.lower() in YAML_SUFFIXES for file in path.rglob("*"))
 
 
 def _manifest_path(collector: Collector, entry: Document) -> Path:
