@@ -6,7 +6,7 @@ from nodeplan.kube.resources import NODES
 from nodeplan.kube.selectors import Selector
 from nodeplan.nodes.names import Scope
 from nodeplan.nodes.plan import NodePlan, SyncState
-from nodeplan_tui.app.panes.node_columns import NAME, TAINTS
+from nodeplan_tui.app.panes.node_columns import NAME, SYNC, TAINTS
 from nodeplan_tui.app.panes.node_rows import NodeRows, parse_filter
 from tests.support.driving import SMALL
 from tests.support.objects import live_node, node_object
@@ -115,6 +115,16 @@ async def test_wide_mode_scrolls_to_every_column_on_a_small_terminal(fleet):
         await ui.see("INTERNAL-IP", "10.20.1.21")
 
 
+async def test_columns_come_back_when_the_cell_that_crowded_them_out_has_gone(lab):
+    async with lab(size=SMALL) as ui:
+        heading = ui.lines("NodeTable")[0]
+        ui.mock.put(node_object("long" * 10))
+        await ui.no_longer_see("VERSION")
+        ui.mock.delete(NODES, "long" * 10)
+        await ui.see("VERSION")
+        assert ui.lines("NodeTable")[0] == heading
+
+
 async def test_any_label_can_be_a_column(fleet):
     async with fleet() as ui:
         await ui.press("L")
@@ -193,3 +203,5 @@ def test_rows_placed_one_by_one_equal_a_fresh_sort(bursts, column, only_drift):
     wanted.sort(key=lambda it: (len(it.live.taints) * (column is TAINTS), it.name), reverse=column is NAME)
     assert [rows[index].name for index in range(len(rows))] == [it.name for it in wanted]
     assert [rows.index_of(it.name) for it in wanted] == list(range(len(wanted)))
+    longest = [max((len(each.text(plan)) for plan in plans.values()), default=0) for each in (NAME, SYNC)]
+    assert [rows.widths[rows.columns.index(each)] for each in (NAME, SYNC)] == longest

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -49,7 +50,6 @@ def filter_hint(text: str) -> str:
 class NodeRows:
     def __init__(self, plans: Mapping[str, NodePlan]) -> None:
         self.columns: Sequence[Column] = USUAL
-        self.widths = [0] * len(USUAL)
         self.sorted_by = NAME
         self.is_descending = False
         self.only_drift = False
@@ -57,6 +57,7 @@ class NodeRows:
         self._matches: Callable[[Row], bool] | None = None
         self._rows: dict[str, Row] = {}
         self._shown: list[Row] = []
+        self._cell_lengths = [Counter[int]() for _ in USUAL]
 
     def __len__(self) -> int:
         return len(self._shown)
@@ -67,6 +68,11 @@ class NodeRows:
     @property
     def names(self) -> list[str]:
         return [row.name for row in self._shown]
+
+    @property
+    def widths(self) -> list[int]:
+        """Of each column's longest cell. Rows that the filter hides count, so that typing moves no column."""
+        return [max(+lengths, default=0) for lengths in self._cell_lengths]
 
     @property
     def is_filtered(self) -> bool:
@@ -82,20 +88,22 @@ class NodeRows:
     def update(self, names: Collection[str]) -> None:
         is_few = len(names) <= _MOST_PLACED_ONE_BY_ONE
         fresh = [self._row(self._plans[name]) for name in names if name in self._plans]
-        for name in names:
-            if (old := self._rows.pop(name, None)) and is_few and self._passes(old):
+        outdated = [self._rows.pop(name) for name in names if name in self._rows]
+        for old in outdated:
+            if is_few and self._passes(old):
                 del self._shown[bisect_left(self._shown, old[:2])]
         for row in fresh:
             self._rows[row.name] = row
             if is_few and self._passes(row):
                 insort(self._shown, row)
-        for index, cells in enumerate(zip(*(row.cells for row in fresh), strict=True)):
-            self.widths[index] = max(self.widths[index], *map(len, cells))
+        for index, lengths in enumerate(self._cell_lengths):
+            lengths.update([len(row.cells[index]) for row in fresh])
+            lengths.subtract(Counter([len(row.cells[index]) for row in outdated]))
         if not is_few:
             self._arrange()
 
     def set_columns(self, columns: Sequence[Column]) -> None:
-        self.columns, self.widths = columns, [0] * len(columns)
+        self.columns, self._cell_lengths = columns, [Counter() for _ in columns]
         if self.sorted_by not in columns:
             self.sorted_by, self.is_descending = NAME, False
         self._rows, self._shown = {}, []
