@@ -72,7 +72,7 @@ class NodeRows:
     @property
     def widths(self) -> list[int]:
         """Of each column's longest cell. Rows that the filter hides count, so that typing moves no column."""
-        return [max(+lengths, default=0) for lengths in self._cell_lengths]
+        return [max(lengths, default=0) for lengths in self._cell_lengths]
 
     @property
     def is_filtered(self) -> bool:
@@ -97,8 +97,8 @@ class NodeRows:
             if is_few and self._passes(row):
                 insort(self._shown, row)
         for index, lengths in enumerate(self._cell_lengths):
-            lengths.update([len(row.cells[index]) for row in fresh])
-            lengths.subtract(Counter([len(row.cells[index]) for row in outdated]))
+            lengths += Counter([len(row.cells[index]) for row in fresh])
+            lengths -= Counter([len(row.cells[index]) for row in outdated])
         if not is_few:
             self._arrange()
 
