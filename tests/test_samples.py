@@ -6,22 +6,22 @@ import pytest
 import yaml
 
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.nodes import read_nodes
+from nodeplan.cluster.state import load_workloads
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, GroupKind, dig
 from nodeplan.kube.node import Field
 from nodeplan.kube.object_files import read_objects
 from nodeplan.kube.resources import NODES
 from nodeplan.manifests.reading import read_manifests
 from nodeplan.manifests.section import ManifestOptions, plan_manifests
-from nodeplan.nodes.labeler import Labeler
+from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
-from nodeplan.nodes.plan import SyncState
 from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.reading import read_nodes
+from nodeplan.plan.labeler import Labeler
 from nodeplan.scheduling.fit import fit
 from nodeplan.scheduling.impact import assess
-from nodeplan.scheduling.workloads import load_workloads
 from nodeplan.steps import Operation
-from nodeplan.workflow.opening import load_inventory
 from tests.support.commands import SAMPLES, nodeplan
 
 NAMES = ["kind", "homelab", "gpu-fleet"]

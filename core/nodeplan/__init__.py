@@ -12,22 +12,22 @@ if TYPE_CHECKING:
     from nodeplan.backend.live.backend import LiveBackend
     from nodeplan.backend.mock.backend import MockBackend
     from nodeplan.backend.protocol import Backend
+    from nodeplan.cluster.nodes import read_nodes
     from nodeplan.errors import InputError, NodeplanError
+    from nodeplan.inventory.load import load_inventory
     from nodeplan.inventory.model import Inventory
     from nodeplan.kube.node import Field
     from nodeplan.manifests.ordering import order_manifests
     from nodeplan.manifests.reading import read_manifests
     from nodeplan.nodes.change import Change
-    from nodeplan.nodes.journal import Journal
-    from nodeplan.nodes.labeler import Labeler
-    from nodeplan.nodes.plan import Plan
+    from nodeplan.nodes.diff import Plan
     from nodeplan.nodes.planner import Planner
-    from nodeplan.nodes.reading import read_nodes
-    from nodeplan.nodes.results import SyncResult
-    from nodeplan.nodes.rollout import Rollout
-    from nodeplan.nodes.undo import plan_undo
+    from nodeplan.plan.batches import Rollout
+    from nodeplan.plan.journal import Journal
+    from nodeplan.plan.labeler import Labeler
+    from nodeplan.plan.results import SyncResult
+    from nodeplan.plan.undo import plan_undo
     from nodeplan.steps import Operation
-    from nodeplan.workflow.opening import load_inventory
 
 __all__ = [
     "Backend",
@@ -60,21 +60,21 @@ _MODULES = {
     "Field": "kube.node",
     "InputError": "errors",
     "Inventory": "inventory.model",
-    "Journal": "nodes.journal",
-    "Labeler": "nodes.labeler",
+    "Journal": "plan.journal",
+    "Labeler": "plan.labeler",
     "LiveBackend": "backend.live.backend",
     "MockBackend": "backend.mock.backend",
     "NodeplanError": "errors",
     "Operation": "steps",
-    "Plan": "nodes.plan",
+    "Plan": "nodes.diff",
     "Planner": "nodes.planner",
-    "Rollout": "nodes.rollout",
-    "SyncResult": "nodes.results",
-    "load_inventory": "workflow.opening",
+    "Rollout": "plan.batches",
+    "SyncResult": "plan.results",
+    "load_inventory": "inventory.load",
     "order_manifests": "manifests.ordering",
-    "plan_undo": "nodes.undo",
+    "plan_undo": "plan.undo",
     "read_manifests": "manifests.reading",
-    "read_nodes": "nodes.reading",
+    "read_nodes": "cluster.nodes",
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -4,7 +4,7 @@ import pytest
 
 from nodeplan.errors import InputError
 from nodeplan.files.yaml_writer import dump_yaml
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 
 PROFILES = {
     "gpu": {

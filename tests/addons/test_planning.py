@@ -16,11 +16,10 @@ from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.backend.live.connection import Cluster, Connection
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.journal import Journal
-from nodeplan.nodes.labeler import Labeler
-from nodeplan.nodes.reading import read_nodes
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
+from nodeplan.plan.labeler import Labeler
 from tests.addons.inventories import inventory, release, states
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import live_node
@@ -163,7 +162,7 @@ async def test_the_sample_plans_applies_and_settles_without_contacting_anything(
 
     async def sections(backend=backend):
         releases = await plan_releases(read, backend, await read_nodes(backend))
-        return releases, await plan_subnets(read, backend, Journal(tmp_path / "state"))
+        return releases, await plan_subnets(read, backend, tmp_path / "state")
 
     for dry_run, state in ((True, "checked"), (False, "applied")):
         for section, size in zip(await sections(), (4, 8), strict=True):

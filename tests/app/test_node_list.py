@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from nodeplan.kube.resources import NODES
 from nodeplan.kube.selectors import Selector
-from nodeplan.nodes.names import Scope
-from nodeplan.nodes.plan import NodePlan, SyncState
+from nodeplan.nodes.diff import NodeDiff, SyncState
+from nodeplan.nodes.scope import Scope
 from nodeplan_tui.app.panes.node_columns import NAME, SYNC, TAINTS
 from nodeplan_tui.app.panes.node_rows import NodeRows, parse_filter
 from tests.support.driving import SMALL
@@ -197,7 +197,7 @@ def test_rows_placed_one_by_one_equal_a_fresh_sort(bursts, column, only_drift):
             plans.pop(name, None)
             if taints is not None:
                 node = live_node(name, taints=[f"t{index}:NoSchedule" for index in range(taints)])
-                plans[name] = NodePlan(name, SyncState.DRIFTED if taints else SyncState.IN_SYNC, node)
+                plans[name] = NodeDiff(name, SyncState.DRIFTED if taints else SyncState.IN_SYNC, node)
         rows.update(burst)
     wanted = [it for it in plans.values() if "b" in it.name and (it.live.taints or not only_drift)]
     wanted.sort(key=lambda it: (len(it.live.taints) * (column is TAINTS), it.name), reverse=column is NAME)

@@ -5,8 +5,8 @@ import time
 from functools import partial
 
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.state import load_workloads
 from nodeplan.scheduling.impact import assess
-from nodeplan.scheduling.workloads import load_workloads
 from tests.benchmarks import app, commands, scale
 from tests.benchmarks.processes import interleave
 from tests.benchmarks.results import Figure, Row, megabytes, seconds

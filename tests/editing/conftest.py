@@ -1,6 +1,6 @@
 import pytest
 
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 
 
 @pytest.fixture

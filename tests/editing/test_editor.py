@@ -9,9 +9,9 @@ from nodeplan.editing import _saving
 from nodeplan.editing.editor import edit_nodes, edit_profile
 from nodeplan.editing.edits import SetValue, keep_live
 from nodeplan.errors import InputError, Location, NodeplanError
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
 from nodeplan.nodes.planner import Planner
-from nodeplan.workflow.opening import load_inventory
 from tests.editing.typed import typed
 from tests.support.objects import live_node
 

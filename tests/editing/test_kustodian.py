@@ -3,8 +3,8 @@ import pytest
 from nodeplan.editing.editor import edit_nodes, edit_profile
 from nodeplan.editing.edits import SetValue
 from nodeplan.errors import NodeplanError
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.workflow.opening import load_inventory
 from tests.editing.typed import typed
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from nodeplan.editing.editor import edit_nodes, edit_profile
 from nodeplan.editing.edits import AssignProfile, RemoveValue, SetValue
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.workflow.opening import load_inventory
 
 KEYS = {
     Field.LABEL: ["x.io/rack", "x.io/no", "bare", "y.io/1.10"],

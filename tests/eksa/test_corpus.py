@@ -9,7 +9,7 @@ import yaml
 from nodeplan.eksa.control_plane import Options, load_control_plane
 from nodeplan.eksa.rendering.formats import Format
 from nodeplan.files.yaml_writer import dump_yaml_documents
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 from tests.eksa.as_data import documents
 
 pytestmark = pytest.mark.corpus

@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.nodes import read_nodes
 from nodeplan.eksa.inventory import with_machines
 from nodeplan.eksa.membership import Membership
 from nodeplan.errors import InputError
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.labeler import Labeler
-from nodeplan.nodes.plan import SyncState
+from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.reading import read_nodes
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.plan.labeler import Labeler
 from tests.eksa.clusters import REMOVE, SAMPLE, capi_machine, capi_node, machine_crd, write_cluster
 from tests.support.objects import node_object
 
@@ -31,7 +31,7 @@ def inventory_of(folder, edits=None):
 
 
 def planned(inventory, node):
-    return Planner(inventory).plan_node(msgspec.convert(node, Node))
+    return Planner(inventory).diff_node(msgspec.convert(node, Node))
 
 
 def group_of(inventory, node):

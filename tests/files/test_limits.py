@@ -5,7 +5,7 @@ import resource
 import pytest
 
 from nodeplan.files.disk import MEBIBYTE
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 from tests.support.commands import SAMPLES, start_nodeplan
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from nodeplan.backend.protocol import Target
 from nodeplan.importing.writer import import_inventory
+from nodeplan.inventory.load import load_inventory
 from nodeplan.nodes.planner import Planner
-from nodeplan.workflow.opening import load_inventory
 
 
 @pytest.fixture(scope="session")

@@ -127,7 +127,7 @@ def test_a_node_group_is_a_pool_whose_newcomers_lose_nothing(imported, label):
     inventory = imported(nodes)
     assert ([str(pool.selector) for pool in inventory.pools], inventory.nodes) == ([f"{label}=web"], {})
     newcomer = live_node("ip-9", {label: "web", "acme.io/new": "1"}, ["new:NoSchedule"])
-    assert list(map(str, Planner(inventory).plan_node(newcomer).changes)) == ["[+] ip-9: acme.io/tier=web"]
+    assert list(map(str, Planner(inventory).diff_node(newcomer).changes)) == ["[+] ip-9: acme.io/tier=web"]
 
 
 def test_groups_that_are_alike_share_a_profile_and_keep_racks_on_the_node(imported):

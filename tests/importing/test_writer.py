@@ -7,7 +7,7 @@ from nodeplan.backend.protocol import Target
 from nodeplan.errors import NodeplanError
 from nodeplan.importing import writer
 from nodeplan.importing.writer import import_inventory
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import live_node
 

@@ -3,7 +3,7 @@ from textwrap import dedent
 import pytest
 
 from nodeplan.errors import InputError
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 
 
 @pytest.fixture(autouse=True)

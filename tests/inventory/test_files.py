@@ -4,9 +4,9 @@ import pytest
 
 from nodeplan.errors import InputError
 from nodeplan.inventory.file_set import is_unchanged
-from nodeplan.inventory.finding import NoInventory, SeveralClusters
+from nodeplan.inventory.load import load_inventory
+from nodeplan.inventory.locate import NoInventory, SeveralClusters
 from nodeplan.kube.node import Field
-from nodeplan.workflow.opening import load_inventory
 
 
 def test_included_files_take_the_clusters_prefix_and_are_named_as_sources(write):

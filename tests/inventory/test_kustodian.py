@@ -1,8 +1,8 @@
 import pytest
 
 from nodeplan.errors import InputError
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.workflow.opening import load_inventory
 from tests.inventory.resolved import values_of
 
 

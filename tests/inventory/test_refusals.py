@@ -3,7 +3,7 @@
 import pytest
 
 from nodeplan.errors import InputError
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.inventory.load import load_inventory
 
 
 def test_every_fault_is_reported_at_once_in_file_order(refusal, write):

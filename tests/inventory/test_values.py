@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.workflow.opening import load_inventory
 from tests.inventory.resolved import values_of
 
 

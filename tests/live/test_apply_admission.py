@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.nodes.reading import Listed, follow_nodes, read_whole_node
+from nodeplan.cluster.nodes import read_whole_node
+from nodeplan.cluster.watch import Listed, follow_nodes
 from tests.support.commands import nodeplan
 from tests.support.control_plane import ApiFailure
 from tests.support.fault_proxy import FaultProxy, before_forwarding

@@ -7,9 +7,9 @@ from contextlib import aclosing
 import pytest
 
 from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.watch import Interrupted, follow_nodes
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.fleet import Fleet
-from nodeplan.nodes.reading import Interrupted, follow_nodes
+from nodeplan.nodes.live_diffs import LiveDiffs
 from tests.nodes.inventories import record
 from tests.support.commands import start_nodeplan
 from tests.support.fault_proxy import FaultProxy, Hold, answer, drop_after, expire_watch
@@ -33,7 +33,7 @@ def drifted(cluster, site):
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    monkeypatch.setattr("nodeplan.backend.reading.PAGE_SIZE", 4)
+    monkeypatch.setattr("nodeplan.cluster.listing.PAGE_SIZE", 4)
 
 
 def states(site):
@@ -65,7 +65,7 @@ async def test_410_makes_a_followed_view_stale_until_a_new_list(
     cluster, site_proxy, small_pages, pattern, fault
 ):
     site_proxy.on("GET", pattern, fault)
-    fleet, interruptions = Fleet(), 0
+    fleet, interruptions = LiveDiffs(), 0
     async with (
         asyncio.timeout(60),
         LiveBackend.open(site_proxy.kubeconfig) as backend,

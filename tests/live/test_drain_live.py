@@ -6,13 +6,13 @@ import signal
 import pytest
 
 from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.nodes import read_node, read_nodes
+from nodeplan.cluster.state import load_workloads
 from nodeplan.kube.node import Field
-from nodeplan.nodes.cordon import NodeReplaced, set_cordon
-from nodeplan.nodes.drain import drain
-from nodeplan.nodes.drain_preview import DrainOptions, preview_drain
-from nodeplan.nodes.reading import read_node, read_nodes
+from nodeplan.maintenance.cordon import NodeReplaced, set_cordon
+from nodeplan.maintenance.drain import DrainOptions, preview_drain
+from nodeplan.maintenance.eviction import drain
 from nodeplan.scheduling.impact import assess
-from nodeplan.scheduling.workloads import load_workloads
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import eventually, wait_until

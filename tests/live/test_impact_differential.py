@@ -11,9 +11,9 @@ import msgspec
 import pytest
 
 from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.state import load_workloads
 from nodeplan.kube.node import Node
 from nodeplan.scheduling.impact import assess
-from nodeplan.scheduling.workloads import load_workloads
 from tests.support.scenarios import scenario
 from tests.support.trial import API_SERVER_FLAGS, Trial
 

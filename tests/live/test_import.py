@@ -8,13 +8,13 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 
 from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.nodes import read_nodes
 from nodeplan.editing.editor import edit_profile
 from nodeplan.editing.edits import parse_edit
 from nodeplan.importing.writer import import_inventory
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
 from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.reading import read_nodes
-from nodeplan.workflow.opening import load_inventory
 from tests.importing.fleets import five_kinds, fleets
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object

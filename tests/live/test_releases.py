@@ -13,8 +13,8 @@ from nodeplan.addons.config_hash import config_hash
 from nodeplan.addons.planning import plan_releases
 from nodeplan.backend.errors import ReadOnly
 from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.reading import read_nodes
 from tests.addons.inventories import applied, inventory, release, states
 from tests.support import chart_server
 from tests.support.commands import nodeplan

@@ -12,7 +12,7 @@ from nodeplan.backend.errors import ReadOnly
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.backend.live.connection import Cluster, Connection
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.journal import Journal
+from nodeplan.plan.journal import Journal
 from tests.addons.inventories import applied, inventory, states
 from tests.support.commands import nodeplan
 from tests.support.control_plane import free_port
@@ -47,7 +47,7 @@ class Account:
         return inventory(self.folder, subnets=subnets)
 
     async def plan(self, **fields):
-        return await plan_subnets(self.inventory(**fields), self.backend, self.journal)
+        return await plan_subnets(self.inventory(**fields), self.backend, self.journal.state_folder)
 
     async def sync(self, **fields):
         assert set(await states(await self.plan(**fields))) == {"applied"}
@@ -98,14 +98,14 @@ async def test_a_subnet_that_leaves_loses_only_what_we_set(aws):
     aws.tag(aws.b, {ELB: "1"})
     await aws.sync(public=[aws.a, aws.b, aws.c])
     aws.tag(aws.c, {OURS: "owned"})
-    assert has_subnet_work(aws.inventory(), aws.journal)
+    assert has_subnet_work(aws.inventory(), aws.journal.state_folder)
     await aws.sync()
     assert [aws.tags(subnet) for subnet in (aws.a, aws.b, aws.c)] == [
         {"Name": "edge"},
         {ELB: "1"},
         {OURS: "owned"},
     ]
-    assert not has_subnet_work(aws.inventory(), aws.journal)
+    assert not has_subnet_work(aws.inventory(), aws.journal.state_folder)
 
 
 async def test_the_role_tag_stays_while_another_cluster_uses_the_subnet(aws):
@@ -132,7 +132,7 @@ async def test_a_tag_that_someone_sets_after_the_plan_is_theirs(aws):
     section = await aws.plan(public=[aws.a])
     aws.tag(aws.a, {ELB: "1", OURS: "owned"})
     assert await states(section) == ["applied", "failed"]
-    assert not has_subnet_work(aws.inventory(), aws.journal)
+    assert not has_subnet_work(aws.inventory(), aws.journal.state_folder)
     assert aws.tags(aws.a) == {ELB: "1", OURS: "owned"}
 
 
@@ -144,8 +144,8 @@ async def test_a_new_role_or_cluster_name_replaces_the_old(aws):
 
 async def test_no_other_inventory_or_cluster_withdraws_our_tags(aws):
     await aws.sync(public=[aws.a])
-    assert not has_subnet_work(inventory(aws.folder, cluster="other"), aws.journal)
-    assert not has_subnet_work(inventory(aws.folder, label_prefix="other.example"), aws.journal)
+    assert not has_subnet_work(inventory(aws.folder, cluster="other"), aws.journal.state_folder)
+    assert not has_subnet_work(inventory(aws.folder, label_prefix="other.example"), aws.journal.state_folder)
     aws.backend = backend_at(2)
     for namesake in (await aws.plan(), await aws.plan(private=[aws.b])):
         assert aws.a not in [step.subject for step in namesake.steps]

@@ -17,7 +17,7 @@ from nodeplan.backend.errors import (
     Unavailable,
 )
 from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.backend.reading import list_all
+from nodeplan.cluster.listing import list_all
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DAEMON_SETS, NODES, Resource
 from tests.support.fault_proxy import (
@@ -107,7 +107,7 @@ async def test_half_a_page_is_fetched_again(proxy, backend, version):
 
 
 async def test_an_expired_second_page_leads_to_a_new_list(cluster, proxy, backend, monkeypatch):
-    monkeypatch.setattr("nodeplan.backend.reading.PAGE_SIZE", 2)
+    monkeypatch.setattr("nodeplan.cluster.listing.PAGE_SIZE", 2)
     cluster.add_nodes(*map(node_object, "abc"))
     proxy.on("GET", "continue=", answer(410))
     assert [node.metadata.name for node in await list_all(backend, NODES, Node)] == ["a", "b", "c"]

@@ -3,12 +3,12 @@
 import json
 from dataclasses import replace
 
+from nodeplan.cluster.nodes import read_nodes
+from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.labeler import Labeler
 from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.reading import read_nodes
-from nodeplan.nodes.undo import plan_undo
-from nodeplan.workflow.opening import load_inventory
+from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.undo import plan_undo
 
 RECORD = "example.com/nodeplan-owned"
 

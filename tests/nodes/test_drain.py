@@ -4,11 +4,11 @@ import pytest
 
 from nodeplan.backend.errors import Forbidden, ReadOnly, Unavailable
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.nodes import read_node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS, NODES, PODS
-from nodeplan.nodes.cordon import NodeReplaced, set_cordon
-from nodeplan.nodes.drain import DrainRefused, drain
-from nodeplan.nodes.drain_preview import DrainOptions, preview_drain
-from nodeplan.nodes.reading import read_node
+from nodeplan.maintenance.cordon import NodeReplaced, set_cordon
+from nodeplan.maintenance.drain import DrainOptions, preview_drain
+from nodeplan.maintenance.eviction import DrainRefused, drain
 from tests.support.objects import node_object
 from tests.support.waiting import eventually
 from tests.support.workloads import budget_object, pod_object

@@ -5,12 +5,12 @@ import pytest
 
 from nodeplan.backend.errors import Forbidden, Unavailable
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.watch import Arrived, Deleted, Interrupted, Listed, follow_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.fleet import Fleet
-from nodeplan.nodes.plan import SyncState
+from nodeplan.nodes.diff import SyncState
+from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.reading import Arrived, Deleted, Interrupted, Listed, follow_nodes
 from tests.nodes.inventories import inventory, lines, planned
 from tests.support.objects import live_node, node_object
 
@@ -22,7 +22,7 @@ def wanted(tmp_path):
 
 @pytest.fixture
 async def fleet(wanted):
-    fleet = Fleet()
+    fleet = LiveDiffs()
     await fleet.use(Planner(wanted))
     return fleet
 

@@ -5,12 +5,12 @@ import pytest
 
 from nodeplan.backend.errors import Refused, Unavailable
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.journal import Journal
-from nodeplan.nodes.labeler import Labeler
-from nodeplan.nodes.reading import read_nodes
-from nodeplan.nodes.undo import plan_undo
+from nodeplan.plan.journal import Journal
+from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.undo import plan_undo
 from tests.nodes.inventories import RECORD, applied, inventory, lines, record, stored, undo_plan
 from tests.support.objects import node_object
 

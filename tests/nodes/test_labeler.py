@@ -8,8 +8,8 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field
 from nodeplan.kube.resources import NODES
 from nodeplan.nodes.change import Change
-from nodeplan.nodes.labeler import Labeler
-from nodeplan.nodes.rollout import Rollout, RolloutRun
+from nodeplan.plan.batches import BatchRun, Rollout
+from nodeplan.plan.labeler import Labeler
 from nodeplan.steps import Operation, StepState
 from tests.nodes.inventories import inventory, planned, stored
 from tests.support.objects import node_object
@@ -123,7 +123,7 @@ async def test_writes_in_flight_are_bounded_and_cancelling_reports_each_node(moc
         await asyncio.Event().wait()
 
     run = asyncio.create_task(
-        RolloutRun(rollout, never_ends, results.append).run((await planned(mock, wanted)).pending)
+        BatchRun(rollout, never_ends, results.append).run((await planned(mock, wanted)).pending)
     )
     await eventually(lambda: started)
     run.cancel()

@@ -3,11 +3,11 @@ import pytest
 from nodeplan.errors import InputError, NodeplanError
 from nodeplan.kube.node import Field
 from nodeplan.kube.selectors import Selector
+from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
-from nodeplan.nodes.names import Scope
 from nodeplan.nodes.ownership import format_record, parse_record
-from nodeplan.nodes.plan import SyncState
 from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.scope import Scope
 from tests.nodes.inventories import RECORD, inventory, lines, record
 from tests.support.objects import live_node
 

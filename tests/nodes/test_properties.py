@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.journal import Journal
-from nodeplan.nodes.labeler import Labeler
+from nodeplan.plan.journal import Journal
+from nodeplan.plan.labeler import Labeler
 from tests.nodes.inventories import RECORD, applied, inventory, planned, stored, undo_plan
 from tests.support.objects import node_object
 

@@ -5,10 +5,10 @@ import pytest
 
 from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.state import load_workloads
+from nodeplan.kube.constraints import Constraints
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES
-from nodeplan.scheduling.constraints import Constraints
 from nodeplan.scheduling.impact import NO_IMPACT, assess, could_matter, unknown_impact
-from nodeplan.scheduling.workloads import load_workloads
 from tests.support.objects import live_node
 from tests.support.workloads import budget_object, daemon_set_object, pod_object, toleration, volume_object
 

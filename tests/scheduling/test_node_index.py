@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodeplan.kube.constraints import NAME_FIELD, Affinity, Constraints, Term, Toleration
 from nodeplan.kube.node import Effect, Node, NodeMetadata, NodeSpec, Taint
 from nodeplan.kube.selectors import Requirement
-from nodeplan.scheduling.constraints import NAME_FIELD, Affinity, Constraints, Term, Toleration
 from nodeplan.scheduling.node_index import NodeIndex
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from nodeplan.backend.errors import Expired, Forbidden
 from nodeplan.backend.mock.backend import MockBackend
-from nodeplan.backend.reading import PAGE_SIZE
+from nodeplan.cluster.listing import PAGE_SIZE
+from nodeplan.cluster.state import load_workloads
 from nodeplan.kube.resources import PODS
-from nodeplan.scheduling.workloads import load_workloads
 from tests.support.workloads import pod_object, toleration
 
 

@@ -3,8 +3,8 @@
 import shutil
 from contextlib import asynccontextmanager
 
+from nodeplan.cluster.connect import Access
 from nodeplan.kube.resources import NODES
-from nodeplan.workflow.access import Access
 from nodeplan_tui.app.shell import NodeplanApp
 from nodeplan_tui.app.state.launch import Launch
 from tests.support.commands import SAMPLES

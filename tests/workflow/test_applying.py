@@ -2,15 +2,15 @@ import pytest
 
 from nodeplan.backend.errors import ConfigError, Refused
 from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.connect import Access
 from nodeplan.errors import InputError
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.journal import Journal
-from nodeplan.nodes.labeler import Labeler
-from nodeplan.nodes.rollout import Rollout
-from nodeplan.workflow.access import Access
-from nodeplan.workflow.applying import ApplyOptions, ConsentNeeded, apply_cluster
-from nodeplan.workflow.planning import PlanOptions, plan_cluster
-from nodeplan.workflow.snapshot import open_snapshot
+from nodeplan.plan.batches import Rollout
+from nodeplan.plan.builder import PlanOptions, plan_cluster
+from nodeplan.plan.executor import ApplyOptions, ConsentNeeded, apply_cluster
+from nodeplan.plan.inputs import open_snapshot
+from nodeplan.plan.journal import Journal
+from nodeplan.plan.labeler import Labeler
 from tests.nodes.inventories import inventory, write_inventory
 from tests.support.commands import SAMPLES
 from tests.support.fault_proxy import StubServer

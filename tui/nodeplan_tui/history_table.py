@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nodeplan.nodes.journal import JournalEntry
+from nodeplan.plan.journal import JournalEntry
 
 
 def history_table(entries: Sequence[JournalEntry]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import list_all
+from nodeplan.cluster.listing import list_all
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NAMESPACES
 

@@ -1,6 +1,7 @@
 """Planning the add-ons of an inventory: with helm and AWS for a live cluster, simulated for the mock."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from nodeplan.addons.ec2 import AwsError, Ec2
 from nodeplan.addons.helm import Helm
@@ -13,7 +14,6 @@ from nodeplan.addons.tags import wanted_tags
 from nodeplan.backend.protocol import Backend
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
-from nodeplan.nodes.journal import Journal
 from nodeplan.text import listed
 
 __all__ = ["ReleaseSection", "SubnetSection", "has_subnet_work", "plan_releases", "plan_subnets"]
@@ -38,11 +38,11 @@ async def plan_releases(
     return ReleaseSection(releases, backend, helm, notices)
 
 
-async def plan_subnets(inventory: Inventory, backend: Backend, journal: Journal) -> SubnetSection:
+async def plan_subnets(inventory: Inventory, backend: Backend, state_folder: Path) -> SubnetSection:
     """Raises NodeplanError."""
     subnets, server = inventory.addons.subnets, backend.target.server
     if backend.target.live:
-        record = TagFile(journal.state_folder, inventory)
+        record = TagFile(state_folder, inventory)
         recorded = record.load()
         if not wanted_tags(subnets) and all(tag.server != server for tag in recorded):
             return SubnetSection(_set_elsewhere(recorded), (), backend, None)

@@ -18,8 +18,8 @@ from nodeplan.inventory.releases import Release, declared_twice
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES
 from nodeplan.manifests.manifest import Manifest
-from nodeplan.manifests.tasks import concurrently
 from nodeplan.steps import OnWait, Operation, Step, StepResult, StepState
+from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
 _RELEASES_AT_ONCE = 4

@@ -10,7 +10,6 @@ from nodeplan.addons.config_hash import config_hash
 from nodeplan.errors import InputError, Location
 from nodeplan.files.disk import read_bytes, write_atomically
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.journal import Journal
 
 _VERSION = 1
 
@@ -72,6 +71,6 @@ class TagFile:
         write_atomically(self.path, msgspec.json.format(content) + b"\n", mode=0o600)
 
 
-def has_subnet_work(inventory: Inventory, journal: Journal) -> bool:
+def has_subnet_work(inventory: Inventory, state_folder: Path) -> bool:
     """Whether the file has subnets, or tags that we set are left to withdraw. Raises InputError."""
-    return bool(inventory.addons.subnets or TagFile(journal.state_folder, inventory).load())
+    return bool(inventory.addons.subnets or TagFile(state_folder, inventory).load())

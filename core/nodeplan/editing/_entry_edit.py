@@ -7,7 +7,7 @@ from typing import Any
 
 from nodeplan.editing._operations import Drop, Extend, Operation, Put, Route, performed
 from nodeplan.files.tree import is_null
-from nodeplan.inventory.settings import full_label_key, written_label_key
+from nodeplan.inventory.values import full_label_key, written_label_key
 from nodeplan.kube.node import Field, Taint
 from nodeplan.kube.syntax import parse_taint
 from nodeplan.nodes.ownership import Key

@@ -16,8 +16,8 @@ from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.kustodian import kustodian_inventory
 from nodeplan.inventory.loading import native_inventory
 from nodeplan.inventory.model import Inventory
-from nodeplan.inventory.settings import Layer
-from nodeplan.inventory.slips import check_ending
+from nodeplan.inventory.truncation import check_ending
+from nodeplan.inventory.values import Layer
 
 _CHANGED = "has changed on disk since it was read, so nothing was edited. Reload, and make the edit again."
 

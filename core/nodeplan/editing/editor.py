@@ -9,7 +9,7 @@ from nodeplan.editing._session import Session
 from nodeplan.editing.edits import AssignProfile, Edit, RemoveValue, SetValue, check_edit
 from nodeplan.errors import InputError, Location, NodeplanError
 from nodeplan.inventory.model import Inventory
-from nodeplan.inventory.settings import NO_VALUES, Values
+from nodeplan.inventory.values import NO_VALUES, Values
 from nodeplan.kube.node import Node
 from nodeplan.kube.syntax import check_subdomain
 from nodeplan.nodes.ownership import Key
@@ -84,7 +84,7 @@ def _left_behind(inventory: Inventory, edited: Iterable[tuple[Node, Sequence[Edi
     for node, edits in edited:
         for edit in edits:
             if isinstance(edit, RemoveValue) and edit.key in node.values(edit.field):
-                plan = planner.plan_node(node)
+                plan = planner.diff_node(node)
                 is_declared = plan.resolved and edit.key in plan.resolved.values[edit.field]
                 if not (plan.problems or is_declared) and edit.key in plan.after().values(edit.field):
                     keys.add(edit.key)

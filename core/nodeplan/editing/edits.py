@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from nodeplan.inventory.model import DeclaredNode, Inventory, Profile, is_record_key
-from nodeplan.inventory.settings import full_label_key, written_label_key
+from nodeplan.inventory.values import full_label_key, written_label_key
 from nodeplan.kube import syntax
 from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.change import Change

@@ -23,7 +23,7 @@ from nodeplan.errors import InputError, Problem
 from nodeplan.files.tree import Document
 from nodeplan.files.validation import validated
 from nodeplan.inventory.model import Inventory, Profile, ResolvedNode
-from nodeplan.inventory.settings import NO_VALUES, Layer, Setting, Source, Values
+from nodeplan.inventory.values import NO_VALUES, Layer, Setting, Source, Values
 from nodeplan.kube.node import Effect, Field, Node, Taint
 
 _NOTICE = (

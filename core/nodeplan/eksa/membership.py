@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nodeplan.backend.errors import BackendError, NotFound
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import list_all
+from nodeplan.cluster.listing import list_all
 from nodeplan.eksa.input.node_groups import CONTROL_PLANE_ROLE, OLD_CONTROL_PLANE_ROLE
 from nodeplan.eksa.input.objects import NAMESPACE
 from nodeplan.kube.node import Node, Wire

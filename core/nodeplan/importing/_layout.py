@@ -10,7 +10,7 @@ from nodeplan.files.yaml_writer import inline_scalar
 from nodeplan.importing._drafting import Draft, DraftNode
 from nodeplan.importing._kinds import Chosen
 from nodeplan.inventory.model import Prune, Role
-from nodeplan.inventory.settings import written_label_key
+from nodeplan.inventory.values import written_label_key
 from nodeplan.kube.node import Field
 from nodeplan.text import listed, printable
 

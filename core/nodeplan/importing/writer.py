@@ -11,7 +11,7 @@ from nodeplan.errors import InputError, Location, NodeplanError
 from nodeplan.importing._drafting import draft_inventory
 from nodeplan.importing._layout import lay_out
 from nodeplan.importing._naming import cluster_name
-from nodeplan.inventory.finding import YAML_SUFFIXES, project_clusters
+from nodeplan.inventory.locate import YAML_SUFFIXES, project_clusters
 from nodeplan.kube.node import Node
 from nodeplan.kube.syntax import check_subdomain
 from nodeplan.text import counted

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.tree import Document
 from nodeplan.files.validation import validated
-from nodeplan.inventory import slips
+from nodeplan.inventory import truncation
 from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.finding import YAML_SUFFIXES
+from nodeplan.inventory.locate import YAML_SUFFIXES
 from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, is_record_key
-from nodeplan.inventory.settings import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
+from nodeplan.inventory.values import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
 from nodeplan.kube.node import Field
 from nodeplan.kube.selectors import Selector
 
@@ -56,13 +56,13 @@ class Collector:
         is_first = self._claim(layer, name)
         entry = validated(model, body, self.problems)
         if entry and layer is Layer.NODE:
-            self.problems += slips.blank_fields(body, "profile")
+            self.problems += truncation.blank_fields(body, "profile")
         return entry if is_first else None
 
     def add_profile(
         self, name: str, entry: ValuesEntry, body: Document, title: str, description: str
     ) -> None:
-        if body.content is None or slips.is_blank(body.content):
+        if body.content is None or truncation.is_blank(body.content):
             message = f"the profile {name!r} is empty. Was it cut short? If not, write {{}} as its body."
             self.warnings.append(Problem(body.location, message))
         values = self._values(entry, body, Layer.PROFILE, name)
@@ -83,7 +83,7 @@ class Collector:
             labels = Selector.parse(entry.selector)
             annotations = Selector.parse(entry.annotation_selector, any_values=True)
             if labels.keys | annotations.keys:
-                self.problems += slips.blank_fields(body, "selector", "annotation_selector")
+                self.problems += truncation.blank_fields(body, "selector", "annotation_selector")
             else:
                 self.report(body, "a pool needs a selector. For every node, use kubernetes.io/hostname.")
             self._pools.append(Pool(entry.name, body.location, entry.profile, labels, annotations))
@@ -110,7 +110,7 @@ class Collector:
         )
         problems = [*self.problems, *_unstable_selectors(inventory)]
         for body in self._without_profile:
-            problems += slips.swallowed_profile(body, self.profiles)
+            problems += truncation.swallowed_profile(body, self.profiles)
         if problems:
             # A profile with a fault of its own is not unknown, and a broken file may hold any.
             declared = {name for layer, name in self._first_seen if layer is Layer.PROFILE}
@@ -131,7 +131,7 @@ class Collector:
     def _values(self, entry: ValuesEntry, body: Document, layer: Layer, name: str) -> Values:
         if not (entry.labels or entry.taints or entry.annotations):
             return NO_VALUES
-        self.problems += slips.swallowed_sections(body)
+        self.problems += truncation.swallowed_sections(body)
         values: dict[Field, dict[str, Setting]] = {field: {} for field in NO_VALUES}
 
         def add(field: Field, key: str, value: str, line: int) -> None:

@@ -8,7 +8,7 @@ from nodeplan.errors import InputError, Problem
 from nodeplan.files.disk import digest, read_bytes
 from nodeplan.files.tree import Document
 from nodeplan.files.yaml_reader import parse_yaml
-from nodeplan.inventory.slips import check_ending
+from nodeplan.inventory.truncation import check_ending
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,10 +14,10 @@ from nodeplan.inventory.collecting import Collector
 from nodeplan.inventory.entries import Name, NodeName, NodeSpecEntry, Prefix, ValuesEntry
 from nodeplan.inventory.entry import Entry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.finding import kustodian_root, path_from
+from nodeplan.inventory.locate import kustodian_root, path_from
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory
-from nodeplan.inventory.settings import Layer
-from nodeplan.inventory.slips import is_blank
+from nodeplan.inventory.truncation import is_blank
+from nodeplan.inventory.values import Layer
 
 _Places = Mapping[str, tuple[str, ...]]
 """Where each field that is read belongs."""

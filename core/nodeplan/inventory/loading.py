@@ -12,10 +12,10 @@ from nodeplan.inventory.addons import read_addons
 from nodeplan.inventory.collecting import Collector, holds_a_file, ssh_settings
 from nodeplan.inventory.entries import ClusterFile, IncludedFile, NodeEntry, ProfileEntry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.finding import path_from
+from nodeplan.inventory.locate import path_from
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune
-from nodeplan.inventory.settings import Layer
-from nodeplan.inventory.slips import blank_fields
+from nodeplan.inventory.truncation import blank_fields
+from nodeplan.inventory.values import Layer
 
 _MAIN_ONLY = ClusterFile.model_fields.keys() - IncludedFile.model_fields.keys()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from nodeplan.errors import Location, Problem
-from nodeplan.inventory.settings import NO_VALUES, Layer, Settings, Values, merge, merge_values
+from nodeplan.inventory.values import NO_VALUES, Layer, Settings, Values, merge, merge_values
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.selectors import Selector
 from nodeplan.kube.syntax import is_kubernetes_key

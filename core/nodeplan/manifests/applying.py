@@ -22,9 +22,9 @@ from nodeplan.manifests.masking import scrubbed
 from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject, Ordering
 from nodeplan.manifests.references import NAMESPACE
-from nodeplan.manifests.tasks import concurrently
 from nodeplan.manifests.waiting import SHORT_PAUSE, Dependencies, Obstacle, Severity
 from nodeplan.steps import Operation, Step, StepResult, StepState
+from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
 _LONGEST_PAUSE = 2.0

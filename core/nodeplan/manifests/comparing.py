@@ -9,7 +9,7 @@ from typing import Any
 
 from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import decode
+from nodeplan.backend.replies import decode
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, dig_list, dig_text
 from nodeplan.kube.resources import Resource
 from nodeplan.manifests.discovery import Discovery
@@ -20,8 +20,8 @@ from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject
 from nodeplan.manifests.prediction import is_surely_unchanged, predicted, same
 from nodeplan.manifests.references import NAMESPACE
-from nodeplan.manifests.tasks import concurrently
 from nodeplan.steps import Operation, Step
+from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
 _Object = dict[str, Any]

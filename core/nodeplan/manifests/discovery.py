@@ -9,12 +9,12 @@ import msgspec
 
 from nodeplan.backend.errors import BackendError
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import decode
+from nodeplan.backend.replies import decode
 from nodeplan.kube.kinds import GroupKind, dig, dig_list
 from nodeplan.kube.resources import Resource
 from nodeplan.manifests.manifest import Manifest
-from nodeplan.manifests.tasks import concurrently
 from nodeplan.manifests.tiers import OFFLINE_KINDS, KindFacts, Kinds, holds_pod_spec, kinds_defined_in
+from nodeplan.tasks import concurrently
 
 _CONCURRENCY = 16
 

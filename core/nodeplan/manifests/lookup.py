@@ -5,7 +5,8 @@ from typing import Any
 
 from nodeplan.backend.errors import BackendError, NotFound
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import Page, decode
+from nodeplan.backend.replies import decode
+from nodeplan.cluster.listing import Page
 from nodeplan.kube.kinds import CRD, GroupKind, dig_text
 from nodeplan.kube.resources import Resource
 from nodeplan.manifests.manifest import ObjectKey

@@ -13,8 +13,8 @@ from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import Ordering, order_manifests
-from nodeplan.manifests.tasks import concurrently
 from nodeplan.steps import Step, StepResult
+from nodeplan.tasks import concurrently
 
 __all__ = ["ManifestOptions", "ManifestSection", "plan_manifests", "refuse_nodes"]
 

@@ -16,7 +16,7 @@ from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject, Ordering
 from nodeplan.manifests.readiness import Unready, has_readiness, unready
-from nodeplan.manifests.tasks import concurrently
+from nodeplan.tasks import concurrently
 
 SHORT_PAUSE = 0.05
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.reading import decode
+from nodeplan.backend.replies import decode
+from nodeplan.cluster.nodes import read_node
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.resources import NODES
+from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.nodes.ownership import format_record
-from nodeplan.nodes.plan import NodePlan, SyncState
-from nodeplan.nodes.reading import read_node
 
 _MOST_ATTEMPTS = 6
 
@@ -29,7 +29,7 @@ class WriteRefused(NodeplanError):
 
 
 async def write_node(
-    backend: Backend, approved: NodePlan, replan: Callable[[Node], NodePlan], *, dry_run: bool, verify: bool
+    backend: Backend, approved: NodeDiff, replan: Callable[[Node], NodeDiff], *, dry_run: bool, verify: bool
 ) -> None:
     """Raises a NodeplanError unless the node now has the approved changes, or would in a dry run."""
     current = approved
@@ -68,7 +68,7 @@ async def _read_back(backend: Backend, name: str, dry_run: bool) -> Node:
         raise type(error)(f"it is not known whether the write was stored, so plan again. {error}") from error
 
 
-def _what_is_left(approved: NodePlan, node: Node, replan: Callable[[Node], NodePlan]) -> NodePlan:
+def _what_is_left(approved: NodeDiff, node: Node, replan: Callable[[Node], NodeDiff]) -> NodeDiff:
     if approved.live and node.uid != approved.live.uid:
         raise ChangedSincePlan("it is another node of the same name")
     left = replan(node)
@@ -83,7 +83,7 @@ def _what_is_left(approved: NodePlan, node: Node, replan: Callable[[Node], NodeP
     return left
 
 
-def _faults(asked: NodePlan, stored: Node) -> Iterator[str]:
+def _faults(asked: NodeDiff, stored: Node) -> Iterator[str]:
     expected = {change.target: change.value for change in asked.changes}
     if any(field is Field.TAINT for field, _ in expected):
         expected |= {(Field.TAINT, key): value for key, value in asked.after().values(Field.TAINT).items()}

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from nodeplan.errors import NodeplanError
+from nodeplan.kube.constraints import NAME_FIELD, PodSpec, Term
 from nodeplan.kube.node import Effect, Node
-from nodeplan.scheduling.constraints import NAME_FIELD, PodSpec, Term
 from nodeplan.text import counted, listed, suggestion
 
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.state import Workloads
+from nodeplan.kube.constraints import barring_taints
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES, Resource
-from nodeplan.scheduling.constraints import barring_taints
-from nodeplan.scheduling.findings import (
+from nodeplan.scheduling.harm import (
     BrokenBudget,
     DaemonGain,
     LostVolume,
@@ -17,9 +19,7 @@ from nodeplan.scheduling.findings import (
     PodImpact,
     WorkloadImpact,
 )
-from nodeplan.scheduling.judge import Judge
-from nodeplan.scheduling.pods import Pod
-from nodeplan.scheduling.workloads import Workloads
+from nodeplan.scheduling.pod_impact import Judge
 from nodeplan.text import counted, listed
 
 _NEVER_JUDGED = (

@@ -9,9 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 from operator import and_, or_
 
-from nodeplan.kube.node import Node, Taint
-from nodeplan.kube.selectors import Requirement
-from nodeplan.scheduling.constraints import (
+from nodeplan.kube.constraints import (
     NAME_FIELD,
     Affinity,
     Constraints,
@@ -21,6 +19,8 @@ from nodeplan.scheduling.constraints import (
     barring_taints,
     patterns_of,
 )
+from nodeplan.kube.node import Node, Taint
+from nodeplan.kube.selectors import Requirement
 
 NodeSet = int
 _ANY_TAINT: TaintPattern = ("", None, "")

@@ -12,7 +12,7 @@ from nodeplan.backend.errors import Expired, Forbidden, NotFound, Unavailable
 from nodeplan.backend.mock import _listing, _store
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.backend.protocol import Target
-from nodeplan.backend.reading import list_all
+from nodeplan.cluster.listing import list_all
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES, NODES, PODS

@@ -10,9 +10,9 @@ from nodeplan_tui.cli.output import activity
 from nodeplan_tui.cli.plan_options import Seconds, apply_options, plan_options
 
 if TYPE_CHECKING:
-    from nodeplan.workflow.access import Access
-    from nodeplan.workflow.applying import ApplyOptions
-    from nodeplan.workflow.planning import PlanOptions
+    from nodeplan.cluster.connect import Access
+    from nodeplan.plan.builder import PlanOptions
+    from nodeplan.plan.executor import ApplyOptions
 
 
 @click.command()
@@ -46,9 +46,9 @@ def apply(
     from contextlib import AsyncExitStack
     from dataclasses import replace
 
-    from nodeplan.nodes.journal import Journal
-    from nodeplan.workflow.planning import plan_cluster
-    from nodeplan.workflow.snapshot import open_snapshot
+    from nodeplan.plan.builder import plan_cluster
+    from nodeplan.plan.inputs import open_snapshot
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.report import carry_out
 
     planning = replace(planning, manifests=replace(planning.manifests, wait=not no_wait, timeout=timeout))

@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
@@ -19,12 +20,21 @@ _MODULES = {
     "cordon": "cordon",
     "uncordon": "cordon",
     "drain": "drain",
+    "roll": "roll",
+    "nodes": "nodes",
+    "whatif": "whatif",
+    "why": "why",
+    "uses": "uses",
+    "label": "label",
+    "taint": "label",
+    "annotate": "label",
     "order": "order",
     "placement": "placement",
     "eksa": "eksa",
     "schema": "schema",
     "completion": "completion",
 }
+_MODULES = {name: module for name, module in _MODULES.items() if find_spec(f"nodeplan_tui.cli.{module}")}
 _LEADING_OPTIONS_WITH_VALUE = {"--kubeconfig", "--context", "--mock", "--cluster", "--node"}
 _LEADING_OPTIONS_WITH_VALUE |= {"-l", "--selector", "-o", "--output"}
 

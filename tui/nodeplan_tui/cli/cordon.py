@@ -21,9 +21,9 @@ from nodeplan_tui.cli.output import DONE, ERROR, complain, confirm, show, show_j
 
 if TYPE_CHECKING:
     from nodeplan.backend.protocol import Backend
+    from nodeplan.cluster.connect import Access
     from nodeplan.kube.node import Node
-    from nodeplan.nodes.names import Scope
-    from nodeplan.workflow.access import Access
+    from nodeplan.nodes.scope import Scope
 
 
 def _named_scope(names: Sequence[str], node: Sequence[str], selector: Sequence[str]) -> "Scope":
@@ -41,7 +41,7 @@ named_nodes = bundle(
 
 
 async def chosen_nodes(backend: "Backend", scope: "Scope") -> list["Node"]:
-    from nodeplan.nodes.reading import read_nodes
+    from nodeplan.cluster.nodes import read_nodes
 
     nodes = await read_nodes(backend)
     if chosen := [nodes[name] for name in scope.choose(nodes)]:
@@ -74,7 +74,7 @@ uncordon = _command("uncordon", "Open nodes to new pods again.")
 def _set_cordons(verb: str, scope: "Scope", yes: bool, dry_run: bool, access: "Access", output: str) -> int:
     import asyncio
 
-    from nodeplan.nodes.cordon import set_cordon
+    from nodeplan.maintenance.cordon import set_cordon
 
     cordoned = verb == "cordon"
     results: list[dict[str, Any]] = []

@@ -22,8 +22,8 @@ def demo(sample: str, read_only: bool) -> int:
     import tempfile
     from importlib import resources
 
-    from nodeplan.nodes.journal import Journal
-    from nodeplan.workflow.access import Access
+    from nodeplan.cluster.connect import Access
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.app.state.launch import Launch
 
     shipped = Path(str(resources.files("nodeplan_samples").joinpath("README.md"))).parent

@@ -11,9 +11,9 @@ from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, sa
 from nodeplan_tui.cli.plan_options import Seconds
 
 if TYPE_CHECKING:
-    from nodeplan.nodes.drain_preview import DrainPreview
-    from nodeplan.nodes.names import Scope
-    from nodeplan.workflow.access import Access
+    from nodeplan.cluster.connect import Access
+    from nodeplan.maintenance.drain import DrainPreview
+    from nodeplan.nodes.scope import Scope
 
 
 @click.command()
@@ -46,8 +46,8 @@ def drain(
     """
     import asyncio
 
-    from nodeplan.nodes import drain as draining
-    from nodeplan.nodes.drain_preview import DrainOptions, preview_drain
+    from nodeplan.maintenance import eviction as draining
+    from nodeplan.maintenance.drain import DrainOptions, preview_drain
 
     options, as_json = DrainOptions(force, delete_emptydir_data, timeout), output == "json"
 

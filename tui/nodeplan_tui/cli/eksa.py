@@ -24,7 +24,7 @@ def _control_plane(
 ) -> "ControlPlane":
     from nodeplan.eksa.control_plane import Options, load_control_plane
     from nodeplan.eksa.rendering.formats import Format
-    from nodeplan.inventory.finding import find_cluster_file
+    from nodeplan.inventory.locate import find_cluster_file
 
     options = Options(
         versions=versions,
@@ -103,7 +103,7 @@ def render(control_plane: "ControlPlane", against: Path | None, save: Path | Non
     from nodeplan.eksa.comparison import compare
     from nodeplan.eksa.control_plane import load_control_plane
     from nodeplan.files.yaml_writer import dump_yaml_documents
-    from nodeplan.inventory.finding import find_cluster_file
+    from nodeplan.inventory.locate import find_cluster_file
 
     if against:
         old = load_control_plane(find_cluster_file(against), control_plane.options)

@@ -13,7 +13,7 @@ def history(output: str) -> int:
     """List past applies, the newest first."""
     import msgspec
 
-    from nodeplan.nodes.journal import Journal
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.history_table import history_table
 
     entries, problems = Journal().entries()

@@ -9,8 +9,8 @@ from nodeplan_tui.cli.options import FILE, access_options, output_option
 from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
+    from nodeplan.cluster.connect import Access
     from nodeplan.importing.writer import ImportSummary
-    from nodeplan.workflow.access import Access
 
 
 @click.command("import")
@@ -30,8 +30,8 @@ def import_(
     """
     import asyncio
 
+    from nodeplan.cluster.nodes import read_nodes
     from nodeplan.importing.writer import import_inventory, vacant_file
-    from nodeplan.nodes.reading import read_nodes
     from nodeplan.text import listed
 
     async def run() -> "ImportSummary":

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from nodeplan.nodes.names import Scope
-    from nodeplan.workflow.access import Access
+    from nodeplan.cluster.connect import Access
+    from nodeplan.nodes.scope import Scope
 
 Command = Callable[..., int]
 Decorator = Callable[[Any], Any]
@@ -57,7 +57,7 @@ def _access_options(**settings: Any) -> list[Decorator]:
 
 
 def _access(kubeconfig: Path | None, context: str | None, mock: Path | None, read_only: bool) -> "Access":
-    from nodeplan.workflow.access import Access
+    from nodeplan.cluster.connect import Access
 
     return Access(kubeconfig, context, mock, read_only)
 
@@ -73,7 +73,7 @@ def offline(command: Command) -> Command:
 
 def scope_of(node: Sequence[str], selector: Sequence[str]) -> "Scope":
     from nodeplan.kube.selectors import Selector
-    from nodeplan.nodes.names import Scope
+    from nodeplan.nodes.scope import Scope
 
     # An unset variable in a script must not widen a write to every node.
     if not all(text.strip() for text in selector):

@@ -19,9 +19,9 @@ def placement(name: str, path: Path, under: str | None, cluster: str | None, out
     """Print nodeSelector and tolerations as Helm values. Only a profile needs an inventory."""
     from nodeplan.addons.placement import placement_for
     from nodeplan.files.yaml_writer import dump_yaml
+    from nodeplan.inventory.load import load_inventory
     from nodeplan.inventory.release_entries import keys_of
     from nodeplan.inventory.releases import BUILT_IN_PLACEMENTS
-    from nodeplan.workflow.opening import load_inventory
 
     try:
         keys = keys_of(under)

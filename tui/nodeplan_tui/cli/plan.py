@@ -10,8 +10,8 @@ from nodeplan_tui.cli.output import CHANGES, DONE, ERROR, activity, show_json
 from nodeplan_tui.cli.plan_options import plan_options
 
 if TYPE_CHECKING:
-    from nodeplan.workflow.access import Access
-    from nodeplan.workflow.planning import PlanOptions
+    from nodeplan.cluster.connect import Access
+    from nodeplan.plan.builder import PlanOptions
 
 
 @click.command()
@@ -27,9 +27,9 @@ def plan(path: Path, cluster: str | None, planning: "PlanOptions", access: "Acce
     """
     import asyncio
 
-    from nodeplan.nodes.journal import Journal
-    from nodeplan.workflow.planning import plan_cluster
-    from nodeplan.workflow.snapshot import open_snapshot
+    from nodeplan.plan.builder import plan_cluster
+    from nodeplan.plan.inputs import open_snapshot
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.report import report_plan
 
     async def run() -> int:

@@ -9,8 +9,8 @@ import click
 from nodeplan_tui.cli.options import bundle, dry_run_option, node_option, scope_of, selector_option
 
 if TYPE_CHECKING:
-    from nodeplan.workflow.applying import ApplyOptions
-    from nodeplan.workflow.planning import PlanOptions
+    from nodeplan.plan.builder import PlanOptions
+    from nodeplan.plan.executor import ApplyOptions
 
 
 class Seconds(click.ParamType):  # type: ignore[type-arg]
@@ -35,8 +35,8 @@ def _plan_options(
     force_conflicts: bool,
 ) -> "PlanOptions":
     from nodeplan.manifests.options import ManifestOptions
-    from nodeplan.workflow.planning import PlanOptions
-    from nodeplan.workflow.sections import Part
+    from nodeplan.plan.builder import PlanOptions
+    from nodeplan.plan.parts import Part
 
     parts = tuple(map(Part, only))
     return PlanOptions(
@@ -75,8 +75,8 @@ plan_options = bundle(
 def _apply_options(
     dry_run: bool, allow_disruption: bool, batch: int | None, pause: float, concurrency: int | None
 ) -> "ApplyOptions":
-    from nodeplan.nodes.rollout import DEFAULT_CONCURRENCY, Rollout
-    from nodeplan.workflow.applying import ApplyOptions
+    from nodeplan.plan.batches import DEFAULT_CONCURRENCY, Rollout
+    from nodeplan.plan.executor import ApplyOptions
 
     return ApplyOptions(dry_run, allow_disruption, Rollout(concurrency or DEFAULT_CONCURRENCY, batch, pause))
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from nodeplan.backend.protocol import Backend, Target
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.journal import Journal
-from nodeplan.nodes.plan import SyncState
+from nodeplan.nodes.diff import SyncState
+from nodeplan.plan.builder import ClusterPlan
+from nodeplan.plan.consequences import headline
+from nodeplan.plan.executor import ApplyOptions, ClusterResult, apply_cluster
+from nodeplan.plan.journal import Journal
 from nodeplan.scheduling.impact import NO_IMPACT, Impact
 from nodeplan.steps import Operation, StepState
 from nodeplan.text import counted, listed, printable
-from nodeplan.workflow.applying import ApplyOptions, ClusterResult, apply_cluster
-from nodeplan.workflow.consequences import headline
-from nodeplan.workflow.planning import ClusterPlan
 from nodeplan_tui.cli.output import (
     DONE,
     ERROR,

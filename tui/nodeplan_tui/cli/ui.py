@@ -14,8 +14,8 @@ from nodeplan_tui.cli.output import DONE
 from nodeplan_tui.cli.plan_options import concurrency_option, force_conflicts_option
 
 if TYPE_CHECKING:
-    from nodeplan.nodes.names import Scope
-    from nodeplan.workflow.access import Access
+    from nodeplan.cluster.connect import Access
+    from nodeplan.nodes.scope import Scope
     from nodeplan_tui.app.state.launch import Launch
 
 
@@ -39,7 +39,7 @@ def ui(
     With no inventory at PATH, it browses the current context and offers to import one.
     """
     from nodeplan.manifests.options import ManifestOptions
-    from nodeplan.nodes.rollout import Rollout
+    from nodeplan.plan.batches import Rollout
     from nodeplan_tui.app.state.launch import Launch
 
     if not path.exists():

@@ -9,8 +9,8 @@ from nodeplan_tui.cli.output import activity, say
 from nodeplan_tui.cli.plan_options import apply_options
 
 if TYPE_CHECKING:
-    from nodeplan.workflow.access import Access
-    from nodeplan.workflow.applying import ApplyOptions
+    from nodeplan.cluster.connect import Access
+    from nodeplan.plan.executor import ApplyOptions
 
 
 @click.command()
@@ -26,9 +26,9 @@ def undo(entry_id: str | None, yes: bool, applying: "ApplyOptions", access: "Acc
     """
     import asyncio
 
-    from nodeplan.nodes.journal import Journal
-    from nodeplan.nodes.reading import read_nodes
-    from nodeplan.workflow.planning import plan_cluster_undo
+    from nodeplan.cluster.nodes import read_nodes
+    from nodeplan.plan.builder import plan_cluster_undo
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.report import carry_out
 
     journal = Journal()

@@ -16,7 +16,7 @@ from nodeplan_tui.cli.output import DONE, ERROR, complain, show, show_json, warn
 @offline
 def validate(path: Path, cluster: str | None, output: str) -> int:
     """Check the inventory and its manifests, offline."""
-    from nodeplan.workflow.validating import validate_files
+    from nodeplan.review.validation import validate_files
 
     found = validate_files(path, cluster)
     if output == "json":

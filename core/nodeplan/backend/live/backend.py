@@ -18,7 +18,7 @@ from nodeplan.backend.live.connection import Connection
 from nodeplan.backend.live.kubeconfig import Kubeconfig
 from nodeplan.backend.live.settings import Settings
 from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Target
-from nodeplan.backend.reading import decode
+from nodeplan.backend.replies import decode
 from nodeplan.kube.resources import PODS, Resource
 
 _DEFAULTS = Settings()

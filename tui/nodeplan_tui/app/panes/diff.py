@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field
 from nodeplan.nodes.change import Change
-from nodeplan.nodes.plan import NodePlan, SyncState, by_message
+from nodeplan.nodes.diff import NodeDiff, SyncState, by_message
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.looks import OPERATION_TONES, shortened
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges, impact_items, remarks, section_items
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, shortened
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone, plain
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
@@ -31,7 +31,7 @@ class DiffPane(OutlinePane):
         super().__init__(session)
         self.is_whole = True
         self._folded = FoldedChanges()
-        self._notable: dict[str, NodePlan] = {}
+        self._notable: dict[str, NodeDiff] = {}
         self._adoptable = 0
         self._revision = 0
         self._painted: object = None
@@ -47,7 +47,7 @@ class DiffPane(OutlinePane):
                 self._adoptable += (new.adoptable if new else 0) - (old.adoptable if old else 0)
                 self._revision += 1
 
-    def repaint(self, node: NodePlan | None) -> None:
+    def repaint(self, node: NodeDiff | None) -> None:
         session, analysis = self.session, self.session.analysis
         view = self._revision if self.is_whole else node
         state = view, analysis.version, analysis.is_behind, session.fleet.is_listed, id(session.fleet.planner)
@@ -89,7 +89,7 @@ class DiffPane(OutlinePane):
             keys = counted(self._adoptable, "declared key")
             yield from notes(f"{keys} already right but not owned. Press = to adopt.", Tone.MUTED)
 
-    def _node_items(self, node: NodePlan | None) -> Iterator[Item]:
+    def _node_items(self, node: NodeDiff | None) -> Iterator[Item]:
         if node is None:
             yield from notes("No node is selected.", Tone.MUTED)
             return
@@ -105,7 +105,7 @@ class DiffPane(OutlinePane):
             yield from () if impact.known else impact_items(impact)
 
 
-def _noted(plan: NodePlan | None) -> tuple[object, ...]:
+def _noted(plan: NodeDiff | None) -> tuple[object, ...]:
     return (plan.changes, plan.problems, plan.warnings, plan.adoptable) if plan else ((), (), (), 0)
 
 

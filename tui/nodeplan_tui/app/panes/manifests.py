@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from nodeplan.steps import Operation
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.looks import OPERATION_TONES, diff_items, place, yaml_items
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import remarks
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, place, yaml_items
 from nodeplan_tui.app.widgets.lines import Span, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
 
 if TYPE_CHECKING:
     from nodeplan.manifests.ordering import OrderedObject
-    from nodeplan.workflow.viewing import ObjectSet
+    from nodeplan.review.object_sets import ObjectSet
 
 
 class ManifestsPane(OutlinePane):

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from nodeplan.kube.node import Node
-from nodeplan.nodes.plan import NodePlan, SyncState
+from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.steps import Operation
-from nodeplan_tui.app.panes.looks import SYNC_LOOKS
+from nodeplan_tui.app.panes.styles import SYNC_LOOKS
 from nodeplan_tui.app.widgets.lines import Tone
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
@@ -19,14 +19,14 @@ _WORST_FIRST = ("invalid", "missing", "drifted", "orphaned", "in sync", "unmanag
 @dataclass(frozen=True, slots=True)
 class Column:
     title: str
-    text: Callable[[NodePlan], str]
-    tone: Callable[[NodePlan], Tone] = lambda plan: Tone.PLAIN
-    rank: Callable[[NodePlan], Any] | None = None
+    text: Callable[[NodeDiff], str]
+    tone: Callable[[NodeDiff], Tone] = lambda plan: Tone.PLAIN
+    rank: Callable[[NodeDiff], Any] | None = None
     """What it is sorted by, where that is not its text."""
     is_number: bool = False
 
 
-def _of_live(text: Callable[[Node], str]) -> Callable[[NodePlan], str]:
+def _of_live(text: Callable[[Node], str]) -> Callable[[NodeDiff], str]:
     return lambda plan: text(plan.live) if plan.live else ""
 
 
@@ -37,13 +37,13 @@ def _status(node: Node) -> str:
     return "SchedulingDisabled" if readiness == "Ready" else f"{readiness},SchedulingDisabled"
 
 
-def _status_tone(plan: NodePlan) -> Tone:
+def _status_tone(plan: NodeDiff) -> Tone:
     if plan.live is None or plan.live.readiness != "Ready":
         return Tone.BAD
     return Tone.CAUTION if plan.live.spec.unschedulable else Tone.PLAIN
 
 
-def role_of(plan: NodePlan) -> str:
+def role_of(plan: NodeDiff) -> str:
     """As declared, or else as kubectl shows it."""
     if plan.resolved and plan.resolved.declared:
         return plan.resolved.declared.role.value
@@ -51,14 +51,14 @@ def role_of(plan: NodePlan) -> str:
     return ",".join(key.removeprefix(_ROLE_PREFIX) for key in labels if key.startswith(_ROLE_PREFIX))
 
 
-def profile_of(plan: NodePlan) -> str:
+def profile_of(plan: NodeDiff) -> str:
     if plan.resolved is None:
         return ""
     unknown = plan.resolved.unknown_profiles
     return ",".join([f"{name}?" if name in unknown else name for name in plan.resolved.profiles])
 
 
-def _sync(plan: NodePlan) -> str:
+def _sync(plan: NodeDiff) -> str:
     state = f"{SYNC_LOOKS[plan.state][0]} {plan.state}"
     if not plan.changes:
         return state
@@ -66,12 +66,12 @@ def _sync(plan: NodePlan) -> str:
     return f"{state} {''.join([f'{kind.sign}{totals[kind]}' for kind in Operation if kind in totals])}"
 
 
-def _seconds_old(plan: NodePlan, now: datetime) -> float:
+def _seconds_old(plan: NodeDiff, now: datetime) -> float:
     created = plan.live and plan.live.metadata.creation_timestamp
     return (now - created.replace(tzinfo=created.tzinfo or UTC)).total_seconds() if created else -1
 
 
-def _age(plan: NodePlan) -> str:
+def _age(plan: NodeDiff) -> str:
     seconds = _seconds_old(plan, datetime.now(UTC))
     for unit, size in (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= 2 * size:
@@ -79,7 +79,7 @@ def _age(plan: NodePlan) -> str:
     return f"{seconds:.0f}s" if seconds >= 0 else ""
 
 
-def _muted(plan: NodePlan) -> Tone:
+def _muted(plan: NodeDiff) -> Tone:
     return Tone.MUTED
 
 
@@ -122,5 +122,5 @@ def label_column(key: str) -> Column:
     return Column(key.rpartition("/")[2].upper(), _of_live(text), lambda plan: Tone.KEY)
 
 
-def needs_attention(plan: NodePlan) -> bool:
+def needs_attention(plan: NodeDiff) -> bool:
     return plan.state not in (SyncState.IN_SYNC, SyncState.UNMANAGED)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nodeplan.kube.selectors import Selector
-from nodeplan.nodes.plan import NodePlan
+from nodeplan.nodes.diff import NodeDiff
 from nodeplan.text import printable
 from nodeplan_tui.app.panes.node_columns import NAME, USUAL, Column, needs_attention
 
@@ -18,7 +18,7 @@ _MOST_PLACED_ONE_BY_ONE = 100
 class Row(NamedTuple):
     rank: Any
     name: str
-    plan: NodePlan
+    plan: NodeDiff
     cells: tuple[str, ...]
     searched: str
 
@@ -48,7 +48,7 @@ def filter_hint(text: str) -> str:
 
 
 class NodeRows:
-    def __init__(self, plans: Mapping[str, NodePlan]) -> None:
+    def __init__(self, plans: Mapping[str, NodeDiff]) -> None:
         self.columns: Sequence[Column] = USUAL
         self.sorted_by = NAME
         self.is_descending = False
@@ -134,7 +134,7 @@ class NodeRows:
         rows = self._rows.values()
         self._shown = sorted(filter(self._passes, rows) if self.is_filtered else rows)
 
-    def _row(self, plan: NodePlan) -> Row:
+    def _row(self, plan: NodeDiff) -> Row:
         cells = tuple([printable(column.text(plan)) for column in self.columns])
         words = [cell for cell, column in zip(cells, self.columns, strict=True) if not column.is_number]
         rank = (self.sorted_by.rank or self.sorted_by.text)(plan)

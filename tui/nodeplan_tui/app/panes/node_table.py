@@ -7,7 +7,7 @@ from textual import events
 from textual.geometry import Size
 from textual.message import Message
 
-from nodeplan.nodes.plan import NodePlan
+from nodeplan.nodes.diff import NodeDiff
 from nodeplan_tui.app.panes.node_columns import (
     AGE,
     FIRST_TO_GO,
@@ -47,7 +47,7 @@ class NodeTable(LineList):
     class Rearranged(Message):
         """The marks, the order or the columns are different."""
 
-    def __init__(self, plans: Mapping[str, NodePlan]) -> None:
+    def __init__(self, plans: Mapping[str, NodeDiff]) -> None:
         super().__init__()
         self.rows = NodeRows(plans)
         self.marks: set[str] = set()
@@ -59,7 +59,7 @@ class NodeTable(LineList):
         self._layout: list[tuple[int, Column, int]] = []
 
     @property
-    def current(self) -> NodePlan | None:
+    def current(self) -> NodeDiff | None:
         return self.rows[self.cursor].plan if self.cursor < len(self.rows) else None
 
     @property

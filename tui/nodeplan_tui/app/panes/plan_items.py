@@ -6,13 +6,13 @@ from functools import partial
 
 from nodeplan.kube.node import Field
 from nodeplan.nodes.change import Change
-from nodeplan.scheduling.findings import WorkloadImpact
+from nodeplan.plan.builder import section_summary
+from nodeplan.plan.consequences import headline
+from nodeplan.scheduling.harm import WorkloadImpact
 from nodeplan.scheduling.impact import NO_IMPACT, Impact
 from nodeplan.steps import Operation, Section, Step
 from nodeplan.text import counted, listed
-from nodeplan.workflow.consequences import headline
-from nodeplan.workflow.planning import section_summary
-from nodeplan_tui.app.panes.looks import OPERATION_TONES, diff_items, shortened
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, shortened
 from nodeplan_tui.app.widgets.lines import Line, Tone
 from nodeplan_tui.app.widgets.outline import Item, notes
 

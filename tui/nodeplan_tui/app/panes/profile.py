@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any
 
 from nodeplan.backend.errors import BackendError
+from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.inventory.model import Inventory, ResolvedNode
 from nodeplan.kube.node import Field, Node
+from nodeplan.nodes.diff import NodeDiff
 from nodeplan.nodes.managers import managers_of
-from nodeplan.nodes.plan import NodePlan
-from nodeplan.nodes.reading import read_whole_node
-from nodeplan_tui.app.panes.looks import OPERATION_TONES, SYNC_LOOKS
 from nodeplan_tui.app.panes.node_columns import role_of
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import remarks
@@ -21,6 +20,7 @@ from nodeplan_tui.app.panes.setting_items import (
     setting_items,
     values_items,
 )
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, SYNC_LOOKS
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Span, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
@@ -35,11 +35,11 @@ class ProfilePane(OutlinePane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.border_subtitle = "p: all profiles"
-        self._node: NodePlan | None = None
+        self._node: NodeDiff | None = None
         self._whole: dict[str, Any] | BackendError | None = None
         self.body.show(self._items())
 
-    def repaint(self, node: NodePlan | None) -> None:
+    def repaint(self, node: NodeDiff | None) -> None:
         if node is self._node:
             return
         if not (node and self._node and node.name == self._node.name):
@@ -89,7 +89,7 @@ class ProfilePane(OutlinePane):
             for profile in filter(inventory.profiles.__contains__, node.resolved.profiles):
                 yield placement_item(inventory.profiles[profile], self.session.fleet.nodes.values())
 
-    def _facts(self, node: NodePlan) -> str:
+    def _facts(self, node: NodeDiff) -> str:
         declared = node.resolved and node.resolved.declared
         inventory = self.session.inventory
         is_primary = declared and declared.role.is_controller and inventory and inventory.primary_controller
@@ -97,7 +97,7 @@ class ProfilePane(OutlinePane):
         address = (declared and declared.address) or (node.live.address("InternalIP") if node.live else "")
         return " · ".join(filter(None, [role, address]))
 
-    def _undeclared_items(self, node: NodePlan, live: Node) -> Iterator[Item]:
+    def _undeclared_items(self, node: NodeDiff, live: Node) -> Iterator[Item]:
         if isinstance(self._whole, BackendError):
             yield from notes(f"Who set these is not known: {self._whole}", Tone.CAUTION)
         record_key = self.session.inventory.record_key if self.session.inventory else ""
@@ -110,7 +110,7 @@ class ProfilePane(OutlinePane):
                     yield Item(line, (field, key), [(", ".join(managers), Tone.MUTED)] if managers else ())
 
 
-def _mark(node: NodePlan, field: Field, key: str) -> Span:
+def _mark(node: NodeDiff, field: Field, key: str) -> Span:
     for change in node.changes:
         if change.target == (field, key):
             return f"{change.operation.sign} ", OPERATION_TONES[change.operation]

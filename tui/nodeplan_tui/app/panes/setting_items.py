@@ -5,11 +5,11 @@ from functools import partial
 
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.model import Profile
-from nodeplan.inventory.settings import Layer, Setting, Values
+from nodeplan.inventory.values import Layer, Setting, Values
 from nodeplan.kube.node import Field, Node
 from nodeplan.scheduling.fit import fit
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.looks import place, shortened, yaml_items
+from nodeplan_tui.app.panes.styles import place, shortened, yaml_items
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch
 

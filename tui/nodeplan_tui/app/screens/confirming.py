@@ -10,8 +10,8 @@ from textual.widgets import Button, Checkbox, Input, Label, Static
 
 from nodeplan.backend.protocol import Target
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.drain_preview import DrainOptions, DrainPreview, Verdict
-from nodeplan.nodes.rollout import Rollout
+from nodeplan.maintenance.drain import DrainOptions, DrainPreview, Verdict
+from nodeplan.plan.batches import Rollout
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
 from nodeplan_tui.app.widgets.outline import Item, Outline, notes

@@ -11,7 +11,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Label
 
 from nodeplan.errors import NodeplanError
-from nodeplan.inventory.finding import NoInventory
+from nodeplan.inventory.locate import NoInventory
 from nodeplan.text import printable
 from nodeplan_tui.app.panes.diff import DiffPane
 from nodeplan_tui.app.panes.manifests import ManifestsPane
@@ -98,7 +98,7 @@ class MainScreen(Screen[None]):
         return self.offers(f"flow({parameters[0]!r})") if action == "flow" else True
 
     def action_flow(self, name: str) -> None:
-        from nodeplan_tui.app.flows.table import FLOWS
+        from nodeplan_tui.app.actions.registry import FLOWS
 
         # One at a time: keys that are typed ahead must not stack up dialogs.
         if not any(worker.group == "flow" and not worker.is_finished for worker in self.workers):

@@ -6,10 +6,10 @@ from itertools import groupby
 
 from textual.binding import Binding
 
-from nodeplan.nodes.plan import NodePlan, SyncState
+from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.looks import SYNC_LOOKS
 from nodeplan_tui.app.panes.node_columns import profile_of
+from nodeplan_tui.app.panes.styles import SYNC_LOOKS
 from nodeplan_tui.app.screens.dialog import Viewer
 from nodeplan_tui.app.screens.status import totals
 from nodeplan_tui.app.state.session import Session
@@ -80,7 +80,7 @@ class Overview(FleetViewer):
                 )
                 yield Item([((sign + gap) * length, tone) for (sign, tone), length in runs], (group, start))
 
-    def _group_of(self, plan: NodePlan) -> str:
+    def _group_of(self, plan: NodeDiff) -> str:
         if self._by_zone:
             return plan.live.labels.get(_ZONE, "") if plan.live else ""
         return profile_of(plan)

@@ -8,12 +8,12 @@ from textual.binding import Binding
 
 from nodeplan.errors import Location
 from nodeplan.inventory.model import Profile
-from nodeplan.inventory.settings import Layer
-from nodeplan.nodes.plan import NodePlan
+from nodeplan.inventory.values import Layer
+from nodeplan.nodes.diff import NodeDiff
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.looks import SYNC_LOOKS, place
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.setting_items import pair, placement_item, values_items
+from nodeplan_tui.app.panes.styles import SYNC_LOOKS, place
 from nodeplan_tui.app.screens.overview import FleetViewer
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
@@ -54,7 +54,7 @@ class Profiles(FleetViewer):
         if not (inventory and inventory.profiles):
             yield from notes("No profiles. Declare them under 'profiles' in cluster.yaml.", Tone.MUTED)
             return
-        users: dict[str, list[NodePlan]] = defaultdict(list)
+        users: dict[str, list[NodeDiff]] = defaultdict(list)
         for plan in self.session.fleet.plans.values():
             for name in plan.resolved.profiles if plan.resolved else ():
                 users[name].append(plan)
@@ -69,7 +69,7 @@ class Profiles(FleetViewer):
                 line, name, [(use, Tone.MUTED if users[name] else Tone.CAUTION)], details, subject=profile
             )
 
-    def _detail_items(self, profile: Profile, users: Sequence[NodePlan]) -> Iterator[Item]:
+    def _detail_items(self, profile: Profile, users: Sequence[NodeDiff]) -> Iterator[Item]:
         users = sorted(users, key=lambda plan: plan.name)
         yield from notes(profile.description) if profile.description else ()
         yield from values_items(
@@ -87,7 +87,7 @@ class Profiles(FleetViewer):
         yield placement_item(profile, self.session.fleet.nodes.values())
 
 
-def _override_items(profile: Profile, plan: NodePlan) -> Iterator[Item]:
+def _override_items(profile: Profile, plan: NodeDiff) -> Iterator[Item]:
     for field, settings in plan.resolved.values.items() if plan.resolved else ():
         for key, ours in profile.values[field].items():
             winner = settings.get(key)

@@ -7,11 +7,11 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from nodeplan.inventory.finding import NoInventory, SeveralClusters
-from nodeplan.nodes.fleet import Fleet
-from nodeplan.nodes.plan import SyncState
+from nodeplan.inventory.locate import NoInventory, SeveralClusters
+from nodeplan.nodes.diff import SyncState
+from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.looks import SYNC_LOOKS
+from nodeplan_tui.app.panes.styles import SYNC_LOOKS
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Span, Tone, content, plain
 
@@ -60,7 +60,7 @@ def _identity(session: Session) -> Content:
     return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content([*names, *_harm(session)]))
 
 
-def totals(fleet: Fleet) -> Iterator[Span]:
+def totals(fleet: LiveDiffs) -> Iterator[Span]:
     yield counted(len(fleet.nodes), "node") + ("" if fleet.is_listed else " so far"), Tone.STRONG
     for state in SyncState:
         if fleet.totals[state]:

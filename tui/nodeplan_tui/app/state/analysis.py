@@ -8,21 +8,21 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.state import Workloads, load_workloads
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.fleet import Fleet
-from nodeplan.nodes.plan import NodePlan, Plan
+from nodeplan.nodes.diff import NodeDiff, Plan
+from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.nodes.planner import Planner
+from nodeplan.plan.consequences import judge_impact, nodes_after, unfit_workloads
+from nodeplan.plan.parts import Part, plan_section, sections_used
 from nodeplan.scheduling.impact import NO_IMPACT, Impact
-from nodeplan.scheduling.workloads import Workloads, load_workloads
 from nodeplan.steps import Section
-from nodeplan.workflow.consequences import judge_impact, nodes_after, unfit_workloads
-from nodeplan.workflow.sections import Part, plan_section, sections_used
 from nodeplan_tui.app.state.launch import Launch
 
 if TYPE_CHECKING:
     from nodeplan.manifests.manifest import ObjectKey
-    from nodeplan.workflow.viewing import ObjectSet
+    from nodeplan.review.object_sets import ObjectSet
 
 _PODS_KEEP_SECONDS = 120
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 15, 20
@@ -31,7 +31,7 @@ _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 15, 20
 class Analysis:
     """For display only. An apply works all of it out again, from pods that it reads then."""
 
-    def __init__(self, fleet: Fleet, launch: Launch, on_change: Callable[[], None]) -> None:
+    def __init__(self, fleet: LiveDiffs, launch: Launch, on_change: Callable[[], None]) -> None:
         self.impact: Impact | None = None
         """None until it is first judged."""
         self.is_behind = False
@@ -46,7 +46,7 @@ class Analysis:
         self._on_change = on_change
         self._inventory: Inventory | None = None
         self._backend: Backend | None = None
-        self._judged: dict[str, NodePlan] = {}
+        self._judged: dict[str, NodeDiff] = {}
         self._pods: tuple[Workloads, float] | None = None
         self._impact_wanted = asyncio.Event()
         self._sections_wanted = asyncio.Event()
@@ -166,10 +166,10 @@ class Analysis:
 def _object_sets(inventory: Inventory, sections: list[Section]) -> "list[ObjectSet]":
     if not (inventory.manifests or sections or inventory.is_eksa):
         return []
-    from nodeplan.workflow.viewing import object_sets
+    from nodeplan.review.object_sets import object_sets
 
     return object_sets(inventory, sections)
 
 
-def _scheduling_facts(plan: NodePlan | None) -> object:
+def _scheduling_facts(plan: NodeDiff | None) -> object:
     return plan and plan.live and (plan.changes, plan.live.labels, plan.live.spec)

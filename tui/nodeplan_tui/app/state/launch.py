@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nodeplan.cluster.connect import Access
 from nodeplan.manifests.options import ManifestOptions
-from nodeplan.nodes.journal import Journal
-from nodeplan.nodes.names import Scope
-from nodeplan.nodes.rollout import Rollout
-from nodeplan.workflow.access import Access
+from nodeplan.nodes.scope import Scope
+from nodeplan.plan.batches import Rollout
+from nodeplan.plan.journal import Journal
 
 
 @dataclass(frozen=True, slots=True)

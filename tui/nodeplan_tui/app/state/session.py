@@ -8,14 +8,14 @@ from pathlib import Path
 
 from nodeplan.backend.errors import BackendError
 from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.watch import Interrupted, follow_nodes
 from nodeplan.errors import InputError, NodeplanError
-from nodeplan.inventory.finding import NoInventory, find_cluster_file
+from nodeplan.inventory.load import load_inventory
+from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.fleet import Fleet
+from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.reading import Interrupted, follow_nodes
-from nodeplan.workflow.opening import load_inventory
-from nodeplan.workflow.snapshot import pinned_context, settle
+from nodeplan.plan.inputs import pinned_context, settle
 from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.file_watch import wait_for_a_save
 from nodeplan_tui.app.state.launch import Launch
@@ -30,7 +30,7 @@ Listener = Callable[[set[str]], None]
 class Session:
     def __init__(self, launch: Launch, terminal: Callable[[], AbstractContextManager[object]]) -> None:
         self.launch = launch
-        self.fleet = Fleet()
+        self.fleet = LiveDiffs()
         self.backend: Backend | None = None
         self.inventory: Inventory | None = None
         """The last one that was good."""

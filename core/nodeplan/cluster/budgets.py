@@ -1,0 +1,108 @@
+"""Pod disruption budgets, and which of them cover a pod."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from msgspec import field
+
+from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.listing import list_all
+from nodeplan.cluster.pods import Labels, Pod
+from nodeplan.kube.node import Wire
+from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.kube.selectors import LabelSelector, Selector
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Budget:
+    namespace: str
+    name: str
+    selector: Selector
+    allowed: int
+    """How many healthy pods may be evicted now."""
+    lets_unready_go: bool
+    """Whether the Eviction API takes a pod that is not ready without asking `allowed`."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Budgets:
+    """Each budget is filed under its rarest label, so a pod is compared with a few and not with all."""
+
+    def __init__(self, budgets: Iterable[Budget] = ()) -> None:
+        wanted = {budget: _exact_labels(budget.selector) for budget in budgets}
+        uses = Counter(label for labels in wanted.values() for label in labels)
+        self._filed: dict[tuple[str, tuple[str, str] | None], list[Budget]] = defaultdict(list)
+        for budget, labels in wanted.items():
+            self._filed[budget.namespace, min(labels, key=uses.__getitem__, default=None)].append(budget)
+        self._namespaces = {budget.namespace for budget in wanted}
+        self._matching = cache(self._find_matching)
+
+    def covering(self, pod: Pod) -> tuple[Budget, ...]:
+        return self._matching(pod.namespace, pod.labels) if pod.namespace in self._namespaces else ()
+
+    def _find_matching(self, namespace: str, labels: Labels) -> tuple[Budget, ...]:
+        by_key = dict(labels)
+        return tuple(
+            budget
+            for label in (None, *labels)
+            for budget in self._filed.get((namespace, label), ())
+            if budget.selector.matches(by_key)
+        )
+
+
+def _exact_labels(selector: Selector) -> list[tuple[str, str]]:
+    return [
+        (requirement.key, requirement.values[0])
+        for requirement in selector.requirements
+        if requirement.operator == "In" and len(requirement.values) == 1
+    ]
+
+
+class ObjectMetadata(Wire, frozen=True):
+    name: str
+    namespace: str = "default"
+    generation: int = 0
+    deletion_timestamp: str | None = None
+
+
+class _Spec(Wire, frozen=True):
+    selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class _Status(Wire, frozen=True):
+    observed_generation: int | None = None
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+
+
+class _WireBudget(Wire, frozen=True):
+    metadata: ObjectMetadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = _Status()
+
+
+def _budget(wire: _WireBudget, pods: LabelSelector) -> Budget:
+    status = wire.status
+    # The server allows nothing on a status that is older than the spec.
+    stale = status.observed_generation is not None and status.observed_generation < wire.metadata.generation
+    return Budget(
+        wire.metadata.namespace,
+        wire.metadata.name,
+        pods.selector,
+        allowed=0 if stale else max(status.disruptions_allowed, 0),
+        lets_unready_go=wire.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        or status.current_healthy >= status.desired_healthy > 0,
+    )
+
+
+async def list_budgets(backend: Backend) -> Budgets:
+    found = await list_all(backend, DISRUPTION_BUDGETS, _WireBudget)
+    # An empty selector covers the namespace, but a missing one covers nothing.
+    return Budgets(_budget(wire, wire.spec.selector) for wire in found if wire.spec.selector is not None)

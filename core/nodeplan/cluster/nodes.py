@@ -1,0 +1,21 @@
+"""Reading nodes once."""
+
+from typing import Any
+
+from nodeplan.backend.protocol import Backend
+from nodeplan.backend.replies import decode
+from nodeplan.cluster.listing import list_all
+from nodeplan.kube.node import Node
+from nodeplan.kube.resources import NODES
+
+
+async def read_nodes(backend: Backend) -> dict[str, Node]:
+    return {node.name: node for node in await list_all(backend, NODES, Node)}
+
+
+async def read_node(backend: Backend, name: str) -> Node:
+    return decode(await backend.get(NODES, name), Node)
+
+
+async def read_whole_node(backend: Backend, name: str) -> dict[str, Any]:
+    return decode(await backend.get(NODES, name), dict[str, Any])

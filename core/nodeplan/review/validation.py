@@ -1,0 +1,62 @@
+"""Every check that needs no cluster."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nodeplan.errors import InputError, Problem
+from nodeplan.inventory.load import load_inventory
+from nodeplan.inventory.model import Inventory
+from nodeplan.text import counted
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    inventory: Inventory | None
+    problems: tuple[Problem, ...]
+    warnings: tuple[str, ...] = ()
+    manifests: int = 0
+
+    @property
+    def summary(self) -> str:
+        assert self.inventory, "only a valid inventory has a summary"
+        inventory = self.inventory
+        parts = [counted(len(inventory.nodes), "node"), counted(len(inventory.profiles), "profile")]
+        others = {"pool": len(inventory.pools), "manifest": self.manifests}
+        others["release"] = len(inventory.addons.releases)
+        parts += [counted(number, noun) for noun, number in others.items() if number]
+        return f"{inventory.cluster} is valid: {', '.join(parts)}."
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "version": 1,
+            "cluster": self.inventory and self.inventory.cluster,
+            "valid": not self.problems,
+            "errors": [
+                {"file": str(where.file), "line": where.line or None, "message": message}
+                for where, message in self.problems
+            ],
+            "warnings": list(self.warnings),
+        }
+
+
+def validate_files(path: Path, cluster: str | None) -> Validation:
+    try:
+        inventory = load_inventory(path, cluster)
+    except InputError as error:
+        return Validation(None, error.problems)
+    warnings = tuple(map(str, inventory.warnings))
+    if not inventory.manifests:
+        return Validation(inventory, inventory.problems, warnings)
+
+    from nodeplan.manifests.ordering import order_manifests
+    from nodeplan.manifests.reading import read_manifests
+    from nodeplan.manifests.section import refuse_nodes
+
+    try:
+        manifests = read_manifests(inventory.manifests)
+        refuse_nodes(manifests)
+        ordering = order_manifests(manifests)
+    except InputError as error:
+        return Validation(inventory, (*inventory.problems, *error.problems), warnings)
+    return Validation(inventory, inventory.problems, (*warnings, *ordering.order_warnings), len(manifests))

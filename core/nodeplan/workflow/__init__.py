@@ -1,1 +1,0 @@
-"""The whole job, as the commands and the app both do it: open, plan everything, apply in order."""

@@ -1,0 +1,29 @@
+"""The flows by the names that keys use. Imported at the first such key, to keep it off the first paint."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from nodeplan_tui.app.actions import applying, editing, maintenance, opening, views
+from nodeplan_tui.app.screens.main import MainScreen
+
+FLOWS: dict[str, Callable[[MainScreen], Awaitable[None]]] = {
+    "dry_run": applying.dry_run,
+    "apply": applying.apply,
+    "undo": applying.undo,
+    "toggle_adopt": applying.toggle_adopt,
+    "toggle_prune": applying.toggle_prune,
+    "cordon": partial(maintenance.cordon, cordoned=True),
+    "uncordon": partial(maintenance.cordon, cordoned=False),
+    "drain": maintenance.drain,
+    "edit": editing.edit,
+    "keep_live": editing.keep_live,
+    "open_editor": editing.open_editor,
+    "overview": views.overview,
+    "profiles": views.profiles,
+    "history": views.history,
+    "show_yaml": views.show_yaml,
+    "label_column": views.label_column,
+    "help": views.show_help,
+    "import_cluster": opening.import_cluster,
+    "switch": opening.switch,
+}
