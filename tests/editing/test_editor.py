@@ -140,7 +140,7 @@ def test_a_file_that_changed_since_it_was_read_stops_the_edit(inventory, tmp_pat
     with (tmp_path / name).open("a") as file:
         file.write("# mine\n")
     before = texts(inventory)
-    with pytest.raises(NodeplanError, match=f"{name}: has changed on disk"):
+    with pytest.raises(NodeplanError, match=f"{name} has changed on disk"):
         edit_nodes(inventory, {"a": typed(inventory, "rack=r2")})
     assert texts(inventory) == before
 

@@ -76,6 +76,6 @@ def test_a_new_file_is_held_to_the_same_rules(project):
 def test_a_file_that_appeared_meanwhile_is_not_overwritten(project):
     inventory = project({"nodes/a.yaml": NODES})
     (file := inventory.file.parent / "nodes/b.yaml").write_text("# mine\n")
-    with pytest.raises(NodeplanError, match="has changed on disk"):
+    with pytest.raises(NodeplanError, match="has appeared on disk"):
         edit_nodes(inventory, {"b": typed(inventory, "profile web")})
     assert file.read_text() == "# mine\n"

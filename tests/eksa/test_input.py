@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodeplan.eksa.control_plane import Options, load_control_plane
-from nodeplan.eksa.input.units import canonical_duration, canonical_size, size_in_bytes
+from nodeplan.eksa.input.units import canonical_size, size_in_bytes
 from nodeplan.errors import InputError
+from nodeplan.kube.duration import canonical_duration
 from tests.eksa.clusters import (
     ETCD,
     MIRROR,

@@ -3,7 +3,6 @@
 import pytest
 
 from nodeplan.errors import InputError
-from nodeplan.inventory.file_set import is_unchanged
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, SeveralClusters
 from nodeplan.kube.node import Field
@@ -17,7 +16,7 @@ def test_included_files_take_the_clusters_prefix_and_are_named_as_sources(write)
     assert (card.value, str(card.source.location)) == ("a100", "profiles/gpu.yaml:3")
 
 
-def test_a_file_named_twice_is_read_once_and_what_editors_leave_is_passed_over(load, write):
+def test_a_file_named_twice_is_read_once_and_what_editors_leave_is_skipped(load, write):
     write("nodes/a.yaml", "nodes: [{name: a}]\n")
     for litter in ("nodes/.#a.yaml", "nodes/._a.yaml", "nodes/a.yaml~"):
         write(litter, "\0")
@@ -57,16 +56,6 @@ def test_an_empty_included_file_is_a_warning(load, write):
     assert [*map(str, load("include: [more.yaml]").warnings)] == [
         "more.yaml: is empty. Was it cut short? If not, give it a comment."
     ]
-
-
-def test_it_knows_when_any_of_its_files_has_changed(load, write):
-    included = write("more.yaml", "nodes: []\n")
-    digests = load("include: [more.yaml]").digests
-    assert is_unchanged(digests)
-    included.write_text("nodes: [{name: a}]\n")
-    assert not is_unchanged(digests)
-    included.unlink()
-    assert not is_unchanged(digests)
 
 
 def test_a_path_is_a_file_its_folder_or_the_root_of_a_project_with_one_cluster(write):

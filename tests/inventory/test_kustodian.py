@@ -53,15 +53,15 @@ def test_spec_nodes_names_files_and_folders_in_place_of_the_default(project, wri
     assert values_of(inventory, "a") == {"kustodian.io/x": "y"}
 
 
-def test_other_kinds_and_other_clusters_nodes_are_passed_over_with_a_warning(project, write):
+def test_other_kinds_and_other_clusters_nodes_are_skipped_with_a_warning(project, write):
     project()
     write("clusters/prod/nodes/a.yaml", node("a", cluster="dev"))
     write("clusters/prod/nodes/b.yaml", "kind: ConfigMap\n")
     inventory = load_inventory(".")
     assert inventory.nodes == {}
     assert [warning.message for warning in inventory.warnings] == [
-        "passed over: this node belongs to 'dev', not to 'prod'.",
-        "passed over: not 'kind: Node'.",
+        "skipped: this node belongs to 'dev', not to 'prod'.",
+        "skipped: not 'kind: Node'.",
     ]
 
 

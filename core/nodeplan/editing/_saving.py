@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nodeplan.errors import InputError, Location, NodeplanError
-from nodeplan.files.disk import MOST_FILE_BYTES, digest, read_bytes, write_atomically
+from nodeplan.files.disk import MOST_FILE_BYTES, read_file, write_atomically
 from nodeplan.files.tree import Document
 from nodeplan.inventory.collecting import Collector
 from nodeplan.inventory.entries import NodeSpecEntry
@@ -16,10 +16,12 @@ from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.kustodian import kustodian_inventory
 from nodeplan.inventory.loading import native_inventory
 from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.sources import changed_sources
 from nodeplan.inventory.truncation import check_ending
 from nodeplan.inventory.values import Layer
+from nodeplan.text import listed
 
-_CHANGED = "has changed on disk since it was read, so nothing was edited. Reload, and make the edit again."
+_SINCE = "on disk since the files were read, so nothing was edited. Reload, and make the edit again."
 
 
 class Draft(NamedTuple):
@@ -40,10 +42,11 @@ class _DraftedFiles(FileSet):
 
 def read_unchanged(inventory: Inventory) -> dict[Path, bytes]:
     """Every file, since what an edit does to one entry depends on the profiles in the others."""
-    contents = {path: read_bytes(path) for path in inventory.digests}
-    for path, content in contents.items():
-        if digest(content) != inventory.digests[path]:
-            raise InputError.at(Location(path), _CHANGED)
+    contents = {path: read_file(path) for path in inventory.digests}
+    if changes := changed_sources(inventory.sources):
+        raise NodeplanError(f"{listed(changes)} {_SINCE}")
+    if inventory.file not in contents:
+        raise InputError.at(Location(inventory.file), "is not a regular file, so nothing was edited.")
     return contents
 
 
@@ -78,7 +81,7 @@ def save(inventory: Inventory, drafts: Mapping[Path, Draft]) -> None:
             if not modes[path] & (stat.S_IWUSR | stat.S_IWGRP):
                 raise InputError.at(Location(path), "is read-only, so nothing was edited.")
         elif os.path.lexists(path):
-            raise InputError.at(Location(path), _CHANGED)
+            raise InputError.at(Location(path), f"has changed {_SINCE}")
         else:
             modes[path] = stat.S_IMODE(inventory.file.stat().st_mode) | stat.S_IWUSR
     written = []

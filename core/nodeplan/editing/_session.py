@@ -9,8 +9,8 @@ from nodeplan.editing._file_edit import FileEdit
 from nodeplan.editing._operations import Extend, Route
 from nodeplan.editing._saving import Draft, check_loads, read_unchanged, save
 from nodeplan.errors import InputError
+from nodeplan.files.search import path_from
 from nodeplan.files.tree import Document, YamlMap
-from nodeplan.inventory.locate import path_from
 from nodeplan.inventory.model import DeclaredNode, Inventory, Profile
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 import tempfile
 from io import BytesIO
 from pathlib import Path
@@ -31,6 +32,23 @@ def read_bytes(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
             return read_stream(stream, path, most_bytes)
     except OSError as error:
         raise InputError.at(Location(path), f"cannot be read: {error.strerror}.") from error
+
+
+def read_file(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
+    """For a file that was found rather than given. It refuses a pipe or a device, which may never end."""
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            os.scandir(path).close()
+    except OSError as error:
+        cause = f"{error.strerror}."
+        if os.path.islink(path) and not isinstance(error, PermissionError):  # noqa: PTH114 - never raises
+            cause = f"it is a broken link to {path.readlink()}. Fix the link, or remove it."
+        raise InputError.at(Location(path), f"cannot be read: {cause}") from error
+    if not stat.S_ISREG(mode):
+        kind = "a folder" if stat.S_ISDIR(mode) else "a pipe, a socket or a device"
+        raise InputError.at(Location(path), f"cannot be read: it is {kind}, not a file.")
+    return read_bytes(path, most_bytes)
 
 
 def digest(content: bytes) -> bytes:

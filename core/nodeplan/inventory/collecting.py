@@ -11,7 +11,6 @@ from nodeplan.files.validation import validated
 from nodeplan.inventory import truncation
 from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.locate import YAML_SUFFIXES
 from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, is_record_key
 from nodeplan.inventory.values import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
 from nodeplan.kube.node import Field
@@ -25,31 +24,26 @@ class Collector:
         self.problems = files.problems
         self.warnings = files.warnings
         self.profiles: dict[str, Profile] = {}
-        self._files = files
+        self.files = files
         self._label_prefix = label_prefix
         self._nodes: dict[str, DeclaredNode] = {}
         self._pools: list[Pool] = []
-        self._searched: list[Path] = []
         self._already_read = {os.path.realpath(files.main)}
         self._has_read_all = True
         self._without_profile: list[Document] = []
         self._first_seen: dict[tuple[Layer, str], Document] = {}
 
-    def documents(self, path: Path) -> Iterator[Document]:
-        """Of a file, or of the YAML files under a folder. What is named twice is read once."""
-        if (real := os.path.realpath(path)) in self._already_read:
-            return
-        self._already_read.add(real)
-        try:
-            if os.path.isdir(path):  # noqa: PTH112 - never raises
-                self._searched.append(path)
-                for inner in _yaml_files_and_folders(path):
-                    yield from self.documents(inner)
-            else:
-                yield from self._files.read(path)
-        except InputError as error:
-            self.problems += error.problems
-            self._has_read_all = False
+    def documents(self, files: Iterable[Path]) -> Iterator[Document]:
+        """What is named twice is read once."""
+        for file in files:
+            if (real := os.path.realpath(file)) in self._already_read:
+                continue
+            self._already_read.add(real)
+            try:
+                yield from self.files.read(file)
+            except InputError as error:
+                self.problems += error.problems
+                self._has_read_all = False
 
     def checked(self, model: type[_Entry], layer: Layer, name: Document, body: Document) -> _Entry | None:
         """The entry, unless it is faulty or its name is taken."""
@@ -98,13 +92,12 @@ class Collector:
     def inventory(self, **settings: Any) -> Inventory:
         """Raises InputError with all that was found wrong."""
         inventory = Inventory(
-            file=self._files.main,
-            digests=self._files.digests,
+            file=self.files.main,
+            sources=self.files.sources,
             label_prefix=self._label_prefix,
             profiles=self.profiles,
             nodes=self._nodes,
             pools=tuple(self._pools),
-            folders=tuple(self._searched),
             warnings=tuple(self.warnings),
             **settings,
         )
@@ -162,33 +155,6 @@ def ssh_settings(entry: SshEntry | None, body: Document, layer: Layer, name: str
         for key, value in entry or ()
         if value is not None
     }
-
-
-def holds_a_file(path: Path) -> bool:
-    """Whether `Collector.documents` has anything to read there, or to report as unreadable."""
-    waiting, seen = [path], set()
-    while waiting:
-        if not os.path.isdir(path := waiting.pop()):  # noqa: PTH112 - never raises
-            return True
-        if (real := os.path.realpath(path)) not in seen:
-            seen.add(real)
-            try:
-                waiting += _yaml_files_and_folders(path)
-            except InputError:
-                return True
-    return False
-
-
-def _yaml_files_and_folders(folder: Path) -> list[Path]:
-    """Hidden ones are passed over: editors and macOS leave them beside the real ones."""
-    try:
-        return sorted(
-            path
-            for path in folder.iterdir()
-            if not path.name.startswith(".") and (path.suffix.lower() in YAML_SUFFIXES or path.is_dir())
-        )
-    except OSError as error:
-        raise InputError.at(Location(folder), f"cannot be read: {error.strerror}.") from error
 
 
 def _unstable_selectors(inventory: Inventory) -> Iterable[Problem]:

@@ -1,5 +1,6 @@
 """The shape of an inventory file. The attribute docstrings become the JSON Schema's descriptions."""
 
+import re
 from functools import partial
 from typing import Annotated, Any
 
@@ -38,6 +39,15 @@ def _check_prefix(prefix: Any) -> Any:
     if is_null(prefix):
         raise ValueError('label_prefix has no value. Give a domain, or "" for no prefix.')
     return syntax.check_subdomain(prefix, "label prefix") if prefix and isinstance(prefix, str) else prefix
+
+
+def _check_cluster_id(uid: str) -> str:
+    if not re.fullmatch(r"[-\w.:]*", uid, re.ASCII) or uid == "null":
+        raise ValueError(
+            f"{uid[:60]!r} is not a UID. This prints it: "
+            "kubectl get namespace kube-system -o jsonpath={.metadata.uid}"
+        )
+    return uid.lower() if re.fullmatch("[-0-9A-F]{36}", uid) else uid
 
 
 def _check_selector(text: str, *, any_values: bool) -> str:
@@ -136,12 +146,14 @@ class IncludedFile(Entry):
 class ClusterFile(IncludedFile, AddonEntries):
     """A nodeplan inventory."""
 
-    as_typed = frozenset({"cluster", "label_prefix"})
+    as_typed = frozenset({"cluster", "cluster_id", "label_prefix"})
 
     cluster: Name
     """The cluster's name: shown in the header, and typed to confirm a disruptive apply."""
     context: str = ""
     """The kubeconfig context. The inventory is then applied to no other."""
+    cluster_id: Annotated[str, AfterValidator(_check_cluster_id)] = ""
+    """The UID of the kube-system namespace. The inventory is then applied to no other cluster."""
     label_prefix: Prefix = DEFAULT_PREFIX
     """Put before label keys that have no '/'. "" turns off prefixing and pruning by prefix."""
     prune: Prune = Prune.PREFIX

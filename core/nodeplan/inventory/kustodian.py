@@ -8,13 +8,14 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from nodeplan.errors import InputError, Problem
+from nodeplan.files.search import path_from
 from nodeplan.files.tree import Document, YamlMap, is_null
 from nodeplan.files.validation import validated
 from nodeplan.inventory.collecting import Collector
 from nodeplan.inventory.entries import Name, NodeName, NodeSpecEntry, Prefix, ValuesEntry
 from nodeplan.inventory.entry import Entry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.locate import kustodian_root, path_from
+from nodeplan.inventory.locate import kustodian_root
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory
 from nodeplan.inventory.truncation import is_blank
 from nodeplan.inventory.values import Layer
@@ -90,6 +91,9 @@ def kustodian_inventory(documents: Sequence[Document], files: FileSet) -> Invent
     if main.at("context").content is not None:
         message = "a Kustodian cluster cannot be tied to a context. Remove this, and pass --context."
         problems.append(Problem(main.at("context").location, message))
+    if main.at("cluster_id").content is not None:
+        message = "a Kustodian cluster cannot be tied to a cluster_id. Remove this."
+        problems.append(Problem(main.at("cluster_id").location, message))
     # These are taken as written, so that the other files' faults are still found when one is wrong.
     cluster = str(main.at("metadata", "name").content or "")
     prefix = main.at("spec", "node_defaults", "label_prefix").content
@@ -97,7 +101,7 @@ def kustodian_inventory(documents: Sequence[Document], files: FileSet) -> Invent
 
     root = kustodian_root(file.parent)
     for folder in [root / "profiles", root / "node-profiles"] if root else []:
-        for document in _of_kind("NodeProfile", collector, folder) if folder.is_dir() else ():
+        for document in () if folder.is_file() else _of_kind("NodeProfile", collector, folder):
             _add_profile(collector, document)
 
     for path in _node_paths(collector, main.at("spec", "nodes")):
@@ -108,7 +112,7 @@ def kustodian_inventory(documents: Sequence[Document], files: FileSet) -> Invent
 
 def _node_paths(collector: Collector, listed: Document) -> Iterator[Path]:
     folder = listed.file.parent
-    if is_null(listed.content) and (folder / "nodes").is_dir():
+    if is_null(listed.content) and not (folder / "nodes").is_file():
         yield folder / "nodes"
     for name in listed.items():
         if not isinstance(name.content, str) or not name.content:
@@ -134,13 +138,13 @@ def _misplaced(document: Document, place: tuple[str, ...], homes: _Places) -> It
 
 
 def _of_kind(kind: str, collector: Collector, path: Path) -> Iterator[Document]:
-    for document in collector.documents(path):
+    for document in collector.documents(collector.files.find(path)):
         if document.at("kind").content == kind:
             collector.problems += _misplaced(document, (), _ENTRY_FIELDS)
             collector.problems += _misplaced(document, ("metadata",), _ENTRY_FIELDS)
             yield document
         else:
-            collector.warnings.append(Problem(document.location, f"passed over: not 'kind: {kind}'."))
+            collector.warnings.append(Problem(document.location, f"skipped: not 'kind: {kind}'."))
 
 
 def _add_profile(collector: Collector, document: Document) -> None:
@@ -155,7 +159,7 @@ def _add_node(collector: Collector, document: Document, cluster: str) -> None:
     body = document.at("spec")
     header = validated(_Node, document, collector.problems)
     if header and cluster and header.metadata.cluster not in ("", cluster):
-        message = f"passed over: this node belongs to {header.metadata.cluster!r}, not to {cluster!r}."
+        message = f"skipped: this node belongs to {header.metadata.cluster!r}, not to {cluster!r}."
         collector.warnings.append(Problem(document.at("metadata", "cluster").location, message))
         return
     if is_blank(body.content) or body.content is None:

@@ -23,7 +23,7 @@ def load_inventory(path: Path | str = ".", cluster: str | None = None) -> Invent
             raise InputError(files.problems)
         # By name: that package builds on this one, and only its files pay for importing it.
         read_eksa = import_module("nodeplan.eksa.inventory").eksa_inventory
-        inventory: Inventory = replace(read_eksa(documents, files.main), digests=files.digests)
+        inventory: Inventory = replace(read_eksa(documents, files.main), sources=files.sources)
     elif "kustodian.io" in groups:
         from nodeplan.inventory.kustodian import kustodian_inventory
 

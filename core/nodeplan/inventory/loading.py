@@ -1,6 +1,5 @@
 """Reading `cluster.yaml` and the files that it includes."""
 
-import glob
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +8,9 @@ from nodeplan.errors import InputError, Location
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
-from nodeplan.inventory.collecting import Collector, holds_a_file, ssh_settings
+from nodeplan.inventory.collecting import Collector, ssh_settings
 from nodeplan.inventory.entries import ClusterFile, IncludedFile, NodeEntry, ProfileEntry
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.locate import path_from
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune
 from nodeplan.inventory.truncation import blank_fields
 from nodeplan.inventory.values import Layer
@@ -32,7 +30,7 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
             root.location, "this is a Kubernetes object, not an inventory. An inventory has 'cluster: NAME'."
         )
     settings = validated(ClusterFile, root, problems)
-    problems += blank_fields(root, "context", "prune")
+    problems += blank_fields(root, "context", "cluster_id", "prune")
     # The prefix as written, so that the other faults are still found when a setting is wrong.
     prefix = root.at("label_prefix").content
     collector = Collector(files, str(prefix) if isinstance(prefix, str) else DEFAULT_PREFIX)
@@ -40,9 +38,8 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
     for document in others:
         _collect_included(collector, document)
     for pattern in root.at("include").items():
-        for path in _matches(collector, pattern):
-            for document in collector.documents(path):
-                _collect_included(collector, document)
+        for document in collector.documents(_matches(collector, pattern)):
+            _collect_included(collector, document)
     manifests = tuple(_manifest_path(collector, entry) for entry in root.at("manifests").items())
     addons = read_addons(root, collector.profiles, problems)
     collector.warnings += addons.warnings
@@ -52,6 +49,7 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
     return collector.inventory(
         cluster=settings.cluster,
         context=settings.context,
+        cluster_id=settings.cluster_id,
         prune=settings.prune,
         ssh=ssh_settings(settings.ssh, root, Layer.CLUSTER, settings.cluster),
         manifests=manifests,
@@ -89,10 +87,7 @@ def _matches(collector: Collector, pattern: Document) -> list[Path]:
     if not isinstance(pattern.content, str) or not pattern.content:
         return []
     folder = pattern.file.parent
-    # Path.glob takes no absolute pattern, and would match the hidden files that editors leave.
-    found = glob.glob(pattern.content, root_dir=folder, recursive=True)  # noqa: PTH207
-    paths = [path_from(folder, name) for name in sorted(found)]
-    if not any(map(holds_a_file, paths)):
+    if not (paths := collector.files.find(folder, pattern.content)):
         message = f"include: {pattern.content!r} matches no file, looking from {folder}."
         collector.report_missing(pattern, message)
     return paths

@@ -52,15 +52,6 @@ def kustodian_root(folder: Path) -> Path | None:
     return next((place for place in places if _file_in(place, "kustodian")), None)
 
 
-def path_from(folder: Path, name: str) -> Path:
-    """Without '..', which after a symbolic link leads elsewhere than it seems to."""
-    path, tidy = folder / name, Path(os.path.normpath(folder / name))
-    if ".." not in path.parts:
-        return tidy
-    real = Path(os.path.realpath(path))
-    return tidy if Path(os.path.realpath(tidy)) == real else real
-
-
 def _clusters_in(folder: Path) -> dict[str, Path]:
     files = [file for suffix in YAML_SUFFIXES for file in folder.glob(f"*/cluster{suffix}")]
     return {file.parent.name: file for file in sorted(files)}
@@ -70,4 +61,6 @@ def _file_in(folder: Path, stem: str) -> Path | None:
     found = [file for suffix in YAML_SUFFIXES if os.path.lexists(file := folder / f"{stem}{suffix}")]
     if len(found) > 1:
         raise InputError.at(Location(folder), f"holds both {stem}.yaml and {stem}.yml. Keep one.")
+    if found and os.path.exists(found[0]) and not found[0].is_file():  # noqa: PTH110 - never raises
+        raise InputError.at(Location(found[0]), "cannot be read: it is not a regular file.")
     return found[0] if found else None

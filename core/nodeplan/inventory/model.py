@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from nodeplan.errors import Location, Problem
+from nodeplan.inventory.sources import Sources, source_folders
 from nodeplan.inventory.values import NO_VALUES, Layer, Settings, Values, merge, merge_values
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.selectors import Selector
@@ -126,6 +127,8 @@ class Inventory:
     cluster: str
     file: Path
     context: str = ""
+    cluster_id: str = ""
+    """The UID of the `kube-system` namespace of the only cluster that it may be applied to."""
     label_prefix: str = DEFAULT_PREFIX
     prune: Prune = Prune.PREFIX
     ssh: Settings = field(default_factory=dict)
@@ -135,15 +138,22 @@ class Inventory:
     pools: tuple[Pool, ...] = ()
     manifests: tuple[Path, ...] = ()
     addons: Addons = field(default_factory=Addons)
-    digests: Mapping[Path, bytes] = field(default_factory=dict)
-    """Of each file that was read."""
-    folders: tuple[Path, ...] = ()
-    """Those that were searched for files."""
+    sources: Sources = field(default_factory=Sources)
     warnings: tuple[Problem, ...] = ()
     notice: str = ""
     """Said whenever a plan would change a node."""
     editable: bool = True
     """Whether nodeplan can write edits back to this kind of file."""
+
+    @property
+    def digests(self) -> Mapping[Path, bytes]:
+        """Of each file that was read."""
+        return {Path(file): bytes.fromhex(digest) for file, digest in self.sources.digests.items()}
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        """Those that hold its files, or are searched for them."""
+        return tuple(sorted(source_folders(self.sources)))
 
     @cached_property
     def record_key(self) -> str:

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, Field
 from nodeplan.eksa.input.addresses import check_cidr, check_san, is_address
 from nodeplan.eksa.input.fields import Fields, Port, Section, Text, TextOrNull, rule
 from nodeplan.eksa.input.node_groups import ControlPlaneGroup, Metadata, NodeGroups, NodeGroupsSpec, Reference
-from nodeplan.eksa.input.units import canonical_duration
 from nodeplan.files.scalars import typed
+from nodeplan.kube.duration import canonical_duration
 
 
 def _cluster_name(name: str) -> str:

@@ -10,6 +10,7 @@ from nodeplan.eksa.input.fields import Fields, Section, Text, TextOrNull, fault,
 from nodeplan.files.scalars import typed_key
 from nodeplan.kube.node import Effect, Taint
 from nodeplan.kube.syntax import check_effect, check_key, check_value
+from nodeplan.kube.version import parse_version
 
 CONTROL_PLANE = "spec.controlPlaneConfiguration"
 WORKERS = "spec.workerNodeGroupConfigurations"
@@ -133,7 +134,7 @@ class NodeGroupsSpec(Fields):
 
     @property
     def minor(self) -> int:
-        return int(self.kubernetes_version.partition(".")[2])
+        return parse_version(self.kubernetes_version).minor
 
 
 class Metadata(Fields):

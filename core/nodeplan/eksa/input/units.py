@@ -1,4 +1,4 @@
-"""Sizes and durations, spelled as Kubernetes and Go write them back. Bad text raises ValueError."""
+"""Sizes, spelled as Kubernetes writes them back. Bad text raises ValueError."""
 
 import math
 import re
@@ -9,11 +9,6 @@ _QUANTITY = re.compile(rf"\+?(?P<number>{_NUMBER})(?:[eE](?P<power>\+?[0-9]{{1,2
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", start=1)}
 _DECIMAL = {letter.strip(): 1000**power for power, letter in enumerate(" kMGTPE")}
 _EXPONENTS = {f"e{power}" if power else "": 10**power for power in range(0, 19, 3)}
-
-_SECOND = 10**9
-_NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6}
-_NANOSECONDS |= {"s": _SECOND, "m": 60 * _SECOND, "h": 3600 * _SECOND}
-_DURATION_PART = re.compile(rf"({_NUMBER})({'|'.join(_NANOSECONDS)})")
 
 
 def size_in_bytes(text: str) -> int:
@@ -38,20 +33,3 @@ def canonical_size(text: str) -> str:
         units = _EXPONENTS if re.search("[eE].*[0-9]", text) else _DECIMAL
     whole = (f"{size // unit}{name}" for name, unit in reversed(units.items()) if size % unit == 0)
     return next(whole) if size else "0"
-
-
-def canonical_duration(text: str) -> str:
-    """`60s` gives `1m0s`."""
-    if text != "0" and (not text or _DURATION_PART.sub("", text)):
-        raise ValueError(f"{text[:60]!r} is not a duration. Write one such as 3s or 1m30s.")
-    total = sum(int(Fraction(number) * _NANOSECONDS[unit]) for number, unit in _DURATION_PART.findall(text))
-    if 0 < total < _SECOND:
-        return _in_unit(total, next(unit for unit in ("ms", "µs", "ns") if total >= _NANOSECONDS[unit]))
-    all_minutes, rest = divmod(total, _NANOSECONDS["m"])
-    hours, minutes = divmod(all_minutes, 60)
-    return (f"{hours}h" if hours else "") + (f"{minutes}m" if all_minutes else "") + _in_unit(rest, "s")
-
-
-def _in_unit(nanoseconds: int, unit: str) -> str:
-    whole, billionths = divmod(nanoseconds * _SECOND // _NANOSECONDS[unit], _SECOND)
-    return f"{whole}.{billionths:09}".rstrip("0").rstrip(".") + unit

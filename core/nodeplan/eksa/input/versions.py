@@ -1,6 +1,5 @@
 """The images and versions for one Kubernetes version: given directly, or from the published manifests."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated, NamedTuple
@@ -11,20 +10,17 @@ from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.tree import Document
 from nodeplan.files.validation import validated
 from nodeplan.files.yaml_reader import read_yaml
+from nodeplan.kube.version import parse_version
 from nodeplan.text import listed
 
 _VERSIONS_FILE = "versions.yaml"
 
 
-def minor_of(tag: str) -> int:
-    found = re.match(r"v?[0-9]+\.([0-9]{1,4})\b", tag)
-    if not found:
-        raise ValueError(f"{tag[:60]!r} is not a tag such as v1.29.0-eks-1-29-4.")
-    return int(found[1])
-
-
 def _kubernetes_tag(tag: str) -> str:
-    minor_of(tag)
+    try:
+        parse_version(tag)
+    except ValueError:
+        raise ValueError(f"{tag[:60]!r} is not a tag such as v1.29.0-eks-1-29-4.") from None
     return tag
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from nodeplan.eksa.input.cluster import ClusterSpec, Encryption, Kms
 from nodeplan.eksa.input.cluster_file import ClusterFile
-from nodeplan.eksa.input.versions import minor_of
 from nodeplan.eksa.rendering.formats import Data, Format, Values, fixed_documents, if_set
 from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.kube.version import parse_version
 
 AUDIT_POLICY = "/etc/kubernetes/audit-policy.yaml"
 ENCRYPTION_CONFIG = "/etc/kubernetes/enc/encryption-config.yaml"
@@ -93,7 +93,7 @@ def api_server(values: Values, capi: Format) -> Data:
 
 
 def _all_flags(values: Values) -> dict[str, str]:
-    minor = minor_of(values["kubernetesVersion"])
+    minor = parse_version(values["kubernetesVersion"]).minor
     extra = dict(values["apiServerExtraArgs"])
     flags = CLOUD_PROVIDER | _AUDIT_FLAGS
     if "encryptionProviderConfig" in values and minor >= 29:

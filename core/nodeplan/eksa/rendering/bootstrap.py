@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from nodeplan.eksa.input.node_groups import CONTROL_PLANE_ROLE
-from nodeplan.eksa.input.versions import minor_of
 from nodeplan.eksa.rendering.api_server import CLOUD_PROVIDER, api_server
 from nodeplan.eksa.rendering.formats import Data, Format, Values, if_set
 from nodeplan.eksa.rendering.machine_files import KUBE_VIP, PATCHES, machine_files
 from nodeplan.eksa.rendering.mirror import CONFIG_APPEND
+from nodeplan.kube.version import parse_version
 
 _HOSTNAME = "{{ ds.meta_data.hostname }}"
 """Filled in by cloud-init."""
@@ -101,7 +101,7 @@ def _before_kubeadm(values: Values) -> Iterator[str]:
     yield f'hostnamectl set-hostname "{_HOSTNAME}"'
     yield from _LOOPBACK_HOSTS
     yield f'echo "127.0.0.1   {_HOSTNAME}" >> /etc/hosts'
-    if minor_of(values["kubernetesVersion"]) >= 29:
+    if parse_version(values["kubernetesVersion"]).minor >= 29:
         # admin.conf has no rights until `kubeadm init` ends, and that waits for kube-vip.
         swap = "s#path: /etc/kubernetes/admin.conf#path: /etc/kubernetes/super-admin.conf#"
         yield f"if [ -f /run/kubeadm/kubeadm.yaml ]; then sed -i '{swap}' {KUBE_VIP}; fi"

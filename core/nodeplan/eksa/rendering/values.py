@@ -1,7 +1,6 @@
 """The values map: all that the objects are made from, flat. A key that does not apply is absent."""
 
 import json
-import re
 from collections.abc import Mapping
 
 from nodeplan.eksa.input.addresses import excluded_addresses
@@ -15,6 +14,7 @@ from nodeplan.eksa.rendering.credentials import secret_values
 from nodeplan.eksa.rendering.formats import Data, Format, if_set
 from nodeplan.eksa.rendering.mirror import mirror_values
 from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.kube.version import version_sort_key
 
 _CIPHER_SUITE = "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
 _FIRST_WITH_ETCD_URL = (0, 19)
@@ -72,8 +72,7 @@ def _control_plane(file: ClusterFile) -> Data:
 def _versions(versions: Versions) -> Data:
     values = versions.components.model_dump(by_alias=True)
     url = values.pop("externalEtcdReleaseUrl")
-    release = re.fullmatch(r"v?([0-9]{1,9})\.([0-9]{1,9})\.[0-9]+([-+].+)?", versions.eksa_version)
-    takes_url = release and (int(release[1]), int(release[2])) >= _FIRST_WITH_ETCD_URL
+    takes_url = version_sort_key(versions.eksa_version)[:2] >= _FIRST_WITH_ETCD_URL
     return values | if_set(externalEtcdReleaseUrl=takes_url and url)
 
 

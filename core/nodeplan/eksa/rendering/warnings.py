@@ -10,12 +10,13 @@ from nodeplan.eksa.input.node_groups import CONTROL_PLANE, WORKERS
 from nodeplan.eksa.input.objects import checked
 from nodeplan.eksa.input.referenced import Machine
 from nodeplan.eksa.input.units import size_in_bytes
-from nodeplan.eksa.input.versions import Versions, minor_of
+from nodeplan.eksa.input.versions import Versions
 from nodeplan.eksa.rendering.api_server import FIRST_MINOR_WITHOUT_CLOUD_PROVIDER
 from nodeplan.eksa.rendering.cloud_controller import tolerated_taints
 from nodeplan.eksa.rendering.formats import Format, Values
 from nodeplan.errors import Problem
 from nodeplan.files.tree import Document
+from nodeplan.kube.version import parse_version
 
 _Notes = Iterator[tuple[str, str]]
 """The path of a field, and what to say of it."""
@@ -91,7 +92,7 @@ def _api_server(file: ClusterFile, values: Values, environment: Mapping[str, str
         )
         yield f"{path}.service-account-issuer", message
     first = FIRST_MINOR_WITHOUT_CLOUD_PROVIDER
-    if flags.get("cloud-provider") and minor_of(values["kubernetesVersion"]) >= first:
+    if flags.get("cloud-provider") and parse_version(values["kubernetesVersion"]).minor >= first:
         yield f"{path}.cloud-provider", f"is left out, since the API server has no such flag from 1.{first}."
 
 
@@ -154,6 +155,6 @@ def _versions(file: ClusterFile, versions: Versions) -> Iterator[Problem]:
     ):
         if not uri:
             yield Problem(versions.location, f"{key}: the image URI is empty, so its pod cannot start.")
-    if minor_of(parts.kubernetes_version) != file.spec.minor:
+    if parse_version(parts.kubernetes_version).minor != file.spec.minor:
         message = f"{parts.kubernetes_version} is not a tag of Kubernetes {file.spec.kubernetes_version}."
         yield Problem(versions.location, f"kubernetesVersion: {message}")

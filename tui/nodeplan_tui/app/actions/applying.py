@@ -7,8 +7,8 @@ from functools import partial
 
 from nodeplan.cluster.state import load_workloads
 from nodeplan.errors import NodeplanError
-from nodeplan.inventory.file_set import is_unchanged
 from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.sources import changed_sources
 from nodeplan.plan.batches import Rollout
 from nodeplan.plan.builder import ClusterPlan, plan_cluster_undo
 from nodeplan.plan.consequences import headline, judge_impact
@@ -88,7 +88,7 @@ async def _plan(session: Session, inventory: Inventory, names: list[str] | None)
 
 
 async def _require_same_files(session: Session, inventory: Inventory) -> None:
-    if not await asyncio.to_thread(is_unchanged, inventory.digests):
+    if await asyncio.to_thread(changed_sources, inventory.sources):
         session.refresh()
         raise NodeplanError(
             "Nothing was written: the inventory has just changed. Look at the diff, and try again."

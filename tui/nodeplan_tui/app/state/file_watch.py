@@ -1,13 +1,14 @@
 """Noticing that an inventory's files were saved."""
 
 import asyncio
+import os
 from collections.abc import Iterable
 from contextlib import aclosing
 from pathlib import Path
 
 from nodeplan.errors import NodeplanError
-from nodeplan.inventory.file_set import is_unchanged
 from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.sources import Sources, changed_sources
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -16,14 +17,14 @@ async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Itera
     """Watches folders, not files: most editors save by replacing the file."""
     import watchfiles
 
-    digests = inventory.digests if inventory else {}
+    sources = inventory.sources if inventory else Sources()
     faulty = set(faulty)
-    files = {*digests, *faulty, path}
+    files = {*map(Path, sources.digests), *faulty, path}
     folders = await asyncio.to_thread(_folders, files, inventory)
-    names = {file.name for file in files}
+    names = {place.name for place in (*files, *folders)}
     saves = watchfiles.awatch(
         *folders,
-        watch_filter=lambda _, name: name.endswith(_SUFFIXES) or Path(name).name in names,
+        watch_filter=lambda _, name: _may_matter(Path(name), names),
         recursive=False,
         rust_timeout=300,
         yield_on_timeout=True,
@@ -33,16 +34,25 @@ async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Itera
     try:
         async with aclosing(saves):
             async for changes in saves:
-                if changes or (is_first and not await asyncio.to_thread(is_unchanged, digests)):
+                missed = await asyncio.to_thread(changed_sources, sources) if is_first else []
+                if changes or missed:
                     return
                 is_first = False
     except (OSError, RuntimeError) as error:
         raise NodeplanError(f"Saved files are not noticed ({error}). Press ctrl+r after a save.") from error
 
 
+def _may_matter(path: Path, names: set[str]) -> bool:
+    """A folder that is moved in or out raises one event, and none for its files."""
+    if path.suffix.lower() in _SUFFIXES or path.name in names:
+        return True
+    return not path.name.startswith(".") and os.path.isdir(path)  # noqa: PTH112 - never raises
+
+
 def _folders(files: Iterable[Path], inventory: Inventory | None) -> set[Path]:
-    trees = [*inventory.folders, *inventory.manifests] if inventory else []
+    trees = inventory.manifests if inventory else ()
     places = {*files, *trees, *(inner for tree in trees for inner in tree.glob("**/"))}
-    places |= {place.resolve() for place in places}
+    places.update(inventory.folders if inventory else ())
+    places |= {Path(os.path.realpath(place)) for place in places}
     folders = {place if place.is_dir() else place.parent for place in places}
     return {folder for folder in folders if folder.is_dir()}
