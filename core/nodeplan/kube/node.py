@@ -3,9 +3,16 @@
 from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
+
+from nodeplan.kube.quantity import in_units, thousandths
+
+Quantities = dict[str, Any]
+"""By resource, as written: text, or a number in a dump that was typed by hand."""
 
 
 class Field(StrEnum):
@@ -73,6 +80,10 @@ class NodeSpec(Wire, frozen=True):
 class NodeCondition(Wire, frozen=True):
     type: str = ""
     status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_heartbeat_time: datetime | None = None
+    last_transition_time: datetime | None = None
 
 
 class NodeAddress(Wire, frozen=True):
@@ -85,12 +96,17 @@ class NodeInfo(Wire, frozen=True):
     architecture: str = ""
     os_image: str = ""
     kernel_version: str = ""
+    operating_system: str = ""
+    container_runtime_version: str = ""
+    boot_id: str = msgspec.field(default="", name="bootID")
 
 
 class NodeStatus(Wire, frozen=True):
     conditions: tuple[NodeCondition, ...] = ()
     addresses: tuple[NodeAddress, ...] = ()
     node_info: NodeInfo = NodeInfo()
+    allocatable: Quantities = {}
+    capacity: Quantities = {}
 
 
 class Node(Wire, frozen=True):
@@ -125,6 +141,12 @@ class Node(Wire, frozen=True):
             if condition.type == "Ready":
                 return "Ready" if condition.status == "True" else "NotReady"
         return "Unknown"
+
+    def allocatable(self) -> dict[str, int]:
+        """cpu in millicores, all else in whole units. Raises ValueError for a quantity that is not one."""
+        # The API server fills in the capacity where a node reports no allocatable.
+        written = self.status.allocatable or self.status.capacity
+        return {name: in_units(name, thousandths(str(amount))) for name, amount in written.items()}
 
     def address(self, kind: str) -> str:
         return next((entry.address for entry in self.status.addresses if entry.type == kind), "")
