@@ -91,7 +91,7 @@ async def test_one_key_shows_only_drift(fleet):
 
 async def test_sorting(fleet):
     async with fleet() as ui:
-        for key, heading, first in [("N", "NAME↓", "v100-c01"), ("R", "NAME↑", "app-a01")]:
+        for key, heading, first in [("N", "NAME↓", "v100-c01"), ("V", "NAME↑", "app-a01")]:
             await ui.press(key, "g")
             await ui.see(heading)
             assert ui.rows()[0] == first

@@ -3,6 +3,10 @@
 import shutil
 from contextlib import asynccontextmanager
 
+from textual.events import Key
+from textual.keys import _character_to_key
+from textual.widgets import Input
+
 from nodeplan.cluster.connect import Access
 from nodeplan.kube.resources import NODES
 from nodeplan_tui.app.shell import NodeplanApp
@@ -11,12 +15,31 @@ from tests.support.commands import SAMPLES
 from tests.support.waiting import eventually
 
 LARGE, SMALL = (160, 45), (80, 24)
+_MOST_ROUNDS = 20
+"""A cluster that keeps changing keeps the queues busy."""
 
 
 class Ui:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.press = pilot.press
+
+    async def press(self, *keys):
+        """The pilot's own `press` waits twice a key for an idle CPU, which a busy machine never has."""
+        for key in keys:
+            is_character = len(key) == 1
+            name = _character_to_key(key) if is_character else key
+            self.app.post_message(Key(name, key if is_character else " " if key == "space" else None))
+            if not (is_character and isinstance(self.app.focused, Input)):
+                await self.pause()
+        await self.pause()
+
+    async def pause(self):
+        """Until every message, and each that it led to, has been handled and painted."""
+        for _ in range(_MOST_ROUNDS):
+            await self.pilot.pause(0)
+            widgets = [self.app, *self.app.screen.walk_children(with_self=True)]
+            if not any(widget.message_queue_size for widget in widgets):
+                return
 
     @property
     def main(self):
@@ -93,26 +116,13 @@ class Ui:
         await self.at_main()
 
     async def at_main(self):
-        def is_idle():
-            return not any(worker.group == "flow" and not worker.is_finished for worker in self.app.workers)
-
-        await self.until(lambda: self.app.screen is self.main and is_idle(), "the main screen")
+        await self.until(lambda: self.app.screen is self.main and not self.main.is_busy, "the main screen")
+        await self.pause()
 
     async def settled(self):
         """The plan, its impact and the manifests are all worked out, and painted."""
-        session = self.main.session
-        analysis = session.analysis
-
-        def is_settled():
-            compared = not (session.inventory and session.inventory.manifests) or analysis.sections
-            is_judged = analysis.impact and not analysis.is_behind
-            return session.fleet.is_current and is_judged and compared and not session._changed.is_set()
-
-        await self.until(is_settled, "the plan")
-        await self.pilot.pause()
-        await self.no_longer_see("so far")
-        await self.no_longer_see("judging")
-        await self.no_longer_see("Reading…")
+        await self.until(lambda: self.main.session.is_settled, "the plan")
+        await self.pause()
 
 
 @asynccontextmanager

@@ -10,12 +10,19 @@ from textual.screen import Screen
 
 from nodeplan.errors import NodeplanError
 from nodeplan_tui.app.screens.keys import GROUPS
-from nodeplan_tui.app.screens.main import MainScreen
+from nodeplan_tui.app.screens.main import Action, MainScreen
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.preferences import remember_theme, remembered_theme
 from nodeplan_tui.app.state.session import Session
 
 _DEFAULT_THEME = "tokyo-night"
+
+
+def _find_action(name: str) -> Action:
+    # Imported at the first key that needs one, to keep them off the first paint.
+    from nodeplan_tui.app.actions.registry import ACTIONS
+
+    return ACTIONS[name]
 
 
 class NodeplanApp(App[None]):
@@ -40,13 +47,13 @@ class NodeplanApp(App[None]):
         yield SystemCommand("Quit", "ctrl+c", self.action_quit)
         yield SystemCommand("Theme", "Choose the colours; the choice is remembered", self.action_change_theme)
         if isinstance(screen, MainScreen):
-            for binding in (it for group in GROUPS.values() for it in group if screen.offers(it.action)):
+            for binding in (it for group in GROUPS.values() for it in group if screen.offers(it.id)):
                 if binding.id not in ("app.command_palette", "back_or_quit"):
                     key = self.get_key_display(binding.with_key(binding.key.partition(",")[0]))
                     yield SystemCommand(binding.tooltip, key, partial(screen.run_action, binding.action))
 
     def _open(self, launch: Launch) -> MainScreen:
-        return MainScreen(Session(launch, self.suspend))
+        return MainScreen(Session(launch, self.suspend), _find_action)
 
     def _save_theme(self) -> None:
         if self.theme != self._saved_theme:

@@ -1,1 +1,1 @@
-"""What a key sets off: each flow is a coroutine that asks, acts and reports."""
+"""What a key sets off: each action is a coroutine that asks, acts and reports."""

@@ -1,4 +1,4 @@
-"""The steps that several flows share."""
+"""The steps that several actions share."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar

@@ -1,12 +1,11 @@
-"""The flows by the names that keys use. Imported at the first such key, to keep it off the first paint."""
+"""The actions by the names that keys use."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 from nodeplan_tui.app.actions import applying, editing, maintenance, opening, views
-from nodeplan_tui.app.screens.main import MainScreen
+from nodeplan_tui.app.screens.main import Action
 
-FLOWS: dict[str, Callable[[MainScreen], Awaitable[None]]] = {
+ACTIONS: dict[str, Action] = {
     "dry_run": applying.dry_run,
     "apply": applying.apply,
     "undo": applying.undo,

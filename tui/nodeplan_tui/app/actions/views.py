@@ -97,6 +97,6 @@ async def show_help(main: MainScreen) -> None:
 
 def _key_items(main: MainScreen, bindings: Iterable[BindingType]) -> Iterator[Item]:
     for binding in bindings:
-        if isinstance(binding, Binding) and main.offers(binding.action):
+        if isinstance(binding, Binding) and main.offers(binding.id):
             keys = " ".join(main.app.get_key_display(binding.with_key(key)) for key in binding.key.split(","))
             yield Item([(f"{keys:14}", Tone.KEY), (binding.tooltip or binding.description, Tone.PLAIN)])

@@ -37,7 +37,7 @@ class NodeTable(LineList):
         key("S", "sort('STATUS')", "Sort by status"),
         key("A", "sort('AGE')", "Sort by age"),
         key("O", "sort_next", "Sort by the next column"),
-        key("R", "reverse", "Reverse the order"),
+        key("V", "reverse", "Reverse the order"),
         key("ctrl+w", "wide", "Wide mode: every column"),
         key("h,left", "pan(-12)", "Scroll left"),
         key("l,right", "pan(12)", "Scroll right"),

@@ -1,33 +1,33 @@
 """The keys of the main screen. The help and the command palette are built from this table."""
 
-from nodeplan_tui.app.widgets.bindings import key
+from nodeplan_tui.app.widgets.bindings import action_key, key
 
 LOOKING = [
     key("slash", "filter", "Filter the nodes by text or by label selector", "Filter"),
     key("D,ctrl+z", "only_drift", "Show only the nodes that need attention"),
     key("w", "whole", "Diff of the whole cluster, or of the selected node"),
-    key("L", "flow('label_column')", "Show or hide a label as a column"),
-    key("y", "flow('show_yaml')", "YAML of the node or the manifest"),
+    action_key("L", "label_column", "Show or hide a label as a column"),
+    action_key("y", "show_yaml", "YAML of the node or the manifest"),
     key("C", "copy", "Copy the node's name, or the line"),
-    key("o", "flow('overview')", "Overview: a map of the fleet", "Map"),
-    key("p", "flow('profiles')", "Browse the profiles"),
-    key("H", "flow('history')", "History of applies"),
+    action_key("o", "overview", "Overview: a map of the fleet", "Map"),
+    action_key("p", "profiles", "Browse the profiles"),
+    action_key("H", "history", "History of applies"),
 ]
 PLANNING = [
-    key("equals_sign", "flow('toggle_adopt')", "Adopt declared keys that are already right"),
-    key("X", "flow('toggle_prune')", "Plan the clean-up of orphaned nodes"),
-    key("I", "flow('import_cluster')", "Import an inventory from this cluster", "Import"),
+    action_key("equals_sign", "toggle_adopt", "Adopt declared keys that are already right"),
+    action_key("X", "toggle_prune", "Plan the clean-up of orphaned nodes"),
+    action_key("I", "import_cluster", "Import an inventory from this cluster", "Import"),
 ]
 WRITING = [
-    key("d", "flow('dry_run')", "Dry run: the server checks each write", "Dry run"),
-    key("a", "flow('apply')", "Apply to the marked nodes, else the filtered, else all", "Apply"),
-    key("U", "flow('undo')", "Undo the latest apply"),
-    key("E", "flow('edit')", "Edit labels, taints, annotations or profile in the file", "Edit"),
-    key("K", "flow('keep_live')", "Keep the live value, by writing it to the file"),
-    key("e", "flow('open_editor')", "Open $EDITOR at this value's line"),
-    key("c", "flow('cordon')", "Cordon the marked nodes, else this one"),
-    key("u", "flow('uncordon')", "Uncordon the marked nodes, else this one"),
-    key("r", "flow('drain')", "Drain the marked nodes, else this one"),
+    action_key("d", "dry_run", "Dry run: the server checks each write", "Dry run"),
+    action_key("a", "apply", "Apply to the marked nodes, else the filtered, else all", "Apply"),
+    action_key("U", "undo", "Undo the latest apply"),
+    action_key("E", "edit", "Edit labels, taints, annotations or profile in the file", "Edit"),
+    action_key("K", "keep_live", "Keep the live value, by writing it to the file"),
+    action_key("e", "open_editor", "Open $EDITOR at this value's line"),
+    action_key("c", "cordon", "Cordon the marked nodes, else this one"),
+    action_key("u", "uncordon", "Uncordon the marked nodes, else this one"),
+    action_key("r", "drain", "Drain the marked nodes, else this one"),
 ]
 """Gone in read-only mode."""
 AROUND = [
@@ -39,10 +39,10 @@ AROUND = [
     key("4", "pane(3)", "Go to Manifest order"),
     key("z,f", "zoom", "Zoom this pane, or show all four"),
     key("escape", "back", "Clear the filter, the marks or the zoom"),
-    key("x", "flow('switch')", "Switch cluster or context (ctx)"),
+    action_key("x", "switch", "Switch cluster or context (ctx)"),
     key("ctrl+r", "refresh_all", "Read the files and pods again; reconnect"),
     key("colon", "app.command_palette", "Command palette, with the themes", "Menu"),
-    key("question_mark", "flow('help')", "Help: every key", "Help"),
+    action_key("question_mark", "help", "Help: every key", "Help"),
     key("q", "back_or_quit", "Quit, after what esc would clear", "Quit"),
 ]
 GROUPS = {"Change things": WRITING, "Shape the plan": PLANNING, "Look": LOOKING, "Get around": AROUND}

@@ -1,6 +1,6 @@
 """The four panes, which fold into tabs on a small terminal."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from textual import on
 from textual.app import ComposeResult
@@ -9,6 +9,7 @@ from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Label
+from textual.worker import Worker
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.locate import NoInventory
@@ -26,7 +27,9 @@ from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.line_list import LineList
 
 _LEAST_GRID_WIDTH, _LEAST_GRID_HEIGHT = 130, 30
-_WRITING_ACTIONS = {binding.action for binding in WRITING}
+_WRITING_IDS = {binding.id for binding in WRITING}
+
+Action = Callable[["MainScreen"], Awaitable[None]]
 
 
 class MainScreen(Screen[None]):
@@ -38,8 +41,10 @@ class MainScreen(Screen[None]):
             super().__init__()
             self.launch = launch
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, find_action: Callable[[str], Action]) -> None:
         super().__init__()
+        self._find_action = find_action
+        self._action: Worker[None] | None = None
         self.session = session
         self.nodes = NodesPane(session)
         self._status = Status(session)
@@ -85,24 +90,26 @@ class MainScreen(Screen[None]):
         self._follow_cursor()
         self._go_to(self._diff)
 
-    def offers(self, action: str) -> bool:
-        if action == "flow('import_cluster')":
+    @property
+    def is_busy(self) -> bool:
+        return self._action is not None and not self._action.is_finished
+
+    def offers(self, binding_id: str | None) -> bool:
+        if binding_id == "import_cluster":
             return self._offers_import
-        if action == "flow('edit')" and self._offers_import:
+        if binding_id == "edit" and self._offers_import:
             return False
-        return not (self.session.launch.access.read_only and action in _WRITING_ACTIONS)
+        return not (self.session.launch.access.read_only and binding_id in _WRITING_IDS)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "filter":
             return not isinstance(self.focused, Input)
-        return self.offers(f"flow({parameters[0]!r})") if action == "flow" else True
+        return self.offers(str(parameters[0])) if action == "start" else True
 
-    def action_flow(self, name: str) -> None:
-        from nodeplan_tui.app.actions.registry import FLOWS
-
+    def action_start(self, name: str) -> None:
         # One at a time: keys that are typed ahead must not stack up dialogs.
-        if not any(worker.group == "flow" and not worker.is_finished for worker in self.workers):
-            self.run_worker(self.reporting_errors(FLOWS[name](self)), group="flow")
+        if not self.is_busy:
+            self._action = self.run_worker(self.reporting_errors(self._find_action(name)(self)))
 
     async def reporting_errors(self, work: Awaitable[None]) -> None:
         try:

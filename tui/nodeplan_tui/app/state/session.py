@@ -50,6 +50,15 @@ class Session:
     def file(self) -> Path:
         return self.inventory.file if self.inventory else self.launch.path.absolute()
 
+    @property
+    def is_settled(self) -> bool:
+        """All that was read has been worked out, and the listeners have heard of it."""
+        analysis = self.analysis
+        is_compared = not (self.inventory and self.inventory.manifests) or bool(analysis.sections)
+        is_checked = analysis.impact is not None and not analysis.is_behind
+        is_shown = analysis.object_sets is not None and not self._changed.is_set()
+        return self.fleet.is_current and is_compared and is_checked and is_shown
+
     async def run(self) -> None:
         """Until it is cancelled."""
         try:
