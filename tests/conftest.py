@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.control_plane import ControlPlane
+from tests.support.kubelets import Kubelets
 from tests.support.programs import MissingProgram, find_program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -66,6 +67,36 @@ def cluster(shared_control_plane):
     """The real API server with no nodes, no pods and no controllers."""
     shared_control_plane.reset()
     return shared_control_plane
+
+
+@pytest.fixture(scope="session")
+def second_control_plane(new_control_plane):
+    with new_control_plane() as control_plane:
+        yield control_plane
+
+
+@pytest.fixture
+def other_cluster(second_control_plane):
+    """As `cluster`, and under the same context name, but another server."""
+    second_control_plane.reset()
+    return second_control_plane
+
+
+@pytest.fixture(scope="session")
+def scheduling_control_plane(new_control_plane, program):
+    program("kube-scheduler")
+    program("kube-controller-manager")
+    with new_control_plane() as control_plane:
+        control_plane.start_controllers()
+        yield control_plane
+
+
+@pytest.fixture
+def busy_cluster(scheduling_control_plane):
+    """An empty cluster with the real scheduler and controllers, and played kubelets in `.kubelets`."""
+    scheduling_control_plane.empty()
+    with Kubelets(scheduling_control_plane) as scheduling_control_plane.kubelets:
+        yield scheduling_control_plane
 
 
 @pytest.fixture(scope="session")

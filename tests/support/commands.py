@@ -1,6 +1,7 @@
 """Running the command line, in this process or as a real one."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,20 @@ def nodeplan(*arguments, stdin=b""):
         code = thread.submit(run, list(map(str, arguments))).result()
     assert "NODEPLAN_DEBUG" not in err.getvalue(), err.getvalue()
     return Ran(code, out.getvalue(), err.getvalue())
+
+
+def installed(*arguments, stdin="", env=None, cwd=None):
+    """The installed command as a process of its own, to its end. `env` is added to this process's."""
+    ran = subprocess.run(
+        [NODEPLAN, *map(str, arguments)],
+        input=stdin,
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+    )
+    assert "NODEPLAN_DEBUG" not in ran.stderr, ran.stderr
+    return Ran(ran.returncode, ran.stdout, ran.stderr)
 
 
 def start_nodeplan(*arguments, **options):

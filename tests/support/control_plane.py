@@ -5,7 +5,7 @@ import json
 import socket
 import ssl
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -17,8 +17,33 @@ from tests.support.waiting import wait_until
 # `product` is the user of `kubeconfig`, so the audit log tells its requests from the test's own.
 # The last three have no rights until a test binds a role to them.
 USERS = {"admin": "system:masters", "product": "system:masters", "reader": "", "writer": "", "nobody": ""}
-CONTROLLERS = "taint-eviction-controller,daemonset,deployment,replicaset,disruption"
+CONTROLLERS = "deployment,replicaset,statefulset,job,daemonset,disruption,taint-eviction-controller"
 _READING_VERBS = {"get", "list", "watch"}
+_CHANGING_NOTHING = {"selfsubjectreviews", "events"}
+# Owners come first, or they would make their pods again.
+_EMPTIED = (
+    "/apis/batch/v1/cronjobs",
+    "/apis/apps/v1/deployments",
+    "/apis/apps/v1/statefulsets",
+    "/apis/apps/v1/daemonsets",
+    "/apis/apps/v1/replicasets",
+    "/apis/apps/v1/controllerrevisions",
+    "/apis/batch/v1/jobs",
+    "/apis/autoscaling/v2/horizontalpodautoscalers",
+    "/apis/policy/v1/poddisruptionbudgets",
+    "/api/v1/pods",
+    "/api/v1/persistentvolumeclaims",
+    "/api/v1/persistentvolumes",
+    "/apis/storage.k8s.io/v1/storageclasses",
+    "/apis/storage.k8s.io/v1/csinodes",
+    "/apis/node.k8s.io/v1/runtimeclasses",
+    "/apis/scheduling.k8s.io/v1/priorityclasses",
+    "/apis/coordination.k8s.io/v1/leases",
+    "/api/v1/configmaps",
+    "/api/v1/events",
+    "/api/v1/nodes",
+)
+_SERVERS_OWN = ("system-", "apiserver-", "extension-apiserver-", "kube-apiserver-")
 
 
 def free_port():
@@ -31,6 +56,15 @@ class ApiFailure(Exception):
     def __init__(self, code, body):
         super().__init__(f"{code}: {body}")
         self.code = code
+
+
+@contextmanager
+def ignoring(*codes):
+    try:
+        yield
+    except ApiFailure as failure:
+        if failure.code not in codes:
+            raise
 
 
 class ControlPlane:
@@ -48,6 +82,7 @@ class ControlPlane:
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._flags = [*(self._audit_flags() if audit else []), *extra_flags]
         self._processes = {}
+        self._tls = None
 
     def __enter__(self):
         with ExitStack() as on_failure:
@@ -120,8 +155,8 @@ class ControlPlane:
         process.wait()
 
     def request(self, method, path, body=None, content_type="application/json"):
-        context = ssl.create_default_context(cafile=self.ca_file)
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=120)
+        self._tls = self._tls or ssl.create_default_context(cafile=self.ca_file)
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=120)
         headers = {"Authorization": "Bearer admin-token", "Content-Type": content_type}
         try:
             connection.request(method, path, None if body is None else json.dumps(body), headers)
@@ -158,6 +193,25 @@ class ControlPlane:
         self.request("DELETE", "/api/v1/nodes")
         self.forget_requests()
 
+    def empty(self):
+        """`reset`, and also workloads, budgets, storage, Leases, ConfigMaps and Events. Namespaces stay."""
+        wait_until(lambda: not sum(map(self._delete_all, _EMPTIED)), "the cluster to be empty")
+        self.forget_requests()
+
+    def _delete_all(self, collection):
+        root, _, plural = collection.rpartition("/")
+        found = [item["metadata"] for item in self.request("GET", collection)["items"]]
+        found = [metadata for metadata in found if not metadata["name"].startswith(_SERVERS_OWN)]
+        for metadata in found:
+            scope = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+            path = f"{root}{scope}/{plural}/{metadata['name']}"
+            with ignoring(404):
+                if metadata.get("finalizers"):
+                    patch = {"metadata": {"finalizers": None}}
+                    self.request("PATCH", path, patch, "application/merge-patch+json")
+                self.request("DELETE", f"{path}?gracePeriodSeconds=0&propagationPolicy=Background")
+        return len(found)
+
     def forget_requests(self):
         self._audit_start = self._audit_log.stat().st_size if self._audit_log.exists() else 0
 
@@ -168,8 +222,13 @@ class ControlPlane:
             return [json.loads(line) for line in log if line.endswith(b"\n")]
 
     def writes(self):
-        """Dry runs count: their `requestURI` has `dryRun=All`."""
-        return [event for event in self.requests() if event["verb"] not in _READING_VERBS]
+        """Dry runs count: their `requestURI` has `dryRun=All`. Events and asking who one is do not."""
+        return [
+            event
+            for event in self.requests()
+            if event["verb"] not in _READING_VERBS
+            and event.get("objectRef", {}).get("resource") not in _CHANGING_NOTHING
+        ]
 
     def _start(self, name, *arguments):
         with (self.folder / f"{name}.log").open("ab") as log:
@@ -220,4 +279,6 @@ class ControlPlane:
                 "GET", "/api/v1/namespaces/default"
             )
         except (OSError, ApiFailure):
+            # The certificate may have been read while it was being written.
+            self._tls = None
             return False

@@ -7,6 +7,8 @@ from nodeplan.errors import NodeplanError
 
 class BackendError(NodeplanError):
     title = "Cluster error"
+    maybe_stored = False
+    """A write got no answer, so it may have been stored. A Conflict that has this may be with that write."""
 
     def __init__(self, message: str, status: dict[str, Any] | None = None) -> None:
         super().__init__(message)
@@ -53,13 +55,17 @@ class Refused(BackendError):
 
 
 class EvictionBlocked(BackendError):
-    """429 from the Eviction API: a disruption budget allows none for now."""
+    """429 from the Eviction API: a disruption budget, a webhook or a busy server says "later"."""
 
 
 class Unavailable(BackendError):
     """No good answer after the retries. A write that ends so may still have been stored."""
 
     title = "Cluster unreachable"
+
+
+class Unsupported(BackendError):
+    """This backend does not implement an optional verb."""
 
 
 class ReadOnly(BackendError):

@@ -13,6 +13,16 @@ _Shape = TypeVar("_Shape")
 _collected: ContextVar[list[str] | None] = ContextVar("server_warnings", default=None)
 
 
+class ListMetadata(msgspec.Struct, rename="camel", omit_defaults=True):
+    resource_version: str = ""
+    page_token: str = msgspec.field(default="", name="continue")
+
+
+class RawPage(msgspec.Struct):
+    metadata: ListMetadata
+    items: list[msgspec.Raw]
+
+
 def decode(reply: bytes, shape: type[_Shape]) -> _Shape:
     try:
         return msgspec.json.decode(reply, type=shape)

@@ -6,6 +6,7 @@ import pytest
 
 from nodeplan.backend import errors
 from nodeplan.backend.errors import Unavailable
+from nodeplan.backend.replies import server_warnings
 from nodeplan.kube.resources import NODES
 from tests.support.control_plane import free_port
 from tests.support.fault_proxy import Hold, answer, drop_before, never_answer
@@ -96,12 +97,19 @@ async def test_one_429_makes_every_request_wait(connect, stub):
     assert [seen.at - refused.at >= 1 for seen in later] == [True] * 3
 
 
-async def test_a_busy_server_is_not_taken_for_a_disruption_budget(connect, stub):
-    stub.on("POST", "", lambda it: it.reply(429, b"Too many requests, please try again later."))
-    await connect().evict("default", "web", "uid-1")
-    assert [json.loads(seen.body)["deleteOptions"] for seen in stub.requests()] == [
-        {"preconditions": {"uid": "uid-1"}}
-    ] * 2
+@pytest.mark.parametrize(
+    ("fault", "words", "pauses_all"),
+    [
+        (lambda it: it.reply(429, b"Too many requests, please try again later."), "Too many", True),
+        (answer(429, DENIED), DENIED, False),
+    ],
+)
+async def test_any_429_for_an_eviction_means_later(connect, stub, fault, words, pauses_all):
+    stub.on("POST", "", fault)
+    backend = connect()
+    with pytest.raises(errors.EvictionBlocked, match=words):
+        await backend.evict("default", "web", "uid-1")
+    assert (len(stub.requests()), bool(backend._transport._paused_until)) == (1, pauses_all)
 
 
 @pytest.mark.parametrize(("dry_run", "error"), [(False, Unavailable), (True, errors.Forbidden)])
@@ -138,3 +146,45 @@ async def test_watch_events_of_any_size_in_any_pieces(connect, stub):
     assert [await anext(watch) for _ in events] == events
     with pytest.raises(Unavailable, match="inside an event"):
         await anext(watch)
+
+
+async def test_retry_after_on_a_5xx_outlasts_the_usual_retries(connect, stub):
+    stub.on("GET", "", answer(503, retry_after=1))
+    stub.on("GET", "", answer(503, retry_after=0), times=5)
+    await connect(settings=replace(QUICK, longest_pause=30)).get(NODES, "a")
+    first, second, *rest = stub.requests()
+    assert (second.at - first.at >= 1, len(rest)) == (True, 5)
+
+
+@pytest.mark.parametrize(
+    ("faults", "error", "maybe_stored"),
+    [
+        ([answer(409)], errors.Conflict, False),
+        ([answer(429), answer(409)], errors.Conflict, False),
+        ([drop_before, answer(409)], errors.Conflict, True),
+        ([drop_before, answer(403)], Unavailable, True),
+        ([drop_before] * 3, Unavailable, True),
+        ([answer(429)] * 11, Unavailable, False),
+    ],
+)
+async def test_an_error_says_whether_the_write_may_be_stored(connect, stub, faults, error, maybe_stored):
+    for fault in faults:
+        stub.on("PATCH", "", fault)
+    with pytest.raises(error) as raised:
+        await connect().patch(NODES, "a", {})
+    assert raised.value.maybe_stored is maybe_stored
+
+
+async def test_warning_headers_are_collected_as_text(connect, stub):
+    header = r'299 - "would violate \"restricted\", twice", 299 - "old", 199 - "from a proxy"'
+    stub.on("PATCH", "", lambda it: it.reply(200, headers={"Warning": header}), times=2)
+    backend = connect()
+    with server_warnings() as warnings:
+        await backend.patch(NODES, "a", {})
+        await backend.patch(NODES, "a", {})
+    assert warnings == ['would violate "restricted", twice', "old"]
+
+
+async def test_a_server_that_does_not_say_who_one_is(connect, stub):
+    stub.on("POST", "", answer(404))
+    assert await connect().whoami() == ""

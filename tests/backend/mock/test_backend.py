@@ -38,13 +38,11 @@ def test_the_target_says_that_it_is_a_mock():
     assert fleet(name="demo").target == Target("demo", "mock://demo", live=False)
 
 
-def test_one_state_gives_the_same_uids_and_another_state_another_cluster():
+def test_one_state_gives_the_same_uids():
     def uid(backend, resource, name):
         return backend.read(resource, name)["metadata"]["uid"]
 
     assert uid(fleet(), NODES, "a") == uid(fleet(), NODES, "a") != uid(fleet(), NODES, "b")
-    clusters = [uid(fleet(names), NAMESPACES, "kube-system") for names in ("ab", "ba", "ac")]
-    assert clusters[0] == clusters[1] != clusters[2]
 
 
 async def test_given_identities_are_kept_and_versions_go_on_from_them():

@@ -1,5 +1,6 @@
 """One request to the API server, and what its failure means."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -26,6 +27,7 @@ _REFUSALS = (
     "failed to create typed patch object",
     "more than one PodDisruptionBudget",
 )
+_WARNING = re.compile(r'(?:^|,)\s*299 \S+ "((?:[^"\\]|\\.)+)"')
 _MOST_STATUS_CHARACTERS = 4000
 _MOST_BODY_CHARACTERS = 300
 
@@ -37,8 +39,8 @@ class Request:
     action: str
     """In RBAC's words: `patch nodes`."""
     query: Mapping[str, str] = field(default_factory=dict)
-    body: Mapping[str, Any] | bytes | None = None
-    """The client turns a mapping into JSON."""
+    body: Mapping[str, Any] | list[Any] | bytes | None = None
+    """The client turns a mapping or a list into JSON."""
     content_type: str = "application/json"
     fail_fast: bool = False
     """One retry and a short timeout."""
@@ -60,7 +62,18 @@ class Throttled(errors.Unavailable):
     """429: the server did nothing."""
 
 
-def failure(request: Request, code: int, body: bytes) -> BackendError:
+class Postponed(errors.Unavailable):
+    """A 5xx with `Retry-After`."""
+
+    seconds = 0.0
+
+
+def warnings_in(header: str) -> list[str]:
+    """The texts of one `Warning` header. As in client-go, only code 299 counts."""
+    return [printable(re.sub(r"\\(.)", r"\1", text)) for text in _WARNING.findall(header)]
+
+
+def failure(request: Request, code: int, body: bytes, retry_after: str = "") -> BackendError:
     """The error for a reply that is not a success."""
     status = _status_in(body)
     if words := str(status.get("message") or "")[:_MOST_STATUS_CHARACTERS]:
@@ -70,14 +83,16 @@ def failure(request: Request, code: int, body: bytes) -> BackendError:
         words = f"HTTP {code}: {words}" if words else f"HTTP {code}"
     if code == HTTPStatus.FORBIDDEN:
         return errors.Forbidden(f"Cannot {request.action}: {words}", status)
+    if code == HTTPStatus.TOO_MANY_REQUESTS and request.path.endswith("/eviction"):
+        return errors.EvictionBlocked(" ".join([words, *map(printable, _budget_causes(status))]), status)
     if any(refusal in words for refusal in _REFUSALS):
         return errors.Refused(words, status)
     if code == HTTPStatus.UNAUTHORIZED:
         return errors.Unauthorized(f"The cluster refused the credentials ({words}). Sign in again.", status)
     if code == HTTPStatus.TOO_MANY_REQUESTS:
-        if request.path.endswith("/eviction") and (causes := _budget_causes(status)):
-            return errors.EvictionBlocked(printable(" ".join([words, *causes])), status)
         return Throttled(f"The cluster is too busy to {request.action}: {words}", status)
+    if code >= 500 and retry_after.isdecimal() and not request.fail_fast:
+        return Postponed(f"Cannot {request.action}: {words}", status)
     kind = _BY_CODE.get(code, errors.Refused if code < 500 else errors.Unavailable)
     return kind(f"Cannot {request.action}: {words}" if kind is errors.Unavailable else words, status)
 

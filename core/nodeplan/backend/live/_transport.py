@@ -16,9 +16,10 @@ from nodeplan.backend.errors import (
 )
 from nodeplan.backend.live._credentials import Credentials
 from nodeplan.backend.live._plugin import Terminal
-from nodeplan.backend.live._request import NoConnection, Request, Throttled, failure
+from nodeplan.backend.live._request import NoConnection, Postponed, Request, Throttled, failure, warnings_in
 from nodeplan.backend.live.connection import Connection
 from nodeplan.backend.live.settings import Settings
+from nodeplan.backend.replies import note_warning
 
 if TYPE_CHECKING:
     from kubernetes.aio.client.rest import RESTResponse
@@ -40,6 +41,10 @@ class Transport:
         self._unreachable = False
         """A request used up its retries without connecting, and none has connected since."""
 
+    @property
+    def round_trip(self) -> float:
+        return min((wire.round_trip for wire in self._wires.values() if wire.round_trip), default=0.0)
+
     async def close(self) -> None:
         await self._credentials.close()
         while self._wires:
@@ -57,28 +62,35 @@ class Transport:
     async def _succeed(self, request: Request, *, stream: bool) -> tuple["Wire", "RESTResponse"]:
         settings = self._settings
         delays = list(settings.retry_delays[: 1 if request.fail_fast else None])
-        throttles_left = settings.throttled_retries
+        pauses_left = settings.throttled_retries
         give_up = time.monotonic() + settings.retry_window
         maybe_stored = False
         while True:
             try:
                 return await self._authenticated(request, stream=stream)
-            except Throttled:
-                throttles_left -= 1
-                if throttles_left < 0 or time.monotonic() > give_up:
-                    raise
             except Unavailable as error:
                 unsent = isinstance(error, NoConnection)
+                maybe_stored |= request.stores and not unsent and not isinstance(error, Throttled)
+                error.maybe_stored = maybe_stored
+                if isinstance(error, Throttled | Postponed):
+                    pauses_left -= 1
+                    if pauses_left < 0 or time.monotonic() > give_up:
+                        raise
+                    if isinstance(error, Postponed):
+                        await asyncio.sleep(error.seconds)
+                    continue
                 # Against a dead server, thousands of queued writes must not each sit out the schedule.
                 if not delays or time.monotonic() > give_up or (unsent and self._unreachable):
                     self._unreachable = unsent
                     raise
-                maybe_stored |= request.stores and not unsent
                 await asyncio.sleep(delays.pop(0) * random.uniform(1, 1.25))
             except BackendError as error:
+                error.maybe_stored = maybe_stored
                 if maybe_stored and not isinstance(error, Conflict | NotFound | EvictionBlocked):
                     message = f"A write got no good answer, and its repeat was refused: {error}"
-                    raise Unavailable(message, error.status) from error
+                    unsure = Unavailable(message, error.status)
+                    unsure.maybe_stored = True
+                    raise unsure from error
                 raise
 
     async def _authenticated(self, request: Request, *, stream: bool) -> tuple["Wire", "RESTResponse"]:
@@ -96,19 +108,26 @@ class Transport:
             reply = await wire.send(request, credential.authorization, stream=stream)
             self._unreachable = False
             credential.accepted |= reply.status != 401
+            for header in reply.headers.getall("Warning", ()):
+                for text in warnings_in(header):
+                    note_warning(text)
             if reply.status < 300:
                 return wire, reply
-            error = failure(request, reply.status, cast(bytes, reply.data))
-            if isinstance(error, Throttled):
-                self._pause_all(reply.headers.get("Retry-After", ""))
+            error = self._failure(request, reply)
             if not isinstance(error, Unauthorized) or refreshed or not self._credentials.refused(credential):
                 raise error
             refreshed = True
 
-    def _pause_all(self, retry_after: str) -> None:
-        seconds = float(retry_after) if retry_after.isdecimal() else 1
-        resume = time.monotonic() + min(seconds, self._settings.longest_pause)
-        self._paused_until = max(self._paused_until, resume)
+    def _failure(self, request: Request, reply: "RESTResponse") -> BackendError:
+        retry_after = reply.headers.get("Retry-After", "")
+        error = failure(request, reply.status, cast(bytes, reply.data), retry_after)
+        seconds = min(float(retry_after) if retry_after.isdecimal() else 1, self._settings.longest_pause)
+        # A budget or a webhook speaks for one pod, in a Status. A busy server sends plain text.
+        if isinstance(error, Throttled) or (isinstance(error, EvictionBlocked) and not error.status):
+            self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+        elif isinstance(error, Postponed):
+            error.seconds = seconds
+        return error
 
     async def _wire(self, certificate: bytes, key: bytes) -> "Wire":
         async with self._wiring:

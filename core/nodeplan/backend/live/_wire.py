@@ -2,9 +2,11 @@
 
 import ssl
 import tempfile
+import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -28,6 +30,11 @@ class Wire:
         self._settings = settings
         self._encoding = "identity" if cluster.disable_compression else "gzip"
         self._impersonation = _impersonation_headers(connection.user.acting_as)
+        self.round_trip = 0.0
+        """The least that was seen, since a busy server or event loop only ever adds to it."""
+        handshakes = aiohttp.TraceConfig()
+        handshakes.on_connection_create_start.append(self._connecting)
+        handshakes.on_connection_create_end.append(self._connected)
         configuration = Configuration(
             host=cluster.server,
             ca_cert_data=cluster.authority.decode("ascii", errors="ignore") or None,
@@ -41,6 +48,7 @@ class Wire:
                 "middlewares": (self._impersonate, _refuse_redirects),
                 # Otherwise every request looks up proxies and ~/.netrc, whose passwords are not for us.
                 "trust_env": False,
+                "trace_configs": [handshakes],
             },
         )
         # Python 3.13 refuses CAs without key identifiers, which older clusters have and kubectl accepts.
@@ -75,10 +83,12 @@ class Wire:
             connect=settings.connect_timeout,
             sock_read=settings.watch_silence if stream else None,
         )
+        started = time.monotonic()
         with self._translated():
             reply: RESTResponse = await self._client.request(  # type: ignore[no-untyped-call]
                 request.method, url, headers, request.body, _request_timeout=timeout
             )
+            self._note_round_trip(time.monotonic() - started)
             if not stream or reply.status >= 300:
                 await reply.read()  # type: ignore[no-untyped-call]
         return reply
@@ -95,6 +105,17 @@ class Wire:
             reply.response.close()
         if unfinished.strip():
             raise NoAnswer(f"The watch on {self._server} broke off inside an event.")
+
+    async def _connecting(self, _session: object, trace: SimpleNamespace, _event: object) -> None:
+        trace.started = time.monotonic()
+
+    async def _connected(self, _session: object, trace: SimpleNamespace, _event: object) -> None:
+        # One round trip for TCP and one for TLS. Plain HTTP leads to a local `kubectl proxy`.
+        if self._server.startswith("https:"):
+            self._note_round_trip((time.monotonic() - trace.started) / 2)
+
+    def _note_round_trip(self, seconds: float) -> None:
+        self.round_trip = min(self.round_trip or seconds, seconds)
 
     async def _impersonate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType

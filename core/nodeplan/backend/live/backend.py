@@ -1,5 +1,6 @@
 """The backend protocol in the API server's terms."""
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -10,16 +11,18 @@ from urllib.parse import quote
 
 import msgspec
 
-from nodeplan.backend.errors import NotFound, Refused
+from nodeplan.backend.errors import BackendError, NotFound, Refused
 from nodeplan.backend.live._plugin import Terminal
 from nodeplan.backend.live._request import Request, failure
 from nodeplan.backend.live._transport import Transport
 from nodeplan.backend.live.connection import Connection
 from nodeplan.backend.live.kubeconfig import Kubeconfig
 from nodeplan.backend.live.settings import Settings
-from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Target
+from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
 from nodeplan.backend.replies import decode
-from nodeplan.kube.resources import PODS, Resource
+from nodeplan.kube.kinds import dig_text
+from nodeplan.kube.resources import NODE_METRICS, PODS, Resource
+from nodeplan.text import printable
 
 _DEFAULTS = Settings()
 # The charset makes the client send the body as it is given.
@@ -46,6 +49,19 @@ class _Discovery(msgspec.Struct):
     resources: list[_Served] | None = None
 
 
+class _Version(msgspec.Struct, rename="camel"):
+    group_version: str
+
+
+class _Group(msgspec.Struct, rename="camel"):
+    versions: list[_Version]
+    preferred_version: _Version | None = None
+
+
+class _Groups(msgspec.Struct):
+    groups: list[_Group]
+
+
 class LiveBackend(Backend):
     """Making one does no I/O and needs no event loop; the first request loads the client, in a thread.
 
@@ -67,17 +83,24 @@ class LiveBackend(Backend):
         self.connection = connection
         self._settings = settings
         self._transport = Transport(connection, settings, terminal)
+        self._user: str | None = None
+        self._asking_user = asyncio.Lock()
 
     @classmethod
     def open(
         cls,
-        kubeconfig: Path | None = None,
+        kubeconfig: Path | str | None = None,
         context: str | None = None,
         *,
         read_only: bool = False,
         settings: Settings = _DEFAULTS,
     ) -> Self:
-        return cls(Kubeconfig.load(kubeconfig).connection(context), read_only=read_only, settings=settings)
+        connection = Kubeconfig.load(Path(kubeconfig) if kubeconfig else None).connection(context)
+        return cls(connection, read_only=read_only, settings=settings)
+
+    @property
+    def round_trip(self) -> float:
+        return self._transport.round_trip
 
     async def close(self) -> None:
         await self._transport.close()
@@ -91,16 +114,13 @@ class LiveBackend(Backend):
         label_selector: str = "",
         field_selector: str = "",
     ) -> bytes:
-        query = {
-            "limit": str(limit),
-            "continue": page_token,
-            "labelSelector": label_selector,
-            "fieldSelector": field_selector,
-        }
-        query = {name: value for name, value in query.items() if value}
-        return await self._transport.fetch(
-            Request("GET", _collection_path(resource), _action("list", resource), query)
-        )
+        query = {"limit": str(limit), "continue": page_token}
+        return await self._transport.fetch(_list_request(resource, label_selector, field_selector, query))
+
+    async def list_fresh(
+        self, resource: Resource, *, label_selector: str = "", field_selector: str = ""
+    ) -> bytes:
+        return await self._transport.fetch(_list_request(resource, label_selector, field_selector, {}))
 
     async def get(self, resource: Resource, name: str, namespace: str = "") -> bytes:
         path = self._object_path(resource, name, namespace)
@@ -135,13 +155,56 @@ class LiveBackend(Backend):
         path = f"/openapi/v3{_version_path(api_version)}"
         return await self._transport.fetch(Request("GET", path, f"get the schema of {api_version}"))
 
+    async def api_versions(self) -> Sequence[str]:
+        reply = await self._transport.fetch(Request("GET", "/apis", "list the API versions"))
+        groups = decode(reply, _Groups).groups
+        preferred = [group.preferred_version for group in groups if group.preferred_version]
+        every = [version for group in groups for version in group.versions]
+        return ["v1", *dict.fromkeys(version.group_version for version in preferred + every)]
+
+    async def whoami(self) -> str:
+        # A POST, but one that stores nothing, so read-only allows it.
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        request = Request("POST", path, "create selfsubjectreviews", body=review, fail_fast=True)
+        async with self._asking_user:
+            if self._user is None:
+                try:
+                    answer = decode(await self._transport.fetch(request), dict[str, Any])
+                except BackendError:
+                    return ""
+                self._user = printable(dig_text(answer, "status", "userInfo", "username"))
+            return self._user
+
     async def _patch(
         self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
     ) -> bytes:
-        path, action = self._object_path(resource, name), _action("patch", resource)
-        return await self._transport.fetch(
-            Request("PATCH", path, action, _write_query(dry_run), patch, "application/merge-patch+json")
+        return await self._patch_object(resource, name, "", patch, "", dry_run=dry_run)
+
+    async def _patch_object(
+        self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
+    ) -> bytes:
+        below = f"/{_segment(subresource)}" if subresource else ""
+        path, action = (
+            self._object_path(resource, name, namespace) + below,
+            _action("patch", resource) + below,
         )
+        content_type = f"application/{'json' if isinstance(patch, list) else 'merge'}-patch+json"
+        return await self._transport.fetch(
+            Request("PATCH", path, action, _write_query(dry_run), patch, content_type)
+        )
+
+    async def _create(self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool) -> bytes:
+        path = self._scoped_path(resource, (manifest.get("metadata") or {}).get("namespace") or "")
+        return await self._transport.fetch(
+            Request("POST", path, _action("create", resource), _write_query(dry_run), manifest)
+        )
+
+    async def _delete(
+        self, resource: Resource, name: str, namespace: str, preconditions: Mapping[str, str]
+    ) -> None:
+        path, options = self._object_path(resource, name, namespace), {"preconditions": preconditions}
+        await self._transport.fetch(Request("DELETE", path, _action("delete", resource), body=options))
 
     async def _apply(
         self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
@@ -155,11 +218,17 @@ class LiveBackend(Backend):
         )
 
     async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
+        await self._evict_within(namespace, name, uid, None, dry_run=dry_run)
+
+    async def _evict_within(
+        self, namespace: str, name: str, uid: str, grace_period: int | None, *, dry_run: bool
+    ) -> None:
+        grace = {} if grace_period is None else {"gracePeriodSeconds": grace_period}
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"namespace": namespace, "name": name},
-            "deleteOptions": {"preconditions": {"uid": uid}},
+            "deleteOptions": {"preconditions": {"uid": uid}, **grace},
         }
         path = f"{self._object_path(PODS, name, namespace)}/eviction"
         await self._transport.fetch(
@@ -167,8 +236,23 @@ class LiveBackend(Backend):
         )
 
     def _object_path(self, resource: Resource, name: str, namespace: str = "") -> str:
+        return f"{self._scoped_path(resource, namespace)}/{_segment(name)}"
+
+    def _scoped_path(self, resource: Resource, namespace: str) -> str:
         scope = f"/namespaces/{_segment(namespace or self.target.namespace)}" if resource.namespaced else ""
-        return f"{_version_path(resource.api_version)}{scope}/{_segment(resource.plural)}/{_segment(name)}"
+        return f"{_version_path(resource.api_version)}{scope}/{_segment(resource.plural)}"
+
+
+def _list_request(resource: Resource, labels: str, fields: str, query: Mapping[str, str]) -> Request:
+    query = {**query, "labelSelector": labels, "fieldSelector": fields}
+    return Request(
+        "GET",
+        _collection_path(resource),
+        _action("list", resource),
+        {name: value for name, value in query.items() if value},
+        # metrics-server is often down, and nothing is worth holding up for it.
+        fail_fast=resource.group == NODE_METRICS.group,
+    )
 
 
 def _collection_path(resource: Resource) -> str:

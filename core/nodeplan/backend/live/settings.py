@@ -15,7 +15,7 @@ class Settings:
     retry_delays: tuple[float, ...] = (0.2, 0.5, 1, 2)
     """The pause before each retry of a 5xx, a timeout or a broken connection."""
     throttled_retries: int = 10
-    """Retries of a 429."""
+    """Retries of a 429, or of a 5xx with Retry-After."""
     longest_pause: float = 30
     """The most that a Retry-After can ask for."""
     retry_window: float = 60

@@ -1,9 +1,10 @@
-"""Which kinds are served: the built-in ones, and those of the stored CustomResourceDefinitions."""
+"""Which kinds are served: the built-in ones, those that are defined, and any in the dump."""
 
+import re
 from collections.abc import Iterator
 
 from nodeplan.backend.errors import NotFound
-from nodeplan.backend.mock._objects import Object, decoded, encoded
+from nodeplan.backend.mock._objects import Object, decoded, encoded, head_of
 from nodeplan.backend.mock._store import Store
 from nodeplan.kube.kinds import (
     BUILT_IN_KINDS,
@@ -14,7 +15,7 @@ from nodeplan.kube.kinds import (
     dig,
     dig_list,
 )
-from nodeplan.kube.resources import Resource
+from nodeplan.kube.resources import NODE_METRICS, Resource
 
 _POD_SPEC = "io.k8s.api.core.v1.PodSpec"
 _POD_SPEC_SCHEMA = {
@@ -25,11 +26,34 @@ _POD_SPEC_SCHEMA = {
 
 
 def served(store: Store, api_version: str) -> list[Resource]:
-    return [resource for resource, _ in _schemas(store, api_version)]
+    defined = [resource for resource, _ in _schemas(store, api_version)]
+    kinds = {resource.kind for resource in defined}
+    return defined + [it for it in _stored(store) if it.api_version == api_version and it.kind not in kinds]
+
+
+def api_versions(store: Store) -> list[str]:
+    crds = map(decoded, store.snapshot(BUILT_IN_KINDS[CRD]))
+    custom = [resource for crd in crds for resource in custom_resources(crd)]
+    return list(dict.fromkeys(it.api_version for it in (*BUILT_IN_KINDS.values(), *custom, *_stored(store))))
+
+
+def _stored(store: Store) -> Iterator[Resource]:
+    """A dump may hold objects without their definition, so the plural is a guess."""
+    for head in map(head_of, store.samples()):
+        if head.kind == NODE_METRICS.kind:
+            yield NODE_METRICS
+        else:
+            yield Resource(head.api_version, head.kind, _plural(head.kind), bool(head.metadata.namespace))
+
+
+def _plural(kind: str) -> str:
+    return re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
 
 
 def require_served(store: Store, resource: Resource) -> None:
-    if resource not in served(store, resource.api_version):
+    if resource in BUILT_IN_KINDS.values():
+        return
+    if resource.kind not in {it.kind for it in served(store, resource.api_version)}:
         raise NotFound("the server could not find the requested resource")
 
 

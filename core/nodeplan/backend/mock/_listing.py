@@ -20,6 +20,11 @@ _SELECTABLE = {
     "Pod": ("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "status.phase"),
     "Namespace": ("status.phase",),
     "Secret": ("type",),
+    "Event": (
+        "reason",
+        "type",
+        *(f"involvedObject.{field}" for field in ("apiVersion", "kind", "namespace", "name", "uid")),
+    ),
 }
 
 _Test = Callable[[bytes], bool]

@@ -9,14 +9,16 @@ from typing import Any
 
 import msgspec
 
-from nodeplan.backend.errors import Expired, NotFound
+from nodeplan.backend.errors import Expired, NotFound, Refused
 from nodeplan.backend.mock._objects import Key, Object, decoded, encoded, head_of, now
 from nodeplan.kube.resources import NAMESPACES, Resource
 
 HISTORY = 10_000
 """Changes of one kind that a watch can lag behind."""
 
-_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public")
+_KUBE_SYSTEM = "kube-system"
+"""Its UID tells one cluster from another, so the mock never makes one up."""
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -34,8 +36,11 @@ class Store:
         self.version = 0
         self.watchers: set[asyncio.Event] = set()
         self._tables: defaultdict[tuple[str, str], _Table] = defaultdict(_Table)
-        for content in state:
-            self._load(content)
+        for index, content in enumerate(state):
+            try:
+                self._load(content)
+            except msgspec.ValidationError as error:
+                raise Refused(f"The mock's object at index {index} is not valid: {error}.") from error
         self._load_implied_namespaces()
         self._loaded_version = self.version
 
@@ -46,6 +51,14 @@ class Store:
         if (content := self.find(key)) is None:
             raise NotFound(f"{key} not found")
         return content
+
+    def require_namespace(self, name: str) -> None:
+        if name not in ("", _KUBE_SYSTEM):
+            self.get(Key.at(NAMESPACES, name))
+
+    def samples(self) -> list[bytes]:
+        """One object of each kind."""
+        return [next(iter(table.objects.values())) for table in self._tables.values() if table.objects]
 
     def snapshot(self, resource: Resource) -> list[bytes]:
         """By namespace and name."""
@@ -112,12 +125,10 @@ class Store:
     def _load_implied_namespaces(self) -> None:
         """A dump of pods seldom holds their Namespaces, yet they exist."""
         used = {namespace for table in self._tables.values() for namespace, _ in table.objects if namespace}
-        # The UID of kube-system is how one cluster is told from another, so it depends on the nodes.
-        cluster = _uid(*sorted(name for _, name in self._tables["", "Node"].objects))
-        for name in sorted({*used, *_SYSTEM_NAMESPACES}):
+        for name in sorted({*used, *_SYSTEM_NAMESPACES} - {_KUBE_SYSTEM}):
             if self.find(Key.at(NAMESPACES, name)) is None:
                 labels = {"kubernetes.io/metadata.name": name}
-                metadata = {"name": name, "uid": _uid(cluster, name), "labels": labels}
+                metadata = {"name": name, "labels": labels}
                 namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
                 self._load(encoded(namespace | {"status": {"phase": "Active"}}))
 

@@ -12,11 +12,11 @@ from nodeplan.backend.mock._listing import Lister
 from nodeplan.backend.mock._objects import Key, decoded, encoded
 from nodeplan.backend.mock._state_file import read_state
 from nodeplan.backend.mock._store import Store, is_version
-from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Target
+from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
 from nodeplan.kube.kinds import dig_text
 from nodeplan.kube.resources import PODS, Resource
 
-Verb = Literal["list", "get", "watch", "discover", "openapi", "patch", "apply", "evict"]
+Verb = Literal["list", "get", "watch", "discover", "openapi", "patch", "apply", "evict", "create", "delete"]
 
 _OTHER_WRITER = "someone-else"
 _EVENTS_BETWEEN_YIELDS = 200
@@ -31,6 +31,7 @@ class Write(NamedTuple):
     name: str
     namespace: str
     body: Mapping[str, Any]
+    """A JSON patch is under `operations`."""
     dry_run: bool
 
 
@@ -56,7 +57,7 @@ class MockBackend(Backend):
         self._load(map(encoded, objects))
 
     @classmethod
-    def from_file(cls, path: Path, *, read_only: bool = False) -> Self:
+    def from_file(cls, path: Path | str, *, read_only: bool = False) -> Self:
         """From the output of `kubectl get nodes,pods,… -A -o yaml` or `json`. Raises InputError."""
         backend = cls(read_only=read_only)
         backend._load(read_state(Path(path)))
@@ -172,6 +173,10 @@ class MockBackend(Backend):
         await self._receive("openapi", None, api_version)
         return _discovery.openapi(self._store, api_version)
 
+    async def api_versions(self) -> Sequence[str]:
+        await self._receive("discover", None)
+        return _discovery.api_versions(self._store)
+
     async def _patch(
         self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
     ) -> bytes:
@@ -180,22 +185,66 @@ class MockBackend(Backend):
             write, lambda key: _writing.patch(self._store, key, write.body, FIELD_MANAGER, dry_run=dry_run)
         )
 
+    async def _patch_object(
+        self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
+    ) -> bytes:
+        body = decoded(encoded({"operations": patch} if isinstance(patch, list) else patch))
+        changes = body["operations"] if isinstance(patch, list) else body
+
+        def perform(key: Key) -> bytes:
+            if subresource:
+                return _writing.patch_subresource(
+                    self._store, key, subresource, changes, FIELD_MANAGER, dry_run=dry_run
+                )
+            return _writing.patch(self._store, key, changes, FIELD_MANAGER, dry_run=dry_run)
+
+        key = Key.at(resource, name, namespace or self.target.namespace)
+        return await self._write(Write("patch", resource, name, key.namespace, body, dry_run), perform)
+
+    async def _create(self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool) -> bytes:
+        write = self._write_of("create", resource, manifest, dry_run)
+
+        def perform(key: Key) -> bytes:
+            _discovery.require_served(self._store, resource)
+            return _writing.create(self._store, key, dict(write.body), FIELD_MANAGER, dry_run=dry_run)
+
+        return await self._write(write, perform)
+
+    async def _delete(
+        self, resource: Resource, name: str, namespace: str, preconditions: Mapping[str, str]
+    ) -> None:
+        write = Write("delete", resource, name, namespace or self.target.namespace, preconditions, False)
+        await self._write(write, lambda key: _writing.delete(self._store, key, preconditions))
+
     async def _apply(
         self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
     ) -> bytes:
-        body = decoded(encoded(manifest))
-        namespace = dig_text(body, "metadata", "namespace") or self.target.namespace
-        key = Key.at(resource, dig_text(body, "metadata", "name"), namespace)
+        write = self._write_of("apply", resource, manifest, dry_run)
+        body = dict(write.body)
 
         def perform(key: Key) -> bytes:
             _discovery.require_served(self._store, resource)
             return _writing.apply(self._store, key, body, FIELD_MANAGER, dry_run=dry_run, force=force)
 
-        return await self._write(Write("apply", resource, key.name, key.namespace, body, dry_run), perform)
+        return await self._write(write, perform)
 
     async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
         write = Write("evict", PODS, name, namespace, {"uid": uid}, dry_run)
         await self._write(write, lambda key: _eviction.evict(self._store, key, uid, dry_run=dry_run))
+
+    async def _evict_within(
+        self, namespace: str, name: str, uid: str, grace_period: int, *, dry_run: bool
+    ) -> None:
+        write = Write(
+            "evict", PODS, name, namespace, {"uid": uid, "gracePeriodSeconds": grace_period}, dry_run
+        )
+        await self._write(write, lambda key: _eviction.evict(self._store, key, uid, dry_run=dry_run))
+
+    def _write_of(self, verb: Verb, resource: Resource, manifest: Mapping[str, Any], dry_run: bool) -> Write:
+        body = decoded(encoded(manifest))
+        namespace = dig_text(body, "metadata", "namespace") or self.target.namespace
+        key = Key.at(resource, dig_text(body, "metadata", "name"), namespace)
+        return Write(verb, resource, key.name, key.namespace, body, dry_run)
 
     async def _write(self, write: Write, perform: Callable[[Key], _Result]) -> _Result:
         self.writes.append(write)
@@ -215,4 +264,5 @@ class MockBackend(Backend):
             if matches and (fault.verb, fault.stored) == (verb, stored) and fault.times != 0:
                 if fault.times is not None:
                     fault.times -= 1
+                fault.error.maybe_stored |= stored
                 raise fault.error.with_traceback(None)
