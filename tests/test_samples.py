@@ -14,7 +14,6 @@ from nodeplan.kube.node import Field
 from nodeplan.kube.object_files import read_objects
 from nodeplan.kube.resources import NODES
 from nodeplan.manifests.reading import read_manifests
-from nodeplan.manifests.section import ManifestOptions, plan_manifests
 from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
 from nodeplan.nodes.planner import Planner
@@ -22,6 +21,7 @@ from nodeplan.plan.labeler import Labeler
 from nodeplan.scheduling.fit import fit
 from nodeplan.scheduling.impact import assess
 from nodeplan.steps import Operation
+from tests.manifests.objects import plan_paths
 from tests.support.commands import SAMPLES, nodeplan
 
 NAMES = ["kind", "homelab", "gpu-fleet"]
@@ -44,7 +44,7 @@ class Sample:
         return read_manifests([self.folder / "manifests"])
 
     async def manifest_plan(self):
-        return await plan_manifests(self.backend, self.manifests(), ManifestOptions())
+        return await plan_paths(self.backend, [self.folder / "manifests"])
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -7,9 +7,8 @@ import sys
 
 import pytest
 
-from nodeplan.addons.helm import Wanted
+from nodeplan.addons.helm import Pinned, Wanted
 from nodeplan.addons.namespaces import NamespaceLookupError, NoNamespace, SeveralNamespaces, find_namespace
-from nodeplan.addons.planning import plan_releases, plan_subnets
 from nodeplan.addons.rendered import parse_rendered
 from nodeplan.addons.secrets import Secrets
 from nodeplan.backend.errors import Forbidden
@@ -23,6 +22,7 @@ from nodeplan.plan.labeler import Labeler
 from tests.addons.inventories import inventory, release, states
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import live_node
+from tests.support.parts import plan_releases, plan_subnets
 
 SAMPLE = SAMPLES / "eks-addons"
 ROLE = {"node-role.kubernetes.io/control-plane": ""}
@@ -101,8 +101,8 @@ def test_rendered_objects_hide_secrets_and_a_faulty_template_loses_no_other(tmp_
         b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: hunter2}\ndata: {a: x-hunter2, b: aHVudGVyMg==}\n"
     )
     output = b"Pulled: a\n---\n# Source: a/bad.yaml\nkind: Job\n---\n# Source: a/good.yaml\n" + good
-    [declared] = inventory(tmp_path, release()).addons.releases
-    [manifest], unread = parse_rendered(output, Wanted(declared, "team", {}))
+    [declared] = inventory(tmp_path, release(namespace="team")).addons.releases
+    [manifest], unread = parse_rendered(output, Wanted(Pinned.of(declared), {}, None))
     shown = Secrets({"password": "hunter2"}).concealed(manifest)
     assert (str(shown), str(shown.location), unread) == (
         "ConfigMap team/hunter2",
@@ -115,8 +115,8 @@ def test_rendered_objects_hide_secrets_and_a_faulty_template_loses_no_other(tmp_
 def test_a_file_of_several_definitions_is_shown_whole(tmp_path):
     crd = "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: %s}\n"
     output = f"---\n# Source: crds/all.yaml\n{crd % 'a'}{crd % 'b'}---\n# Source: empty.yaml\n".encode()
-    [declared] = inventory(tmp_path, release()).addons.releases
-    manifests, unread = parse_rendered(output, Wanted(declared, "team", {}))
+    [declared] = inventory(tmp_path, release(namespace="team")).addons.releases
+    manifests, unread = parse_rendered(output, Wanted(Pinned.of(declared), {}, None))
     assert ([(it.namespace, it.name) for it in manifests], unread) == ([("", "a"), ("", "b")], [])
 
 
@@ -181,7 +181,7 @@ def test_the_sample_is_valid_and_its_plan_hides_its_token():
 
 
 def test_planning_imports_no_boto3():
-    modules = "nodeplan.addons.planning, nodeplan.addons.subnets"
+    modules = "nodeplan.addons.release_runner, nodeplan.addons.subnet_runner"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'botocore' not in sys.modules"], check=True
     )

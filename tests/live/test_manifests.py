@@ -8,7 +8,6 @@ import pytest
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.backend.live.settings import Settings
 from nodeplan.manifests.reading import read_manifests
-from nodeplan.manifests.section import ManifestOptions, plan_manifests
 from tests.manifests.objects import (
     DEPENDS_ON,
     WAVE,
@@ -106,16 +105,15 @@ async def test_an_add_on_in_the_worst_order_applies_in_one_run(server, backend):
 @pytest.mark.corpus
 @pytest.mark.parametrize("file", ["metallb-native.yaml", "ingress-nginx-kind.yaml"])
 async def test_the_corpus_applies_shuffled_in_one_run(server, backend, corpus, file):
-    objects = read_manifests([corpus / "manifests" / file])
+    objects = [manifest.content for manifest in read_manifests([corpus / "manifests" / file])]
     random.Random(1).shuffle(objects)
-    options = ManifestOptions(wait=False)
-    dry_run = await results_of(await plan_manifests(backend, objects, options), dry_run=True)
+    dry_run = await results_of(await plan(backend, *objects, wait=False), dry_run=True)
     assert set(states(dry_run).values()) == {"checked", "not checked"}
-    results = await results_of(await plan_manifests(backend, objects, options))
+    results = await results_of(await plan(backend, *objects, wait=False))
     assert list(states(results).values()) == ["applied"] * len(objects)
-    assert (await plan_manifests(backend, objects, options)).steps == ()
+    assert (await plan(backend, *objects, wait=False)).steps == ()
     async with connect(server, read_only=True) as read_only:
-        assert (await plan_manifests(read_only, objects, options)).steps == ()
+        assert (await plan(read_only, *objects)).steps == ()
 
 
 async def test_a_dry_run_marks_what_the_server_cannot_judge_and_stores_nothing(server, backend):

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from nodeplan.addons.config_hash import config_hash
-from nodeplan.addons.planning import plan_releases
 from nodeplan.backend.errors import ReadOnly
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_nodes
@@ -20,6 +19,7 @@ from tests.support import chart_server
 from tests.support.commands import nodeplan
 from tests.support.control_plane import free_port
 from tests.support.objects import node_object
+from tests.support.parts import plan_releases
 from tests.support.waiting import eventually
 from tests.support.workloads import pod_status, pods_in, set_status
 
@@ -217,8 +217,9 @@ async def test_helm_has_the_backends_cluster_and_identity_whatever_the_environme
 
 async def test_a_release_that_changed_since_the_plan_is_left_alone(site):
     stale = await site.plan(chart="settings", values={"by": "us"})
+    runner = await stale.as_saved()
     await applied(await site.plan(chart="settings", values={"by": "them"}))
-    [result] = await applied(stale)
+    [result] = await applied(runner)
     assert (result.state, "changed since the plan" in result.message) == ("failed", True)
     assert site.given_values() == {"by": "them"}
 

@@ -7,7 +7,7 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from nodeplan.addons.planning import has_subnet_work, plan_subnets
+from nodeplan.addons.tag_record import has_subnet_work
 from nodeplan.backend.errors import ReadOnly
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.backend.live.connection import Cluster, Connection
@@ -16,6 +16,7 @@ from nodeplan.plan.journal import Journal
 from tests.addons.inventories import applied, inventory, states
 from tests.support.commands import nodeplan
 from tests.support.control_plane import free_port
+from tests.support.parts import plan_subnets
 
 ELB, INTERNAL = "kubernetes.io/role/elb", "kubernetes.io/role/internal-elb"
 OURS, THEIRS = "kubernetes.io/cluster/prod", "kubernetes.io/cluster/staging"
@@ -77,7 +78,6 @@ def aws(endpoint, tmp_path, monkeypatch):
 async def test_tags_are_set_beside_the_others_and_reordering_changes_nothing(aws):
     aws.tag(aws.a, {"Name": "edge", THEIRS: "shared"})
     section = await aws.plan(public=[aws.a, aws.b], private=[aws.c])
-    assert len(section.tags) == 6
     assert await states(section) == ["applied"] * 6
     assert aws.tags(aws.a) == {"Name": "edge", THEIRS: "shared", ELB: "1", OURS: "shared"}
     assert aws.tags(aws.c) == {INTERNAL: "1", OURS: "shared"}
@@ -88,7 +88,7 @@ async def test_only_the_differences_are_shown(aws):
     aws.tag(aws.a, {ELB: "", OURS: "shared", THEIRS: "shared"})
     section = await aws.plan(public=[aws.a], ownership="owned")
     assert [str(step) for step in section.steps] == [f"[~] {aws.a}: {OURS}=owned (was shared)"]
-    assert section.warnings == [f"{aws.a} is claimed as owned, but is also tagged for staging. Use shared."]
+    assert section.warnings == (f"{aws.a} is claimed as owned, but is also tagged for staging. Use shared.",)
     await applied(section)
     assert aws.tags(aws.a) == {ELB: "", OURS: "owned", THEIRS: "shared"}
 
@@ -112,7 +112,7 @@ async def test_the_role_tag_stays_while_another_cluster_uses_the_subnet(aws):
     await aws.sync(public=[aws.a])
     aws.tag(aws.a, {THEIRS: "shared"})
     section = await aws.plan(public=[])
-    assert section.warnings == [f"{aws.a} keeps {ELB} while it is tagged for staging."]
+    assert section.warnings == (f"{aws.a} keeps {ELB} while it is tagged for staging.",)
     await applied(section)
     assert aws.tags(aws.a) == {ELB: "1", THEIRS: "shared"}
     aws.ec2.delete_tags(Resources=[aws.a], Tags=[{"Key": THEIRS}])

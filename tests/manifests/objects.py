@@ -1,11 +1,14 @@
 """Small manifests. Names are `namespace/name`, or a bare name."""
 
 import json
+import tempfile
 from pathlib import Path
 
 from nodeplan.kube.kinds import BUILT_IN_KINDS
 from nodeplan.manifests.reading import parse_manifests
-from nodeplan.manifests.section import ManifestOptions, plan_manifests
+from nodeplan.manifests.section import compare_manifests
+from nodeplan.steps import PartOptions
+from tests.support.parts import PlannedPart
 from tests.support.workloads import pod_spec
 
 WAVE = "argocd.argoproj.io/sync-wave"
@@ -83,8 +86,23 @@ def manifests(*objects):
     return parse_manifests("\n".join(map(json.dumps, objects)).encode(), Path("set.json"))
 
 
+def write_objects(file, *objects):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("\n".join(map(json.dumps, objects)))
+
+
 async def plan(backend, *objects, **options):
-    return await plan_manifests(backend, manifests(*objects), ManifestOptions(**options))
+    folder = tempfile.TemporaryDirectory()
+    file = Path(folder.name, "set.json")
+    write_objects(file, *objects)
+    planned = await plan_paths(backend, [file], **options)
+    planned.folder = folder  # A Secret is read again when it is applied.
+    return planned
+
+
+async def plan_paths(backend, paths, **options):
+    compared = await compare_manifests(paths, backend, None, PartOptions(**options))
+    return PlannedPart(compared.section, backend, PartOptions(**options), compared=compared)
 
 
 async def results_of(section, dry_run=False, **more):

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import msgspec
+
+from nodeplan.addons.values import Additions
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.releases import Release
 
@@ -16,16 +19,51 @@ class HelmFailed(HelmError):
     """Helm's own words, which may quote a secret: scrub them before they are shown."""
 
 
+class ReleaseNotFound(HelmFailed):
+    pass
+
+
+class KindNotServed(HelmFailed):
+    """The chart has an object of a kind that the cluster lacks."""
+
+
+class Pinned(msgspec.Struct, frozen=True):
+    """What Helm is told of a release, but for its values."""
+
+    name: str
+    namespace: str
+    chart: str
+    version: str
+    repository: str
+    wait_seconds: int
+
+    @classmethod
+    def of(cls, release: Release) -> "Pinned":
+        """The release's namespace must have been found."""
+        return cls(
+            release.release_name,
+            release.namespace,
+            release.chart,
+            release.version,
+            release.repository,
+            release.wait_seconds,
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Wanted:
     """A release with its namespace found and its values complete."""
 
-    release: Release
-    namespace: str
+    release: Pinned
     values: Mapping[str, Any] = field(repr=False)
+    additions: Additions
+
+    @property
+    def namespace(self) -> str:
+        return self.release.namespace
 
     def __str__(self) -> str:
-        return f"{self.namespace}/{self.release.release_name}"
+        return f"{self.namespace}/{self.release.name}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nodeplan.addons.helm import HelmError, HelmFailed, Installed, Wanted
+from nodeplan.addons.helm import HelmError, HelmFailed, Installed, KindNotServed, ReleaseNotFound, Wanted
 from nodeplan.backend.live.connection import Connection
 from nodeplan.files.disk import write_atomically
 from nodeplan.files.yaml_writer import dump_yaml
@@ -54,13 +54,11 @@ class HelmProgram:
         self._connection = connection
 
     async def installed(self, wanted: Wanted) -> Installed | None:
-        name = wanted.release.release_name
+        name = wanted.release.name
         try:
             latest = _decoded(await self._run(wanted, "get", "metadata", name, "--output=json"), _Metadata)
-        except HelmFailed as failure:
-            if str(failure).endswith("release: not found"):
-                return None
-            raise
+        except ReleaseNotFound:
+            return None
         revision = f"--revision={latest.revision}"
         values = await self._run(wanted, "get", "values", name, revision, "--output=json")
         manifest = await self._run(wanted, "get", "manifest", name, revision)
@@ -99,7 +97,7 @@ class HelmProgram:
             finally:
                 await _stop(process)
         if process.returncode:
-            raise HelmFailed(_cause(messages) or f"helm ended with code {process.returncode}.")
+            raise _failure(_cause(messages) or f"helm ended with code {process.returncode}.")
         return answer
 
     async def _start(self, folder: str, *arguments: str) -> Process:
@@ -128,7 +126,7 @@ def _chart_arguments(wanted: Wanted) -> list[str]:
         source = [f"{release.repository.rstrip('/')}/{release.chart}"]
     else:
         source = [release.chart, f"--repo={release.repository}"]
-    return [release.release_name, *source, f"--version={release.version}", "--values=-"]
+    return [release.name, *source, f"--version={release.version}", "--values=-"]
 
 
 async def _stop(process: Process) -> None:
@@ -151,6 +149,13 @@ def _cause(messages: bytes) -> str:
     """Without the warnings that come before it."""
     before, marker, error = f"\n{messages.decode(errors='replace')}".partition("\nError: ")
     return (error if marker else before).partition("\nUse --debug flag")[0].strip()
+
+
+def _failure(cause: str) -> HelmFailed:
+    """Helm has one exit code for every failure, so its words are all there is to go by."""
+    if cause.endswith("release: not found"):
+        return ReleaseNotFound(cause)
+    return KindNotServed(cause) if "ensure CRDs are installed first" in cause else HelmFailed(cause)
 
 
 def _decoded(answer: bytes, shape: type[_Shape]) -> _Shape:

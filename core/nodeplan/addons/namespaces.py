@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from nodeplan.backend.errors import Forbidden, NotFound
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.listing import list_all
 from nodeplan.errors import NodeplanError
@@ -28,6 +29,19 @@ class _Metadata(msgspec.Struct):
 
 class _Namespace(msgspec.Struct):
     metadata: _Metadata
+
+
+async def lacks_namespace(backend: Backend, name: str) -> bool:
+    if name == "kube-system":  # Every cluster has it, though a dump for the mock may not.
+        return False
+    try:
+        await backend.get(NAMESPACES, name)
+    except NotFound:
+        return True
+    except Forbidden:
+        # Someone who may install into a namespace need not be allowed to read it.
+        return False
+    return False
 
 
 async def find_namespace(backend: Backend, labels: Mapping[str, str]) -> str:

@@ -3,22 +3,32 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from nodeplan.addons.config_hash import config_hash, hash_key
+from nodeplan.addons.config_hash import config_hash
 from nodeplan.addons.helm import Wanted
-from nodeplan.addons.placement import placement_for, why_nowhere
+from nodeplan.addons.placement import why_nowhere
 from nodeplan.addons.values import fargate_requirement
 from nodeplan.errors import InputError, Location
-from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.releases import Release
 from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, dig, dig_list
 from nodeplan.kube.node import Node
+from nodeplan.manifests.fitting import unfit_workloads
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.reading import parse_manifests
-from nodeplan.scheduling.fit import MalformedPodSpec, fit
+from nodeplan.scheduling.fit import fit
 
 _SOURCE = re.compile(rb"^# Source: (.+)$", re.MULTILINE)
 _TERMS = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+
+
+class Remark(NamedTuple):
+    """A warning about one release."""
+
+    type: str
+    text: str
+    redacted: str = ""
+    """For a saved plan, where `text` may quote the values, even in the name of an object."""
 
 
 def parse_rendered(output: bytes, wanted: Wanted) -> tuple[list[Manifest], list[str]]:
@@ -40,25 +50,32 @@ def parse_rendered(output: bytes, wanted: Wanted) -> tuple[list[Manifest], list[
 
 
 def release_warnings(
-    wanted: Wanted, objects: Sequence[Manifest], inventory: Inventory, nodes: Collection[Node]
-) -> Iterator[str]:
-    release = wanted.release
+    release: Release, wanted: Wanted, objects: Sequence[Manifest], nodes: Collection[Node]
+) -> Iterator[Remark]:
     if release.placement:
-        yield from _placement_warnings(wanted, objects, placement_for(release.placement, inventory), nodes)
-    for manifest in objects:
-        yield from _fit_warnings(manifest, nodes)
-    key = hash_key(inventory.label_prefix)
+        for text in _placement_warnings(release.placement, wanted, objects, nodes):
+            yield Remark("placement", text)
+    for unfitting, unfit in unfit_workloads(objects, nodes).items():
+        if unfit.malformed:
+            yield Remark(unfit.type, f"{unfitting}: {unfit.reason}", "a pod's spec is malformed.")
+        else:
+            yield Remark(
+                unfit.type, f"{unfitting} {unfit.reason}.", f"a {unfitting.group_kind.kind} fits no node."
+            )
+    key = wanted.additions.hash_key
     if release.restart_path and config_hash(release.values) not in _pod_annotations(objects, key):
-        yield (
+        yield Remark(
+            "hash_unused",
             f"the hash under {'.'.join(release.restart_path)} reaches no pod template, so a change restarts "
-            "nothing. Set restart_path to where the chart reads its pods' annotations."
+            "nothing. Set restart_path to where the chart reads its pods' annotations.",
         )
     for manifest in objects:
         if release.affinity_path and manifest.kind == "DaemonSet" and not _avoids_fargate(manifest):
-            yield (
-                f"{manifest} is not kept off Fargate: it does not read {'.'.join(release.affinity_path)}. "
+            text = (
+                f"is not kept off Fargate: it does not read {'.'.join(release.affinity_path)}. "
                 "Set affinity_path to where the chart reads its affinity."
             )
+            yield Remark("affinity_unused", f"{manifest} {text}", f"a DaemonSet {text}")
 
 
 def _in_namespace(manifest: Manifest, namespace: str) -> dict[str, Any]:
@@ -69,9 +86,9 @@ def _in_namespace(manifest: Manifest, namespace: str) -> dict[str, Any]:
 
 
 def _placement_warnings(
-    wanted: Wanted, objects: Sequence[Manifest], placement: dict[str, Any], nodes: Collection[Node]
+    name: str, wanted: Wanted, objects: Sequence[Manifest], nodes: Collection[Node]
 ) -> Iterator[str]:
-    name, path = wanted.release.placement, wanted.release.placement_path
+    placement, path = wanted.additions.placement, wanted.additions.placement_path
     if not (fitting := fit(placement, nodes)).accepted:
         yield f"placement {name} {fitting}.{why_nowhere(name, nodes)}"
     if not placement["nodeSelector"]:
@@ -89,17 +106,6 @@ def _placement_warnings(
 def _carries(spec: dict[str, Any], placement: dict[str, Any]) -> bool:
     selects = all(dig(spec, "nodeSelector", key) == value for key, value in placement["nodeSelector"].items())
     return selects and all(item in dig_list(spec, "tolerations") for item in placement["tolerations"])
-
-
-def _fit_warnings(manifest: Manifest, nodes: Collection[Node]) -> Iterator[str]:
-    for spec in manifest.pod_specs:
-        try:
-            fitting = fit(spec, nodes, daemon=manifest.kind == "DaemonSet")
-        except MalformedPodSpec as error:
-            yield f"{manifest}: {error}"
-        else:
-            if not fitting.accepted:
-                yield f"{manifest} {fitting}."
 
 
 def _pod_annotations(objects: Sequence[Manifest], key: str) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from nodeplan.addons.values import same_values
@@ -12,6 +12,7 @@ from nodeplan.manifests.masking import is_secret, masked, scrubbed
 
 _Path = tuple[str | int, ...]
 
+_LONGEST_MESSAGE = 1000
 _WORDS = "passw|passphrase|secret|token|credential|connection.?string"
 _SECRET_KEY = re.compile(rf"{_WORDS}|authorization|(key|keys|pass|pwd|dsn|salt|webhook.?url)$", re.IGNORECASE)
 _NAMES_A_SECRET = re.compile(r"^existing.*secret|pullsecrets?$|(name|names|ref|topologykey)$", re.IGNORECASE)
@@ -25,14 +26,19 @@ _SECRET_TEXT = re.compile(
 class Secrets:
     """A value is secret if its key or its text looks so, or if the chart puts it into a Secret."""
 
-    def __init__(self, *every_values: Any, rendered: Iterable[Manifest] = ()) -> None:
+    def __init__(
+        self, *every_values: Any, rendered: Iterable[Manifest] = (), paths: Collection[_Path] = ()
+    ) -> None:
+        """`paths` are those that an earlier look at the rendered chart found to be secret."""
         self._stored = [manifest.content for manifest in rendered if is_secret(manifest.content)]
         stored_text = "\n".join(text for content in self._stored for text in _texts_of(content))
         found = [
             (path, leaf)
             for values in every_values
             for path, leaf, looks_secret in _leaves(values, (), False)
-            if looks_secret or (isinstance(leaf, str) and leaf.strip() and _holds(stored_text, leaf.strip()))
+            if looks_secret
+            or path in paths
+            or (isinstance(leaf, str) and leaf.strip() and _holds(stored_text, leaf.strip()))
         ]
         self._paths = {path for path, _ in found}
         texts = {text for _, leaf in found for text in (str(leaf), *str(leaf).splitlines())}
@@ -41,8 +47,16 @@ class Secrets:
             "data": {text: base64.b64encode(text.encode()).decode() for text in texts},
         }
 
+    @property
+    def paths(self) -> tuple[_Path, ...]:
+        return tuple(sorted(self._paths, key=str))
+
     def scrubbed(self, message: str) -> str:
         return scrubbed(message, self._as_secret, *self._stored)
+
+    def one_line(self, error: Exception) -> str:
+        line = " ".join(self.scrubbed(str(error)).split())
+        return line if len(line) <= _LONGEST_MESSAGE else f"{line[:_LONGEST_MESSAGE]}…"
 
     def diff(self, old: dict[str, Any] | None, new: dict[str, Any]) -> tuple[str, ...]:
         """Shows which secrets changed, and nothing more of them."""

@@ -79,19 +79,19 @@ def simulation_of(backend: Backend) -> Simulation:
 
 
 def _workload(wanted: Wanted) -> bytes:
-    release, values = wanted.release, wanted.values
-    spec = {name: dig(values, *release.placement_path, name) for name in ("nodeSelector", "tolerations")}
-    spec["affinity"] = dig(values, *(release.affinity_path or ["affinity"]))
+    release, values, paths = wanted.release, wanted.values, wanted.additions
+    spec = {name: dig(values, *paths.placement_path, name) for name in ("nodeSelector", "tolerations")}
+    spec["affinity"] = dig(values, *(paths.affinity_path or ["affinity"]))
     spec["containers"] = [{"name": "simulated", "image": f"{release.chart}:{release.version}"}]
-    annotations = dig(values, *(release.restart_path or ["podAnnotations"]))
+    annotations = dig(values, *(paths.restart_path or ["podAnnotations"]))
     template = {
         "metadata": {"annotations": annotations or {}},
         "spec": {key: spec[key] for key in spec if spec[key]},
     }
     workload = {
         "apiVersion": "apps/v1",
-        "kind": "DaemonSet" if release.affinity_path else "Deployment",
-        "metadata": {"name": release.release_name},
+        "kind": "DaemonSet" if paths.affinity_path else "Deployment",
+        "metadata": {"name": release.name},
         "spec": {"template": template},
     }
     return f"# Source: {release.chart} (simulated)\n{dump_yaml(workload)}".encode()

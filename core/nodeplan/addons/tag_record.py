@@ -24,6 +24,10 @@ class RecordedTag(msgspec.Struct, frozen=True):
     value: str
 
     @property
+    def place(self) -> tuple[str, str]:
+        return self.server, self.region
+
+    @property
     def identity(self) -> tuple[str, str]:
         return self.subnet_id, self.key
 
@@ -49,8 +53,8 @@ class _Content(_Versioned):
 class TagFile:
     """One for each cluster and label prefix, so that one team's inventory never withdraws another's tags."""
 
-    def __init__(self, state_folder: Path, inventory: Inventory) -> None:
-        self._owner = inventory.cluster, inventory.label_prefix
+    def __init__(self, state_folder: Path, cluster: str, label_prefix: str) -> None:
+        self._owner = cluster, label_prefix
         self.path = state_folder / "subnet-tags" / f"{config_hash(self._owner)[:16]}.json"
 
     def load(self) -> list[RecordedTag]:
@@ -73,4 +77,5 @@ class TagFile:
 
 def has_subnet_work(inventory: Inventory, state_folder: Path) -> bool:
     """Whether the file has subnets, or tags that we set are left to withdraw. Raises InputError."""
-    return bool(inventory.addons.subnets or TagFile(state_folder, inventory).load())
+    record = TagFile(state_folder, inventory.cluster, inventory.label_prefix)
+    return bool(inventory.addons.subnets or record.load())

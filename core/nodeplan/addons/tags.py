@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from nodeplan.addons.tag_record import RecordedTag
+from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.subnets import Ownership, Subnets
 from nodeplan.steps import Operation, Step
 from nodeplan.text import listed
@@ -28,6 +29,14 @@ class TagChange(NamedTuple):
     key: str
     old: str | None
     value: str | None
+
+    def is_done(self, tags: Mapping[str, str]) -> bool:
+        found = tags.get(self.key)
+        return found == self.value or (found == "" and self.value is not None and self.key in _ROLES)
+
+    @property
+    def removes_role(self) -> bool:
+        return self.value is None and self.key in _ROLES
 
     @property
     def step(self) -> Step:
@@ -58,7 +67,7 @@ def wanted_tags(subnets: Subnets | None) -> list[Tag]:
 
 def compare_tags(
     subnets: Subnets | None, recorded: Sequence[RecordedTag], current: CurrentTags
-) -> tuple[list[TagChange], list[str]]:
+) -> tuple[list[TagChange], list[Diagnostic]]:
     """The changes, removals last, and the warnings."""
     wanted = wanted_tags(subnets)
     changes = [
@@ -75,19 +84,25 @@ def compare_tags(
             continue
         ours = {tag.cluster_name, *_own_names(tag.subnet_id, subnets, recorded)}
         if tag.key in _ROLES and (others := _other_clusters(there, ours)):
-            warnings.append(f"{tag.subnet_id} keeps {tag.key} while it is tagged for {listed(others)}.")
+            text = f"{tag.subnet_id} keeps {tag.key} while it is tagged for {listed(others)}."
+            warnings.append(Diagnostic.warning("role_tag_kept", text))
         else:
             changes.append(TagChange(tag.subnet_id, tag.key, tag.value, None))
     return changes, warnings
 
 
+def clusters_of(tags: Mapping[str, str]) -> list[str]:
+    return _other_clusters(tags, ())
+
+
 def _shared_but_claimed(
     subnets: Subnets, recorded: Sequence[RecordedTag], current: CurrentTags
-) -> Iterator[str]:
+) -> Iterator[Diagnostic]:
     if subnets.ownership is Ownership.OWNED:
         for subnet in dict.fromkeys(subnets.public + subnets.private):
             if others := _other_clusters(current[subnet], _own_names(subnet, subnets, recorded)):
-                yield f"{subnet} is claimed as owned, but is also tagged for {listed(others)}. Use shared."
+                text = f"{subnet} is claimed as owned, but is also tagged for {listed(others)}. Use shared."
+                yield Diagnostic.warning("subnet_is_shared", text)
 
 
 def _own_names(subnet: str, subnets: Subnets | None, recorded: Sequence[RecordedTag]) -> set[str]:

@@ -1,7 +1,10 @@
 """What a chart is given: the declared values, with placement, the hash and the Fargate exclusion."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
+
+import msgspec
 
 from nodeplan.addons.config_hash import config_hash, hash_key
 from nodeplan.addons.placement import placement_for
@@ -13,19 +16,42 @@ def fargate_requirement() -> dict[str, Any]:
     return {"key": "eks.amazonaws.com/compute-type", "operator": "NotIn", "values": ["fargate"]}
 
 
-def chart_values(release: Release, inventory: Inventory) -> dict[str, Any]:
-    """A copy. Reading the inventory has made sure that nothing declared is in the way."""
-    values = deepcopy(dict(release.values))
-    if release.placement:
-        _place(_mapping_at(values, release.placement_path), placement_for(release.placement, inventory))
-    if release.restart_path:
-        _mapping_at(values, release.restart_path)[hash_key(inventory.label_prefix)] = config_hash(
-            release.values
+class Additions(msgspec.Struct, frozen=True):
+    """What nodeplan adds to a release's declared values, and where."""
+
+    placement: dict[str, Any]
+    placement_path: KeyPath
+    hash_key: str
+    restart_path: KeyPath
+    affinity_path: KeyPath
+
+    @classmethod
+    def of(cls, release: Release, inventory: Inventory) -> "Additions":
+        return cls(
+            placement_for(release.placement, inventory) if release.placement else {},
+            release.placement_path,
+            hash_key(inventory.label_prefix),
+            release.restart_path,
+            release.affinity_path,
         )
-    if release.affinity_path:
-        required = (*release.affinity_path, "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-        _mapping_at(values, required)["nodeSelectorTerms"] = [{"matchExpressions": [fargate_requirement()]}]
-    return values
+
+    def added_to(self, declared: Mapping[str, Any]) -> dict[str, Any]:
+        """A copy. Reading the inventory has made sure that nothing declared is in the way."""
+        values = deepcopy(dict(declared))
+        if self.placement:
+            _place(_mapping_at(values, self.placement_path), self.placement)
+        if self.restart_path:
+            _mapping_at(values, self.restart_path)[self.hash_key] = config_hash(declared)
+        if self.affinity_path:
+            required = (*self.affinity_path, "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+            _mapping_at(values, required)["nodeSelectorTerms"] = [
+                {"matchExpressions": [fargate_requirement()]}
+            ]
+        return values
+
+
+def chart_values(release: Release, inventory: Inventory) -> dict[str, Any]:
+    return Additions.of(release, inventory).added_to(release.values)
 
 
 def same_values(one: Any, other: Any) -> bool:

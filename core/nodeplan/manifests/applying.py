@@ -1,6 +1,6 @@
 """Applying the planned objects stage by stage.
 
-An object that has to wait is passed over and tried again in the next round. Holding up the later stages
+An object that has to wait is left and tried again in the next round. Holding up the later stages
 instead could deadlock, since one of them may hold what the awaited workload needs.
 """
 
@@ -12,6 +12,7 @@ from itertools import groupby
 
 from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Unavailable
 from nodeplan.backend.protocol import Backend
+from nodeplan.backend.replies import server_warnings
 from nodeplan.kube.kinds import CRD, custom_resources
 from nodeplan.kube.resources import Resource
 from nodeplan.manifests.comparing import field_conflicts, not_served, request_body
@@ -19,11 +20,10 @@ from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.graph import Group
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import scrubbed
-from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject, Ordering
 from nodeplan.manifests.references import NAMESPACE
 from nodeplan.manifests.waiting import SHORT_PAUSE, Dependencies, Obstacle, Severity
-from nodeplan.steps import Operation, Step, StepResult, StepState
+from nodeplan.steps import Operation, PartOptions, Step, StepResult, StepState
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
@@ -42,7 +42,7 @@ class Run:
         discovery: Discovery,
         ordering: Ordering,
         steps: Mapping[ObjectKey, Step],
-        options: ManifestOptions,
+        options: PartOptions,
         *,
         dry_run: bool,
         on_result: Callable[[StepResult], None],
@@ -59,6 +59,7 @@ class Run:
         self._dependencies = Dependencies(backend, discovery, ordering, options, dry_run)
         self._resources: dict[tuple[str, str], Resource | BackendError] = {}
         self._written_at: dict[ObjectKey, float] = {}
+        self._warnings: dict[ObjectKey, list[str]] = {}
         self._retried: set[ObjectKey] = set()
         self._announced: set[str] = set()
 
@@ -107,7 +108,7 @@ class Run:
         await concurrently(self._send, free, self._options.concurrency)
 
     def _absent_foundation(self, entry: OrderedObject) -> Manifest | None:
-        """A new Namespace or CRD, without which the server cannot judge the object at all."""
+        """A new Namespace or CRD, without which the server cannot check the object at all."""
         for other, step in self._planned_before(entry):
             if step.operation is Operation.ADD and (other.group_kind == NAMESPACE or other is entry.provider):
                 return other
@@ -138,7 +139,8 @@ class Run:
             return
         force = self._options.force_conflicts
         try:
-            await self._backend.apply(resource, request_body(entry), dry_run=self._dry_run, force=force)
+            with server_warnings() as self._warnings[entry.key]:
+                await self._backend.apply(resource, request_body(entry), dry_run=self._dry_run, force=force)
         except BackendError as error:
             self._after_error(entry, error)
         else:
@@ -186,7 +188,8 @@ class Run:
     def _end(self, entry: OrderedObject, state: StepState, message: str = "") -> None:
         cause = {StepState.FAILED: f"{entry.key} failed", StepState.SKIPPED: message}.get(state)
         self._dependencies.ended[entry.manifest.key] = Obstacle(Severity.STOPPED, cause) if cause else None
-        self._on_result(StepResult(self._steps[entry.manifest.key], state, message))
+        warnings = (scrubbed(text, request_body(entry)) for text in self._warnings.pop(entry.key, ()))
+        self._on_result(StepResult(self._steps[entry.manifest.key], state, message, tuple(warnings)))
 
     def _announce(self, sentence: str) -> None:
         if sentence and self._on_wait and sentence not in self._announced:

@@ -4,23 +4,24 @@ import base64
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.replies import decode
+from nodeplan.backend.replies import decode, server_warnings
+from nodeplan.diagnostics import Diagnostic
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, dig_list, dig_text
 from nodeplan.kube.resources import Resource
+from nodeplan.manifests.baseline import Baseline
 from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.lookup import read_at_once, read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import masked_diff, scrubbed
-from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject
 from nodeplan.manifests.prediction import is_surely_unchanged, predicted, same
 from nodeplan.manifests.references import NAMESPACE
-from nodeplan.steps import Operation, Step
+from nodeplan.steps import Operation, PartOptions, Step
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
@@ -53,16 +54,20 @@ def not_served(manifest: Manifest) -> str:
 @dataclass(frozen=True, slots=True)
 class Comparison:
     step: Step | None = None
-    warning: str = ""
+    warning: Diagnostic | None = None
+    baseline: Baseline | None = None
+    """None for an object that is not there, or could not be read."""
+    server_warnings: tuple[str, ...] = ()
 
 
 class Comparer:
-    def __init__(self, backend: Backend, discovery: Discovery, options: ManifestOptions) -> None:
+    def __init__(self, backend: Backend, discovery: Discovery, options: PartOptions) -> None:
         self._backend = backend
         self._discovery = discovery
         self._options = options
         self._new_namespaces: set[str] = set()
         self._listed: dict[ObjectKey, _Object | None] = {}
+        self._warnings_by_kind: dict[tuple[str, str], list[str]] = {}
 
     async def compare(self, entries: Sequence[OrderedObject]) -> dict[ObjectKey, Comparison]:
         """Namespaces go first, since nothing need be asked about the contents of a new one."""
@@ -90,27 +95,39 @@ class Comparer:
 
     async def _list(self, api_version: str, kind: str, keys: Sequence[ObjectKey]) -> None:
         # Each object meets a failed discovery again, and reports it.
-        with suppress(BackendError):
+        with suppress(BackendError), server_warnings() as self._warnings_by_kind[api_version, kind]:
             if resource := await self._discovery.find(api_version, kind):
                 self._listed.update(await read_at_once(self._backend, resource, keys))
 
     async def _compare(self, entry: OrderedObject) -> Comparison:
         manifest, body = entry.manifest, request_body(entry)
+        of_list = self._warnings_by_kind.get((manifest.api_version, manifest.kind), [])
+        with server_warnings() as warnings:
+            comparison = await self._compare_object(entry, body)
+        shown = (scrubbed(warning, body) for warning in dict.fromkeys(of_list + warnings))
+        return replace(comparison, server_warnings=tuple(shown))
+
+    async def _compare_object(self, entry: OrderedObject, body: _Object) -> Comparison:
+        manifest = entry.manifest
         try:
             resource = await self._discovery.find(manifest.api_version, manifest.kind)
             live = resource and await self._read(resource, entry.key)
         except Unavailable as error:
             if manifest.group_kind in BUILT_IN_KINDS:
                 raise
-            # An aggregated API or a conversion webhook is down, and this very plan may be what mends it.
+            # An aggregated API or a conversion webhook is down, and this very plan may be what fixes it.
             step = _step(entry, Operation.UPDATE, "apply (its present state is unknown)", ())
-            return Comparison(step, f"{entry.key} cannot be compared: {error}")
+            return Comparison(
+                step, Diagnostic.warning("not_compared", f"{entry.key} cannot be compared: {error}")
+            )
         if resource and live:
             return await self._compare_existing(entry, resource, live, body)
         if manifest.group_kind == NAMESPACE:
             self._new_namespaces.add(manifest.name)
         step = _step(entry, Operation.ADD, "create", masked_diff(None, body))
-        return Comparison(step, "" if resource or entry.provider else f"{entry.key}: {not_served(manifest)}")
+        if resource or entry.provider:
+            return Comparison(step)
+        return Comparison(step, Diagnostic.warning("kind_not_served", f"{entry.key}: {not_served(manifest)}"))
 
     async def _compare_existing(
         self, entry: OrderedObject, resource: Resource, live: _Object, body: _Object
@@ -118,14 +135,14 @@ class Comparer:
         if is_surely_unchanged(live, body):
             return Comparison()
         conflicts: list[str] = []
-        summary, warning, new = "update (compared locally)", "", None
+        summary, warning, new = "update (compared locally)", None, None
         if not self._backend.read_only:
             try:
                 live, new = await self._dry_run(resource, entry.key, live, body, conflicts)
                 summary = "update"
             except (Refused, Conflict, NotFound) as error:
                 summary = "update, which the server refuses as things stand"
-                warning = f"{entry.key}: {scrubbed(str(error), body, live)}"
+                warning = Diagnostic.warning("refused", f"{entry.key}: {scrubbed(str(error), body, live)}")
             except (Forbidden, Unavailable) as error:
                 summary = f"update (compared locally: {scrubbed(str(error), body, live)})"
         before, after = (_shown(each, body) for each in (live, new or predicted(live, body)))
@@ -134,9 +151,8 @@ class Comparer:
         if conflicts:
             forced = self._options.force_conflicts
             summary += f"; {'takes over' if forced else 'needs --force-conflicts for'} {listed(conflicts)}"
-        return Comparison(
-            _step(entry, Operation.UPDATE, summary, masked_diff(before, after), conflicts), warning
-        )
+        step = _step(entry, Operation.UPDATE, summary, masked_diff(before, after), conflicts)
+        return Comparison(step, warning, Baseline.of(live, body))
 
     async def _dry_run(
         self, resource: Resource, key: ObjectKey, live: _Object, body: _Object, conflicts: list[str]

@@ -21,6 +21,13 @@ def is_secret(content: Any) -> bool:
     return str(dig(content, "kind")).lower() == "secret"
 
 
+def holds_secret(content: Any) -> bool:
+    """Whether it is a Secret, or has one inside, as a template in a custom resource may."""
+    if isinstance(content, dict):
+        return is_secret(content) or any(map(holds_secret, content.values()))
+    return isinstance(content, list) and any(map(holds_secret, content))
+
+
 def masked(content: Any) -> Any:
     """A copy without the values of any Secret in it."""
     return _masked(content, content, _HIDDEN)
@@ -66,17 +73,19 @@ def _masked(value: Any, other: Any, if_changed: str) -> Any:
     if not isinstance(value, dict):
         return value
     copy = {key: _masked(item, dig(other, key), if_changed) for key, item in value.items()}
-    if not is_secret(value):
+    has_copies = isinstance(dig(copy, "metadata", "annotations"), dict) and holds_secret(value)
+    if not has_copies and not is_secret(value):
         return copy
 
     def mask(*path: str) -> str:
         return _HIDDEN if dig(other, *path) in (None, dig(value, *path)) else if_changed
 
-    for field, entries in value.items():
+    for field, entries in value.items() if is_secret(value) else ():
         if "data" not in field.lower() or field == "metadata" or not entries:
             continue
         copy[field] = {key: mask(field, key) for key in entries} if isinstance(entries, dict) else mask(field)
-    if isinstance(annotations := dig(copy, "metadata", "annotations"), dict):
+    if has_copies:
+        annotations = copy["metadata"]["annotations"]
         for key in filter(_COPYING_ANNOTATION.search, annotations):
             annotations[key] = mask("metadata", "annotations", key)
     return copy

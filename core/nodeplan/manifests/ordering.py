@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-from nodeplan.errors import InputError
+from nodeplan.errors import InputError, NodeplanError
 from nodeplan.manifests.declared import link_declared
 from nodeplan.manifests.graph import Graph, Group, Wait
 from nodeplan.manifests.linking import Outside, link_references
@@ -72,12 +72,16 @@ class Ordering:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Doubtful kinds and dropped edges, then what is needed but was found nowhere."""
+        return self.order_warnings + self.missing_references
+
+    @property
+    def missing_references(self) -> tuple[str, ...]:
         where = (
             "neither among the manifests nor in the cluster"
             if self.searched_cluster
             else "not among the manifests"
         )
-        return self.order_warnings + tuple(
+        return tuple(
             f"{key} is needed by {listed([str(user) for user in users], most=3)}, but is {where}."
             for key, users in self.outside.items()
         )
@@ -110,6 +114,8 @@ def order_manifests(
     `kinds` is what a cluster serves, by default the built-in kinds; the CRDs among the manifests add to it.
     `namespace` is for namespaced objects that name none.
     """
+    if by not in get_args(OrderBy):
+        raise NodeplanError(f"Manifests cannot be ordered by {by!r}. Use {', '.join(get_args(OrderBy))}.")
     given = list(manifests)
     by_name = sorted(given, key=lambda each: (each.namespace, each.name, each.kind, each.group_kind.group))
     known = {**(OFFLINE_KINDS if kinds is None else kinds), **kinds_defined_in(by_name)}

@@ -42,7 +42,7 @@ _UNITS = {unit.strip(): Decimal(1000) ** power for power, unit in enumerate("num
 
 def is_surely_unchanged(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
     """True only if applying would change no value. False may still turn out to be no change."""
-    return same(_Merger(guess=False, custom=False).merge(live, wanted, _Place.root(live)), live)
+    return same(merged(live, wanted), live)
 
 
 def predicted(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> Any:
@@ -50,6 +50,11 @@ def predicted(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> Any:
     custom = GroupKind.of(wanted["apiVersion"], wanted["kind"]) not in BUILT_IN_KINDS
     without_status = {key: value for key, value in wanted.items() if key != "status"}
     return _Merger(guess=True, custom=custom).merge(live, without_status, _Place.root(live))
+
+
+def merged(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> Any:
+    """Without guesses, so it may differ from `live` where the server would change nothing."""
+    return _Merger(guess=False, custom=False).merge(live, wanted, _Place.root(live))
 
 
 def same(one: Any, other: Any) -> bool:

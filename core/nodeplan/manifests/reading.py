@@ -8,10 +8,10 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files.disk import read_bytes, read_stream
+from nodeplan.files.disk import digest, read_bytes, read_stream
 from nodeplan.kube.kinds import GroupKind, dig
 from nodeplan.kube.object_files import parse_objects
 from nodeplan.manifests.manifest import Manifest, defined_twice
@@ -25,20 +25,31 @@ _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
 _PATH_SEGMENT = re.compile(r"(?!\.\.?\Z)[^/%]*")
 
 
+class ManifestFile(NamedTuple):
+    path: Path
+    digest: bytes
+    manifests: list[Manifest]
+
+
 def read_manifests(paths: Sequence[Path], *, stdin: BinaryIO | None = None) -> list[Manifest]:
     """Folders are read with their subfolders, and `-` is stdin. Raises InputError with all the problems."""
-    manifests: list[Manifest] = []
+    return [manifest for file in read_manifest_files(paths, stdin=stdin) for manifest in file.manifests]
+
+
+def read_manifest_files(paths: Sequence[Path], *, stdin: BinaryIO | None = None) -> list[ManifestFile]:
+    files: list[ManifestFile] = []
     problems: list[Problem] = []
-    for file in _files(paths, problems):
+    for path in find_files(paths, problems):
         try:
-            manifests += _read(file, stdin)
+            files.append(_read(path, stdin))
         except InputError as error:
             problems += error.problems
+    manifests = [manifest for file in files for manifest in file.manifests]
     problems += defined_twice((manifest.key, manifest) for manifest in manifests)
     problems += (Problem(manifest.location, fault) for manifest in manifests for fault in _faults(manifest))
     if problems:
         raise InputError(problems)
-    return manifests
+    return files
 
 
 def parse_manifests(content: bytes, name: Path) -> list[Manifest]:
@@ -46,7 +57,7 @@ def parse_manifests(content: bytes, name: Path) -> list[Manifest]:
     return [Manifest(found.content, found.location) for found in parse_objects(content, name)]
 
 
-def _files(paths: Sequence[Path], problems: list[Problem]) -> list[Path]:
+def find_files(paths: Sequence[Path], problems: list[Problem]) -> list[Path]:
     """Each file once, however many paths lead to it."""
     files: dict[str, Path] = {}
     for path in paths:
@@ -76,14 +87,23 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
             yield entry
 
 
-def _read(file: Path, stdin: BinaryIO | None) -> list[Manifest]:
+def content_of(file: Path) -> bytes:
+    """For a kustomization, what it builds. Raises InputError."""
+    return _kustomize(file) if file.name in _KUSTOMIZATIONS else read_bytes(file)
+
+
+def _read(file: Path, stdin: BinaryIO | None) -> ManifestFile:
     if file == _STDIN:
-        name = Path("<stdin>")
-        return parse_manifests(read_stream(stdin or sys.stdin.buffer, name), name)
+        file = Path("<stdin>")
+        content = read_stream(stdin or sys.stdin.buffer, file)
+    else:
+        content = content_of(file)
     if file.name in _KUSTOMIZATIONS:
-        built = parse_manifests(_kustomize(file), Path(f"{file} (as built)"))
-        return [Manifest(manifest.content, Location(file)) for manifest in built]
-    return parse_manifests(read_bytes(file), file)
+        built = parse_manifests(content, Path(f"{file} (as built)"))
+        manifests = [Manifest(manifest.content, Location(file)) for manifest in built]
+    else:
+        manifests = parse_manifests(content, file)
+    return ManifestFile(file, digest(content), manifests)
 
 
 def _kustomize(file: Path) -> bytes:

@@ -1,77 +1,50 @@
 """Manifests as a section of a plan."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import asyncio
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from pathlib import Path
 
 from nodeplan.backend.protocol import Backend
+from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import InputError, Problem
 from nodeplan.kube.kinds import GroupKind
-from nodeplan.manifests.applying import Run
-from nodeplan.manifests.comparing import Comparer
+from nodeplan.kube.node import Node
+from nodeplan.manifests.comparing import Comparer, Comparison
+from nodeplan.manifests.details import CarriedObject, ManifestDetails, Planned
 from nodeplan.manifests.discovery import Discovery
+from nodeplan.manifests.fitting import unfit_workloads
 from nodeplan.manifests.manifest import Manifest, ObjectKey
-from nodeplan.manifests.options import ManifestOptions
+from nodeplan.manifests.masking import holds_secret, masked
 from nodeplan.manifests.ordering import Ordering, order_manifests
-from nodeplan.steps import Step, StepResult
+from nodeplan.manifests.reading import read_manifest_files
+from nodeplan.sources import Source
+from nodeplan.steps import PartOptions, Section, Step, as_details
 from nodeplan.tasks import concurrently
-
-__all__ = ["ManifestOptions", "ManifestSection", "plan_manifests", "refuse_nodes"]
 
 
 @dataclass(frozen=True, slots=True)
-class ManifestSection:
+class ComparedManifests:
+    section: Section
     ordering: Ordering
-    warnings: Sequence[str]
     _steps: Mapping[ObjectKey, Step]
-    _backend: Backend
-    _discovery: Discovery
-    _options: ManifestOptions
-
-    @property
-    def name(self) -> str:
-        return "manifests"
-
-    @property
-    def steps(self) -> Sequence[Step]:
-        """In apply order."""
-        return tuple(self._steps.values())
 
     def step_for(self, manifest: Manifest) -> Step | None:
         """None for an object that is unchanged."""
         return self._steps.get(manifest.key)
 
-    async def apply(
-        self,
-        *,
-        dry_run: bool,
-        on_result: Callable[[StepResult], None],
-        on_wait: Callable[[str], None] | None = None,
-    ) -> None:
-        """`on_wait` gets a sentence whenever there is something new to wait for. Raises ReadOnly."""
-        if self._steps:
-            self._backend.require_writable()
-        await Run(
-            self._backend,
-            self._discovery,
-            self.ordering,
-            self._steps,
-            self._options,
-            dry_run=dry_run,
-            on_result=on_result,
-            on_wait=on_wait,
-        ).finish()
 
-
-async def plan_manifests(
-    backend: Backend, manifests: Sequence[Manifest], options: ManifestOptions
-) -> ManifestSection:
-    """Raises InputError, or BackendError if the objects cannot be read."""
+async def compare_manifests(
+    paths: Sequence[Path], backend: Backend, nodes: Collection[Node] | None, options: PartOptions
+) -> ComparedManifests:
+    """With `nodes`, warns of workloads that fit none. Raises InputError or BackendError."""
+    files = await asyncio.to_thread(read_manifest_files, paths)
+    manifests = [manifest for file in files for manifest in file.manifests]
     refuse_nodes(manifests)
-    discovery = Discovery(backend)
-    ordering = order_manifests(
-        manifests, kinds=await discovery.kinds(manifests), namespace=backend.target.namespace
-    )
+    discovery, namespace = Discovery(backend), backend.target.namespace
+    kinds = await discovery.kinds(manifests)
+    ordering = order_manifests(manifests, kinds=kinds, namespace=namespace)
     comparer = Comparer(backend, discovery, options)
     compared = await comparer.compare(ordering.objects)
     outside = ordering.outside.items()
@@ -79,9 +52,46 @@ async def plan_manifests(
         lambda need: comparer.is_missing(need[0], need[1][0]), outside, options.concurrency
     )
     ordering = replace(ordering, outside=dict(compress(outside, missing)), searched_cluster=True)
+
     steps = {entry.manifest.key: step for entry in ordering.objects if (step := compared[entry.key].step)}
-    warnings = (*ordering.warnings, *(each.warning for each in compared.values() if each.warning))
-    return ManifestSection(ordering, warnings, steps, backend, discovery, options)
+    carried = {it.manifest.key: _carried(it.manifest, compared[it.key]) for it in ordering.objects if steps}
+    details = ManifestDetails(
+        tuple(carried.values()), tuple(kinds.items()), namespace, options.force_conflicts
+    )
+    read_again = {key for key in steps if carried[key].is_masked}
+    section = Section(
+        "manifests",
+        tuple(steps.values()),
+        await asyncio.to_thread(tuple, _diagnostics(ordering, compared, nodes)),
+        as_details(details),
+        tuple(
+            Source.of(file.path, file.digest, needed=any(it.key in read_again for it in file.manifests))
+            for file in files
+        ),
+        tuple(str(path.absolute()) for path in paths),
+    )
+    return ComparedManifests(section, ordering, steps)
+
+
+def _carried(manifest: Manifest, comparison: Comparison) -> CarriedObject:
+    content = masked(manifest.content) if holds_secret(manifest.content) else manifest.content
+    planned = Planned(comparison.baseline, comparison.server_warnings) if comparison.step else None
+    return CarriedObject(content, content != manifest.content, planned)
+
+
+def _diagnostics(
+    ordering: Ordering, compared: Mapping[ObjectKey, Comparison], nodes: Collection[Node] | None
+) -> Iterator[Diagnostic]:
+    yield from (Diagnostic.warning("manifest_order", text) for text in ordering.order_warnings)
+    yield from (Diagnostic.warning("missing_reference", text) for text in ordering.missing_references)
+    for key, comparison in compared.items():
+        if comparison.warning:
+            yield comparison.warning
+        yield from (Diagnostic.warning("server_warning", f"{key}: {it}") for it in comparison.server_warnings)
+    unfit = {} if nodes is None else unfit_workloads((entry.manifest for entry in ordering.objects), nodes)
+    for entry in ordering.objects:
+        if found := unfit.get(entry.manifest.key):
+            yield Diagnostic.warning(found.type, f"{entry.key}, after this plan: {found.reason}")
 
 
 def refuse_nodes(manifests: Iterable[Manifest]) -> None:

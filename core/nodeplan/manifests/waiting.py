@@ -13,9 +13,9 @@ from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.graph import Group, Wait
 from nodeplan.manifests.lookup import read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
-from nodeplan.manifests.options import ManifestOptions
 from nodeplan.manifests.ordering import OrderedObject, Ordering
 from nodeplan.manifests.readiness import Unready, has_readiness, unready
+from nodeplan.steps import PartOptions
 from nodeplan.tasks import concurrently
 
 SHORT_PAUSE = 0.05
@@ -42,7 +42,7 @@ class Dependencies:
         backend: Backend,
         discovery: Discovery,
         ordering: Ordering,
-        options: ManifestOptions,
+        options: PartOptions,
         dry_run: bool,
     ) -> None:
         self.ended: dict[ObjectKey, Obstacle | None] = {}
@@ -67,7 +67,7 @@ class Dependencies:
     def has_timed_out(self, subject: Hashable) -> bool:
         """The clock of each subject starts when it is first asked about."""
         now = time.monotonic()
-        return now - self._waiting_since.setdefault(subject, now) >= self._options.timeout
+        return 0 < self._options.timeout <= now - self._waiting_since.setdefault(subject, now)
 
     async def obstacles(self, stage: list[OrderedObject]) -> list[Obstacle | None]:
         """The worst obstacle of each object. Those of earlier stages must have had their turn."""

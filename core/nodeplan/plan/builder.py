@@ -1,6 +1,5 @@
 """The whole plan: nodes, their impact, and what comes after them."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -9,19 +8,19 @@ from typing import Any
 
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.state import load_workloads
+from nodeplan.diagnostics import Severity, messages
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
-from nodeplan.manifests.options import ManifestOptions
 from nodeplan.nodes.diff import Plan, SyncState
 from nodeplan.nodes.planner import Planner
 from nodeplan.nodes.scope import Scope
-from nodeplan.plan.consequences import judge_impact, nodes_after, unfit_workloads
+from nodeplan.plan.consequences import judge_impact, nodes_after
 from nodeplan.plan.inputs import Snapshot
 from nodeplan.plan.journal import Journal, JournalEntry
-from nodeplan.plan.parts import Part, plan_section, sections_used
+from nodeplan.plan.parts import Part, compare_part, parts_used
 from nodeplan.plan.undo import plan_undo
 from nodeplan.scheduling.impact import Impact
-from nodeplan.steps import Section, Step
+from nodeplan.steps import PartOptions, Section, Step
 from nodeplan.text import counted
 
 
@@ -32,7 +31,7 @@ class PlanOptions:
     """Without any: all parts, or only the nodes when the scope chooses some."""
     adopt: bool = False
     prune_orphans: bool = False
-    manifests: ManifestOptions = field(default_factory=ManifestOptions)
+    manifests: PartOptions = field(default_factory=PartOptions)
 
     def covers(self, part: Part) -> bool:
         return part in self.only if self.only else part is Part.NODES or not self.scope.is_narrowed
@@ -49,6 +48,7 @@ class ClusterPlan:
     """Warnings that only the whole plan gives."""
     notes: tuple[str, ...] = ()
     """What was compared and needs no step."""
+    part_options: PartOptions = field(default_factory=PartOptions)
 
     @property
     def has_changes(self) -> bool:
@@ -85,7 +85,7 @@ class ClusterPlan:
             "invalid": self.nodes.named(SyncState.INVALID),
             "orphaned": self.nodes.named(SyncState.ORPHANED),
             "adoptable": self.nodes.adoptable,
-            **{section.name: list(map(_step_json, section.steps)) for section in self.sections},
+            **{section.part: list(map(_step_json, section.steps)) for section in self.sections},
             "errors": self.problems,
             "warnings": self.warnings,
             "notes": list(self.notes),
@@ -93,7 +93,7 @@ class ClusterPlan:
 
 
 def section_summary(section: Section) -> str:
-    return f"{counted(len(section.steps), 'change')} to {section.name}"
+    return f"{counted(len(section.steps), 'change')} to {section.part}"
 
 
 def _step_json(step: Step) -> dict[str, Any]:
@@ -111,14 +111,14 @@ async def plan_cluster(
     cautions = _idle_scope(plan) if with_nodes and options.scope.is_narrowed else []
     notes = _group_sizes(inventory, nodes) if with_nodes else []
     sections = []
-    for part in filter(options.covers, sections_used(inventory, journal)):
+    for part in filter(options.covers, parts_used(inventory, journal.state_folder)):
         on_stage(f"Comparing {part}")
         after = nodes_after(plan, nodes)
-        sections.append(await plan_section(part, inventory, backend, after, journal, options.manifests))
-        if part is Part.MANIFESTS:
-            cautions += await asyncio.to_thread(_unfit_manifests, sections[-1], after)
-        elif part is Part.RELEASES:
-            notes += _unchanged_releases(sections[-1])
+        compared = await compare_part(
+            part, inventory, backend, after, journal.state_folder, options.manifests
+        )
+        sections.append(compared.section)
+        notes += messages(compared.section.diagnostics, Severity.NOTE)
     on_stage("Judging the impact on pods")
     return ClusterPlan(
         plan,
@@ -128,6 +128,7 @@ async def plan_cluster(
         tuple(map(str, inventory.warnings)),
         tuple(cautions),
         tuple(notes),
+        options.manifests,
     )
 
 
@@ -148,24 +149,6 @@ def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> list[str]:
     sizes = Counter(profile for node in resolved for profile in node.profiles)
     return [
         f"group {it.name}: {counted(sizes[it.name], 'node')}, {it.expected_nodes} expected" for it in groups
-    ]
-
-
-def _unchanged_releases(section: Section) -> list[str]:
-    from nodeplan.addons.releases import ReleaseSection
-
-    assert isinstance(section, ReleaseSection)
-    return [f"{subject}: unchanged" for subject in section.unchanged]
-
-
-def _unfit_manifests(section: Section, nodes: Mapping[str, Node]) -> list[str]:
-    from nodeplan.manifests.section import ManifestSection
-
-    assert isinstance(section, ManifestSection)
-    objects = section.ordering.objects
-    unfit = unfit_workloads((entry.manifest for entry in objects), nodes.values())
-    return [
-        f"{it.key}, after this plan: {unfit[it.manifest.key]}" for it in objects if it.manifest.key in unfit
     ]
 
 

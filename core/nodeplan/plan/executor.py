@@ -11,9 +11,10 @@ from nodeplan.plan.batches import Rollout
 from nodeplan.plan.builder import ClusterPlan
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.parts import prepare_part
 from nodeplan.plan.results import NodeResult, SyncResult
 from nodeplan.scheduling.impact import Impact
-from nodeplan.steps import OnWait, Section, StepResult, StepState
+from nodeplan.steps import OnWait, Runner, StepResult, StepState
 
 OnResult = Callable[[NodeResult | StepResult], None]
 
@@ -45,7 +46,7 @@ class ClusterResult:
     def untried(cls, plan: ClusterPlan, cause: str) -> "ClusterResult":
         skipped = StepState.SKIPPED
         nodes = [NodeResult(node.name, node.changes, skipped, cause) for node in plan.nodes.pending]
-        steps = {it.name: [StepResult(step, skipped, cause) for step in it.steps] for it in plan.sections}
+        steps = {it.part: [StepResult(step, skipped, cause) for step in it.steps] for it in plan.sections}
         return cls(SyncResult(nodes), steps)
 
     @property
@@ -96,19 +97,23 @@ async def apply_cluster(
 ) -> ClusterResult:
     """Raises ReadOnly or ConsentNeeded before any write. Other failures are results."""
     options.require_consent(plan)
+    runners = {
+        it.part: await prepare_part(it, backend, journal.state_folder, plan.part_options, just_planned=True)
+        for it in plan.sections
+    }
     nodes = await Labeler(backend, journal=journal).apply_plan(
         plan.nodes, dry_run=options.dry_run, rollout=options.rollout, on_result=on_result
     )
     stopped = "the rollout of the nodes stopped" if options.rollout.batch and nodes.failures else ""
     results = {
-        section.name: await _apply_section(section, options.dry_run, stopped, on_result, on_wait)
-        for section in plan.sections
+        part: await _apply_section(runner, options.dry_run, stopped, on_result, on_wait)
+        for part, runner in runners.items()
     }
     return ClusterResult(nodes, results)
 
 
 async def _apply_section(
-    section: Section, dry_run: bool, stopped: str, on_result: OnResult, on_wait: OnWait | None
+    section: Runner, dry_run: bool, stopped: str, on_result: OnResult, on_wait: OnWait | None
 ) -> list[StepResult]:
     results = []
 

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from nodeplan.addons.planning import ReleaseSection
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
+from nodeplan.manifests.fitting import Unfit, unfit_workloads
 from nodeplan.manifests.manifest import Manifest
 from nodeplan.manifests.ordering import Ordering, order_manifests
 from nodeplan.manifests.reading import read_manifests
-from nodeplan.manifests.section import ManifestSection
-from nodeplan.steps import Section
+from nodeplan.manifests.section import ComparedManifests
+from nodeplan.plan.parts import Compared
+
+__all__ = ["ObjectSet", "Unfit", "object_sets", "unfit_workloads"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,23 +22,23 @@ class ObjectSet:
     ordering: Ordering | None
     error: str = ""
     """Why there is no ordering."""
-    compared: ManifestSection | None = None
+    compared: ComparedManifests | None = None
 
     @property
     def manifests(self) -> list[Manifest]:
         return [entry.manifest for entry in self.ordering.objects] if self.ordering else []
 
 
-def object_sets(inventory: Inventory, sections: Iterable[Section]) -> list[ObjectSet]:
+def object_sets(inventory: Inventory, compared: Iterable[Compared]) -> list[ObjectSet]:
     """Manifests that were not compared with a cluster are ordered offline."""
-    by_name = {section.name: section for section in sections}
-    sets = []
-    if isinstance(compared := by_name.get("manifests"), ManifestSection):
-        sets.append(ObjectSet("Manifests", compared.ordering, compared=compared))
-    elif inventory.manifests:
+    parts = list(compared)
+    sets = [
+        ObjectSet("Manifests", it.manifests.ordering, compared=it.manifests) for it in parts if it.manifests
+    ]
+    if inventory.manifests and not sets:
         sets.append(_ordered("Manifests", partial(read_manifests, inventory.manifests)))
-    if isinstance(releases := by_name.get("releases"), ReleaseSection):
-        sets += [_ordered(f"Release {name}", partial(list, it)) for name, it in releases.rendered.items()]
+    for part in parts:
+        sets += [_ordered(f"Release {name}", partial(list, it)) for name, it in part.rendered.items()]
     if inventory.is_eksa:
         from nodeplan.eksa.preview import rendered_manifests
 

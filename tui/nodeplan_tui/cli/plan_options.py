@@ -34,14 +34,12 @@ def _plan_options(
     prune_orphans: bool,
     force_conflicts: bool,
 ) -> "PlanOptions":
-    from nodeplan.manifests.options import ManifestOptions
     from nodeplan.plan.builder import PlanOptions
     from nodeplan.plan.parts import Part
+    from nodeplan.steps import PartOptions
 
     parts = tuple(map(Part, only))
-    return PlanOptions(
-        scope_of(node, selector), parts, adopt, prune_orphans, ManifestOptions(force_conflicts)
-    )
+    return PlanOptions(scope_of(node, selector), parts, adopt, prune_orphans, PartOptions(force_conflicts))
 
 
 adopt_option = click.option(

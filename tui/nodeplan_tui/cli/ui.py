@@ -38,15 +38,15 @@ def ui(
 
     With no inventory at PATH, it browses the current context and offers to import one.
     """
-    from nodeplan.manifests.options import ManifestOptions
     from nodeplan.plan.batches import Rollout
+    from nodeplan.steps import PartOptions
     from nodeplan_tui.app.state.launch import Launch
 
     if not path.exists():
         raise NodeplanError(f"There is no file or folder {path}.")
     rollout = Rollout(concurrency) if concurrency else Rollout()
     return open_app(
-        Launch(path, access, cluster, scope, rollout=rollout, manifests=ManifestOptions(force_conflicts))
+        Launch(path, access, cluster, scope, rollout=rollout, manifests=PartOptions(force_conflicts))
     )
 
 

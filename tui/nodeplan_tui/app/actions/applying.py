@@ -84,6 +84,7 @@ async def _plan(session: Session, inventory: Inventory, names: list[str] | None)
             *map(str, inventory.problems),
             *(f"{part} are left out: {it}" for part, it in planned.items() if isinstance(it, NodeplanError)),
         ),
+        part_options=session.launch.manifests,
     )
 
 

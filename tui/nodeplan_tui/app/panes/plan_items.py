@@ -118,7 +118,7 @@ def section_items(section: Section) -> list[Item]:
     if not section.steps:
         return []
     title = [(section_summary(section), Tone.HEADING)]
-    return [Item(title, section.name, children=lambda: map(_step_item, section.steps), is_open=True)]
+    return [Item(title, section.part, children=lambda: map(_step_item, section.steps), is_open=True)]
 
 
 def _step_item(step: Step) -> Item:

@@ -15,7 +15,7 @@ from nodeplan.nodes.diff import NodeDiff, Plan
 from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.nodes.planner import Planner
 from nodeplan.plan.consequences import judge_impact, nodes_after, unfit_workloads
-from nodeplan.plan.parts import Part, plan_section, sections_used
+from nodeplan.plan.parts import Compared, Part, compare_part, parts_used
 from nodeplan.scheduling.impact import NO_IMPACT, Impact
 from nodeplan.steps import Section
 from nodeplan_tui.app.state.launch import Launch
@@ -40,6 +40,7 @@ class Analysis:
         self.object_sets: list[ObjectSet] | None = None
         self.unfit: dict[ObjectKey, str] = {}
         self.version = 0
+        self._compared: dict[Part, Compared] = {}
         self._judged_with: Planner | None = None
         self._fleet = fleet
         self._launch = launch
@@ -146,24 +147,29 @@ class Analysis:
         journal, options = self._launch.journal, self._launch.manifests
         sections: dict[Part, Section | NodeplanError] = {}
         try:
-            parts = await asyncio.to_thread(sections_used, inventory, journal)
+            parts = await asyncio.to_thread(parts_used, inventory, journal.state_folder)
         except NodeplanError as error:
             return {Part.SUBNETS: error}
         after = await asyncio.to_thread(nodes_after, plan, dict(self._fleet.nodes)) if parts else {}
         for part in parts:
             try:
-                sections[part] = await plan_section(part, inventory, backend, after, journal, options)
+                self._compared[part] = await compare_part(
+                    part, inventory, backend, after, journal.state_folder, options
+                )
+                sections[part] = self._compared[part].section
             except NodeplanError as error:
                 sections[part] = error
         return sections
 
     async def _show_objects(self, inventory: Inventory) -> None:
-        planned = [section for section in self.sections.values() if not isinstance(section, NodeplanError)]
+        planned = [
+            self._compared[part] for part, it in self.sections.items() if not isinstance(it, NodeplanError)
+        ]
         self.object_sets = await asyncio.to_thread(_object_sets, inventory, planned)
         self._announce()
 
 
-def _object_sets(inventory: Inventory, sections: list[Section]) -> "list[ObjectSet]":
+def _object_sets(inventory: Inventory, sections: list[Compared]) -> "list[ObjectSet]":
     if not (inventory.manifests or sections or inventory.is_eksa):
         return []
     from nodeplan.review.object_sets import object_sets

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodeplan.cluster.connect import Access
-from nodeplan.manifests.options import ManifestOptions
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.batches import Rollout
 from nodeplan.plan.journal import Journal
+from nodeplan.steps import PartOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,4 +19,4 @@ class Launch:
     """Its selector starts as the filter, and its names as the marks."""
     journal: Journal = field(default_factory=Journal)
     rollout: Rollout = field(default_factory=Rollout)
-    manifests: ManifestOptions = field(default_factory=ManifestOptions)
+    manifests: PartOptions = field(default_factory=PartOptions)
