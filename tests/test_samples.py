@@ -7,7 +7,7 @@ import yaml
 
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
-from nodeplan.cluster.state import load_workloads
+from nodeplan.cluster.state import read_state
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, GroupKind, dig
 from nodeplan.kube.node import Field
@@ -18,8 +18,8 @@ from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
 from nodeplan.nodes.planner import Planner
 from nodeplan.plan.labeler import Labeler
+from nodeplan.scheduling.assessment import assess
 from nodeplan.scheduling.fit import fit
-from nodeplan.scheduling.impact import assess
 from nodeplan.steps import Operation
 from tests.manifests.objects import plan_paths
 from tests.support.commands import SAMPLES, nodeplan
@@ -38,7 +38,7 @@ class Sample:
 
     async def impact(self):
         changed = {node.name: node.after() for node in (await self.plan()).pending}
-        return assess(await read_nodes(self.backend), changed, await load_workloads(self.backend))
+        return assess(await read_state(self.backend), changed)
 
     def manifests(self):
         return read_manifests([self.folder / "manifests"])
@@ -137,7 +137,7 @@ async def test_the_fleets_plan_hurts_four_workloads():
         ("serving/ranker", "inf-b03", "evicted", 0),
         ("serving/ranker", "inf-b04", "evicted", 0),
     ]
-    assert [tuple(budget) for budget in impact.budgets] == [("serving/ranker", 1, 2)]
+    assert [(it.budget, it.allowed, it.lost) for it in impact.budgets] == [("serving/ranker", 1, 2)]
     assert [volume.volume for volume in impact.volumes] == ["db-a01-nvme0"]
     assert [len(gain.nodes) for gain in impact.gains] == [2]
 

@@ -5,8 +5,8 @@ import time
 from functools import partial
 
 from nodeplan.backend.mock.backend import MockBackend
-from nodeplan.cluster.state import load_workloads
-from nodeplan.scheduling.impact import assess
+from nodeplan.cluster.state import read_state
+from nodeplan.scheduling.assessment import assess
 from tests.benchmarks import app, commands, scale
 from tests.benchmarks.processes import interleave
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
@@ -19,12 +19,12 @@ _HARMLESS = "a label that nothing selects"
 
 def measure_impact(runs):
     nodes = {node.name: node for node in scale.fleet()}
-    workloads = asyncio.run(load_workloads(MockBackend(scale.workload_objects())))
+    workloads = asyncio.run(read_state(MockBackend(scale.workload_objects()), nodes))
 
     def judge(title):
         changed = {name: scale.PLANS[title](node) for name, node in nodes.items()}
         started = time.perf_counter()
-        impact = assess(nodes, changed, workloads)
+        impact = assess(workloads, changed)
         elapsed = time.perf_counter() - started
         assert len(impact.pods) == (0 if title == _HARMLESS else len(workloads.pods)), impact.summary
         return elapsed

@@ -7,12 +7,12 @@ import pytest
 
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_node, read_nodes
-from nodeplan.cluster.state import load_workloads
+from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field
 from nodeplan.maintenance.cordon import NodeReplaced, set_cordon
 from nodeplan.maintenance.drain import DrainOptions, preview_drain
 from nodeplan.maintenance.eviction import drain
-from nodeplan.scheduling.impact import assess
+from nodeplan.scheduling.assessment import assess
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import eventually, wait_until
@@ -159,7 +159,7 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
             run_pods(3)
             nodes = await read_nodes(backend)
             tainted = {"b": nodes["b"].with_values(Field.TAINT, {"out:NoExecute": ""})}
-            (broken,) = assess(nodes, tainted, await load_workloads(backend)).budgets
+            (broken,) = assess(await read_state(backend, nodes), tainted).budgets
             assert broken == ("default/web", 1, 3)
             cluster.patch_node("b", {"spec": {"taints": [{"key": "out", "effect": "NoExecute"}]}})
             wait_until(lambda: healthy() == 0, "the taint to break the budget")

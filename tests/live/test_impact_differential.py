@@ -11,9 +11,9 @@ import msgspec
 import pytest
 
 from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.cluster.state import load_workloads
+from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Node
-from nodeplan.scheduling.impact import assess
+from nodeplan.scheduling.assessment import assess
 from tests.support.scenarios import scenario
 from tests.support.trial import API_SERVER_FLAGS, Trial
 
@@ -38,9 +38,9 @@ def by_name(objects):
 
 async def predict(cluster, planned):
     async with LiveBackend.open(cluster.kubeconfig) as backend:
-        workloads = await load_workloads(backend)
-    assert not workloads.unread
-    return assess(by_name(cluster.nodes().values()), by_name(planned), workloads)
+        state = await read_state(backend)
+    assert not state.unread
+    return assess(state, by_name(planned))
 
 
 def what_happened(name, deletions, before, after):

@@ -15,6 +15,10 @@ from tests.nodes.inventories import inventory, lines, planned
 from tests.support.objects import live_node, node_object
 
 
+def arrived(*nodes):
+    return Arrived({node.name: node for node in nodes})
+
+
 @pytest.fixture
 def wanted(tmp_path):
     return inventory(tmp_path, {name: {"labels": {"x": "1"}} for name in "ab"})
@@ -36,7 +40,7 @@ async def absorb_until(fleet, events, kind):
 
 
 def test_a_partial_list_feeds_no_plan_and_calls_no_node_missing(fleet):
-    fleet.absorb(Arrived([live_node("a")]))
+    fleet.absorb(arrived(live_node("a")))
     assert fleet.plans.keys() == {"a"}
     with pytest.raises(NodeplanError, match="still loading"):
         fleet.plan()
@@ -45,10 +49,10 @@ def test_a_partial_list_feeds_no_plan_and_calls_no_node_missing(fleet):
 
 
 def test_an_event_touches_its_own_node_only(fleet):
-    fleet.absorb(Arrived([live_node("a"), live_node("b"), live_node("c")]))
+    fleet.absorb(arrived(live_node("a"), live_node("b"), live_node("c")))
     fleet.absorb(Listed(frozenset("abc")))
     fleet.take_touched()
-    fleet.absorb(Arrived([live_node("a", {"example.com/x": "1"}), live_node("b")]))
+    fleet.absorb(arrived(live_node("a", {"example.com/x": "1"}), live_node("b")))
     fleet.absorb(Deleted("c"))
     assert fleet.take_touched() == {"a", "c"}
     assert +fleet.totals == {SyncState.IN_SYNC: 1, SyncState.DRIFTED: 1}
@@ -56,7 +60,7 @@ def test_an_event_touches_its_own_node_only(fleet):
 
 async def test_no_plan_mixes_two_inventories(tmp_path, fleet):
     nodes = [live_node(f"n{number}") for number in range(500)]
-    fleet.absorb(Arrived(nodes))
+    fleet.absorb(arrived(*nodes))
     fleet.absorb(Listed(frozenset(node.name for node in nodes)))
     switching = asyncio.create_task(fleet.use(Planner(inventory(tmp_path, {"n499": {"labels": {"y": "2"}}}))))
     await asyncio.sleep(0)

@@ -5,10 +5,11 @@ import pytest
 
 from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.mock.backend import MockBackend
-from nodeplan.cluster.state import load_workloads
+from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.kube.constraints import Constraints
-from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES
-from nodeplan.scheduling.impact import NO_IMPACT, assess, could_matter, unknown_impact
+from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS, VOLUMES
+from nodeplan.scheduling.assessment import assess, could_matter
+from nodeplan.scheduling.impact import Impact
 from tests.support.objects import live_node
 from tests.support.workloads import budget_object, daemon_set_object, pod_object, toleration, volume_object
 
@@ -27,7 +28,7 @@ def impact_of(objects, *changed, nodes=(A, B), unreadable=None):
     backend = MockBackend(objects)
     if unreadable:
         backend.fail("list", Forbidden("not for you"), resource=unreadable)
-    return assess(by_name(nodes), by_name(changed), asyncio.run(load_workloads(backend)))
+    return assess(asyncio.run(read_state(backend, by_name(nodes))), by_name(changed))
 
 
 def outcomes(impact):
@@ -102,7 +103,7 @@ def test_losing_the_last_node_strands_and_losing_ones_own_only_misplaces():
     stranded = impact_of([web(selector=SSD)], A_UNLABELLED)
     assert str(stranded.pods[0]) == (
         "default/web on a: stranded: no node would accept its replacement: on a, the only node that did, "
-        "nodeSelector disk=ssd does not match"
+        "nodeSelector disk=ssd does not match; it runs there until its kubelet restarts"
     )
     assert stranded.needs_consent
     moved = impact_of([web(selector=SSD)], A_UNLABELLED, live_node("b", SSD))
@@ -123,7 +124,7 @@ def test_harm_that_was_there_already_is_not_reported():
     assert (impact.pods, impact.summary) == ((), "No pod is hurt")
 
 
-def test_a_pod_on_a_node_that_is_gone_is_judged_by_its_replacement():
+def test_a_pod_on_a_node_that_is_gone_is_checked_by_its_replacement():
     pods = [web(node="deleted", selector=SSD), agent("deleted")]
     assert outcomes(impact_of(pods, A_CLOSED)) == {"web": "stranded"}
 
@@ -199,21 +200,21 @@ def test_a_released_volume_ties_nothing():
         (DISRUPTION_BUDGETS, web(), A_UNLABELLED, False),
     ],
 )
-def test_what_cannot_be_read_is_not_judged_and_needs_consent_where_it_could_hide_harm(
+def test_what_cannot_be_read_is_not_checked_and_needs_consent_where_it_could_hide_harm(
     unreadable, pod, after, consent
 ):
     impact = impact_of([pod], after, unreadable=unreadable)
-    assert "not for you" in impact.not_judged[0]
+    assert "not for you" in impact.not_checked[0]
     assert (impact.pods, impact.needs_consent) == ((), consent)
     assert ("unknown" in impact.summary) is consent
     null_key = {DAEMON_SETS: "daemon_gains", VOLUMES: "lost_volumes", DISRUPTION_BUDGETS: "broken_budgets"}
     assert [key for key, value in impact.as_json().items() if value is None] == [null_key[unreadable]]
 
 
-def test_a_pod_whose_daemon_set_is_missing_is_judged_by_its_own_selector():
+def test_a_pod_whose_daemon_set_is_missing_is_checked_by_its_own_selector():
     impact = impact_of([agent(selector=SSD)], A_UNLABELLED)
     assert outcomes(impact) == {"agent-a": "daemon_removed"}
-    assert "DaemonSet default/agent" in impact.not_judged[0]
+    assert "DaemonSet default/agent" in impact.not_checked[0]
 
 
 @pytest.mark.parametrize(
@@ -229,10 +230,10 @@ def test_a_pod_whose_daemon_set_is_missing_is_judged_by_its_own_selector():
 )
 def test_an_unknown_impact_needs_consent_if_the_change_could_hurt(before, after, matters, could_hurt):
     assert could_matter(before, after) is matters
-    impact = unknown_impact("Cannot list\npods.", {"a": before}, {"a": after})
-    assert (impact.known, impact.needs_consent) == (False, could_hurt)
-    assert impact.summary == "Impact unknown: Cannot list pods."
-    assert impact.as_json()["impact"] is None
+    impact = assess(ClusterState({"a": before}, unread={PODS: "Cannot list\npods."}), {"a": after})
+    assert (impact.known, impact.needs_consent) == (not matters, could_hurt)
+    assert (impact.summary == "Impact unknown: Cannot list pods.") is matters
+    assert (impact.as_json()["impact"] is None) is matters
 
 
 def test_reports_put_the_worst_first_and_group_by_workload():
@@ -257,10 +258,10 @@ def test_reports_put_the_worst_first_and_group_by_workload():
         "reason": reason,
     }
     assert last["after_seconds"] is None
-    assert NO_IMPACT.as_json()["impact"] == []
+    assert Impact().as_json()["impact"] == []
 
 
-def test_equal_constraints_are_judged_once(monkeypatch):
+def test_equal_constraints_are_checked_once(monkeypatch):
     asked, eviction = [], Constraints.eviction
     monkeypatch.setattr(Constraints, "eviction", lambda *arguments: asked.append(1) or eviction(*arguments))
 

@@ -2,21 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 
-from msgspec import field
+from msgspec import Struct, field
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.listing import list_all
+from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.cluster.pods import Labels, Pod
+from nodeplan.cluster.reading import read_kind
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.kube.selectors import LabelSelector, Selector
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Budget:
+class Budget(Struct, frozen=True, cache_hash=True):
     namespace: str
     name: str
     selector: Selector
@@ -24,6 +23,11 @@ class Budget:
     """How many healthy pods may be evicted now."""
     lets_unready_go: bool
     """Whether the Eviction API takes a pod that is not ready without asking `allowed`."""
+    healthy: int = 0
+    desired: int = 0
+    """How many healthy pods it demands."""
+    expected: int = 0
+    """How many pods its workloads should have."""
 
     @property
     def full_name(self) -> str:
@@ -63,13 +67,6 @@ def _exact_labels(selector: Selector) -> list[tuple[str, str]]:
     ]
 
 
-class ObjectMetadata(Wire, frozen=True):
-    name: str
-    namespace: str = "default"
-    generation: int = 0
-    deletion_timestamp: str | None = None
-
-
 class _Spec(Wire, frozen=True):
     selector: LabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
@@ -80,16 +77,20 @@ class _Status(Wire, frozen=True):
     disruptions_allowed: int = 0
     current_healthy: int = 0
     desired_healthy: int = 0
+    expected_pods: int = 0
 
 
 class _WireBudget(Wire, frozen=True):
-    metadata: ObjectMetadata
+    metadata: Metadata
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = _Status()
 
 
-def _budget(wire: _WireBudget, pods: LabelSelector) -> Budget:
-    status = wire.status
+def _budget(wire: _WireBudget) -> Budget | None:
+    status, pods = wire.status, wire.spec.selector
+    # An empty selector covers the namespace, but a missing one covers nothing.
+    if pods is None:
+        return None
     # The server allows nothing on a status that is older than the spec.
     stale = status.observed_generation is not None and status.observed_generation < wire.metadata.generation
     return Budget(
@@ -99,10 +100,14 @@ def _budget(wire: _WireBudget, pods: LabelSelector) -> Budget:
         allowed=0 if stale else max(status.disruptions_allowed, 0),
         lets_unready_go=wire.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
         or status.current_healthy >= status.desired_healthy > 0,
+        healthy=status.current_healthy,
+        desired=status.desired_healthy,
+        expected=status.expected_pods,
     )
 
 
+BUDGET_KIND = Kind(DISRUPTION_BUDGETS, _WireBudget, _budget)
+
+
 async def list_budgets(backend: Backend) -> Budgets:
-    found = await list_all(backend, DISRUPTION_BUDGETS, _WireBudget)
-    # An empty selector covers the namespace, but a missing one covers nothing.
-    return Budgets(_budget(wire, wire.spec.selector) for wire in found if wire.spec.selector is not None)
+    return Budgets(filter(None, (await read_kind(backend, BUDGET_KIND)).values()))

@@ -4,9 +4,12 @@ from typing import Any
 
 from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import decode
+from nodeplan.cluster.kind import Kind
 from nodeplan.cluster.listing import list_all
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NODES
+
+NODE_KIND: Kind[Node] = Kind(NODES, Node, lambda node: node)
 
 
 async def read_nodes(backend: Backend) -> dict[str, Node]:

@@ -1,129 +1,143 @@
-"""Everything besides nodes that the impact of a plan depends on, read once."""
+"""A frozen picture of a cluster, which also says what could not be read."""
 
-from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from msgspec import field
-
-from nodeplan.backend.errors import BackendError
+from nodeplan.backend.errors import BackendError, NotFound
 from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.budgets import Budgets, ObjectMetadata, list_budgets
-from nodeplan.cluster.listing import list_all
-from nodeplan.cluster.pods import Pod, list_pods
-from nodeplan.kube.constraints import NAME_FIELD, Affinity, Constraints, PodSpec, Term
-from nodeplan.kube.node import Wire
-from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES, Resource
-from nodeplan.kube.selectors import Requirement
+from nodeplan.cluster import namespaces, storage
+from nodeplan.cluster.budgets import BUDGET_KIND, Budgets
+from nodeplan.cluster.kind import Item, Kind
+from nodeplan.cluster.nodes import read_nodes
+from nodeplan.cluster.pods import POD_KIND, Pod
+from nodeplan.cluster.reading import read_kind
+from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
+from nodeplan.kube.node import Node
+from nodeplan.kube.resources import PODS, RESOURCE_CLAIMS, Resource
+from nodeplan.tasks import concurrently
 
-_Read = TypeVar("_Read")
-_ANY_NAME = (Requirement(NAME_FIELD, "Exists"),)
-
-
-class Volume(NamedTuple):
-    """A persistent volume that only some nodes can reach."""
-
-    name: str
-    affinity: Affinity
-    claim: str
-    """`namespace/name`, or empty if it is not bound."""
-
-
-@dataclass(frozen=True, slots=True)
-class Workloads:
-    pods: Sequence[Pod]
-    """Those on a node, in the order listed. Finished, terminating and mirror pods are left out."""
-    daemon_sets: Mapping[str, Constraints]
-    """Each one's template, by the name that its pods have as `workload`."""
-    budgets: Budgets
-    volumes: Sequence[Volume]
-    unread: Mapping[Resource, str]
-    """The kinds that could not be read, each with the cause. Their fields above are empty."""
+_KINDS: tuple[Kind[Any], ...] = (
+    POD_KIND,
+    *WORKLOAD_KINDS.values(),
+    BUDGET_KIND,
+    storage.VOLUME_KIND,
+    storage.CLAIM_KIND,
+    storage.STORAGE_CLASS_KIND,
+    storage.VOLUME_LIMIT_KIND,
+    storage.TRACKS_CAPACITY_KIND,
+    storage.ATTACHMENT_KIND,
+    namespaces.NAMESPACE_LABELS_KIND,
+    namespaces.QUOTA_KIND,
+    namespaces.DEVICE_CLAIM_KIND,
+)
+KINDS: Mapping[Resource, Kind[Any]] = {kind.resource: kind for kind in _KINDS}
+"""All that a state holds besides nodes."""
 
 
-class _Template(Wire, frozen=True):
-    spec: PodSpec = field(default_factory=PodSpec)
+@dataclass(frozen=True, eq=False)
+class ClusterState:
+    nodes: Mapping[str, Node]
+    objects: Mapping[Resource, Mapping[str, Any]] = field(default_factory=dict)
+    """Of each kind that was read, what is kept of its objects, by `name` or `namespace/name`."""
+    unread: Mapping[Resource, str] = field(default_factory=dict)
+    """The kinds that could not be read, each with the cause."""
 
+    def has(self, resource: Resource) -> bool:
+        return resource in self.objects
 
-class _DaemonSetSpec(Wire, frozen=True):
-    template: _Template = field(default_factory=_Template)
-
-
-class _DaemonSet(Wire, frozen=True):
-    metadata: ObjectMetadata
-    spec: _DaemonSetSpec = field(default_factory=_DaemonSetSpec)
-
-
-class _VolumeAffinity(Wire, frozen=True):
-    required: Affinity | None = None
-
-
-class _ClaimReference(Wire, frozen=True):
-    namespace: str = ""
-    name: str = ""
-
-
-class _VolumeSpec(Wire, frozen=True):
-    node_affinity: _VolumeAffinity = _VolumeAffinity()
-    claim_ref: _ClaimReference | None = None
-
-
-class _VolumeStatus(Wire, frozen=True):
-    phase: str = ""
-
-
-class _Volume(Wire, frozen=True):
-    metadata: ObjectMetadata
-    spec: _VolumeSpec = _VolumeSpec()
-    status: _VolumeStatus = _VolumeStatus()
+    def of(self, kind: Kind[Item]) -> Mapping[str, Item]:
+        """Empty if the kind was not read."""
+        return self.objects.get(kind.resource, {})
 
     @property
-    def claim(self) -> str:
-        # A released volume keeps its old claim's name, which a new claim may have taken since.
-        claim = None if self.status.phase in ("Released", "Failed") else self.spec.claim_ref
-        return f"{claim.namespace}/{claim.name}" if claim else ""
+    def pods(self) -> Collection[Pod]:
+        """Pending, finished, terminating and mirror pods included."""
+        return self.of(POD_KIND).values()
+
+    def pods_on(self, node: str) -> Sequence[Pod]:
+        """With the empty name, those that have no node."""
+        return self._pods_by_node.get(node, ())
+
+    @cached_property
+    def workloads(self) -> Mapping[str, Workload]:
+        """By `Kind namespace/name`. Those that are being deleted are left out."""
+        found = (it for kind in WORKLOAD_KINDS.values() for it in self.of(kind).values())
+        return {str(workload): workload for workload in found if workload and not workload.deleting}
+
+    @cached_property
+    def budgets(self) -> Budgets:
+        return Budgets(filter(None, self.of(BUDGET_KIND).values()))
+
+    def with_nodes(self, changed: Mapping[str, Node]) -> "ClusterState":
+        """With these nodes added, or in place of those of their names."""
+        return replace(self, nodes={**self.nodes, **changed})
+
+    @cached_property
+    def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
+        by_node = defaultdict(list)
+        for pod in self.pods:
+            by_node[pod.node].append(pod)
+        return by_node
 
 
-async def _list_daemon_sets(backend: Backend) -> dict[str, Constraints]:
-    return {
-        f"DaemonSet {found.metadata.namespace}/{found.metadata.name}": template.as_template(daemon=True)
-        for found in await list_all(backend, DAEMON_SETS, _DaemonSet)
-        if found.metadata.deletion_timestamp is None
-        for template in [found.spec.template.spec]
-    }
+def means_none(resource: Resource, error: BackendError) -> bool:
+    """Before 1.34 there are no such claims, and no API to list them."""
+    return resource == RESOURCE_CLAIMS and isinstance(error, NotFound)
 
 
-def _by_labels_only(affinity: Affinity) -> Affinity:
-    """The scheduler checks a volume against a node's labels alone, so any `matchFields` holds."""
-    return Affinity(
-        tuple(Term(term.match_expressions, term.match_fields and _ANY_NAME) for term in affinity.terms)
-    )
+async def read_state(
+    backend: Backend, nodes: Mapping[str, Node] | None = None, kinds: Iterable[Resource] = KINDS
+) -> ClusterState:
+    """Lists the kinds side by side. Raises BackendError only if nodes are not given and cannot be read."""
+    if nodes is not None:
+        return await read_more(backend, ClusterState(nodes), kinds)
+    rest = asyncio.ensure_future(read_more(backend, ClusterState({}), kinds))
+    try:
+        nodes = await read_nodes(backend)
+        return replace(await rest, nodes=nodes)
+    finally:
+        rest.cancel()
+        await asyncio.gather(rest, return_exceptions=True)
 
 
-async def _list_volumes(backend: Backend) -> list[Volume]:
-    return [
-        Volume(found.metadata.name, _by_labels_only(affinity), found.claim)
-        for found in await list_all(backend, VOLUMES, _Volume)
-        if (affinity := found.spec.node_affinity.required) is not None
-    ]
+async def read_more(
+    backend: Backend,
+    state: ClusterState,
+    kinds: Iterable[Resource],
+    *,
+    pods_on: Collection[str] | None = None,
+) -> ClusterState:
+    """The state with these kinds read anew. With `pods_on`, it holds only the pods of those nodes."""
+    wanted = list(kinds)
+    objects = {kind: found for kind, found in state.objects.items() if kind not in wanted}
+    unread = {kind: cause for kind, cause in state.unread.items() if kind not in wanted}
 
+    async def pods_of(node: str) -> dict[str, Pod]:
+        return await read_kind(backend, POD_KIND, f"spec.nodeName={node}")
 
-async def load_workloads(backend: Backend) -> Workloads:
-    """Raises BackendError if pods cannot be read. Failing to read any other kind is recorded instead."""
-    unread: dict[Resource, str] = {}
-
-    async def attempt(resource: Resource, reading: Awaitable[_Read], otherwise: _Read) -> _Read:
+    async def read(resource: Resource) -> None:
         try:
-            return await reading
+            if resource == PODS and pods_on is not None:
+                parts = await concurrently(pods_of, pods_on, len(pods_on))
+                objects[resource] = {key: pod for part in parts for key, pod in part.items()}
+            else:
+                objects[resource] = await read_kind(backend, KINDS[resource])
         except BackendError as error:
-            unread[resource] = str(error)
-            return otherwise
+            if means_none(resource, error):
+                objects[resource] = {}
+            else:
+                unread[resource] = str(error)
 
-    pods = await list_pods(backend)
-    return Workloads(
-        pods=[pod for pod in pods if pod.node and not (pod.finished or pod.terminating or pod.mirror)],
-        daemon_sets=await attempt(DAEMON_SETS, _list_daemon_sets(backend), {}),
-        budgets=await attempt(DISRUPTION_BUDGETS, list_budgets(backend), Budgets()),
-        volumes=await attempt(VOLUMES, _list_volumes(backend), []),
-        unread=unread,
-    )
+    await concurrently(read, wanted, len(wanted))
+    return ClusterState(state.nodes, objects, {kind: unread[kind] for kind in KINDS if kind in unread})
+
+
+Workloads = ClusterState
+
+
+async def load_workloads(backend: Backend) -> ClusterState:
+    return await read_state(backend, {})

@@ -1,27 +1,31 @@
-"""List, then watch, for as long as the caller listens."""
+"""List, then watch, any kind, for as long as the caller listens."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import Generic
 
 import msgspec
 
-from nodeplan.backend.errors import BackendError, Expired, Unavailable
+from nodeplan.backend.errors import BackendError, Expired, Forbidden, Unavailable
 from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import decode
-from nodeplan.cluster.listing import list_pages
+from nodeplan.cluster.kind import Item, Kind
+from nodeplan.cluster.nodes import NODE_KIND
+from nodeplan.cluster.reading import read_pages
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import NODES
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
+_REST_PER_SECOND_OF_LISTING = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Arrived:
-    """A page of a list, or a node that was added or changed."""
+class Arrived(Generic[Item]):
+    """A page of a list, or an object that was added or changed."""
 
-    nodes: Sequence[Node]
+    items: Mapping[str, Item]
+    """By `name`, or by `namespace/name`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,7 @@ class Deleted:
 
 @dataclass(frozen=True, slots=True)
 class Listed:
-    """A list is complete: these are all the nodes, and what follows is current."""
+    """A list is complete: these are all the objects, and what follows is current."""
 
     names: frozenset[str]
 
@@ -43,7 +47,7 @@ class Interrupted:
     error: BackendError
 
 
-NodeEvent = Arrived | Deleted | Listed | Interrupted
+NodeEvent = Arrived[Node] | Deleted | Listed | Interrupted
 
 
 class _WatchEvent(msgspec.Struct):
@@ -59,8 +63,17 @@ class _Bookmark(msgspec.Struct):
     metadata: _Version
 
 
-async def follow_nodes(backend: Backend) -> AsyncGenerator[NodeEvent, None]:
-    """List, then watch, and start again after a break. Raises a BackendError that waiting will not cure."""
+def follow_nodes(backend: Backend) -> AsyncGenerator[NodeEvent, None]:
+    return follow(backend, NODE_KIND)
+
+
+async def follow(
+    backend: Backend, kind: Kind[Item], *, relist_seconds: float | None = None
+) -> AsyncGenerator[Arrived[Item] | Deleted | Listed | Interrupted, None]:
+    """List, then watch, and start again after a break. Raises a BackendError that waiting will not cure.
+
+    With `relist_seconds`, a user who may not watch gets a list that often, or less often if it is slow.
+    """
     pause = _FIRST_PAUSE
     clock = asyncio.get_running_loop().time
     while True:
@@ -68,14 +81,21 @@ async def follow_nodes(backend: Backend) -> AsyncGenerator[NodeEvent, None]:
         try:
             names: set[str] = set()
             version = ""
-            async for page in list_pages(backend, NODES, Node):
-                names.update(node.name for node in page.items)
-                version = page.metadata.resource_version
-                yield Arrived(page.items)
+            async with aclosing(read_pages(backend, kind)) as pages:
+                async for version, items in pages:  # noqa: B007 - the watch starts from it
+                    names.update(items)
+                    yield Arrived(items)
+            listing_took = clock() - started
             yield Listed(frozenset(names))
-            async with aclosing(_watch_from(backend, version)) as events:
-                async for event in events:
-                    yield event
+            names.clear()
+            try:
+                async with aclosing(_watch_from(backend, kind, version)) as events:
+                    async for event in events:
+                        yield event
+            except Forbidden:
+                if relist_seconds is None:
+                    raise
+                await asyncio.sleep(max(relist_seconds, _REST_PER_SECOND_OF_LISTING * listing_took))
         except BackendError as error:
             yield Interrupted(error)
             if not isinstance(error, Expired | Unavailable):
@@ -85,15 +105,16 @@ async def follow_nodes(backend: Backend) -> AsyncGenerator[NodeEvent, None]:
             await asyncio.sleep(pause)
 
 
-async def _watch_from(backend: Backend, version: str) -> AsyncGenerator[NodeEvent, None]:
+async def _watch_from(
+    backend: Backend, kind: Kind[Item], version: str
+) -> AsyncGenerator[Arrived[Item] | Deleted, None]:
     while True:
-        async with aclosing(backend.watch(NODES, version)) as lines:
+        async with aclosing(backend.watch(kind.resource, version)) as lines:
             async for line in lines:
                 event = decode(line, _WatchEvent)
                 if event.type == "BOOKMARK":
                     version = decode(bytes(event.object), _Bookmark).metadata.resource_version
                     continue
-                node = decode(bytes(event.object), Node)
-                version = node.metadata.resource_version
-                yield Deleted(node.name) if event.type == "DELETED" else Arrived([node])
+                name, version, item = kind.read(bytes(event.object))
+                yield Deleted(name) if event.type == "DELETED" else Arrived({name: item})
         await asyncio.sleep(_FIRST_PAUSE)

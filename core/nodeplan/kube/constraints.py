@@ -1,4 +1,4 @@
-"""What a pod asks of a node, and how the scheduler and the controllers of Kubernetes 1.34 judge it."""
+"""What a pod asks of a node, and how the scheduler and the controllers of Kubernetes 1.34 check it."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import field
 
 from nodeplan.kube.node import Effect, Node, Taint, Wire
-from nodeplan.kube.selectors import Requirement, as_requirements
+from nodeplan.kube.selectors import Requirement
 
 NAME_FIELD = "metadata.name"
 """The one field that `matchFields` may name."""
@@ -16,7 +16,7 @@ NAME_FIELD = "metadata.name"
 TaintPattern = tuple[str, str | None, str]
 """Key, value and effect. An empty key or effect stands for any, as does None for the value."""
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", Effect.NO_SCHEDULE.value)
+CORDON = Taint("node.kubernetes.io/unschedulable", Effect.NO_SCHEDULE.value)
 
 
 @lru_cache(maxsize=4096)
@@ -34,7 +34,18 @@ class Toleration(Wire, frozen=True, cache_hash=True):
 
     @property
     def pattern(self) -> TaintPattern:
-        return self.key, None if self.operator == "Exists" else self.value, self.effect
+        """The taints that it tolerates. One that `compares` tolerates only some of them."""
+        return self.key, None if self.operator == "Exists" or self.compares else self.value, self.effect
+
+    @property
+    def compares(self) -> bool:
+        """Gt and Lt, which Kubernetes has from 1.35 behind a feature gate."""
+        return self.operator in ("Gt", "Lt")
+
+    def tolerates(self, taint: Taint) -> bool:
+        return self.pattern in patterns_of(taint) and (
+            not self.compares or Requirement("", self.operator, (self.value,)).matches({"": taint.value})
+        )
 
 
 def _tolerating(effect: Effect, *conditions: str) -> tuple[Toleration, ...]:
@@ -44,10 +55,10 @@ def _tolerating(effect: Effect, *conditions: str) -> tuple[Toleration, ...]:
 ADMITTED_TOLERATIONS = _tolerating(Effect.NO_EXECUTE, "not-ready", "unreachable")
 """Every new pod gets these: from its DaemonSet for good, otherwise from admission for a while."""
 
-_DAEMON_TOLERATIONS = ADMITTED_TOLERATIONS + _tolerating(
+DAEMON_TOLERATIONS = ADMITTED_TOLERATIONS + _tolerating(
     Effect.NO_SCHEDULE, "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"
 )
-_HOST_NETWORK_TOLERATIONS = _tolerating(Effect.NO_SCHEDULE, "network-unavailable")
+HOST_NETWORK_TOLERATIONS = _tolerating(Effect.NO_SCHEDULE, "network-unavailable")
 
 ANY_NO_SCHEDULE = Toleration(operator="Exists", effect=Effect.NO_SCHEDULE.value)
 """For whatever the scheduler has no say in: a pod that runs already, or one that names its node."""
@@ -109,7 +120,7 @@ class Eviction(NamedTuple):
 def barring_taints(node: Node) -> list[Taint]:
     """Those that keep new pods away. The scheduler treats a cordon as one, even before it is mirrored."""
     taints = [taint for taint in node.taints if taint.effect != Effect.PREFER_NO_SCHEDULE]
-    return [_CORDON, *taints] if node.spec.unschedulable else taints
+    return [CORDON, *taints] if node.spec.unschedulable else taints
 
 
 class Constraints(Wire, frozen=True, cache_hash=True):
@@ -135,8 +146,8 @@ class Constraints(Wire, frozen=True, cache_hash=True):
         if mismatch := self.mismatch(node):
             return mismatch
         for taint in barring_taints(node):
-            if self._toleration_of(taint) is None:
-                return "the node is cordoned" if taint is _CORDON else f"taint {taint} is not tolerated"
+            if not self.tolerates(taint):
+                return "the node is cordoned" if taint is CORDON else f"taint {taint} is not tolerated"
         return ""
 
     def eviction(self, taints: Iterable[Taint]) -> Eviction | None:
@@ -153,44 +164,12 @@ class Constraints(Wire, frozen=True, cache_hash=True):
                 soonest = Eviction(taint, max(seconds, 0))
         return soonest
 
+    def tolerates(self, taint: Taint) -> bool:
+        return self._toleration_of(taint) is not None
+
     def tolerating(self, *more: Toleration) -> "Constraints":
         return Constraints(self.selector, self.affinity, self.tolerations + more, self.node_name)
 
     def _toleration_of(self, taint: Taint) -> Toleration | None:
         # The controller takes the first that matches, not the most generous.
-        patterns = patterns_of(taint)
-        return next((toleration for toleration in self.tolerations if toleration.pattern in patterns), None)
-
-
-class _NodeAffinity(Wire, frozen=True):
-    required: Affinity | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-
-
-class _Affinities(Wire, frozen=True):
-    node_affinity: _NodeAffinity = _NodeAffinity()
-
-
-class PodSpec(Wire, frozen=True):
-    """The fields of a pod's spec that choose its node."""
-
-    node_name: str = ""
-    node_selector: dict[str, str] = {}
-    affinity: _Affinities = _Affinities()
-    tolerations: tuple[Toleration, ...] = ()
-    host_network: bool = False
-
-    @property
-    def selector(self) -> tuple[Requirement, ...]:
-        return as_requirements(self.node_selector)
-
-    @property
-    def required_affinity(self) -> Affinity | None:
-        return self.affinity.node_affinity.required
-
-    def as_template(self, *, daemon: bool) -> Constraints:
-        """What a pod made from this spec would ask, with what Kubernetes adds to it."""
-        if daemon:
-            added = _DAEMON_TOLERATIONS + (_HOST_NETWORK_TOLERATIONS if self.host_network else ())
-        else:
-            added = ADMITTED_TOLERATIONS + ((ANY_NO_SCHEDULE,) if self.node_name else ())
-        return Constraints(self.selector, self.required_affinity, self.tolerations + added, self.node_name)
+        return next((toleration for toleration in self.tolerations if toleration.tolerates(taint)), None)

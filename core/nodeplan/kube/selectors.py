@@ -50,6 +50,22 @@ class Requirement(Wire, frozen=True):
                 return actual > bound if self.operator == "Gt" else actual < bound
         return False
 
+    @property
+    def fault(self) -> str:
+        """Why it has no meaning. Empty if it has one."""
+        match self.operator:
+            case "Exists" | "DoesNotExist":
+                return ""
+            case "In" | "NotIn":
+                return "" if self.values else f"{self.operator} on {self.key!r} needs at least one value."
+            case "Gt" | "Lt":
+                return (
+                    ""
+                    if len(self.values) == 1
+                    else f"{self.operator} on {self.key!r} needs exactly one value."
+                )
+        return f"{self.operator!r} is not an operator of selectors."
+
     def __str__(self) -> str:
         if self.operator in ("Exists", "DoesNotExist"):
             return self.key if self.operator == "Exists" else f"!{self.key}"

@@ -35,7 +35,7 @@ class LiveDiffs:
     def absorb(self, event: NodeEvent) -> None:
         match event:
             case Arrived(nodes):
-                for node in nodes:
+                for node in nodes.values():
                     if self.nodes.get(node.name) != node:
                         self.nodes[node.name] = node
                         self._replan([node.name])

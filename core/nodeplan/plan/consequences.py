@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from nodeplan.backend.errors import BackendError
 from nodeplan.cluster.state import Workloads
 from nodeplan.kube.node import Node
 from nodeplan.nodes.diff import Plan
+from nodeplan.scheduling.assessment import assess, could_matter
 from nodeplan.scheduling.fit import MalformedPodSpec, fit
-from nodeplan.scheduling.impact import NO_IMPACT, Impact, assess, could_matter, unknown_impact
+from nodeplan.scheduling.impact import NO_IMPACT, Impact
 
 if TYPE_CHECKING:
     from nodeplan.manifests.manifest import Manifest, ObjectKey
@@ -20,7 +20,7 @@ def nodes_after(plan: Plan, nodes: Mapping[str, Node]) -> dict[str, Node]:
 
 
 def headline(impact: Impact) -> str:
-    return impact.summary if impact.summary.startswith("Impact") else f"Impact: {impact.summary}"
+    return impact.headline
 
 
 async def judge_impact(
@@ -30,11 +30,7 @@ async def judge_impact(
     changed = await asyncio.to_thread(_changed, plan)
     if not changed:
         return NO_IMPACT
-    try:
-        workloads = await read_workloads()
-    except BackendError as error:
-        return unknown_impact(str(error), nodes, changed)
-    return await asyncio.to_thread(assess, nodes, changed, workloads)
+    return await asyncio.to_thread(assess, (await read_workloads()).with_nodes(nodes), changed)
 
 
 def unfit_workloads(manifests: Iterable["Manifest"], nodes: Collection[Node]) -> dict["ObjectKey", str]:

@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.constraints import NAME_FIELD, PodSpec, Term
+from nodeplan.kube.constraints import NAME_FIELD, Term
 from nodeplan.kube.node import Effect, Node
+from nodeplan.kube.pod_spec import NodeChoice
 from nodeplan.text import counted, listed, suggestion
 
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
-_FIELDS = [field.encode_name for field in msgspec.structs.fields(PodSpec)]
+_FIELDS = [field.encode_name for field in msgspec.structs.fields(NodeChoice)]
 _DEEPEST = 10
 """Levels from a pod's spec to the values of a node affinity, with some to spare."""
 
@@ -47,11 +48,11 @@ def fit(pod_spec: Mapping[str, Any], nodes: Iterable[Node], *, daemon: bool = Fa
     return Fit(accepted, {reason: tuple(names) for reason, names in commonest_first})
 
 
-def _parsed(pod_spec: object) -> PodSpec:
+def _parsed(pod_spec: object) -> NodeChoice:
     if isinstance(pod_spec, Mapping):
         pod_spec = {name: pod_spec.get(name) for name in _FIELDS}
     try:
-        spec = msgspec.convert(_without_nulls(pod_spec, _DEEPEST), PodSpec)
+        spec = msgspec.convert(_without_nulls(pod_spec, _DEEPEST), NodeChoice)
     except msgspec.ValidationError as error:
         raise MalformedPodSpec(f"The pod's spec is malformed: {str(error).replace('$.', '')}.") from error
     if faults := list(dict.fromkeys(_faults(spec))):
@@ -72,10 +73,10 @@ def _unknown(what: str, word: str, known: Iterable[str]) -> str:
     return f"unknown {what} {word!r}: use {', '.join(known)}.{suggestion(word, known)}"
 
 
-def _faults(spec: PodSpec) -> Iterator[str]:
+def _faults(spec: NodeChoice) -> Iterator[str]:
     """What the API server would refuse, and would otherwise pass here for a pod that fits nowhere."""
     for toleration in spec.tolerations:
-        if toleration.operator not in ("", "Equal", "Exists"):
+        if toleration.operator not in ("", "Equal", "Exists") and not toleration.compares:
             yield _unknown("toleration operator", toleration.operator, ("Equal", "Exists"))
         elif not toleration.key and toleration.operator != "Exists":
             yield "a toleration with no key needs the operator Exists."
@@ -87,13 +88,10 @@ def _faults(spec: PodSpec) -> Iterator[str]:
 
 def _term_faults(term: Term) -> Iterator[str]:
     for requirement in term.requirements:
-        operator, count = requirement.operator, len(requirement.values)
-        if operator not in _OPERATORS:
-            yield _unknown("node affinity operator", operator, _OPERATORS)
-        elif operator in ("In", "NotIn") and not count:
-            yield f"{operator} on {requirement.key!r} needs at least one value."
-        elif operator in ("Gt", "Lt") and count != 1:
-            yield f"{operator} on {requirement.key!r} needs exactly one value."
+        if requirement.operator not in _OPERATORS:
+            yield _unknown("node affinity operator", requirement.operator, _OPERATORS)
+        elif requirement.fault:
+            yield requirement.fault
     for requirement in term.match_fields:
         if requirement.key != NAME_FIELD:
             yield f"matchFields takes only {NAME_FIELD}, not {requirement.key!r}."

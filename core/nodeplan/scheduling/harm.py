@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -65,7 +64,7 @@ class WorkloadImpact:
         return f"{self.workload}: {pods} on {nodes} {_timed(self.outcome, soonest)}: {self.reason}"
 
 
-class BrokenBudget(NamedTuple):
+class BrokenBudget(Struct, frozen=True, order=True):
     budget: str
     """`namespace/name`."""
     allowed: int
@@ -79,7 +78,7 @@ class BrokenBudget(NamedTuple):
         )
 
 
-class DaemonGain(NamedTuple):
+class DaemonGain(Struct, frozen=True, order=True):
     workload: str
     nodes: tuple[str, ...]
 
@@ -87,7 +86,7 @@ class DaemonGain(NamedTuple):
         return f"{self.workload} would start on {counted(len(self.nodes), 'more node')}: {listed(self.nodes)}"
 
 
-class LostVolume(NamedTuple):
+class LostVolume(Struct, frozen=True, order=True):
     volume: str
     claim: str
     """`namespace/name`, or empty if it is not bound."""
@@ -96,3 +95,28 @@ class LostVolume(NamedTuple):
     def __str__(self) -> str:
         claim = f" (claim {self.claim})" if self.claim else ""
         return f"Volume {self.volume}{claim} would match no node: it needs {self.affinity}"
+
+
+class StrandedWorkload(Struct, frozen=True, order=True):
+    """One that has no pod now, and would have no node for its next."""
+
+    kind: str
+    namespace: str
+    name: str
+    reason: str
+
+    @property
+    def workload(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.workload} is stranded: {self.reason}"
+
+
+class StayingPods(Struct, frozen=True, order=True):
+    """Those that do not tolerate a node's new NoSchedule taint, which evicts nothing."""
+
+    node: str
+    taint: str
+    pods: tuple[str, ...]
+    """Each `namespace/name`."""

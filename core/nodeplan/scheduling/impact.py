@@ -1,39 +1,41 @@
-"""The impact of a plan: the harm that it does to pods, and never harm that was there already."""
+"""The impact of a plan, as plain data: the harm that it does to pods, and never harm that was there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from operator import attrgetter
+from collections.abc import Iterator
 from typing import Any
 
-from nodeplan.cluster.pods import Pod
-from nodeplan.cluster.state import Workloads
-from nodeplan.kube.constraints import barring_taints
-from nodeplan.kube.node import Node
-from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, VOLUMES, Resource
+from msgspec import Struct, to_builtins
+
+from nodeplan.kube.resources import (
+    CRON_JOBS,
+    DAEMON_SETS,
+    DEPLOYMENTS,
+    DISRUPTION_BUDGETS,
+    STATEFUL_SETS,
+    VOLUMES,
+    Resource,
+)
 from nodeplan.scheduling.harm import (
     BrokenBudget,
     DaemonGain,
     LostVolume,
     Outcome,
     PodImpact,
+    StayingPods,
+    StrandedWorkload,
     WorkloadImpact,
 )
-from nodeplan.scheduling.pod_impact import Judge
-from nodeplan.text import counted, listed
+from nodeplan.scheduling.room import Room, Verdict
+from nodeplan.text import counted
 
-_NEVER_JUDGED = (
-    "Capacity, inter-pod affinity, topology spread and selectors inside custom resources are not judged."
-)
-_UNREAD = {
-    DAEMON_SETS: "DaemonSets could not be read, so their node affinity and gains are not judged",
-    DISRUPTION_BUDGETS: "Disruption budgets could not be read, so they are not judged",
-    VOLUMES: "Volumes could not be read, so their node affinity is not judged",
-}
+IDLE_KINDS = (CRON_JOBS, DEPLOYMENTS, STATEFUL_SETS)
+"""The kinds that are checked even while they have no pod."""
+_MAY_HIDE_HARM = {kind.plural for kind in (DAEMON_SETS, VOLUMES, *IDLE_KINDS)}
 
 
-@dataclass(frozen=True, slots=True)
-class Impact:
+class Impact(Struct, frozen=True, omit_defaults=True):
+    """The default has nothing to report."""
+
     known: bool = True
     cause: str = ""
     """Why it is not known."""
@@ -42,31 +44,100 @@ class Impact:
     budgets: tuple[BrokenBudget, ...] = ()
     gains: tuple[DaemonGain, ...] = ()
     volumes: tuple[LostVolume, ...] = ()
-    not_judged: tuple[str, ...] = ()
-    unread: frozenset[Resource] = frozenset()
-    """The kinds other than pods that could not be read."""
+    stranded_workloads: tuple[StrandedWorkload, ...] = ()
+    staying: tuple[StayingPods, ...] = ()
+    room: Room = Room()
+    not_checked: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    """The kinds other than pods that could not be read, as RBAC names them."""
+    could_hurt: bool = False
+    """False where the plan only opens nodes."""
     may_hide_harm: bool = False
     """Whether something that could not be read might be hurt."""
 
     @property
+    def is_empty(self) -> bool:
+        return self == Impact()
+
+    @property
+    def not_judged(self) -> tuple[str, ...]:
+        return self.not_checked
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.room.verdict
+
+    @property
     def needs_consent(self) -> bool:
-        return self.may_hide_harm or any(pod.outcome.disrupts for pod in self.pods)
+        return (
+            self.may_hide_harm
+            or bool(self.stranded_workloads)
+            or any(pod.outcome.disrupts for pod in self.pods)
+        )
+
+    @property
+    def harms(self) -> list[str]:
+        """A sentence for each thing that needs consent."""
+        return self.harms_beyond(Impact(unread=self.unread))
+
+    def harms_beyond(self, reviewed: "Impact") -> list[str]:
+        """The harms that consent to `reviewed` does not cover. A pod is known by its name."""
+        stranded = {pod.pod for pod in reviewed.pods if pod.outcome.disrupts}
+        deleted = {pod.pod for pod in reviewed.pods if pod.after_seconds is not None}
+        workloads = {it.workload for it in reviewed.stranded_workloads}
+        return [
+            *(
+                str(pod)
+                for pod in self.pods
+                if pod.outcome.disrupts
+                and pod.pod not in (stranded if pod.after_seconds is None else deleted)
+            ),
+            *(str(it) for it in self.stranded_workloads if it.workload not in workloads),
+            *self._unchecked_since(reviewed),
+        ]
+
+    def _unchecked_since(self, reviewed: "Impact") -> Iterator[str]:
+        if not reviewed.known and reviewed.may_hide_harm:
+            return
+        if not self.known:
+            if self.may_hide_harm:
+                yield f"The pods cannot be checked: {' '.join(self.cause.split())}"
+            return
+        lost = [kind for kind in self.unread if kind in _MAY_HIDE_HARM and kind not in reviewed.unread]
+        if self.may_hide_harm and not reviewed.may_hide_harm:
+            lost = lost or list(self.unread)
+        if lost and self.could_hurt:
+            yield f"Harm cannot be ruled out, since {', '.join(lost)} cannot be read"
 
     @property
     def summary(self) -> str:
         if not self.known:
             return f"Impact unknown: {' '.join(self.cause.split())}"
-        counts = Counter(pod.outcome for pod in self.pods)
-        parts = [
-            f"{counted(counts[outcome], 'pod')} {outcome.words}" for outcome in Outcome if counts[outcome]
-        ]
-        if self.budgets:
-            parts.append(f"{counted(len(self.budgets), 'disruption budget')} broken")
-        if self.volumes:
-            parts.append(f"{counted(len(self.volumes), 'volume')} left with no node")
+        found = ", ".join(self._findings())
         if self.may_hide_harm:
-            return f"Impact partly unknown: {', '.join(parts) or 'no harm found in what could be read'}"
-        return ", ".join(parts) or "No pod is hurt"
+            return f"Impact partly unknown: {found or 'no harm found in what could be read'}"
+        return found or "No pod is hurt"
+
+    @property
+    def headline(self) -> str:
+        line = self.summary if self.may_hide_harm or not self.known else f"Impact: {self.summary}"
+        if staying := len({pod for group in self.staying for pod in group.pods}):
+            verbs = "does not tolerate a new taint and stays", "do not tolerate a new taint and stay"
+            line += f"; {counted(staying, 'pod')} {verbs[staying > 1]}"
+        return line
+
+    def _findings(self) -> Iterator[str]:
+        counts = Counter(pod.outcome for pod in self.pods)
+        yield from (f"{counted(counts[it], 'pod')} {it.words}" for it in Outcome if counts[it])
+        if self.stranded_workloads:
+            yield f"{counted(len(self.stranded_workloads), 'idle workload')} stranded"
+        if self.budgets:
+            yield f"{counted(len(self.budgets), 'disruption budget')} broken"
+        if self.volumes:
+            yield f"{counted(len(self.volumes), 'volume')} left with no node"
+        # A drain's evictions are no outcome, and "No pod is hurt" must not stand above "no room".
+        if not counts and (self.verdict is not Verdict.FITS or self.room.preempted or self.room.lost):
+            yield f"{counted(self.room.moving + len(self.room.lost), 'pod')} displaced"
 
     def by_workload(self) -> list[WorkloadImpact]:
         """One entry for each workload and outcome, worst outcome first."""
@@ -90,119 +161,22 @@ class Impact:
             for pod in self.pods
         ]
 
-        def listing(resource: Resource, found: Iterable[BrokenBudget | DaemonGain | LostVolume]) -> Any:
-            return [one._asdict() for one in found] if self.known and resource not in self.unread else None
+        def listing(found: tuple[Struct, ...], *sources: Resource) -> Any:
+            is_whole = self.known and not any(kind.plural in self.unread for kind in sources)
+            return to_builtins(list(found)) if found or is_whole else None
 
         return {
             "impact": pods if self.known else None,
-            "broken_budgets": listing(DISRUPTION_BUDGETS, self.budgets),
-            "daemon_gains": listing(DAEMON_SETS, self.gains),
-            "lost_volumes": listing(VOLUMES, self.volumes),
+            "broken_budgets": listing(self.budgets, DISRUPTION_BUDGETS),
+            "daemon_gains": listing(self.gains, DAEMON_SETS),
+            "lost_volumes": listing(self.volumes, VOLUMES),
+            "stranded_workloads": listing(self.stranded_workloads, *IDLE_KINDS),
+            "staying_pods": listing(self.staying),
             "impact_summary": self.summary,
-            "not_judged": list(self.not_judged),
+            "not_judged": list(self.not_checked),
             "needs_consent": self.needs_consent,
+            **self.room.as_json(),
         }
 
 
 NO_IMPACT = Impact()
-"""Of a plan in which no change could matter."""
-
-
-def _barring(node: Node) -> set[tuple[str, str, str]]:
-    return {(taint.key, taint.value, taint.effect) for taint in barring_taints(node)}
-
-
-def could_matter(before: Node, after: Node) -> bool:
-    """Whether pods are worth reading. Any label can matter: a new one may fail a NotIn or DoesNotExist."""
-    return before.labels != after.labels or _barring(before) != _barring(after)
-
-
-def _could_hurt(before: Node, after: Node) -> bool:
-    return before.labels != after.labels or not _barring(after) <= _barring(before)
-
-
-def unknown_impact(cause: str, nodes: Mapping[str, Node], changed: Mapping[str, Node]) -> Impact:
-    """For when pods cannot be read. Only a plan that merely lifts taints is then known to be harmless."""
-    risky = any(_could_hurt(nodes[name], after) for name, after in changed.items() if name in nodes)
-    return Impact(known=False, cause=cause, may_hide_harm=risky)
-
-
-def assess(nodes: Mapping[str, Node], changed: Mapping[str, Node], workloads: Workloads) -> Impact:
-    """`nodes` is the whole cluster now, and `changed` the nodes that the plan touches, as it leaves them."""
-    changed = {
-        name: after for name, after in changed.items() if name in nodes and could_matter(nodes[name], after)
-    }
-    if not changed:
-        return NO_IMPACT
-    judge = Judge(nodes, changed, workloads)
-    hurt: dict[Outcome, list[PodImpact]] = {outcome: [] for outcome in Outcome}
-    deleted = []
-    for pod in workloads.pods:
-        if verdict := judge.verdict(pod):
-            outcome, after_seconds = verdict.outcome, verdict.after_seconds
-            hurt[outcome].append(
-                PodImpact(pod.full_name, pod.node, pod.workload, outcome, after_seconds, verdict.reason)
-            )
-            if pod.ready and after_seconds is not None:
-                deleted.append(pod)
-    relabelled = {name for name, after in changed.items() if after.labels != nodes[name].labels}
-    daemons = [pod for pod in workloads.pods if pod.is_daemon and pod.node in changed]
-    return Impact(
-        pods=tuple(pod for pods in hurt.values() for pod in sorted(pods, key=attrgetter("pod"))),
-        budgets=_broken_budgets(deleted, workloads),
-        gains=tuple(_gains(judge, daemons, workloads)),
-        volumes=tuple(_lost_volumes(judge, workloads)),
-        not_judged=tuple(_not_judged(daemons, workloads)),
-        unread=frozenset(workloads.unread),
-        may_hide_harm=(DAEMON_SETS in workloads.unread and any(pod.node in relabelled for pod in daemons))
-        or (VOLUMES in workloads.unread and _may_strand_claims(judge, relabelled, workloads.pods)),
-    )
-
-
-def _broken_budgets(deleted: Iterable[Pod], workloads: Workloads) -> tuple[BrokenBudget, ...]:
-    lost = Counter(budget for pod in deleted for budget in workloads.budgets.covering(pod))
-    return tuple(
-        sorted(
-            BrokenBudget(budget.full_name, budget.allowed, count)
-            for budget, count in lost.items()
-            if count > budget.allowed
-        )
-    )
-
-
-def _gains(judge: Judge, daemons: Iterable[Pod], workloads: Workloads) -> Iterator[DaemonGain]:
-    # A pod that outlived a NoSchedule taint is still there when the taint is lifted.
-    occupied: dict[str, int] = defaultdict(int)
-    for pod in daemons:
-        occupied[pod.workload] |= judge.before.bits[pod.node]
-    for workload, template in sorted(workloads.daemon_sets.items()):
-        if (
-            gained := judge.after.accepting(template)
-            & ~judge.before.accepting(template)
-            & ~occupied[workload]
-        ):
-            yield DaemonGain(workload, tuple(sorted(node.name for node in judge.after.members(gained))))
-
-
-def _lost_volumes(judge: Judge, workloads: Workloads) -> Iterator[LostVolume]:
-    for volume in workloads.volumes:
-        if judge.before.matching(volume.affinity) and not judge.after.matching(volume.affinity):
-            yield LostVolume(volume.name, volume.claim, str(volume.affinity))
-
-
-def _may_strand_claims(judge: Judge, relabelled: Iterable[str], pods: Iterable[Pod]) -> bool:
-    """An unseen volume may tie a pod to any one node that accepts it, by any label."""
-    touched = sum(judge.before.bits[name] for name in relabelled)
-    return any(
-        judge.before.accepting(constraints) & (touched | ~judge.after.accepting(constraints))
-        for constraints in {pod.constraints for pod in pods if pod.claims}
-    )
-
-
-def _not_judged(daemons: Sequence[Pod], workloads: Workloads) -> Iterator[str]:
-    for resource, cause in workloads.unread.items():
-        yield f"{_UNREAD[resource]}: {cause}"
-    missing = sorted({pod.workload for pod in daemons} - workloads.daemon_sets.keys())
-    if missing and DAEMON_SETS not in workloads.unread:
-        yield f"The node affinity of {listed(missing)} is not judged: only the pods were found."
-    yield _NEVER_JUDGED

@@ -112,6 +112,10 @@ class NodeIndex:
         return list(slots.values())
 
     def _find_barred(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+        if any(toleration.compares for toleration in tolerations):
+            tolerates = Constraints(tolerations=tolerations).tolerates
+            barred = (node for node in self._nodes if not all(map(tolerates, barring_taints(node))))
+            return _union(self.bits[node.name] for node in barred)
         patterns = [toleration.pattern for toleration in tolerations]
         return _union(
             slot[_ANY_TAINT] & ~_union(slot[pattern] for pattern in patterns if pattern in slot)

@@ -6,20 +6,32 @@ from functools import cache
 from msgspec import Struct
 
 from nodeplan.cluster.pods import NO_OWNER, Pod
-from nodeplan.cluster.state import Volume, Workloads
-from nodeplan.kube.constraints import ANY_NO_SCHEDULE, Constraints, Toleration
+from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.storage import VOLUME_KIND
+from nodeplan.cluster.workloads import Workload
+from nodeplan.kube.constraints import ANY_NO_SCHEDULE, Affinity, Constraints, Term, Toleration
+from nodeplan.kube.needs import Needs
 from nodeplan.kube.node import Effect, Node, Taint
+from nodeplan.kube.selectors import Requirement
 from nodeplan.scheduling.harm import Outcome
 from nodeplan.scheduling.node_index import NodeIndex, NodeSet
 from nodeplan.text import counted
 
 _NOWHERE = "no node would accept its replacement"
+_KUBELET = "it runs there until its kubelet restarts"
 
 
-class Verdict(Struct, frozen=True, gc=False):
+class Harm(Struct, frozen=True, gc=False):
     outcome: Outcome
     after_seconds: int | None
     reason: str
+
+
+class _Tie(Struct, frozen=True, cache_hash=True):
+    """Something besides a pod's own selectors that keeps it to some nodes."""
+
+    nodes: Affinity
+    refusal: str
 
 
 class _TaintChange(Struct, frozen=True, cache_hash=True):
@@ -30,28 +42,29 @@ class _TaintChange(Struct, frozen=True, cache_hash=True):
 
 
 class _Prospects(Struct, frozen=True, gc=False):
-    """What the change means for all pods with the same constraints and volumes, wherever they run."""
+    """What the change means for all pods with the same constraints and ties, wherever they run."""
 
-    room: NodeSet
-    """The nodes that would take a replacement afterwards."""
+    feasible_nodes: NodeSet
+    """The nodes that would accept a replacement afterwards, full or not."""
     closed: NodeSet
-    """Those that would have taken one before, and no longer do."""
+    """Those that would have accepted one before, and no longer do."""
     deselected: NodeSet
-    stranded: Verdict | None
+    last_refusal: str
+    """Why the last of them refuses. Empty unless there was a node before, and is none afterwards."""
 
 
 def _evicting_taints(node: Node) -> tuple[Taint, ...]:
-    # Without `timeAdded`, nodes with the same taints are judged once.
+    # Without `timeAdded`, nodes with the same taints are checked once.
     taints = (taint for taint in node.taints if taint.effect == Effect.NO_EXECUTE)
     return tuple(Taint(taint.key, taint.effect, taint.value) for taint in taints)
 
 
-def _new_eviction(tolerations: tuple[Toleration, ...], change: _TaintChange) -> Verdict | None:
+def _new_eviction(tolerations: tuple[Toleration, ...], change: _TaintChange) -> Harm | None:
     constraints = Constraints(tolerations=tolerations)
     before, after = constraints.eviction(change.before), constraints.eviction(change.after)
     if after is None or (before is not None and before.after_seconds <= after.after_seconds):
         return None
-    return Verdict(Outcome.EVICTED, after.after_seconds, str(after))
+    return Harm(Outcome.EVICTED, after.after_seconds, str(after))
 
 
 def _staying(template: Constraints) -> Constraints:
@@ -59,26 +72,39 @@ def _staying(template: Constraints) -> Constraints:
     return template.tolerating(ANY_NO_SCHEDULE)
 
 
-def _adding(verdict: Verdict, note: str) -> Verdict:
-    return Verdict(verdict.outcome, verdict.after_seconds, f"{verdict.reason}; {note}")
+def _adding(harm: Harm, note: str) -> Harm:
+    return Harm(harm.outcome, harm.after_seconds, f"{harm.reason}; {note}")
 
 
-def _refusal(constraints: Constraints, volumes: tuple[Volume, ...], node: Node) -> str:
-    for volume in volumes:
-        if not volume.affinity.matches(node):
-            return f"node affinity {volume.affinity} of volume {volume.name} does not match"
-    return constraints.refusal(node)
+def _topology_ties(needs: Needs) -> tuple[_Tie, ...]:
+    return tuple(
+        _Tie(Affinity((Term((Requirement(key, "Exists"),)),)), f"the topology key {key} is missing")
+        for key in needs.topology_keys
+    )
 
 
-class Judge:
+def _refusal(constraints: Constraints, ties: tuple[_Tie, ...], node: Node) -> str:
+    return next((tie.refusal for tie in ties if not tie.nodes.matches(node)), "") or constraints.refusal(node)
+
+
+class NodeChange:
     """Answers are remembered by constraints, which pods share, so a pod costs a few look-ups."""
 
-    def __init__(self, nodes: Mapping[str, Node], changed: Mapping[str, Node], workloads: Workloads) -> None:
+    def __init__(self, state: ClusterState, changed: Mapping[str, Node]) -> None:
+        nodes = state.nodes
         self.before = NodeIndex(list(nodes.values()))
         self.after = NodeIndex([changed.get(name, node) for name, node in nodes.items()])
+        self.daemon_sets = {
+            name: workload.constraints
+            for name, workload in state.workloads.items()
+            if workload.kind == "DaemonSet" and not workload.needs.unreadable
+        }
         self._changed = changed
-        self._daemon_sets = workloads.daemon_sets
-        self._volumes = {volume.claim: volume for volume in workloads.volumes if volume.claim}
+        self._volumes = {
+            it.claim: _Tie(it.affinity, f"node affinity {it.affinity} of volume {it.name} does not match")
+            for it in state.of(VOLUME_KIND).values()
+            if it.claim and it.affinity
+        }
         self._taint_changes: dict[str, _TaintChange] = {}
         distinct: dict[_TaintChange, _TaintChange] = {}
         for name, node in changed.items():
@@ -88,60 +114,79 @@ class Judge:
         self._new_eviction = cache(_new_eviction)
         self._staying = cache(_staying)
         self._adding = cache(_adding)
+        self._topology_ties = cache(_topology_ties)
         self._prospects = cache(self._find_prospects)
 
-    def verdict(self, pod: Pod) -> Verdict | None:
+    def harm_to(self, pod: Pod) -> Harm | None:
         """None if the change does the pod no new harm."""
+        constraints = pod.needs.constraints
         change = self._taint_changes.get(pod.node)
-        evicted = None if change is None else self._new_eviction(pod.constraints.tolerations, change)
-        volumes = self._volumes_of(pod) if pod.claims else ()
+        evicted = None if change is None else self._new_eviction(constraints.tolerations, change)
+        ties = self._topology_ties(pod.needs)
+        if pod.claims:
+            ties += self._volume_ties(pod.namespace, pod.claims)
         if pod.is_daemon:
-            return self._daemon_verdict(pod, volumes, evicted) if pod.node in self._changed else None
-        prospects = self._prospects(pod.constraints, volumes)
-        if evicted is None:
-            return prospects.stranded or self._misplaced(pod, prospects)
-        if not pod.controller_kind:
-            evicted = self._adding(evicted, NO_OWNER)
-        return evicted if prospects.room else self._adding(evicted, _NOWHERE)
+            return self._harm_to_daemon(pod, ties, evicted) if pod.node in self._changed else None
+        prospects = self._prospects(constraints, ties)
+        if evicted is not None:
+            if pod.controller is None:
+                evicted = self._adding(evicted, NO_OWNER)
+            return evicted if prospects.feasible_nodes else self._adding(evicted, _NOWHERE)
+        if prospects.last_refusal:
+            stranded = Harm(Outcome.STRANDED, None, f"{_NOWHERE}: {prospects.last_refusal}")
+            return self._adding(stranded, _KUBELET) if self._is_deselected(pod, prospects) else stranded
+        return self._misplaced(pod, prospects)
 
-    def _daemon_verdict(
-        self, pod: Pod, volumes: tuple[Volume, ...], evicted: Verdict | None
-    ) -> Verdict | None:
+    def stranding_of(self, workload: Workload) -> str:
+        """Why no node would accept its next pod. Empty if one would, or if none does now."""
+        first_claims = (f"{template}-{workload.name}-0" for template in workload.claim_templates)
+        ties = self._volume_ties(workload.namespace, (*workload.claims, *first_claims))
+        refusal = self._prospects(
+            workload.constraints, self._topology_ties(workload.needs) + ties
+        ).last_refusal
+        return refusal and f"no node would accept its next pod: {refusal}"
+
+    def _harm_to_daemon(self, pod: Pod, ties: tuple[_Tie, ...], evicted: Harm | None) -> Harm | None:
         """Taints evict by the pod's own tolerations. The rest follows the template, on this node alone."""
-        template = self._daemon_sets.get(pod.workload, pod.constraints)
+        template = self.daemon_sets.get(pod.workload, pod.constraints)
         node, bit = self._changed[pod.node], self.before.bits[pod.node]
-        staying, prospects = self._staying(template), self._prospects(template, volumes)
+        staying, prospects = self._staying(template), self._prospects(template, ties)
         removed = bit & self._prospects(staying, ()).closed
         if evicted is not None:
             if removed and evicted.after_seconds:
                 reason = f"{evicted.reason}, but its DaemonSet removes it at once: {staying.refusal(node)}"
-                evicted = Verdict(Outcome.EVICTED, 0, reason)
-            return evicted if bit & prospects.room else self._adding(evicted, _NOWHERE)
+                evicted = Harm(Outcome.EVICTED, 0, reason)
+            return evicted if bit & prospects.feasible_nodes else self._adding(evicted, _NOWHERE)
         if removed:
-            return Verdict(Outcome.DAEMON_REMOVED, 0, staying.refusal(node))
+            return Harm(Outcome.DAEMON_REMOVED, 0, staying.refusal(node))
         if bit & prospects.closed:
-            reason = f"its node would not accept its replacement: {_refusal(template, volumes, node)}"
-            return Verdict(Outcome.STRANDED, None, reason)
+            reason = f"its node would not accept its replacement: {_refusal(template, ties, node)}"
+            return Harm(Outcome.STRANDED, None, reason)
         return self._misplaced(pod, self._prospects(pod.constraints, ()))
 
-    def _misplaced(self, pod: Pod, prospects: _Prospects) -> Verdict | None:
-        if prospects.deselected and prospects.deselected & self.before.bits.get(pod.node, 0):
-            return Verdict(Outcome.MISPLACED, None, pod.constraints.mismatch(self._changed[pod.node]))
-        return None
+    def _is_deselected(self, pod: Pod, prospects: _Prospects) -> bool:
+        return bool(prospects.deselected and prospects.deselected & self.before.bits.get(pod.node, 0))
 
-    def _volumes_of(self, pod: Pod) -> tuple[Volume, ...]:
-        return tuple(filter(None, (self._volumes.get(f"{pod.namespace}/{claim}") for claim in pod.claims)))
+    def _misplaced(self, pod: Pod, prospects: _Prospects) -> Harm | None:
+        if not self._is_deselected(pod, prospects):
+            return None
+        # A kubelet that restarts admits its pods again, and fails those that do not select its node.
+        return Harm(
+            Outcome.MISPLACED, None, f"{pod.constraints.mismatch(self._changed[pod.node])}; {_KUBELET}"
+        )
 
-    def _find_prospects(self, constraints: Constraints, volumes: tuple[Volume, ...]) -> _Prospects:
+    def _volume_ties(self, namespace: str, claims: tuple[str, ...]) -> tuple[_Tie, ...]:
+        return tuple(filter(None, (self._volumes.get(f"{namespace}/{claim}") for claim in claims)))
+
+    def _find_prospects(self, constraints: Constraints, ties: tuple[_Tie, ...]) -> _Prospects:
         before, after = self.before.accepting(constraints), self.after.accepting(constraints)
-        for volume in volumes:
-            before &= self.before.matching(volume.affinity)
-            after &= self.after.matching(volume.affinity)
-        stranded = None
+        for tie in ties:
+            before &= self.before.matching(tie.nodes)
+            after &= self.after.matching(tie.nodes)
+        last_refusal = ""
         if before and not after:
             node, count = next(self.after.members(before)), before.bit_count()
             which = "the only node that did" if count == 1 else f"one of {counted(count, 'node')} that did"
-            reason = f"{_NOWHERE}: on {node.name}, {which}, {_refusal(constraints, volumes, node)}"
-            stranded = Verdict(Outcome.STRANDED, None, reason)
+            last_refusal = f"on {node.name}, {which}, {_refusal(constraints, ties, node)}"
         deselected = self.before.selected(constraints) & ~self.after.selected(constraints)
-        return _Prospects(after, before & ~after, deselected, stranded)
+        return _Prospects(after, before & ~after, deselected, last_refusal)

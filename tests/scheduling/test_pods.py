@@ -3,7 +3,7 @@ import pytest
 from nodeplan.backend.errors import Expired, Forbidden
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.listing import PAGE_SIZE
-from nodeplan.cluster.state import load_workloads
+from nodeplan.cluster.pods import list_pods
 from nodeplan.kube.resources import PODS
 from tests.support.workloads import pod_object, toleration
 
@@ -14,7 +14,7 @@ def daemon_pods(count):
 
 
 async def test_pods_share_equal_parts_across_pages():
-    pods = (await load_workloads(MockBackend(daemon_pods(PAGE_SIZE + 1)))).pods
+    pods = await list_pods(MockBackend(daemon_pods(PAGE_SIZE + 1)))
     assert len(pods) == PAGE_SIZE + 1
     assert len({(id(pod.constraints), id(pod.labels), id(pod.workload)) for pod in pods}) == 1
 
@@ -30,7 +30,7 @@ async def test_a_list_that_expires_part_way_is_started_again():
             return await super().list_page(resource, page_token=page_token, **options)
 
     backend = Expiring(daemon_pods(PAGE_SIZE + 1))
-    assert len((await load_workloads(backend)).pods) == PAGE_SIZE + 1
+    assert len(await list_pods(backend)) == PAGE_SIZE + 1
     assert backend.expired
 
 
@@ -39,7 +39,7 @@ async def test_unreadable_pods_are_an_error_and_never_an_empty_list(error):
     backend = MockBackend(daemon_pods(1))
     backend.fail("list", error, resource=PODS)
     with pytest.raises(type(error)):
-        await load_workloads(backend)
+        await list_pods(backend)
 
 
 @pytest.mark.parametrize(
@@ -52,5 +52,5 @@ async def test_unreadable_pods_are_an_error_and_never_an_empty_list(error):
     ],
 )
 async def test_a_pod_is_named_after_what_its_author_wrote(owner, workload):
-    (pod,) = (await load_workloads(MockBackend([pod_object("shop/one", "a", owner=owner)]))).pods
+    (pod,) = await list_pods(MockBackend([pod_object("shop/one", "a", owner=owner)]))
     assert pod.workload == workload

@@ -1,0 +1,89 @@
+"""How one kind of object is read: where it is served, what is decoded, and what is kept of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from nodeplan.backend.errors import BackendError
+from nodeplan.backend.replies import decode
+from nodeplan.cluster.listing import ListMetadata, Page
+from nodeplan.kube.node import Wire
+from nodeplan.kube.resources import Resource
+
+Item = TypeVar("Item")
+
+
+class Owner(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+    controller: bool = False
+    api_version: str = ""
+
+
+class Metadata(Wire, frozen=True):
+    name: str
+    namespace: str = "default"
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    labels: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+    deletion_timestamp: datetime | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def controller(self) -> Owner | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kind(Generic[Item]):
+    resource: Resource
+    shape: type[Any]
+    """A struct with `metadata`."""
+    keep: Callable[[Any], Item]
+    salvage: Callable[[bytes, str], Item] | None = None
+    """Makes an item of an object that does not have the shape, given the cause. Else the read fails."""
+
+    def key(self, metadata: Any) -> str:
+        return f"{metadata.namespace}/{metadata.name}" if self.resource.namespaced else str(metadata.name)
+
+    def read_page(self, reply: bytes) -> tuple[ListMetadata, dict[str, Item]]:
+        """The items by `name` or `namespace/name`."""
+        try:
+            page = decode(reply, Page[self.shape])  # type: ignore[name-defined]
+        except BackendError:
+            raw = decode(reply, Page[msgspec.Raw])
+            return raw.metadata, {key: item for key, _, item in (self.read(bytes(it)) for it in raw.items)}
+        return page.metadata, {self.key(wire.metadata): self.keep(wire) for wire in page.items}
+
+    def read(self, content: bytes) -> tuple[str, str, Item]:
+        """One object's key, resourceVersion and item."""
+        try:
+            wire = msgspec.json.decode(content, type=self.shape)
+        except msgspec.DecodeError as error:
+            metadata = decode(content, _Named).metadata
+            key, cause = self.key(metadata), f"{str(error).replace('$.', '')}."
+            if self.salvage is None:
+                raise BackendError(f"{self.resource.kind} {key} cannot be read: {cause}") from error
+            return key, metadata.resource_version, self.salvage(content, cause)
+        return self.key(wire.metadata), wire.metadata.resource_version, self.keep(wire)
+
+
+class _Name(Wire, frozen=True):
+    name: str
+    namespace: str = "default"
+    resource_version: str = ""
+
+
+class _Named(Wire, frozen=True):
+    metadata: _Name

@@ -1,0 +1,80 @@
+"""What a namespace adds to scheduling: its labels, its quotas and its claims on devices."""
+
+from typing import NamedTuple
+
+from msgspec import field
+
+from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.kube import resources
+from nodeplan.kube.constraints import Affinity
+from nodeplan.kube.node import Quantities, Wire
+from nodeplan.kube.quantity import parse_quantity
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+_COMPUTE = ("pods", "count/pods", "cpu", "memory", "ephemeral-storage", "requests.", "limits.", "hugepages-")
+
+
+class Quota(NamedTuple):
+    namespace: str
+    name: str
+    is_exceeded: bool
+    """Whether more is in use than it allows, so that a pod that goes may not be let in again."""
+    limits_pods: bool
+
+
+class DeviceClaim(NamedTuple):
+    is_allocated: bool
+    nodes: Affinity | None
+    users: int
+
+
+class _Namespace(Wire, frozen=True):
+    metadata: Metadata
+
+
+class _QuotaStatus(Wire, frozen=True):
+    hard: Quantities = {}
+    used: Quantities = {}
+
+
+class _Quota(Wire, frozen=True):
+    metadata: Metadata
+    spec: _QuotaStatus = field(default_factory=_QuotaStatus)
+    status: _QuotaStatus = field(default_factory=_QuotaStatus)
+
+
+def _quota(wire: _Quota) -> Quota:
+    hard, used = wire.status.hard | wire.spec.hard, wire.status.used
+    names = [name for name in hard if name.startswith(_COMPUTE) and name != "requests.storage"]
+    try:
+        is_exceeded = any(parse_quantity(used.get(name, 0)) > parse_quantity(hard[name]) for name in names)
+    except ValueError:
+        is_exceeded = True
+    return Quota(wire.metadata.namespace, wire.metadata.name, is_exceeded, bool(names))
+
+
+class _Allocation(Wire, frozen=True):
+    node_selector: Affinity | None = None
+
+
+class _DeviceStatus(Wire, frozen=True):
+    allocation: _Allocation | None = None
+    reserved_for: tuple[Wire, ...] = ()
+
+
+class _DeviceClaim(Wire, frozen=True):
+    metadata: Metadata
+    status: _DeviceStatus = _DeviceStatus()
+
+
+def _device_claim(wire: _DeviceClaim) -> DeviceClaim:
+    allocation = wire.status.allocation
+    nodes = allocation.node_selector if allocation else None
+    return DeviceClaim(allocation is not None, nodes, len(wire.status.reserved_for))
+
+
+NAMESPACE_LABELS_KIND: Kind[dict[str, str]] = Kind(
+    resources.NAMESPACES, _Namespace, lambda wire: wire.metadata.labels
+)
+QUOTA_KIND = Kind(resources.RESOURCE_QUOTAS, _Quota, _quota)
+DEVICE_CLAIM_KIND = Kind(resources.RESOURCE_CLAIMS, _DeviceClaim, _device_claim)

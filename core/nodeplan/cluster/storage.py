@@ -1,0 +1,235 @@
+"""Volumes, claims and drivers: as much of them as decides where a pod can run."""
+
+from typing import NamedTuple
+
+from msgspec import field
+
+from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.kube import resources
+from nodeplan.kube.constraints import NAME_FIELD, Affinity, Term
+from nodeplan.kube.node import Wire
+from nodeplan.kube.pod_spec import Disk
+from nodeplan.kube.selectors import Requirement
+
+ZONE_LABELS = {
+    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+"""Each with its current spelling."""
+EBS_DRIVER, GCE_DRIVER = "ebs.csi.aws.com", "pd.csi.storage.gke.io"
+_MIGRATED = {"kubernetes.io/aws-ebs": EBS_DRIVER, "kubernetes.io/gce-pd": GCE_DRIVER}
+_ANY_NAME = (Requirement(NAME_FIELD, "Exists"),)
+
+
+class Volume(NamedTuple):
+    name: str
+    affinity: Affinity | None
+    claim: str
+    """`namespace/name`, or empty if it is not bound."""
+    zones: tuple[tuple[str, tuple[str, ...]], ...]
+    """Its zone and region labels, each with the values that it allows."""
+    driver: str
+    handle: str
+    storage_class: str
+    is_free: bool
+
+
+class Claim(NamedTuple):
+    volume: str
+    """Empty until the binding is complete."""
+    is_prebound: bool
+    storage_class: str
+    selected_node: str
+    for_one_pod: bool
+    is_lost: bool
+    is_deleting: bool
+
+
+class StorageClass(NamedTuple):
+    driver: str
+    """Empty if it cannot make volumes."""
+    waits_for_pod: bool
+    topologies: Affinity | None
+    is_default: bool
+
+
+class Attachment(NamedTuple):
+    node: str
+    volume: str
+
+
+class _Annotations(Wire, frozen=True):
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
+    is_default: str = field(default="", name="storageclass.kubernetes.io/is-default-class")
+
+
+class _Metadata(Metadata, frozen=True):
+    annotations: _Annotations = _Annotations()
+
+
+class _Phase(Wire, frozen=True):
+    phase: str = ""
+
+
+class _VolumeAffinity(Wire, frozen=True):
+    required: Affinity | None = None
+
+
+class _ClaimReference(Wire, frozen=True):
+    namespace: str = ""
+    name: str = ""
+
+
+class _Csi(Wire, frozen=True):
+    driver: str = ""
+    volume_handle: str = ""
+
+
+class _VolumeSpec(Wire, frozen=True):
+    node_affinity: _VolumeAffinity = _VolumeAffinity()
+    claim_ref: _ClaimReference | None = None
+    storage_class_name: str = ""
+    csi: _Csi | None = None
+    aws_elastic_block_store: Disk | None = None
+    gce_persistent_disk: Disk | None = None
+
+
+class _Volume(Wire, frozen=True):
+    metadata: Metadata
+    spec: _VolumeSpec = _VolumeSpec()
+    status: _Phase = _Phase()
+
+
+def _by_labels_only(affinity: Affinity) -> Affinity:
+    """The scheduler checks a volume against a node's labels alone, so any `matchFields` holds."""
+    return Affinity(
+        tuple(Term(term.match_expressions, term.match_fields and _ANY_NAME) for term in affinity.terms)
+    )
+
+
+def _volume(wire: _Volume) -> Volume:
+    spec, labels = wire.spec, wire.metadata.labels
+    # A released volume keeps its old claim's name, which a new claim may have taken since.
+    is_released = wire.status.phase in ("Released", "Failed")
+    claim = None if is_released else spec.claim_ref
+    csi = spec.csi or _Csi()
+    if spec.aws_elastic_block_store:
+        csi = _Csi(EBS_DRIVER, spec.aws_elastic_block_store.volume_id)
+    elif spec.gce_persistent_disk:
+        csi = _Csi(GCE_DRIVER, spec.gce_persistent_disk.pd_name)
+    return Volume(
+        wire.metadata.name,
+        affinity=spec.node_affinity.required and _by_labels_only(spec.node_affinity.required),
+        claim=f"{claim.namespace}/{claim.name}" if claim else "",
+        zones=tuple((key, tuple(labels[key].split("__"))) for key in ZONE_LABELS if labels.get(key)),
+        driver=csi.driver,
+        handle=csi.volume_handle,
+        storage_class=spec.storage_class_name,
+        is_free=not (claim or is_released),
+    )
+
+
+class _ClaimSpec(Wire, frozen=True):
+    volume_name: str = ""
+    storage_class_name: str = ""
+    access_modes: tuple[str, ...] = ()
+
+
+class _Claim(Wire, frozen=True):
+    metadata: _Metadata
+    spec: _ClaimSpec = _ClaimSpec()
+    status: _Phase = _Phase()
+
+
+def _claim(wire: _Claim) -> Claim:
+    spec, annotations = wire.spec, wire.metadata.annotations
+    is_complete = annotations.bind_completed is not None or wire.status.phase == "Bound"
+    return Claim(
+        volume=spec.volume_name if is_complete else "",
+        is_prebound=bool(spec.volume_name),
+        storage_class=spec.storage_class_name,
+        selected_node=annotations.selected_node,
+        for_one_pod="ReadWriteOncePod" in spec.access_modes,
+        is_lost=wire.status.phase == "Lost",
+        is_deleting=wire.metadata.deletion_timestamp is not None,
+    )
+
+
+class _TopologyLabel(Wire, frozen=True):
+    key: str
+    values: tuple[str, ...] = ()
+
+
+class _Topology(Wire, frozen=True):
+    match_label_expressions: tuple[_TopologyLabel, ...] = ()
+
+
+class _StorageClass(Wire, frozen=True):
+    metadata: _Metadata
+    provisioner: str = ""
+    volume_binding_mode: str = ""
+    allowed_topologies: tuple[_Topology, ...] = ()
+
+
+def _storage_class(wire: _StorageClass) -> StorageClass:
+    terms = tuple(
+        Term(tuple(Requirement(it.key, "In", it.values) for it in topology.match_label_expressions))
+        for topology in wire.allowed_topologies
+    )
+    driver = _MIGRATED.get(wire.provisioner, wire.provisioner)
+    return StorageClass(
+        driver="" if driver == "kubernetes.io/no-provisioner" else driver,
+        waits_for_pod=wire.volume_binding_mode == "WaitForFirstConsumer",
+        topologies=Affinity(terms) if terms else None,
+        is_default=wire.metadata.annotations.is_default == "true",
+    )
+
+
+class _Allocatable(Wire, frozen=True):
+    count: int | None = None
+
+
+class _Driver(Wire, frozen=True):
+    name: str = ""
+    allocatable: _Allocatable = _Allocatable()
+
+
+class _Source(Wire, frozen=True):
+    persistent_volume_name: str = ""
+
+
+class _CsiSpec(Wire, frozen=True):
+    """The fields of a CSINode, a CSIDriver and a VolumeAttachment."""
+
+    drivers: tuple[_Driver, ...] | None = None
+    storage_capacity: bool = False
+    node_name: str = ""
+    source: _Source = _Source()
+
+
+class _CsiObject(Wire, frozen=True):
+    metadata: Metadata
+    spec: _CsiSpec = _CsiSpec()
+
+
+def _limits(wire: _CsiObject) -> dict[str, int]:
+    drivers = wire.spec.drivers or ()
+    return {it.name: it.allocatable.count for it in drivers if it.allocatable.count is not None}
+
+
+VOLUME_KIND = Kind(resources.VOLUMES, _Volume, _volume)
+CLAIM_KIND = Kind(resources.CLAIMS, _Claim, _claim)
+STORAGE_CLASS_KIND = Kind(resources.STORAGE_CLASSES, _StorageClass, _storage_class)
+VOLUME_LIMIT_KIND = Kind(resources.CSI_NODES, _CsiObject, _limits)
+"""For each node, the most volumes by driver."""
+TRACKS_CAPACITY_KIND: Kind[bool] = Kind(
+    resources.CSI_DRIVERS, _CsiObject, lambda it: it.spec.storage_capacity
+)
+ATTACHMENT_KIND: Kind[Attachment] = Kind(
+    resources.VOLUME_ATTACHMENTS,
+    _CsiObject,
+    lambda it: Attachment(it.spec.node_name, it.spec.source.persistent_volume_name),
+)

@@ -1,0 +1,134 @@
+"""The controllers that make pods, each with the template of the pods that it would make now."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from msgspec import Struct, field
+
+from nodeplan.backend.replies import decode
+from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.cluster.pods import Labels
+from nodeplan.kube import resources
+from nodeplan.kube.constraints import Constraints
+from nodeplan.kube.needs import Needs, needs_of
+from nodeplan.kube.node import Wire
+from nodeplan.kube.pod_spec import PodSpec
+from nodeplan.kube.resources import Resource
+
+
+class Workload(Struct, frozen=True, gc=False):
+    kind: str
+    namespace: str
+    name: str
+    labels: Labels = ()
+    """Of its template, as are `needs` and `claims`."""
+    needs: Needs = Needs()
+    claims: tuple[str, ...] = ()
+    claim_templates: tuple[str, ...] = ()
+    """A StatefulSet gives each pod the claim `<this name>-<the pod's name>`."""
+    replicas: int = 1
+    paused: bool = False
+    deleting: bool = False
+    revision: str = ""
+    """A StatefulSet's `controller-revision-hash` for the template."""
+    partition: int = 0
+    """A StatefulSet's pods with a lower ordinal keep their revision."""
+
+    def __str__(self) -> str:
+        """As its pods have it in `workload`."""
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    @property
+    def constraints(self) -> Constraints:
+        """With the tolerations that Kubernetes adds to its pods."""
+        return self.needs.spec.as_template(daemon=self.kind == "DaemonSet")
+
+
+class _Labelled(Wire, frozen=True):
+    name: str = ""
+    labels: dict[str, str] = {}
+
+
+class _Template(Wire, frozen=True):
+    metadata: _Labelled = field(default_factory=_Labelled)
+    spec: PodSpec | None = None
+
+
+class _ClaimTemplate(Wire, frozen=True):
+    metadata: _Labelled = field(default_factory=_Labelled)
+
+
+class _RollingUpdate(Wire, frozen=True):
+    partition: int = 0
+
+
+class _Strategy(Wire, frozen=True):
+    rolling_update: _RollingUpdate = _RollingUpdate()
+
+
+class _JobTemplate(Wire, frozen=True):
+    spec: "_Spec | None" = None
+
+
+class _Spec(Wire, frozen=True):
+    template: _Template = field(default_factory=_Template)
+    job_template: _JobTemplate | None = None
+    replicas: int = 1
+    paused: bool = False
+    update_strategy: _Strategy = _Strategy()
+    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
+
+
+class _Status(Wire, frozen=True):
+    update_revision: str = ""
+
+
+class _Head(Wire, frozen=True):
+    metadata: Metadata
+
+
+class _WireWorkload(_Head, frozen=True):
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = _Status()
+
+
+def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
+    """None for one that can make no pod: an old ReplicaSet, or a dump's object without a template."""
+    spec = wire.spec
+    template = ((spec.job_template and spec.job_template.spec) or spec).template
+    if template.spec is None or (kind == "ReplicaSet" and not spec.replicas):
+        return None
+    return Workload(
+        kind,
+        wire.metadata.namespace,
+        wire.metadata.name,
+        labels=tuple(template.metadata.labels.items()),
+        needs=needs_of(template.spec),
+        claims=template.spec.claims,
+        claim_templates=tuple(claim.metadata.name for claim in spec.volume_claim_templates),
+        replicas=spec.replicas,
+        paused=spec.paused,
+        deleting=wire.metadata.deletion_timestamp is not None,
+        revision=wire.status.update_revision,
+        partition=spec.update_strategy.rolling_update.partition,
+    )
+
+
+def _salvage(kind: str, content: bytes, cause: str) -> Workload:
+    metadata = decode(content, _Head).metadata
+    return Workload(kind, metadata.namespace, metadata.name, needs=Needs(unreadable=cause))
+
+
+WORKLOAD_KINDS: Mapping[Resource, Kind[Workload | None]] = {
+    resource: Kind(
+        resource, _WireWorkload, partial(_workload, resource.kind), partial(_salvage, resource.kind)
+    )
+    for resource in (
+        resources.DAEMON_SETS,
+        resources.DEPLOYMENTS,
+        resources.REPLICA_SETS,
+        resources.STATEFUL_SETS,
+        resources.JOBS,
+        resources.CRON_JOBS,
+    )
+}

@@ -1,0 +1,189 @@
+"""The fields of a pod's spec that the scheduler reads, as the API spells them."""
+
+from msgspec import field
+
+from nodeplan.kube.constraints import (
+    ADMITTED_TOLERATIONS,
+    ANY_NO_SCHEDULE,
+    DAEMON_TOLERATIONS,
+    HOST_NETWORK_TOLERATIONS,
+    Affinity,
+    Constraints,
+    Term,
+    Toleration,
+)
+from nodeplan.kube.node import Quantities, Wire
+from nodeplan.kube.selectors import LabelSelector, Requirement, as_requirements
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class Resources(Wire, frozen=True):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class Port(Wire, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Wire, frozen=True):
+    name: str = ""
+    resources: Resources = field(default_factory=Resources)
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Of an init container: it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class PreferredNodes(Wire, frozen=True):
+    weight: int = 1
+    preference: Term = Term()
+
+
+class NodeAffinity(Wire, frozen=True):
+    required: Affinity | None = field(default=None, name=_REQUIRED)
+    preferred: tuple[PreferredNodes, ...] = field(default=(), name=_PREFERRED)
+
+
+class PodAffinityTerm(Wire, frozen=True):
+    topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PreferredPods(Wire, frozen=True):
+    pod_affinity_term: PodAffinityTerm
+    weight: int = 1
+
+
+class PodAffinity(Wire, frozen=True):
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=_REQUIRED)
+    preferred: tuple[PreferredPods, ...] = field(default=(), name=_PREFERRED)
+
+
+class Affinities(Wire, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class SpreadConstraint(Wire, frozen=True):
+    topology_key: str = ""
+    max_skew: int = 1
+    when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+class ClaimSource(Wire, frozen=True):
+    claim_name: str = ""
+
+
+class Disk(Wire, frozen=True):
+    """What names a disk that is written into the pod, for each kind that cannot be shared."""
+
+    volume_id: str = field(default="", name="volumeID")
+    pd_name: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class _ClaimTemplateSpec(Wire, frozen=True):
+    storage_class_name: str | None = None
+
+
+class _ClaimTemplate(Wire, frozen=True):
+    spec: _ClaimTemplateSpec = _ClaimTemplateSpec()
+
+
+class Ephemeral(Wire, frozen=True):
+    volume_claim_template: _ClaimTemplate = _ClaimTemplate()
+
+
+class PodVolume(Wire, frozen=True):
+    name: str = ""
+    empty_dir: Wire | None = None
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Ephemeral | None = None
+    aws_elastic_block_store: Disk | None = None
+    gce_persistent_disk: Disk | None = None
+    iscsi: Disk | None = None
+    rbd: Disk | None = None
+
+    @property
+    def disk(self) -> Disk | None:
+        return self.aws_elastic_block_store or self.gce_persistent_disk or self.iscsi or self.rbd
+
+
+class DeviceRequest(Wire, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+    """Empty where each pod gets a claim of its own, from a template."""
+
+
+class _Gate(Wire, frozen=True):
+    name: str = ""
+
+
+class NodeChoice(Wire, frozen=True):
+    """The fields that choose a node whatever else runs there."""
+
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinities = Affinities()
+    tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+
+    @property
+    def selector(self) -> tuple[Requirement, ...]:
+        return as_requirements(self.node_selector)
+
+    @property
+    def required_affinity(self) -> Affinity | None:
+        return self.affinity.node_affinity.required
+
+    def as_template(self, *, daemon: bool) -> Constraints:
+        """What a pod made from this spec would ask, with what Kubernetes adds to it."""
+        if daemon:
+            added = DAEMON_TOLERATIONS + (HOST_NETWORK_TOLERATIONS if self.host_network else ())
+        else:
+            added = ADMITTED_TOLERATIONS + ((ANY_NO_SCHEDULE,) if self.node_name else ())
+        return Constraints(self.selector, self.required_affinity, self.tolerations + added, self.node_name)
+
+
+class PodSpec(NodeChoice, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: Quantities = {}
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
+    resource_claims: tuple[DeviceRequest, ...] = ()
+    priority: int = 0
+    priority_class_name: str = ""
+    preemption_policy: str = "PreemptLowerPriority"
+    runtime_class_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: tuple[_Gate, ...] = ()
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        sources = [volume.persistent_volume_claim for volume in self.volumes]
+        return tuple([source.claim_name for source in sources if source])

@@ -1,0 +1,53 @@
+"""The answer of a simulation as lines of text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nodeplan.scheduling.room import PodNote, Room, Verdict, WorkloadRoom
+from nodeplan.text import counted, listed
+
+_MOST_LINES = 10
+
+
+def capped(lines: Sequence[str], indent: str) -> Iterator[str]:
+    yield from (indent + line for line in lines[:_MOST_LINES])
+    if len(lines) > _MOST_LINES:
+        yield f"{indent}and {len(lines) - _MOST_LINES:,} more (-o json lists all)"
+
+
+def scheduler_message(reasons: Mapping[str, int]) -> str:
+    """As in a FailedScheduling event, which sorts the counts as text."""
+    return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
+
+
+def room_lines(room: Room) -> Iterator[str]:
+    yield f"Room: {room.summary}"
+    fitting = [it.workload for it in room.workloads if it.verdict is Verdict.FITS]
+    for workload in room.workloads:
+        if workload.verdict is not Verdict.FITS:
+            yield from _workload_lines(workload)
+    if fitting:
+        yield f"  fits: {listed(fitting)}"
+    said = {sentence for workload in room.workloads for sentence in workload.unknown}
+    yield from capped([f"Unknown: {it}" for it in room.unknown if it not in said], "  ")
+    yield from _notes("Preempted", room.preempted)
+    yield from _notes("May come back", room.returning)
+    yield from _notes("Not replaced", room.lost)
+    if room.autoscaler and room.verdict is not Verdict.FITS:
+        yield f"  An autoscaler may add nodes: {room.autoscaler}."
+    yield from (f"  {assumption}" for assumption in room.assumptions)
+
+
+def _workload_lines(workload: WorkloadRoom) -> Iterator[str]:
+    pods = counted(len(workload.pods), "pod")
+    if workload.pending:
+        pods = (
+            f"up to {workload.pending:,} of {pods} Pending" if len(workload.pods) > 1 else f"{pods} Pending"
+        )
+    yield f"  {workload.verdict.words}: {workload.workload}, {pods}"
+    yield from capped([*workload.short, *workload.unknown], "    ")
+    if workload.reasons:
+        yield f"    The scheduler would say: {scheduler_message(workload.reasons)}"
+
+
+def _notes(title: str, notes: Sequence[PodNote]) -> Iterator[str]:
+    return capped([f"{title}: {note}" for note in notes], "  ")

@@ -1,0 +1,204 @@
+"""Working out the impact of a change to nodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
+
+from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.storage import VOLUME_KIND
+from nodeplan.kube.constraints import CORDON, barring_taints
+from nodeplan.kube.node import Effect, Node, Taint
+from nodeplan.kube.resources import (
+    CRON_JOBS,
+    DAEMON_SETS,
+    DEPLOYMENTS,
+    DISRUPTION_BUDGETS,
+    PODS,
+    STATEFUL_SETS,
+    VOLUMES,
+)
+from nodeplan.scheduling.harm import (
+    BrokenBudget,
+    DaemonGain,
+    LostVolume,
+    Outcome,
+    PodImpact,
+    StayingPods,
+    StrandedWorkload,
+)
+from nodeplan.scheduling.impact import IDLE_KINDS, Impact
+from nodeplan.scheduling.pod_impact import NodeChange
+from nodeplan.scheduling.room import Room, Verdict
+from nodeplan.text import listed
+
+_NEVER_CHECKED = "Selectors inside custom resources are not checked."
+_UNREAD = {
+    DAEMON_SETS: "DaemonSets could not be read, so their node affinity and gains are not checked",
+    DISRUPTION_BUDGETS: "Disruption budgets could not be read, so they are not checked",
+    VOLUMES: "Volumes could not be read, so their node affinity is not checked",
+}
+IMPACT_KINDS = (PODS, *_UNREAD, CRON_JOBS, DEPLOYMENTS, STATEFUL_SETS)
+"""What `assess` reads of a state if no pod moves."""
+
+
+def _barring(node: Node) -> set[Taint]:
+    return {Taint(taint.key, taint.effect, taint.value) for taint in barring_taints(node)}
+
+
+def new_taints(before: Node, after: Node) -> set[Taint]:
+    """Those that keep pods away, with a cordon as one."""
+    return _barring(after) - _barring(before)
+
+
+def could_matter(before: Node, after: Node) -> bool:
+    """Whether pods are worth reading. Any label can matter: a new one may fail a NotIn or DoesNotExist."""
+    return before.labels != after.labels or _barring(before) != _barring(after)
+
+
+def mattering(nodes: Mapping[str, Node], changed: Mapping[str, Node]) -> dict[str, Node]:
+    return {name: node for name, node in changed.items() if name in nodes and could_matter(nodes[name], node)}
+
+
+def may_evict(nodes: Mapping[str, Node], changed: Mapping[str, Node]) -> bool:
+    return any(
+        taint.effect == Effect.NO_EXECUTE
+        for name, after in changed.items()
+        for taint in new_taints(nodes[name], after)
+    )
+
+
+def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection[str] = ()) -> Impact:
+    """`changed` has the nodes as the plan leaves them, and `evicted` the UIDs of the pods that it drains."""
+    nodes, evicted = state.nodes, frozenset(evicted)
+    changed = mattering(nodes, changed)
+    if not (changed or evicted):
+        return Impact()
+    relabelled = {name for name, after in changed.items() if after.labels != nodes[name].labels}
+    could_hurt = bool(relabelled or evicted) or any(new_taints(nodes[it], changed[it]) for it in changed)
+    if not state.has(PODS):
+        return _unknown(state.unread[PODS], could_hurt, bool(evicted) or may_evict(nodes, changed))
+    change = NodeChange(state, changed)
+    running = [pod for pod in state.pods if pod.is_held and not (pod.terminating or pod.mirror)]
+    hurt: dict[Outcome, list[PodImpact]] = {outcome: [] for outcome in Outcome}
+    deleted = []
+    for pod in running:
+        if harm := change.harm_to(pod):
+            found = PodImpact(
+                pod.full_name, pod.node, pod.workload, harm.outcome, harm.after_seconds, harm.reason
+            )
+            hurt[harm.outcome].append(found)
+            if harm.after_seconds is not None:
+                deleted.append(pod)
+    local = [pod for pod in running if pod.node in changed]
+    daemons = [pod for pod in local if pod.is_daemon]
+    leaving = evicted | {pod.uid for pod in deleted}
+    unreadable = [pod for pod in local if pod.needs.unreadable]
+    gains = tuple(_gains(change, daemons))
+    return Impact(
+        pods=tuple(pod for pods in hurt.values() for pod in sorted(pods, key=attrgetter("pod"))),
+        budgets=_broken_budgets(deleted, state),
+        gains=gains,
+        volumes=tuple(_lost_volumes(change, state)),
+        stranded_workloads=tuple(sorted(_stranded_workloads(change, running, state))),
+        staying=_staying([pod for pod in local if pod.uid not in leaving], nodes, changed),
+        room=_room(state, changed, leaving, gains),
+        not_checked=tuple(_not_checked(change, daemons, unreadable, state)),
+        unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
+        could_hurt=could_hurt,
+        may_hide_harm=(could_hurt and bool(unreadable))
+        or (DAEMON_SETS in state.unread and any(pod.node in relabelled for pod in daemons))
+        or (VOLUMES in state.unread and _may_strand_claims(change, relabelled, running)),
+    )
+
+
+def _unknown(cause: str, could_hurt: bool, moves_pods: bool) -> Impact:
+    """Without the pods, only a plan that merely lifts taints is known to be harmless."""
+    room = Room(Verdict.UNKNOWN, unknown=(f"Pods could not be read: {cause}",)) if moves_pods else Room()
+    return Impact(known=False, cause=cause, room=room, could_hurt=could_hurt, may_hide_harm=could_hurt)
+
+
+def _room(
+    state: ClusterState, changed: Mapping[str, Node], leaving: Collection[str], gains: Iterable[DaemonGain]
+) -> Room:
+    pods = [pod for pod in state.pods if pod.uid in leaving] if leaving else []
+    if not pods:
+        return Room()
+    return Room(Verdict.UNKNOWN, len(pods), unknown=("Capacity is not simulated.",))
+
+
+def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[BrokenBudget, ...]:
+    lost = Counter(budget for pod in deleted if pod.ready for budget in state.budgets.covering(pod))
+    broken = (
+        BrokenBudget(it.full_name, it.allowed, count) for it, count in lost.items() if count > it.allowed
+    )
+    return tuple(sorted(broken))
+
+
+def _gains(change: NodeChange, daemons: Iterable[Pod]) -> Iterator[DaemonGain]:
+    # A pod that outlived a NoSchedule taint is still there when the taint is lifted.
+    occupied: dict[str, int] = defaultdict(int)
+    for pod in daemons:
+        occupied[pod.workload] |= change.before.bits[pod.node]
+    for workload, template in sorted(change.daemon_sets.items()):
+        gained = change.after.accepting(template) & ~change.before.accepting(template) & ~occupied[workload]
+        if gained:
+            yield DaemonGain(workload, tuple(sorted(node.name for node in change.after.members(gained))))
+
+
+def _lost_volumes(change: NodeChange, state: ClusterState) -> Iterator[LostVolume]:
+    for volume in state.of(VOLUME_KIND).values():
+        nodes = volume.affinity
+        if nodes and change.before.matching(nodes) and not change.after.matching(nodes):
+            yield LostVolume(volume.name, volume.claim, str(nodes))
+
+
+def _stranded_workloads(
+    change: NodeChange, running: Iterable[Pod], state: ClusterState
+) -> Iterator[StrandedWorkload]:
+    busy, kinds = {pod.workload for pod in running}, {resource.kind for resource in IDLE_KINDS}
+    for name, workload in state.workloads.items():
+        if workload.kind in kinds and name not in busy and (reason := change.stranding_of(workload)):
+            yield StrandedWorkload(workload.kind, workload.namespace, workload.name, reason)
+
+
+def _staying(
+    pods: Iterable[Pod], nodes: Mapping[str, Node], changed: Mapping[str, Node]
+) -> tuple[StayingPods, ...]:
+    added = {
+        name: [
+            it for it in new_taints(nodes[name], after) if it.effect == Effect.NO_SCHEDULE and it != CORDON
+        ]
+        for name, after in changed.items()
+    }
+    found = defaultdict(list)
+    for pod in pods:
+        for taint in added[pod.node]:
+            if not (pod.is_daemon or pod.constraints.tolerates(taint)):
+                found[pod.node, taint].append(pod.full_name)
+    return tuple(
+        sorted(StayingPods(node, str(it), tuple(sorted(names))) for (node, it), names in found.items())
+    )
+
+
+def _may_strand_claims(change: NodeChange, relabelled: Iterable[str], pods: Iterable[Pod]) -> bool:
+    """An unseen volume may tie a pod to any one node that accepts it, by any label."""
+    touched = sum(change.before.bits[name] for name in relabelled)
+    return any(
+        change.before.accepting(constraints) & (touched | ~change.after.accepting(constraints))
+        for constraints in {pod.constraints for pod in pods if pod.claims}
+    )
+
+
+def _not_checked(
+    change: NodeChange, daemons: Sequence[Pod], unreadable: Sequence[Pod], state: ClusterState
+) -> Iterator[str]:
+    yield from (f"{words}: {state.unread[kind]}" for kind, words in _UNREAD.items() if kind in state.unread)
+    if idle := [kind for kind in IDLE_KINDS if kind in state.unread]:
+        kinds = ", ".join(f"{kind.kind}s" for kind in idle)
+        yield f"{kinds} could not be read, so those with no pod are not checked: {state.unread[idle[0]]}"
+    missing = sorted({pod.workload for pod in daemons} - change.daemon_sets.keys())
+    if missing and DAEMON_SETS not in state.unread:
+        yield f"The node affinity of {listed(missing)} is not checked: only the pods were found."
+    yield from (f"Pod {pod.full_name} is not checked: {pod.needs.unreadable}" for pod in unreadable)
+    yield _NEVER_CHECKED

@@ -1,0 +1,100 @@
+"""Whether the pods that must move find room: the answer of a simulation, as plain data."""
+
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from nodeplan.text import counted
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    NO_ROOM = "no_room"
+    """Every replay leaves a pod Pending."""
+    UNKNOWN = "unknown"
+    TIGHT = "tight"
+    """Some replays place every pod, and some do not."""
+    FITS = "fits"
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
+    @property
+    def rank(self) -> int:
+        """0 for the worst."""
+        return list(Verdict).index(self)
+
+
+class WorkloadRoom(Struct, frozen=True):
+    workload: str
+    verdict: Verdict = msgspec.field(name="room")
+    pods: tuple[str, ...]
+    """Those that must move, each `namespace/name`."""
+    pending: int = 0
+    """The most of them that one replay left without a node."""
+    reasons: dict[str, int] = {}
+    """The scheduler's words for the first such pod, each with a number of nodes."""
+    short: tuple[str, ...] = ()
+    """What it lacks, in sentences."""
+    unknown: tuple[str, ...] = ()
+
+
+class PodNote(Struct, frozen=True):
+    pod: str
+    """`namespace/name`."""
+    node: str
+    workload: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pod} on {self.node}: {self.reason}"
+
+
+class Room(Struct, frozen=True):
+    """The default says that nothing moves."""
+
+    verdict: Verdict = Verdict.FITS
+    moving: int = 0
+    """Pods whose replacements need a node."""
+    pending: tuple[int, int] = (0, 0)
+    """The fewest and the most pods that a replay left without a node."""
+    replays: int = 0
+    """None are run where there is so much room that no order can fail."""
+    failed_replays: int = 0
+    workloads: tuple[WorkloadRoom, ...] = ()
+    """Worst first."""
+    preempted: tuple[PodNote, ...] = ()
+    """Pods on other nodes that at least one replay pushed out."""
+    returning: tuple[PodNote, ...] = ()
+    """Pods whose replacements may land on a node that is being emptied, or will evict them again."""
+    lost: tuple[PodNote, ...] = ()
+    """Pods that nothing replaces, or not by itself."""
+    unknown: tuple[str, ...] = ()
+    """What makes the verdict unknown, or would if it were not worse."""
+    autoscaler: str = ""
+    """The sign of one, if there is any."""
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        fewest, most = self.pending
+        moving = counted(self.moving, "pod")
+        match self.verdict:
+            case Verdict.NO_ROOM:
+                left = counted(most, "pod") if fewest == most else f"{fewest:,} to {most:,} pods"
+                return f"no room: {left} would stay Pending"
+            case Verdict.TIGHT:
+                return f"tight: {self.failed_replays} of {self.replays} replays leave a pod Pending"
+            case Verdict.UNKNOWN:
+                return f"unknown whether there is room{f' for {moving}' if self.moving else ''}"
+        pushed = f", but {counted(len(self.preempted), 'other')} may be preempted" if self.preempted else ""
+        return f"fits: there is room for {moving}{pushed}" if self.moving else "fits: no pod needs a new node"
+
+    def as_json(self) -> dict[str, Any]:
+        details = msgspec.json.decode(msgspec.json.encode(self))
+        del details["verdict"]
+        return {"room": self.verdict.value, "room_details": details}
