@@ -90,24 +90,35 @@ class Backend(ABC):
     async def openapi(self, api_version: str) -> bytes:
         """The OpenAPI v3 document of one API version. Raises NotFound."""
 
-    async def list_fresh(
-        self, resource: Resource, *, label_selector: str = "", field_selector: str = ""
-    ) -> bytes:
-        """A whole list as one page, in the quickest way that shows every write made before the call."""
-        items: list[msgspec.Raw] = []
+    async def list_pages(
+        self, resource: Resource, *, limit: int, label_selector: str = "", field_selector: str = ""
+    ) -> AsyncGenerator[bytes, None]:
+        """The pages of one list, which shows every write made before the call. Raises Expired part-way.
+
+        `limit` is the size of the first page. Later ones may be a few times that.
+        """
         token = ""
         while True:
             reply = await self.list_page(
                 resource,
-                limit=500,
+                limit=limit,
                 page_token=token,
                 label_selector=label_selector,
                 field_selector=field_selector,
             )
-            page = decode(reply, RawPage)
-            items += page.items
-            if not (token := page.metadata.page_token):
-                return msgspec.json.encode(RawPage(page.metadata, items))
+            yield reply
+            if not (token := decode(reply, RawPage).metadata.page_token):
+                return
+
+    async def list_fresh(
+        self, resource: Resource, *, label_selector: str = "", field_selector: str = ""
+    ) -> bytes:
+        """`list_pages` as one page, for a list that is short."""
+        replies = self.list_pages(
+            resource, limit=500, label_selector=label_selector, field_selector=field_selector
+        )
+        pages = [decode(reply, RawPage) async for reply in replies]
+        return msgspec.json.encode(RawPage(pages[-1].metadata, [it for page in pages for it in page.items]))
 
     async def api_versions(self) -> Sequence[str]:
         """All that are served: first each group's preferred version, then the others."""

@@ -121,3 +121,18 @@ async def test_a_plugin_can_issue_and_renew_a_certificate(connect, stub, authori
     stub.on("GET", "", answer(401))
     await connect(StubPlugin(tmp_path, f"cat '{tmp_path}'/answer-$RUN").user()).get(NODES, "a")
     assert [seen.client_name for seen in stub.requests()] == ["first", "second"]
+
+
+async def test_a_token_stands_in_for_a_missing_file_and_beside_a_lone_key(connect, stub):
+    await connect({"token": "a", "tokenFile": "absent"}).get(NODES, "a")
+    await connect({"token": "b", "client-key-data": encoded(b"-----BEGIN EC PRIVATE KEY-----")}).get(
+        NODES, "a"
+    )
+    assert authorizations(stub) == ["Bearer a", "Bearer b"]
+
+
+async def test_null_in_a_plugins_answer_is_an_absent_field(connect, stub, tmp_path):
+    status = {"token": "t"} | dict.fromkeys(("clientCertificateData", "clientKeyData", "expirationTimestamp"))
+    printed = json.dumps({"apiVersion": PLUGIN_VERSION, "status": status})
+    await connect(StubPlugin(tmp_path, f"echo '{printed}'").user()).get(NODES, "a")
+    assert authorizations(stub) == ["Bearer t"]

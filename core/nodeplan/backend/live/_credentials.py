@@ -91,13 +91,18 @@ class Credentials:
             unusable = self._refused and self._credential is not None and not self._credential.accepted
             issued = await self._plugin.run(expect_prompt=unusable)
             return Credential(
-                _bearer(issued.token),
-                issued.client_certificate_data.encode(),
-                issued.client_key_data.encode(),
+                _bearer(issued.token or ""),
+                (issued.client_certificate_data or "").encode(),
+                (issued.client_key_data or "").encode(),
                 issued.expires,
             )
         if user.token_file:
-            token = await asyncio.to_thread(_read_token, user.token_file)
+            try:
+                token = await asyncio.to_thread(_read_token, user.token_file)
+            except Unauthorized:
+                # As in kubectl, `token` stands in while the file cannot be read.
+                if not (token := user.token):
+                    raise
             return Credential(_bearer(token), user.certificate, user.key, time.time() + _TOKEN_FILE_SECONDS)
         if user.username or user.password:
             pair = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()

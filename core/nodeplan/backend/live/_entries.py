@@ -45,9 +45,11 @@ def read_user(fields: Fields, cluster: Cluster) -> User:
         acting_as=_impersonation(fields),
     )
     given = {name.removesuffix("-data") for name in fields.names()}
-    for name, needed in (("client-certificate", "client-key"), ("client-key", "client-certificate")):
-        if name in given and needed not in given:
-            fields.report(name, f"{needed} must be set too.")
+    if "client-certificate" in given and "client-key" not in given:
+        fields.report("client-certificate", "client-key must be set too.")
+    # As in kubectl, a key alone is ignored. With no other credential, the certificate was forgotten.
+    if "client-key" in given and not given & {"client-certificate", "token", "tokenFile", "username", "exec"}:
+        fields.report("client-key", "client-certificate must be set too.")
     if given & {"username", "password"} and given & {"token", "tokenFile"}:
         fields.report("username", "a token is set too. Keep one.")
     if "auth-provider" in given:

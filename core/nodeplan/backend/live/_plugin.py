@@ -24,9 +24,9 @@ _MOST_SHOWN_CHARACTERS = 2000
 
 
 class Issued(msgspec.Struct, rename="camel"):
-    token: str = ""
-    client_certificate_data: str = ""
-    client_key_data: str = ""
+    token: str | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
     expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
     @property
@@ -126,7 +126,7 @@ class PluginRunner:
         try:
             answer = msgspec.json.decode(process.answer, type=_ExecCredential)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise self._failure(f"did not print an ExecCredential: {error}.", process) from None
+            raise self._failure(f"did not print an ExecCredential in JSON: {error}.", process) from None
         issued = answer.status
         if answer.api_version != self._plugin.api_version:
             raise self._failure(

@@ -1,7 +1,7 @@
 """One request to the API server, and what its failure means."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -44,6 +44,8 @@ class Request:
     content_type: str = "application/json"
     fail_fast: bool = False
     """One retry and a short timeout."""
+    on_data: Callable[[bytes], None] | None = None
+    """Gets nothing when the request is sent, and then each piece of a good reply."""
 
     @property
     def stores(self) -> bool:

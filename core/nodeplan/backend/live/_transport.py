@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from nodeplan.backend.errors import (
@@ -19,6 +20,7 @@ from nodeplan.backend.live._plugin import Terminal
 from nodeplan.backend.live._request import NoConnection, Postponed, Request, Throttled, failure, warnings_in
 from nodeplan.backend.live.connection import Connection
 from nodeplan.backend.live.settings import Settings
+from nodeplan.backend.progress import reading
 from nodeplan.backend.replies import note_warning
 
 if TYPE_CHECKING:
@@ -51,6 +53,9 @@ class Transport:
             await self._wires.popitem()[1].close()
 
     async def fetch(self, request: Request) -> bytes:
+        if request.method == "GET" and request.on_data is None:
+            with reading(request.action) as read:
+                return await self.fetch(replace(request, on_data=lambda piece: read.advance(len(piece))))
         _, reply = await self._succeed(request, stream=False)
         return cast(bytes, reply.data)
 

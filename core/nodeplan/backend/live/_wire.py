@@ -3,7 +3,7 @@
 import ssl
 import tempfile
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -83,13 +83,17 @@ class Wire:
             connect=settings.connect_timeout,
             sock_read=settings.watch_silence if stream else None,
         )
+        if request.on_data:
+            request.on_data(b"")
         started = time.monotonic()
         with self._translated():
             reply: RESTResponse = await self._client.request(  # type: ignore[no-untyped-call]
                 request.method, url, headers, request.body, _request_timeout=timeout
             )
             self._note_round_trip(time.monotonic() - started)
-            if not stream or reply.status >= 300:
+            if request.on_data and reply.status < 300:
+                reply.data = await _read_in_pieces(reply.response, request.on_data)  # type: ignore[assignment]
+            elif not stream or reply.status >= 300:
                 await reply.read()  # type: ignore[no-untyped-call]
         return reply
 
@@ -152,6 +156,15 @@ class Wire:
             raise NoAnswer(printable(f"{server} did not answer in HTTP: {error.message}")) from None
         except (aiohttp.ClientError, OSError) as error:
             raise NoAnswer(printable(f"The connection to {server} broke: {error}")) from error
+
+
+async def _read_in_pieces(response: aiohttp.ClientResponse, on_data: Callable[[bytes], None]) -> bytes:
+    pieces = []
+    async with response:
+        async for piece in response.content.iter_any():
+            on_data(piece)
+            pieces.append(piece)
+    return b"".join(pieces)
 
 
 async def _refuse_redirects(

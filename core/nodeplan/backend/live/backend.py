@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -12,12 +13,14 @@ from urllib.parse import quote
 import msgspec
 
 from nodeplan.backend.errors import BackendError, NotFound, Refused
+from nodeplan.backend.live._paging import read_ahead
 from nodeplan.backend.live._plugin import Terminal
 from nodeplan.backend.live._request import Request, failure
 from nodeplan.backend.live._transport import Transport
 from nodeplan.backend.live.connection import Connection
 from nodeplan.backend.live.kubeconfig import Kubeconfig
 from nodeplan.backend.live.settings import Settings
+from nodeplan.backend.progress import reading
 from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
 from nodeplan.backend.replies import decode
 from nodeplan.kube.kinds import dig_text
@@ -25,6 +28,8 @@ from nodeplan.kube.resources import NODE_METRICS, PODS, Resource
 from nodeplan.text import printable
 
 _DEFAULTS = Settings()
+_FAR_SECONDS, _FAR_PAGE_FACTOR = 0.02, 4
+"""Each page costs a round trip. From that one up, larger pages are worth their memory."""
 # The charset makes the client send the body as it is given.
 _APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
 _ESCAPED_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff-\uffff]")
@@ -95,7 +100,7 @@ class LiveBackend(Backend):
         read_only: bool = False,
         settings: Settings = _DEFAULTS,
     ) -> Self:
-        connection = Kubeconfig.load(Path(kubeconfig) if kubeconfig else None).connection(context)
+        connection = Kubeconfig.load(kubeconfig).connection(context)
         return cls(connection, read_only=read_only, settings=settings)
 
     @property
@@ -117,10 +122,25 @@ class LiveBackend(Backend):
         query = {"limit": str(limit), "continue": page_token}
         return await self._transport.fetch(_list_request(resource, label_selector, field_selector, query))
 
-    async def list_fresh(
-        self, resource: Resource, *, label_selector: str = "", field_selector: str = ""
-    ) -> bytes:
-        return await self._transport.fetch(_list_request(resource, label_selector, field_selector, {}))
+    async def list_pages(
+        self, resource: Resource, *, limit: int, label_selector: str = "", field_selector: str = ""
+    ) -> AsyncGenerator[bytes, None]:
+        # No resourceVersion: a server that can prove its watch cache fresh uses it by itself, and one that
+        # cannot keeps a `NotOlderThan` list waiting for 3 s and then refuses it.
+        async def fetch(token: str, on_data: Callable[[bytes], None]) -> bytes:
+            def receive(piece: bytes) -> None:
+                read.advance(len(piece))
+                on_data(piece)
+
+            is_larger = token and self.round_trip >= _FAR_SECONDS
+            query = {"limit": str(limit * _FAR_PAGE_FACTOR if is_larger else limit), "continue": token}
+            request = _list_request(resource, label_selector, field_selector, query)
+            return await self._transport.fetch(replace(request, on_data=receive))
+
+        with reading(_action("list", resource)) as read:
+            async with aclosing(read_ahead(fetch)) as replies:
+                async for reply in replies:
+                    yield reply
 
     async def get(self, resource: Resource, name: str, namespace: str = "") -> bytes:
         path = self._object_path(resource, name, namespace)

@@ -1,0 +1,16 @@
+"""A quicker import of the Kubernetes client, for a process that is nodeplan's alone."""
+
+import sys
+from importlib.util import find_spec, module_from_spec
+
+_PACKAGES = ("kubernetes", "kubernetes.aio", "kubernetes.aio.utils")
+
+
+def skip_unused_client_modules() -> None:
+    """These packages import the whole client, with requests, oauthlib and pydantic; we use its REST layer.
+
+    They are left empty, so a program that uses the client itself must not call this.
+    """
+    for name in _PACKAGES:
+        if name not in sys.modules and (spec := find_spec(name)):
+            sys.modules[name] = module_from_spec(spec)
