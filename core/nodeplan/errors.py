@@ -19,8 +19,11 @@ class Location(NamedTuple):
     """Counted from 1; 0 stands for the file as a whole."""
 
     def __str__(self) -> str:
-        here = Path.cwd()
-        shown = self.file.relative_to(here) if self.file.is_relative_to(here) else self.file
+        try:
+            shown = self.file.relative_to(Path.cwd())
+        except (ValueError, OSError):
+            # It lies elsewhere, or the working folder is gone.
+            shown = self.file
         return f"{shown}:{self.line}" if self.line else str(shown)
 
 

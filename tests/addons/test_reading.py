@@ -106,7 +106,7 @@ releases:
 subnets:
   cluster_name: a
   ownership: mine
-  public: [a]
+  public: [subnet-a]
 """
     with pytest.raises(InputError) as raised:
         from_text(tmp_path, text)
@@ -184,6 +184,8 @@ def subnets(**fields):
         (subnets(public=None), ["needs a list"]),
         (subnets(public="subnet-1"), ["expected a list"]),
         (subnets(public=[""]), ["id is blank"]),
+        (subnets(public=["sg-0a1", "subnet-*"]), ["'sg-0a1' is not a subnet's id", "'subnet-*' is not"]),
+        (subnets(cluster_name="c" * 107, public=[]), ["The most is 106"]),
         (subnets(public=[], privat=[]), ["Did you mean 'private'?"]),
         (["a"], ["expected a mapping"]),
     ],
@@ -197,9 +199,15 @@ def test_subnets_are_refused(tmp_path, entry, messages):
     ("lists", "messages"),
     [
         ({"public": []}, ["discovery will find no subnets"]),
-        ({"public": ["a", "a"], "private": ["b", "c"]}, ["public has a single subnet"]),
-        ({"public": ["a", "b"], "private": ["b", "c"]}, ["b is both public and private"]),
-        ({"private": ["any text", "c"]}, []),
+        (
+            {"public": ["subnet-a", "subnet-a"], "private": ["subnet-b", "subnet-c"]},
+            ["public has a single subnet"],
+        ),
+        (
+            {"public": ["subnet-a", "subnet-b"], "private": ["subnet-b", "subnet-c"]},
+            ["b is both public and private"],
+        ),
+        ({"private": ["subnet-0a1", "subnet-c"]}, []),
     ],
 )
 def test_subnets_give_warnings(tmp_path, lists, messages):
@@ -210,10 +218,13 @@ def test_subnets_give_warnings(tmp_path, lists, messages):
 
 
 def test_tags_come_public_first_in_input_order_and_role_first(tmp_path):
-    read = inventory(tmp_path, subnets=subnets(private=["c", "b"], public=["b", "a", "b"]))
+    read = inventory(
+        tmp_path,
+        subnets=subnets(private=["subnet-c", "subnet-b"], public=["subnet-b", "subnet-a", "subnet-b"]),
+    )
     elb, internal = ("kubernetes.io/role/elb", "1"), ("kubernetes.io/role/internal-elb", "1")
     ours = "kubernetes.io/cluster/prod", "shared"
     assert wanted_tags(read.addons.subnets) == [
-        ("b", *elb), ("b", *ours), ("a", *elb), ("a", *ours),
-        ("c", *internal), ("c", *ours), ("b", *internal),
+        ("subnet-b", *elb), ("subnet-b", *ours), ("subnet-a", *elb), ("subnet-a", *ours),
+        ("subnet-c", *internal), ("subnet-c", *ours), ("subnet-b", *internal),
     ]  # fmt: skip

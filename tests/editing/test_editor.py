@@ -11,7 +11,7 @@ from nodeplan.editing.edits import SetValue, keep_live
 from nodeplan.errors import InputError, Location, NodeplanError
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.differ import Differ
 from tests.editing.typed import typed
 from tests.support.objects import live_node
 
@@ -72,13 +72,6 @@ def test_a_key_can_go_together_with_the_profile_that_gave_it(inventory):
 @pytest.mark.parametrize(
     ("node", "line", "cause"),
     [
-        (
-            "a",
-            "tier-",
-            r"more.yaml:2: the profile web gives a the label x.io/tier.*Remove it from the profile",
-        ),
-        ("b", "tier-", "only the node's own value, set x.io/tier=web"),
-        ("new", "queue-", "the profile batch gives new"),
         ("a", "profile wbe", "no profile 'wbe'. Did you mean 'web'"),
         ("a", "y.io/spot=1", r"(?s)would no longer load.*the pool 'spot' selects on the label y.io/spot"),
         ("../New", "rack=r1", "not a valid node name"),
@@ -105,8 +98,8 @@ def test_a_profile_cannot_take_a_pools_key_or_a_profile_or_a_bad_value(inventory
 def test_live_nodes_tell_whether_a_pool_gives_the_key(inventory):
     live = {"in": live_node("in", {"y.io/spot": ""}), "out": live_node("out")}
     assert edit_nodes(inventory, {"out": typed(inventory, "queue-")}, live).files == ()
-    with pytest.raises(NodeplanError, match="the profile batch gives in"):
-        edit_nodes(inventory, {"in": typed(inventory, "queue-")}, live)
+    edit_nodes(inventory, {"in": typed(inventory, "queue-")}, live)
+    assert texts(inventory)[0] == MAIN + "  - {name: in, absent: {labels: [queue]}}\n"
 
 
 def test_the_result_says_when_a_removed_key_will_stay_on_nodes(opened):
@@ -121,10 +114,10 @@ def test_the_result_says_when_a_removed_key_will_stay_on_nodes(opened):
 
 def test_keeping_every_live_value_leaves_no_change(inventory):
     live = {"b": live_node("b", {"x.io/tier": "db", "x.io/extra": "1.10"})}
-    changes = Planner(inventory).plan(live).changes
+    changes = Differ(inventory).diff_node(live["b"]).changes
     assert len({change.operation for change in changes}) == 3
     edit_nodes(inventory, {"b": [keep_live(change) for change in changes]})
-    assert Planner(load_inventory(inventory.file)).plan(live).changes == []
+    assert Differ(load_inventory(inventory.file)).diff_node(live["b"]).changes == ()
 
 
 def test_another_tools_file_is_not_edited(inventory):
@@ -146,27 +139,27 @@ def test_a_file_that_changed_since_it_was_read_stops_the_edit(inventory, tmp_pat
 
 
 def test_a_file_saved_while_the_edit_is_checked_is_kept(inventory, monkeypatch):
-    load = _saving.native_inventory
+    load = _saving.read_inventory
 
     def save_meanwhile(*arguments):
         inventory.file.write_text(MAIN + "# mine\n")
         return load(*arguments)
 
-    monkeypatch.setattr(_saving, "native_inventory", save_meanwhile)
+    monkeypatch.setattr(_saving, "read_inventory", save_meanwhile)
     with pytest.raises(NodeplanError, match="has changed on disk"):
         edit_nodes(inventory, {"a": typed(inventory, "rack=r2")})
     assert texts(inventory) == [MAIN + "# mine\n", MORE]
 
 
 def test_a_failed_write_puts_the_earlier_files_back(inventory, monkeypatch):
-    write = _saving.write_atomically
+    write = _saving.replace_content
 
-    def disk_fills_up(path, content, *, mode):
+    def disk_fills_up(path, content):
         if path.name == "more.yaml":
             raise InputError.at(Location(path), "cannot be written: No space left on device.")
-        write(path, content, mode=mode)
+        write(path, content)
 
-    monkeypatch.setattr(_saving, "write_atomically", disk_fills_up)
+    monkeypatch.setattr(_saving, "replace_content", disk_fills_up)
     with pytest.raises(NodeplanError, match="No space left"):
         edit_nodes(inventory, {name: typed(inventory, "rack=r2") for name in "ac"})
     assert texts(inventory) == [MAIN, MORE]

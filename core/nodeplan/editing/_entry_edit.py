@@ -1,5 +1,6 @@
 """From the values wanted of a node or profile to operations on its entry. Pure."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -7,6 +8,7 @@ from typing import Any
 
 from nodeplan.editing._operations import Drop, Extend, Operation, Put, Route, performed
 from nodeplan.files.tree import is_null
+from nodeplan.inventory.entries import absent_taint_key
 from nodeplan.inventory.values import full_label_key, written_label_key
 from nodeplan.kube.node import Field, Taint
 from nodeplan.kube.syntax import parse_taint
@@ -21,9 +23,11 @@ class EntryEdit:
     """None removes the key."""
     profile: str | None = None
     """None leaves it as it is."""
+    absent: Mapping[Key, bool] = dataclasses.field(default_factory=dict)
+    """Whether to list the key under `absent`, or to take it off."""
 
     def __bool__(self) -> bool:
-        return bool(self.values) or self.profile is not None
+        return bool(self.values or self.absent) or self.profile is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,8 @@ class Dialect:
 
         if edit.profile is not None:
             add(Put(("profile",), edit.profile) if edit.profile else Drop(("profile",)))
+        for (field, key), is_absent in sorted(edit.absent.items(), key=lambda item: not item[1]):
+            add(*self._on_absent(entry.get("absent"), field, key, is_absent))
         # Additions come first, so that a section whose only key is replaced keeps its place and its style.
         for (field, key), value in sorted(edit.values.items(), key=lambda item: item[1] is None):
             section = entry.get(field.plural)
@@ -65,6 +71,22 @@ class Dialect:
             spellings = (each for each in section if full_label_key(each, self.label_prefix) == key)
             key = next(spellings, written_label_key(key, self.label_prefix))
         return Drop((field.plural, key)) if value is None else Put((field.plural, key), value)
+
+    def _on_absent(self, absent: Any, field: Field, key: str, is_absent: bool) -> list[Operation]:
+        route = ("absent", field.plural)
+        if is_absent:
+            written = written_label_key(key, self.label_prefix) if field is Field.LABEL else key
+            return [
+                Put(("absent",), {field.plural: [written]}) if is_null(absent) else Extend(route, [written])
+            ]
+        keys = absent[field.plural]
+        if field is Field.LABEL:
+            keys = [full_label_key(each, self.label_prefix) for each in keys]
+        elif field is Field.TAINT:
+            keys = [absent_taint_key(each) for each in keys]
+        if set(keys) == {key}:
+            return [Drop(route if len(absent) > 1 else ("absent",))]
+        return [Drop((*route, index)) for index in reversed(range(len(keys))) if keys[index] == key]
 
     def _on_taints(self, taints: list[Any], identity: str, value: str | None) -> Iterator[Operation]:
         index = next((index for index, taint in enumerate(taints) if _identity(taint) == identity), None)

@@ -57,7 +57,7 @@ class Style:
                 yield from self.block_item(item, "- ")
             return
         for key, value in data.items():
-            if isinstance(value, str):
+            if isinstance(value, str) or not value:
                 yield self.pair(key, value, in_flow=False)
             else:
                 yield f"{self.inline(key, in_flow=False)}:"

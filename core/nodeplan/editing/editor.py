@@ -1,19 +1,19 @@
 """Editing nodes and profiles in the inventory's files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from nodeplan.editing._entry_edit import EntryEdit
-from nodeplan.editing._session import Session
+from nodeplan.editing._saving import Rewrite, rewrite
+from nodeplan.editing._transaction import Transaction
+from nodeplan.editing._wishes import node_edit, profile_edit
 from nodeplan.editing.edits import AssignProfile, Edit, RemoveValue, SetValue, check_edit
 from nodeplan.errors import InputError, Location, NodeplanError
 from nodeplan.inventory.model import Inventory
-from nodeplan.inventory.values import NO_VALUES, Values
 from nodeplan.kube.node import Node
 from nodeplan.kube.syntax import check_subdomain
-from nodeplan.nodes.ownership import Key
-from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.change import Change
+from nodeplan.nodes.differ import Differ
 from nodeplan.text import counted, listed, suggestion
 
 
@@ -24,7 +24,9 @@ class EditResult:
     subject: str
     """`gpu-01`, `3 nodes` or `the profile gpu`."""
     note: str = ""
-    """Says so if a removed key will stay on live nodes."""
+    """Says so if the next plan will not do what the edit suggests."""
+    rewrites: tuple[Rewrite, ...] = field(default=(), compare=False, repr=False)
+    """For `undo_edit`."""
 
     def __str__(self) -> str:
         files = listed([str(Location(file)) for file in self.files], 3)
@@ -39,135 +41,135 @@ def edit_nodes(
 
     `live` tells which pools a node is in, and gives the result its note. Without it, any pool may apply.
     """
-    _require_editable(inventory)
     live = live or {}
-    wanted = {name: _node_edit(inventory, name, each, live.get(name)) for name, each in edits.items()}
-    changed = {name: edit for name, edit in wanted.items() if edit}
-    files: tuple[Path, ...] = ()
-    if changed:
-        session = Session(inventory)
-        for name, edit in changed.items():
-            if name in inventory.nodes:
-                session.edit(inventory.nodes[name], edit)
-        if unlisted := {name: edit for name, edit in changed.items() if name not in inventory.nodes}:
-            session.add_nodes(unlisted)
-        files, inventory = session.save()
-    names = list(changed or edits)
-    subject = names[0] if len(names) == 1 else counted(len(names), "node")
-    note = _left_behind(inventory, ((live[name], each) for name, each in edits.items() if name in live))
-    return EditResult(files, subject, note)
+    result, edited = _drafted(inventory, edits, live)
+    rewrite(result.rewrites)
+    targets = ((live[name], each) for name, each in edits.items() if name in live)
+    return replace(result, note=_left_behind(edited, targets))
 
 
 def edit_profile(
     inventory: Inventory, profile: str, edits: Sequence[Edit], live: Mapping[str, Node] | None = None
 ) -> EditResult:
     """Raises NodeplanError, and then has changed nothing. `live` gives the result its note."""
-    _require_editable(inventory)
+    _check(inventory, (), edits)
     _require_profile(inventory, profile)
     if any(isinstance(edit, AssignProfile) for edit in edits):
         raise NodeplanError("A profile cannot have a profile. Assign it to nodes.")
-    owner = inventory.profiles[profile]
-    values = {key: value for key, value in _last_values(edits).items() if value != _value(owner.values, key)}
-    files: tuple[Path, ...] = ()
-    if values:
-        session = Session(inventory)
-        session.edit(owner, EntryEdit(values))
-        files, inventory = session.save()
+    rewrites: tuple[Rewrite, ...] = ()
+    if edit := profile_edit(inventory, inventory.profiles[profile], edits):
+        transaction = Transaction(inventory)
+        transaction.edit(inventory.profiles[profile], edit)
+        rewrites, inventory = transaction.checked()
+        rewrite(rewrites)
+    heirs = {name for name, it in inventory.profiles.items() if profile in (name, *it.ancestors)}
     resolved = ((node, inventory.resolve(name, node)) for name, node in (live or {}).items())
-    users = ((node, edits) for node, wanted in resolved if wanted and profile in wanted.profiles)
-    return EditResult(files, f"the profile {profile}", _left_behind(inventory, users))
+    users = ((node, edits) for node, wanted in resolved if wanted and heirs.intersection(wanted.profiles))
+    files = tuple(each.path for each in rewrites)
+    return EditResult(files, f"the profile {profile}", _left_behind(inventory, users), rewrites)
+
+
+def save_changes(
+    inventory: Inventory, changes: Iterable[Change], live: Mapping[str, Node], *, dry_run: bool = False
+) -> EditResult:
+    """Edits the files so that a plan keeps these changes. `live` has their nodes, before or after them.
+
+    Raises NodeplanError, and then has changed nothing.
+    """
+    edits: dict[str, list[Edit]] = {}
+    after: dict[str, Node] = {}
+    for change in changes:
+        name, key, value = change.node, change.key, change.value
+        edit = RemoveValue(change.field, key) if value is None else SetValue(change.field, key, value)
+        edits.setdefault(name, []).append(edit)
+        after[name] = after.get(name, live[name]).with_values(change.field, {key: value})
+    result, edited = _drafted(inventory, edits, after)
+    result = replace(result, note=_newly_covered(inventory, edited, after.values()))
+    if dry_run:
+        return replace(result, rewrites=())
+    rewrite(result.rewrites)
+    return result
+
+
+def undo_edit(result: EditResult) -> None:
+    """Puts the files back. Raises NodeplanError if one has changed since, and then has changed nothing."""
+    rewrite([Rewrite(each.path, each.new, each.old) for each in result.rewrites])
+
+
+def _drafted(
+    inventory: Inventory, edits: Mapping[str, Sequence[Edit]], live: Mapping[str, Node]
+) -> tuple[EditResult, Inventory]:
+    """What would be written, and the inventory after it."""
+    every_edit = list(dict.fromkeys(edit for each in edits.values() for edit in each))
+    _check(inventory, edits.keys() - inventory.nodes.keys(), every_edit)
+    wanted = {name: node_edit(inventory, name, each, live.get(name)) for name, each in edits.items()}
+    changed = {name: edit for name, edit in wanted.items() if edit}
+    created = {it.profile for it in every_edit if isinstance(it, AssignProfile) and it.create and it.profile}
+    for profile in {edit.profile for edit in changed.values() if edit.profile} - created:
+        _require_profile(inventory, profile)
+    created.difference_update(inventory.profiles)
+    rewrites: tuple[Rewrite, ...] = ()
+    if changed or created:
+        transaction = Transaction(inventory)
+        for profile in sorted(created):
+            transaction.add_profile(profile)
+        for name, edit in changed.items():
+            if name in inventory.nodes:
+                transaction.edit(inventory.nodes[name], edit)
+        if unlisted := {name: edit for name, edit in changed.items() if name not in inventory.nodes}:
+            transaction.add_nodes(unlisted)
+        rewrites, inventory = transaction.checked()
+    names = list(changed or edits)
+    subject = names[0] if len(names) == 1 else counted(len(names), "node")
+    return EditResult(tuple(each.path for each in rewrites), subject, "", rewrites), inventory
 
 
 def _left_behind(inventory: Inventory, edited: Iterable[tuple[Node, Sequence[Edit]]]) -> str:
     """Removing a key that nodeplan does not own plans no change, which would look like a fault."""
-    planner, keys, names = Planner(inventory), set(), set()
+    differ, keys, names = Differ(inventory), set(), set()
     for node, edits in edited:
         for edit in edits:
             if isinstance(edit, RemoveValue) and edit.key in node.values(edit.field):
-                plan = planner.diff_node(node)
-                is_declared = plan.resolved and edit.key in plan.resolved.values[edit.field]
-                if not (plan.problems or is_declared) and edit.key in plan.after().values(edit.field):
+                diff = differ.diff_node(node)
+                is_declared = diff.resolved and edit.key in diff.resolved.values[edit.field]
+                if not (diff.problems or is_declared) and edit.key in diff.after().values(edit.field):
                     keys.add(edit.key)
                     names.add(node.name)
     if not keys:
         return ""
     return (
         f"nodeplan does not own {listed(sorted(keys))} on {listed(sorted(names), 3)}, and leaves it there. "
-        "To remove it, declare it, adopt it and then remove it."
+        "To remove it, list it under absent."
     )
 
 
-def _require_editable(inventory: Inventory) -> None:
+def _newly_covered(before: Inventory, after: Inventory, nodes: Iterable[Node]) -> str:
+    """A node's first entry also brings it under the defaults, and under pruning by prefix."""
+    differ = Differ(after)
+    diffs = [differ.diff_node(node) for node in nodes if before.resolve(node.name, node) is None]
+    if not (others := [change for diff in diffs for change in diff.changes]):
+        return ""
+    return (
+        f"With an entry in the inventory, the next plan has {counted(len(others), 'more change')}: "
+        f"{listed([str(change) for change in others], 3)}."
+    )
+
+
+def _check(inventory: Inventory, new_nodes: Iterable[str], edits: Iterable[Edit]) -> None:
     if not inventory.editable:
         message = "is another tool's file, which nodeplan only reads. Change it in an editor."
         raise InputError.at(Location(inventory.file), message)
+    try:
+        for name in new_nodes:
+            check_subdomain(name, "node name")
+        for edit in edits:
+            if not isinstance(edit, AssignProfile):
+                check_edit(edit)
+    except ValueError as error:
+        raise NodeplanError(f"Nothing was edited: {error}") from error
 
 
 def _require_profile(inventory: Inventory, profile: str) -> None:
     if profile not in inventory.profiles:
         hint = suggestion(profile, inventory.profiles) or " Add it to the inventory first."
         raise NodeplanError(f"There is no profile {profile!r}.{hint}")
-
-
-def _last_values(edits: Sequence[Edit]) -> dict[Key, str | None]:
-    values: dict[Key, str | None] = {}
-    for edit in edits:
-        if not isinstance(edit, AssignProfile):
-            try:
-                check_edit(edit)
-            except ValueError as error:
-                raise NodeplanError(f"Nothing was edited: {error}") from error
-            values[edit.field, edit.key] = edit.value if isinstance(edit, SetValue) else None
-    return values
-
-
-def _value(values: Values, key: Key) -> str | None:
-    setting = values[key[0]].get(key[1])
-    return setting.value if setting else None
-
-
-def _node_edit(inventory: Inventory, name: str, edits: Sequence[Edit], live: Node | None) -> EntryEdit:
-    declared = inventory.nodes.get(name)
-    if declared is None:
-        try:
-            check_subdomain(name, "node name")
-        except ValueError as error:
-            raise NodeplanError(f"Nothing was edited: {error}") from error
-    own, current = (declared.values, declared.profile) if declared else (NO_VALUES, "")
-    profile = next((edit.profile for edit in reversed(edits) if isinstance(edit, AssignProfile)), current)
-    if profile not in ("", current):
-        _require_profile(inventory, profile)
-    pools = [pool.profile for pool in inventory.pools if live and pool.matches(live)]
-    values = {}
-    for key, value in _last_values(edits).items():
-        has = _value(own, key)
-        if value is None:
-            possible = pools if live or has is not None else [pool.profile for pool in inventory.pools]
-            if giver := _giver(inventory, [*possible, profile], key):
-                raise _given_by_profile(inventory, giver, name, key, is_overridden=has is not None)
-        elif value != has and (giver := _giver(inventory, [*pools, profile], key)):
-            # Back at its profile's value, the node needs none of its own.
-            value = None if value == _value(inventory.profiles[giver].values, key) else value
-        if value != has:
-            values[key] = value
-    return EntryEdit(values, None if profile == current else profile)
-
-
-def _giver(inventory: Inventory, profiles: Sequence[str], key: Key) -> str:
-    """The last of the profiles that has the key."""
-    known = (inventory.profiles[name] for name in reversed(profiles) if name in inventory.profiles)
-    return next((profile.name for profile in known if _value(profile.values, key) is not None), "")
-
-
-def _given_by_profile(
-    inventory: Inventory, profile: str, node: str, key: Key, *, is_overridden: bool
-) -> InputError:
-    field, name = key
-    setting = inventory.profiles[profile].values[field][name]
-    message = (
-        f"the profile {profile} gives {node} the {field} {name}, and a node cannot go without one of its "
-        "profile's keys. Remove it from the profile, or take the node out of the profile."
-    )
-    if is_overridden:
-        message += f" To drop only the node's own value, set {field.spell(name, setting.value)}."
-    return InputError.at(setting.source.location, message)

@@ -1,5 +1,6 @@
 """What a person can change about a node or a profile, and how it is typed."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -23,17 +24,31 @@ class SetValue:
 
 @dataclass(frozen=True, slots=True)
 class RemoveValue:
+    """No longer declared. A key that would then be inherited is listed under `absent`."""
+
     field: Field
     key: str
+
+
+@dataclass(frozen=True, slots=True)
+class MakeAbsent:
+    """Listed under `absent`, so that a plan removes it whoever set it."""
+
+    field: Field
+    key: str
+    """A taint's may lack its effect."""
 
 
 @dataclass(frozen=True, slots=True)
 class AssignProfile:
     profile: str
     """Empty for none."""
+    create: bool = False
+    """Add it to the inventory, empty, if it is not there."""
 
 
-Edit = SetValue | RemoveValue | AssignProfile
+ValueEdit = SetValue | RemoveValue | MakeAbsent
+Edit = ValueEdit | AssignProfile
 
 
 def parse_edit(field: Field, text: str, inventory: Inventory) -> SetValue | RemoveValue:
@@ -54,10 +69,22 @@ def parse_edit(field: Field, text: str, inventory: Inventory) -> SetValue | Remo
     return edit
 
 
-def check_edit(edit: SetValue | RemoveValue) -> None:
+def parse_edits(field: Field, text: str, inventory: Inventory) -> list[SetValue | RemoveValue]:
+    """Labels or taints with spaces between them. An annotation comes alone, as its value may hold spaces."""
+    if field is Field.ANNOTATION:
+        return [parse_edit(field, text, inventory)]
+    # `rack = b2` is one edit, and `spot= rack=b2` is two.
+    words = re.sub(r"=\s+(?=[^\s=]*[^\s=-](?:\s|$))", "=", re.sub(r"\s+=", "=", text)).split()
+    return [parse_edit(field, word, inventory) for word in words or [""]]
+
+
+def check_edit(edit: ValueEdit) -> None:
     """Raises ValueError."""
     value = edit.value if isinstance(edit, SetValue) else ""
-    syntax.check_entry(edit.field, edit.key, value)
+    if isinstance(edit, MakeAbsent) and edit.field is Field.TAINT and ":" not in edit.key:
+        syntax.check_key(edit.key)
+    else:
+        syntax.check_entry(edit.field, edit.key, value)
     if edit.field is Field.ANNOTATION and is_record_key(edit.key):
         raise ValueError(f"{edit.key} is nodeplan's own record, and is never declared.")
     if len(value.encode()) > syntax.MOST_ANNOTATION_BYTES:

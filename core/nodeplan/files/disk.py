@@ -2,9 +2,12 @@
 
 import hashlib
 import os
+import shutil
 import stat
 import tempfile
-from io import BytesIO
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO, FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -58,16 +61,69 @@ def digest(content: bytes) -> bytes:
 
 def write_atomically(path: Path, content: bytes, *, mode: int) -> None:
     """Readers and crashes see the old content or the new, never a part. A symbolic link stays a link."""
-    target = path.resolve()
+    with _drafted(path, content) as (draft, target):
+        draft.chmod(mode)
+        draft.replace(target)
+
+
+def replace_content(path: Path, content: bytes) -> None:
+    """For a person's own file, which keeps its mode, owner, group and links. It is created if need be.
+
+    The write is atomic unless that would lose one of these.
+    """
+    with _drafted(path, content) as (draft, target):
+        if target.exists() and not _took_on(draft, target):
+            _overwrite(target, content)
+        else:
+            draft.replace(target)
+
+
+@contextmanager
+def _drafted(path: Path, content: bytes) -> Iterator[tuple[Path, Path]]:
+    """A file with the content, and the one beside it that `path` leads to."""
     try:
+        # Unlike Path.resolve, these report a loop of links as an OSError.
+        target = Path(os.path.realpath(path))
+        with suppress(FileNotFoundError):
+            target.stat()
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodeplan-") as folder:
             draft = Path(folder, "draft")
-            with draft.open("wb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.chmod(mode)
-            draft.replace(target)
+            with draft.open("wb", buffering=0) as stream:
+                _fill(stream, content)
+            yield draft, target
     except OSError as error:
         raise InputError.at(Location(path), f"cannot be written: {error.strerror}.") from error
+
+
+def _took_on(draft: Path, target: Path) -> bool:
+    """Gives the draft the target's owner and mode, if it can then stand in for it."""
+    was, made = target.stat(), draft.stat()
+    if was.st_nlink > 1:
+        return False
+    if (was.st_uid, was.st_gid) != (made.st_uid, made.st_gid):
+        try:
+            os.chown(draft, was.st_uid, was.st_gid)
+        except OSError:
+            return False
+    shutil.copystat(target, draft)
+    os.utime(draft)
+    return True
+
+
+def _overwrite(target: Path, content: bytes) -> None:
+    with target.open("r+b", buffering=0) as stream:
+        old = stream.read()
+        try:
+            _fill(stream, content)
+        except OSError:
+            _fill(stream, old)
+            raise
+
+
+def _fill(stream: FileIO, content: bytes) -> None:
+    stream.seek(0)
+    while stream.tell() < len(content):
+        stream.write(memoryview(content)[stream.tell() :])
+    stream.truncate()
+    os.fsync(stream.fileno())

@@ -9,12 +9,16 @@ from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.tree import Document
 from nodeplan.files.validation import validated
 from nodeplan.inventory import truncation
-from nodeplan.inventory.entries import NodeSpecEntry, PoolEntry, SshEntry, ValuesEntry
+from nodeplan.inventory.entries import InheritingEntry, NodeSpecEntry, PoolEntry, ValuesEntry
+from nodeplan.inventory.entry_values import ssh_settings, wanted_by
 from nodeplan.inventory.file_set import FileSet
-from nodeplan.inventory.model import DeclaredNode, Inventory, Pool, Profile, is_record_key
-from nodeplan.inventory.values import NO_VALUES, Layer, Setting, Settings, Source, Values, full_label_key
+from nodeplan.inventory.model import DeclaredNode, Inventory
+from nodeplan.inventory.pools import Pool
+from nodeplan.inventory.profiles import Profile, with_inherited
+from nodeplan.inventory.values import NOTHING, Layer, Setting, Wanted
 from nodeplan.kube.node import Field
 from nodeplan.kube.selectors import Selector
+from nodeplan.text import suggestion
 
 _Entry = TypeVar("_Entry", bound=ValuesEntry)
 
@@ -28,9 +32,13 @@ class Collector:
         self._label_prefix = label_prefix
         self._nodes: dict[str, DeclaredNode] = {}
         self._pools: list[Pool] = []
+        self._defaults = NOTHING
+        self._defaults_place: Location | None = None
+        self._extends_places: dict[str, Location] = {}
         self._already_read = {os.path.realpath(files.main)}
         self._has_read_all = True
         self._without_profile: list[Document] = []
+        self._profile_bodies: list[Document] = []
         self._first_seen: dict[tuple[Layer, str], Document] = {}
 
     def documents(self, files: Iterable[Path]) -> Iterator[Document]:
@@ -54,21 +62,37 @@ class Collector:
         return entry if is_first else None
 
     def add_profile(
-        self, name: str, entry: ValuesEntry, body: Document, title: str, description: str
+        self, name: str, entry: InheritingEntry, body: Document, title: str, description: str
     ) -> None:
         if body.content is None or truncation.is_blank(body.content):
             message = f"the profile {name!r} is empty. Was it cut short? If not, write {{}} as its body."
             self.warnings.append(Problem(body.location, message))
-        values = self._values(entry, body, Layer.PROFILE, name)
-        self.profiles[name] = Profile(name, body.location, values, title, description)
+        self.problems += truncation.blank_fields(body, "extends")
+        values, absent = self._wanted(entry, body, Layer.PROFILE, name)
+        self._extends_places[name] = body.at("extends").location
+        self.profiles[name] = Profile(
+            name, body.location, values, title, description, absent=absent, extends=tuple(entry.extends)
+        )
+        self._profile_bodies.append(body)
+
+    def add_defaults(self, body: Document) -> None:
+        if self._defaults_place:
+            self.report(body, f"defaults are already declared at {self._defaults_place}. Keep one.")
+            return
+        self._defaults_place = body.location
+        if truncation.is_blank(body.content):
+            message = "defaults is empty. Was it cut short? If not, remove the line."
+            self.warnings.append(Problem(body.location, message))
+        if entry := validated(ValuesEntry, body, self.problems):
+            self._defaults = self._wanted(entry, body, Layer.DEFAULTS, "")
 
     def add_node(self, name: str, entry: NodeSpecEntry, body: Document) -> None:
-        values = self._values(entry, body, Layer.NODE, name)
-        if values is not NO_VALUES and "profile" not in body.content:
+        wanted = self._wanted(entry, body, Layer.NODE, name)
+        if wanted is not NOTHING and "profile" not in body.content:
             self._without_profile.append(body)
         ssh = ssh_settings(entry.ssh, body, Layer.NODE, name)
         self._nodes[name] = DeclaredNode(
-            name, body.location, entry.role, entry.address, entry.profile, values, ssh
+            name, body.location, entry.role, entry.address, entry.profile, wanted.values, ssh, wanted.absent
         )
 
     def add_pool(self, body: Document) -> None:
@@ -76,11 +100,14 @@ class Collector:
         if entry := validated(PoolEntry, body, self.problems):
             labels = Selector.parse(entry.selector)
             annotations = Selector.parse(entry.annotation_selector, any_values=True)
-            if labels.keys | annotations.keys:
-                self.problems += truncation.blank_fields(body, "selector", "annotation_selector")
+            if not (labels.keys or annotations.keys or entry.names):
+                self.report(body, 'a pool needs a selector or names. For every node, write names: ["*"].')
+            elif "names" in body.content and not entry.names:
+                self.report(body.at("names"), "names has no pattern. Give it one, or remove the line.")
             else:
-                self.report(body, "a pool needs a selector. For every node, use kubernetes.io/hostname.")
-            self._pools.append(Pool(entry.name, body.location, entry.profile, labels, annotations))
+                self.problems += truncation.blank_fields(body, "selector", "annotation_selector")
+            names = tuple(entry.names)
+            self._pools.append(Pool(entry.name, body.location, entry.profile, labels, annotations, names))
 
     def report_missing(self, where: Document, message: str) -> None:
         self._has_read_all = False
@@ -91,11 +118,18 @@ class Collector:
 
     def inventory(self, **settings: Any) -> Inventory:
         """Raises InputError with all that was found wrong."""
+        # A profile with a fault of its own is not unknown, and a broken file may hold any.
+        declared = {name for layer, name in self._first_seen if layer is Layer.PROFILE}
+        if self._has_read_all:
+            self.problems += self._unknown_parents(declared)
+        for body in self._profile_bodies:
+            self.warnings += truncation.swallowed_extends(body, self.profiles)
         inventory = Inventory(
             file=self.files.main,
             sources=self.files.sources,
             label_prefix=self._label_prefix,
-            profiles=self.profiles,
+            defaults=self._defaults,
+            profiles=with_inherited(self.profiles, self._extends_places, self.problems),
             nodes=self._nodes,
             pools=tuple(self._pools),
             warnings=tuple(self.warnings),
@@ -105,8 +139,6 @@ class Collector:
         for body in self._without_profile:
             problems += truncation.swallowed_profile(body, self.profiles)
         if problems:
-            # A profile with a fault of its own is not unknown, and a broken file may hold any.
-            declared = {name for layer, name in self._first_seen if layer is Layer.PROFILE}
             unknown = inventory.unknown_profiles(declared) if self._has_read_all else ()
             raise InputError([*problems, *unknown])
         return inventory
@@ -121,54 +153,33 @@ class Collector:
         self._first_seen[layer, name.content] = name
         return True
 
-    def _values(self, entry: ValuesEntry, body: Document, layer: Layer, name: str) -> Values:
-        if not (entry.labels or entry.taints or entry.annotations):
-            return NO_VALUES
-        self.problems += truncation.swallowed_sections(body)
-        values: dict[Field, dict[str, Setting]] = {field: {} for field in NO_VALUES}
+    def _wanted(self, entry: ValuesEntry, body: Document, layer: Layer, name: str) -> Wanted:
+        return wanted_by(entry, body, layer, name, self._label_prefix, self.files)
 
-        def add(field: Field, key: str, value: str, line: int) -> None:
-            where = Location(body.file, line)
-            if first := values[field].get(key):
-                message = f"the {field} {key} is already set on line {first.source.location.line}. Keep one."
-                self.problems.append(Problem(where, message))
-            values[field][key] = Setting(value, Source(layer, name, where))
-
-        written = body.content
-        for key, value in entry.labels.items():
-            add(Field.LABEL, full_label_key(key, self._label_prefix), value, written["labels"].lines[key])
-        for index, taint in enumerate(entry.taints):
-            add(Field.TAINT, f"{taint.key}:{taint.effect}", taint.value, written["taints"].lines[index])
-        for key, value in entry.annotations.items():
-            add(Field.ANNOTATION, key, value, written["annotations"].lines[key])
-            if is_record_key(key):
-                self.report(body.at("annotations", key), f"{key} is nodeplan's own record. Remove it here.")
-        return values
-
-
-def ssh_settings(entry: SshEntry | None, body: Document, layer: Layer, name: str) -> Settings:
-    return {
-        key: Setting(
-            str(value).lower() if isinstance(value, bool) else str(value),
-            Source(layer, name, body.at("ssh", key).location),
-        )
-        for key, value in entry or ()
-        if value is not None
-    }
+    def _unknown_parents(self, known: set[str]) -> Iterator[Problem]:
+        for name, profile in self.profiles.items():
+            for parent in profile.extends:
+                if parent not in known:
+                    hint = " Give several as a list." if "," in parent else suggestion(parent, known - {name})
+                    message = f"the profile {name!r} extends the unknown profile {parent!r}.{hint}"
+                    yield Problem(self._extends_places[name], message)
 
 
 def _unstable_selectors(inventory: Inventory) -> Iterable[Problem]:
     """A pool whose members an apply could change would never settle."""
-    if not inventory.pools:
+    if not inventory.selected_keys:
         return
-    every_values = [profile.values for profile in inventory.profiles_in_use]
-    every_values += [node.values for node in inventory.nodes.values()]
+    owners: list[Profile | DeclaredNode] = [*inventory.profiles_in_use, *inventory.nodes.values()]
+    first: dict[tuple[Field, str], Setting] = {}
+    for values in (part for wanted in (inventory.defaults, *(it.wanted for it in owners)) for part in wanted):
+        for field, settings in values.items():
+            for key, each in settings.items():
+                first.setdefault((field, key), each)
     for pool in inventory.pools:
         for field in Field:
             for key in sorted(pool.selected_keys(field)):
-                setting = next((values[field][key] for values in every_values if key in values[field]), None)
-                if setting:
-                    cause = f"sets at {setting.source.location}"
+                if setting := first.get((field, key)):
+                    cause = f"{'removes' if setting.is_absent else 'sets'} at {setting.source.location}"
                 elif field is Field.ANNOTATION and key == inventory.record_key:
                     cause = "sets as its record"
                 elif field is Field.LABEL and key.startswith(inventory.pruned_prefix or ()):

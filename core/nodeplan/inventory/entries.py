@@ -10,6 +10,7 @@ from nodeplan.files.tree import Plain, is_null
 from nodeplan.inventory.addons import AddonEntries
 from nodeplan.inventory.entry import Entry
 from nodeplan.inventory.model import DEFAULT_PREFIX, Prune, Role
+from nodeplan.inventory.pools import check_name_pattern
 from nodeplan.kube import syntax
 from nodeplan.kube.node import Effect
 from nodeplan.kube.selectors import Selector
@@ -64,11 +65,56 @@ def _taint_fields(taint: Any) -> Any:
     return {"key": parsed.key, "value": parsed.value, "effect": parsed.effect}
 
 
+def absent_taint_key(taint: Any) -> Any:
+    """`key` or `key:Effect`. As for `kubectl taint`, a value plays no part in a removal."""
+    if isinstance(taint, dict):
+        _taint_fields(taint)
+        fields = {name: value for name, value in taint.items() if name == "key" or not is_null(value)}
+        is_text = all(isinstance(value, str) for value in fields.values())
+        if not (is_text and {"key"} <= fields.keys() <= {"key", "value", "effect"}):
+            raise ValueError("an absent taint is key, key:Effect, or a mapping of key and effect.")
+        key = syntax.check_key(fields["key"])
+        return f"{key}:{syntax.check_effect(fields['effect'])}" if "effect" in fields else key
+    if not isinstance(taint, str):
+        return taint
+    _refuse_a_dash(taint)
+    return syntax.parse_taint(taint).identity if ":" in taint or "=" in taint else syntax.check_key(taint)
+
+
+def _refuse_a_dash(key: str) -> None:
+    if key.endswith("-"):
+        raise ValueError(f"under absent, write {key[:80]!r} without the final '-'.")
+
+
+def _check_any_key(key: str) -> str:
+    return syntax.parse_taint(key).identity if ":" in key else syntax.check_annotation_key(key)
+
+
+def _check_absent_key(key: Any) -> Any:
+    if isinstance(key, dict) or (isinstance(key, str) and "=" in key):
+        raise ValueError("under absent, list the key alone, without a value.")
+    if isinstance(key, str):
+        _refuse_a_dash(key)
+    return key
+
+
+def _check_absent(absent: Any) -> Any:
+    if not isinstance(absent, dict):
+        raise ValueError("absent needs the kind of each key, as in absent: {labels: [KEY], taints: [KEY]}.")
+    return absent
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 _ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 _TaintText = Annotated[str, Field(pattern=f"^[^=:]+(=[^=:]*)?:({'|'.join(Effect)})$")]
 Name = Annotated[str, Field(min_length=1)]
 NodeName = Annotated[Name, AfterValidator(partial(syntax.check_subdomain, what="node name"))]
 Prefix = Annotated[str, BeforeValidator(_check_prefix)]
+_AbsentKey = Annotated[str, BeforeValidator(_check_absent_key)]
+_OneOrMore = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
 _Value = Annotated[str, BeforeValidator(_lower_booleans), _ANY_SCALAR]
 _LabelValue = Annotated[_Value, AfterValidator(syntax.check_value)]
 _Labels = dict[Annotated[str, AfterValidator(_check_label_key)], _LabelValue]
@@ -96,6 +142,18 @@ class SshEntry(Entry):
     disable_multiplexing: bool | None = None
 
 
+class AbsentEntry(Entry):
+    """Keys that must not be on the node, whoever set them."""
+
+    labels: list[Annotated[_AbsentKey, AfterValidator(_check_label_key)]] = []
+    """A key without '/' gets the label prefix. Write /key for a bare key."""
+    taints: list[
+        Annotated[str, BeforeValidator(absent_taint_key, json_schema_input_type=str | dict[str, _Value])]
+    ] = []
+    """Each is key:Effect, or a key alone for every effect."""
+    annotations: list[Annotated[_AbsentKey, AfterValidator(syntax.check_annotation_key)]] = []
+
+
 class ValuesEntry(Entry):
     # Factories, since pydantic would deep-copy a plain default for every node.
     labels: _Labels = Field(default_factory=dict)
@@ -105,9 +163,15 @@ class ValuesEntry(Entry):
     ] = Field(default_factory=list)
     """Each is {key, value, effect}, or key=value:Effect."""
     annotations: _Annotations = Field(default_factory=dict)
+    absent: Annotated[AbsentEntry | None, BeforeValidator(_check_absent)] = None
 
 
-class ProfileEntry(ValuesEntry):
+class InheritingEntry(ValuesEntry):
+    extends: Annotated[list[Name], _OneOrMore] = Field(default_factory=list)
+    """Profiles to start from. The later wins, and this profile wins over all."""
+
+
+class ProfileEntry(InheritingEntry):
     display_name: str = ""
     description: str = ""
 
@@ -126,7 +190,7 @@ class NodeEntry(NodeSpecEntry):
 
 
 class PoolEntry(Entry):
-    """Gives a profile to every live node that its selectors match."""
+    """Gives a profile to every live node that matches all of its selectors and names."""
 
     name: Name
     profile: Name
@@ -134,6 +198,8 @@ class PoolEntry(Entry):
     """A label selector, as for `kubectl -l`."""
     annotation_selector: Annotated[str, AfterValidator(partial(_check_selector, any_values=True))] = ""
     """The same form, over annotations."""
+    names: Annotated[list[Annotated[str, AfterValidator(check_name_pattern)]], _OneOrMore] = []
+    """Patterns such as gpu-*. A node's name must match one."""
 
 
 class IncludedFile(Entry):
@@ -141,6 +207,8 @@ class IncludedFile(Entry):
     profiles: dict[str, SkipValidation[ProfileEntry | None]] = {}
     nodes: list[SkipValidation[NodeEntry]] = []
     pools: list[SkipValidation[PoolEntry]] = []
+    defaults: SkipValidation[ValuesEntry | None] = None
+    """For every node that is listed or in a pool, below all profiles."""
 
 
 class ClusterFile(IncludedFile, AddonEntries):
@@ -158,8 +226,10 @@ class ClusterFile(IncludedFile, AddonEntries):
     """Put before label keys that have no '/'. "" turns off prefixing and pruning by prefix."""
     prune: Prune = Prune.PREFIX
     """prefix: remove every undeclared label under the prefix. owned: only what nodeplan set."""
+    strict_ignore: list[Annotated[Name, AfterValidator(_check_any_key)]] = []
+    """Keys that `plan --strict` does not count as drift. They get no prefix. A taint is key or key:Effect."""
     ssh: SshEntry | None = None
     include: list[Name] = []
-    """Files or patterns that hold more profiles, nodes and pools."""
+    """Files or patterns that hold more profiles, nodes and pools, or the defaults."""
     manifests: list[Name] = []
     """Files, folders or kustomizations, applied after the nodes."""

@@ -12,7 +12,7 @@ from nodeplan.files.search import path_from
 from nodeplan.files.tree import Document, YamlMap, is_null
 from nodeplan.files.validation import validated
 from nodeplan.inventory.collecting import Collector
-from nodeplan.inventory.entries import Name, NodeName, NodeSpecEntry, Prefix, ValuesEntry
+from nodeplan.inventory.entries import InheritingEntry, Name, NodeName, NodeSpecEntry, Prefix
 from nodeplan.inventory.entry import Entry
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.locate import kustodian_root
@@ -70,7 +70,7 @@ class _Profile(_Shared):
     metadata: _Metadata
 
 
-class _ProfileSpec(ValuesEntry):
+class _ProfileSpec(InheritingEntry):
     as_typed = frozenset()
     name: str = ""
     description: str = ""

@@ -15,25 +15,26 @@ def load_inventory(path: Path | str = ".", cluster: str | None = None) -> Invent
 
     Raises InputError with every problem found, or NoInventory.
     """
-    files = FileSet(find_cluster_file(Path(path), cluster))
+    file = find_cluster_file(Path(path), cluster)
+    inventory = read_inventory(FileSet(file))
+    if cluster not in (None, inventory.cluster, file.parent.name):
+        raise InputError.at(Location(file), f"is for the cluster {inventory.cluster!r}, not {cluster!r}.")
+    return inventory
+
+
+def read_inventory(files: FileSet) -> Inventory:
     documents = files.read(files.main)
     groups = {str(document.at("apiVersion").content).partition("/")[0] for document in documents}
     if "anywhere.eks.amazonaws.com" in groups:
         if files.problems:
             raise InputError(files.problems)
         # By name: that package builds on this one, and only its files pay for importing it.
-        read_eksa = import_module("nodeplan.eksa.inventory").eksa_inventory
-        inventory: Inventory = replace(read_eksa(documents, files.main), sources=files.sources)
-    elif "kustodian.io" in groups:
+        inventory: Inventory = import_module("nodeplan.eksa.inventory").eksa_inventory(documents, files.main)
+        return replace(inventory, sources=files.sources)
+    if "kustodian.io" in groups:
         from nodeplan.inventory.kustodian import kustodian_inventory
 
-        inventory = kustodian_inventory(documents, files)
-    else:
-        from nodeplan.inventory.loading import native_inventory
+        return kustodian_inventory(documents, files)
+    from nodeplan.inventory.loading import native_inventory
 
-        inventory = native_inventory(documents, files)
-    if cluster not in (None, inventory.cluster, files.main.parent.name):
-        raise InputError.at(
-            Location(files.main), f"is for the cluster {inventory.cluster!r}, not {cluster!r}."
-        )
-    return inventory
+    return native_inventory(documents, files)

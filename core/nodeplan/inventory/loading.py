@@ -8,8 +8,9 @@ from nodeplan.errors import InputError, Location
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
-from nodeplan.inventory.collecting import Collector, ssh_settings
+from nodeplan.inventory.collecting import Collector
 from nodeplan.inventory.entries import ClusterFile, IncludedFile, NodeEntry, ProfileEntry
+from nodeplan.inventory.entry_values import ssh_settings
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune
 from nodeplan.inventory.truncation import blank_fields
@@ -51,6 +52,7 @@ def native_inventory(documents: Sequence[Document], files: FileSet) -> Inventory
         context=settings.context,
         cluster_id=settings.cluster_id,
         prune=settings.prune,
+        strict_ignore=frozenset(settings.strict_ignore),
         ssh=ssh_settings(settings.ssh, root, Layer.CLUSTER, settings.cluster),
         manifests=manifests,
         addons=addons,
@@ -81,6 +83,8 @@ def _collect(collector: Collector, document: Document) -> None:
             collector.add_node(node.name, node, body)
     for body in document.at("pools").items():
         collector.add_pool(body)
+    if (defaults := document.at("defaults")).content is not None:
+        collector.add_defaults(defaults)
 
 
 def _matches(collector: Collector, pattern: Document) -> list[Path]:

@@ -19,7 +19,12 @@ class SeveralClusters(NoInventory):
 
 def find_cluster_file(path: Path, cluster: str | None = None) -> Path:
     """`path` is a cluster's file or folder, or a project's root."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100 - keeps symbolic links as the user sees them
+    try:
+        path = Path(os.path.abspath(path))  # noqa: PTH100 - keeps symbolic links as the user sees them
+    except FileNotFoundError as error:
+        raise InputError.at(
+            Location(path), "the working folder is gone. Change into one that exists."
+        ) from error
     if not os.path.exists(path):  # noqa: PTH110 - never raises
         raise InputError.at(Location(path), "there is no such file or folder.")
     if path.stem == "kustodian" and path.is_file():
@@ -48,7 +53,7 @@ def project_clusters(path: Path) -> dict[str, Path]:
 
 
 def kustodian_root(folder: Path) -> Path | None:
-    places = (folder, *folder.parents, *folder.resolve().parents)
+    places = (folder, *folder.parents, *Path(os.path.realpath(folder)).parents)
     return next((place for place in places if _file_in(place, "kustodian")), None)
 
 

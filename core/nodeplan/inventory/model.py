@@ -4,17 +4,29 @@ It imports no pydantic, so that the app can list nodes before that has loaded.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from nodeplan.errors import Location, Problem
+from nodeplan.inventory.pools import Pool as Pool
+from nodeplan.inventory.pools import PoolIndex
+from nodeplan.inventory.profiles import Profile as Profile
 from nodeplan.inventory.sources import Sources, source_folders
-from nodeplan.inventory.values import NO_VALUES, Layer, Settings, Values, merge, merge_values
+from nodeplan.inventory.values import (
+    NO_VALUES,
+    NOTHING,
+    Layer,
+    Setting,
+    Settings,
+    Values,
+    Wanted,
+    merge,
+    overlay,
+)
 from nodeplan.kube.node import Field, Node
-from nodeplan.kube.selectors import Selector
 from nodeplan.kube.syntax import is_kubernetes_key
 from nodeplan.text import listed, suggestion
 
@@ -54,17 +66,6 @@ def is_record_key(annotation: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
-    name: str
-    location: Location
-    values: Values
-    display_name: str = ""
-    description: str = ""
-    expected_nodes: str = ""
-    """How many nodes should have it, as `3` or `1 to 5`, where the file says so."""
-
-
-@dataclass(frozen=True, slots=True)
 class DeclaredNode:
     name: str
     location: Location
@@ -73,23 +74,11 @@ class DeclaredNode:
     profile: str
     values: Values
     ssh: Settings
+    absent: Values = field(default_factory=lambda: NO_VALUES)
 
-
-@dataclass(frozen=True, slots=True)
-class Pool:
-    name: str
-    location: Location
-    profile: str
-    selector: Selector = field(default_factory=Selector)
-    annotation_selector: Selector = field(default_factory=Selector)
-
-    def matches(self, node: Node) -> bool:
-        return self.selector.matches(node.labels) and self.annotation_selector.matches(node.annotations)
-
-    def selected_keys(self, on: Field) -> frozenset[str]:
-        if on is Field.TAINT:
-            return frozenset()
-        return (self.selector if on is Field.LABEL else self.annotation_selector).keys
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.values, self.absent)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +104,13 @@ class ResolvedNode:
     """Why nothing may be written to it."""
     unknown_profiles: tuple[str, ...] = ()
     """These bar writing too, but are reported once, by the inventory."""
+    absent: Values = field(default_factory=lambda: NO_VALUES)
+    """Keys that must not be there, whoever set them. A taint's may lack its effect: see `absence`."""
+
+    def absence(self, field: Field, key: str) -> Setting | None:
+        """Where the files say that this key of a live node must not be there."""
+        setting = Wanted(self.values, self.absent).setting(field, key)
+        return setting if setting and setting.is_absent else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +127,11 @@ class Inventory:
     """The UID of the `kube-system` namespace of the only cluster that it may be applied to."""
     label_prefix: str = DEFAULT_PREFIX
     prune: Prune = Prune.PREFIX
+    strict_ignore: frozenset[str] = frozenset()
+    """Live keys that `plan --strict` does not count as drift. A taint's may lack its effect."""
     ssh: Settings = field(default_factory=dict)
+    defaults: Wanted = NOTHING
+    """For every covered node, below all profiles."""
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     nodes: Mapping[str, DeclaredNode] = field(default_factory=dict)
     """In the order listed."""
@@ -181,7 +181,10 @@ class Inventory:
 
     @property
     def profiles_in_use(self) -> list[Profile]:
-        return [profile for name, profile in self.profiles.items() if name in self._profile_users]
+        """Those that a node or a pool names, and those that these extend."""
+        named = [profile for name, profile in self.profiles.items() if name in self._profile_users]
+        in_use = {name for profile in named for name in (profile.name, *profile.ancestors)}
+        return [profile for name, profile in self.profiles.items() if name in in_use]
 
     @cached_property
     def problems(self) -> tuple[Problem, ...]:
@@ -201,23 +204,45 @@ class Inventory:
         return tuple(problems)
 
     def resolve(self, name: str, live: Node | None = None) -> ResolvedNode | None:
-        """None if the inventory does not cover the node. Pools count only if the live node is given."""
+        """None if the inventory does not cover the node. A pool with a selector needs the live node."""
         declared = self.nodes.get(name)
-        pools = tuple(pool for pool in self.pools if pool.matches(live)) if live else ()
+        pools = self.pools_of(name, live)
         if declared is None and not pools:
             return None
-        values, conflicts = self._pooled_values(pools)
-        profiles = [pool.profile for pool in pools]
+        own_profile = declared.profile if declared else ""
+        wanted, conflicts = self.inherited(pools, own_profile)
         ssh = self.ssh
         if declared:
-            if declared.profile:
-                profiles.append(declared.profile)
-            if profile := self.profiles.get(declared.profile):
-                values = merge_values(values, profile.values)
-            values, ssh = merge_values(values, declared.values), merge(ssh, declared.ssh)
-        named = tuple(dict.fromkeys(profiles))
+            wanted, ssh = overlay(wanted, declared.wanted), merge(ssh, declared.ssh)
+        named = tuple(dict.fromkeys(filter(None, [*(pool.profile for pool in pools), own_profile])))
         unknown = tuple(profile for profile in named if profile not in self.profiles)
-        return ResolvedNode(name, values, named, pools, declared, ssh, conflicts, unknown)
+        return ResolvedNode(
+            name, wanted.values, named, pools, declared, ssh, conflicts, unknown, wanted.absent
+        )
+
+    def pools_of(self, name: str, live: Node | None) -> tuple[Pool, ...]:
+        return self._pool_index.pools_of(name, live)
+
+    def inherited(self, pools: Sequence[Pool], profile: str) -> tuple[Wanted, tuple[str, ...]]:
+        """All that lies below a node's own values, and where its pools disagree."""
+        names = (*(pool.name for pool in pools), profile)
+        if names not in self._inherited:
+            layers = [_through(it, self.profiles[it.profile]) for it in pools if it.profile in self.profiles]
+            own = self.profiles[profile].wanted if profile in self.profiles else NOTHING
+            self._inherited[names] = reduce(overlay, [*layers, own], self.defaults), _pool_conflicts(layers)
+        return self._inherited[names]
+
+    def for_placement(self, name: str) -> Profile:
+        """The profile with the taints of the defaults, which a pod on its nodes must tolerate too."""
+        profile = self.profiles[name]
+        taints = overlay(self.defaults, profile.wanted).values[Field.TAINT]
+        return replace(profile, values={**profile.values, Field.TAINT: taints})
+
+    @cached_property
+    def selected_keys(self) -> Mapping[tuple[Field, str], Pool]:
+        """Each key that a pool selects on, with the first such pool."""
+        pools = reversed(self.pools)
+        return {(field, key): pool for pool in pools for field in Field for key in pool.selected_keys(field)}
 
     def protects(self, node: Node, field: Field, key: str) -> bool:
         """Whether something else keeps this key, so that a plan must not touch it."""
@@ -233,36 +258,43 @@ class Inventory:
         return users
 
     @cached_property
-    def _pooled(self) -> dict[tuple[str, ...], tuple[Values, tuple[str, ...]]]:
-        return {(): (NO_VALUES, ())}
+    def _pool_index(self) -> PoolIndex:
+        return PoolIndex(self.pools)
 
-    def _pooled_values(self, pools: Sequence[Pool]) -> tuple[Values, tuple[str, ...]]:
-        names = tuple(pool.name for pool in pools)
-        if names not in self._pooled:
-            values = NO_VALUES
-            for pool in pools:
-                if profile := self.profiles.get(pool.profile):
-                    values = merge_values(values, _through(pool, profile.values))
-            self._pooled[names] = values, _pool_conflicts(values)
-        return self._pooled[names]
+    @cached_property
+    def _inherited(self) -> dict[tuple[str, ...], tuple[Wanted, tuple[str, ...]]]:
+        return {}
 
 
-def _through(pool: Pool, values: Values) -> Values:
-    return {
-        field: {
-            key: setting._replace(source=setting.source._replace(layer=Layer.POOL, name=pool.name))
-            for key, setting in settings.items()
+def _through(pool: Pool, profile: Profile) -> Wanted:
+    def credited(values: Values) -> Values:
+        if values is NO_VALUES:
+            return values
+        return {
+            field: {
+                key: setting._replace(source=setting.source._replace(layer=Layer.POOL, name=pool.name))
+                for key, setting in settings.items()
+            }
+            for field, settings in values.items()
         }
-        for field, settings in values.items()
-    }
+
+    return Wanted(credited(profile.values), credited(profile.absent))
 
 
-def _pool_conflicts(values: Values) -> tuple[str, ...]:
-    return tuple(
-        f"{other.source} gives the {field} {key} the value {other.value!r} ({other.source.location}) and "
-        f"{setting.source} gives it {setting.value!r} ({setting.source.location}); narrow a selector"
-        for field, settings in values.items()
-        for key, setting in settings.items()
-        for other in setting.overrode
-        if other.value != setting.value
-    )
+def _pool_conflicts(layers: Sequence[Wanted]) -> tuple[str, ...]:
+    conflicts = []
+    for kind in Field if len(layers) > 1 else ():
+        for key in dict.fromkeys(key for layer in layers for key in layer.values[kind]):
+            *others, last = filter(None, (layer.setting(kind, key) for layer in layers))
+            conflicts += [
+                f"{_asks(other, f'the {kind} {key}')} and {_asks(last, 'it')}; narrow a selector"
+                for other in reversed(others)
+                if (other.value, other.is_absent) != (last.value, last.is_absent)
+            ]
+    return tuple(conflicts)
+
+
+def _asks(setting: Setting, what: str) -> str:
+    value = repr(setting.value) if what == "it" else f"the value {setting.value!r}"
+    wish = f"lists {what} as absent" if setting.is_absent else f"gives {what} {value}"
+    return f"{setting.source} {wish} ({setting.source.location})"

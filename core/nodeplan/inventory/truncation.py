@@ -51,6 +51,18 @@ def swallowed_sections(body: Document) -> Iterator[Problem]:
                 yield Problem(body.at(section, name).location, message)
 
 
+def swallowed_extends(profile: Document, profiles: Collection[str]) -> Iterator[Problem]:
+    """Only a warning, since `extends` is a valid key for a label."""
+    for section in ("labels", "annotations") if profile.at("extends").content is None else ():
+        inner = profile.at(section, "extends")
+        if inner.content in profiles:
+            yield Problem(
+                inner.location,
+                f"'extends: {inner.content}' is inside '{section}:', so the profile inherits nothing. "
+                "Indent it less. If it is meant, give the profile extends: [].",
+            )
+
+
 def swallowed_profile(node: Document, profiles: Collection[str]) -> Iterator[Problem]:
     """For a node with no `profile` of its own."""
     for section in ("labels", "annotations"):

@@ -10,6 +10,7 @@ from nodeplan.kube.node import Field
 
 class Layer(StrEnum):
     CLUSTER = "cluster"
+    DEFAULTS = "defaults"
     POOL = "pool"
     PROFILE = "profile"
     NODE = "node"
@@ -22,7 +23,7 @@ class Source(NamedTuple):
     location: Location
 
     def __str__(self) -> str:
-        return self.layer if self.layer in (Layer.CLUSTER, Layer.NODE) else f"{self.layer} {self.name}"
+        return f"{self.layer} {self.name}" if self.layer in (Layer.POOL, Layer.PROFILE) else self.layer
 
 
 class Setting(NamedTuple):
@@ -30,6 +31,8 @@ class Setting(NamedTuple):
     source: Source
     overrode: tuple["Setting", ...] = ()
     """The nearest layer first."""
+    is_absent: bool = False
+    """The key must not be there. The value is then empty."""
 
 
 Settings = Mapping[str, Setting]
@@ -39,6 +42,22 @@ Values = Mapping[Field, Settings]
 NO_VALUES: Values = {field: {} for field in Field}
 
 
+class Wanted(NamedTuple):
+    """What a layer, or several merged, asks of a node. No key is in both parts."""
+
+    values: Values = NO_VALUES
+    absent: Values = NO_VALUES
+    """A taint's key may come without its effect, and then stands for every effect that `values` lacks."""
+
+    def setting(self, field: Field, key: str) -> Setting | None:
+        """What decides about this key of a live node: its value, or its absence."""
+        absent = self.absent[field]
+        return self.values[field].get(key) or absent.get(key) or absent.get(key.partition(":")[0])
+
+
+NOTHING = Wanted()
+
+
 def merge(lower: Settings, upper: Settings) -> Settings:
     """The lower layer's survivors, then the upper layer."""
     if not lower or not upper:
@@ -46,11 +65,31 @@ def merge(lower: Settings, upper: Settings) -> Settings:
     merged = dict(lower)
     for key, setting in upper.items():
         beaten = merged.pop(key, None)
-        merged[key] = setting._replace(overrode=(beaten, *beaten.overrode)) if beaten else setting
+        merged[key] = _over(beaten, setting) if beaten else setting
     return merged
 
 
-def merge_values(lower: Values, upper: Values) -> Values:
+def overlay(lower: Wanted, upper: Wanted) -> Wanted:
+    """The upper layer wins, whether it sets a key or lists it as absent."""
+    if lower.absent is NO_VALUES and upper.absent is NO_VALUES:
+        return Wanted(_merge_values(lower.values, upper.values))
+    values, absent = {}, {}
+    for field in Field:
+        gone = upper.absent[field]
+        merged = dict(merge({**lower.absent[field], **lower.values[field]}, {**gone, **upper.values[field]}))
+        for key in lower.values[field].keys() - upper.values[field].keys() - gone.keys():
+            if (name := key.partition(":")[0]) in gone:
+                merged[name] = _over(merged.pop(key), merged[name])
+        values[field] = {key: setting for key, setting in merged.items() if not setting.is_absent}
+        absent[field] = {key: setting for key, setting in merged.items() if setting.is_absent}
+    return Wanted(values, absent)
+
+
+def _over(beaten: Setting, setting: Setting) -> Setting:
+    return setting._replace(overrode=(*setting.overrode, beaten, *beaten.overrode))
+
+
+def _merge_values(lower: Values, upper: Values) -> Values:
     if lower is NO_VALUES or upper is NO_VALUES:
         return upper if lower is NO_VALUES else lower
     return {field: merge(settings, upper[field]) for field, settings in lower.items()}

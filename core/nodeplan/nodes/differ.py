@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from nodeplan.inventory.model import Inventory, ResolvedNode
-from nodeplan.inventory.values import NO_VALUES, Values
+from nodeplan.inventory.values import NOTHING, Values, Wanted
 from nodeplan.kube.node import Field, Node
+from nodeplan.nodes.annotation_limit import excess_of_annotations
 from nodeplan.nodes.change import Change
 from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.nodes.ownership import (
     Keys,
     UnreadableRecord,
+    format_record,
     other_claims,
     other_inventories,
     parse_record,
@@ -47,14 +49,15 @@ class Differ:
         except UnreadableRecord as error:
             return _invalid(node, resolved, [f"its annotation {record_key} {error}"])
         if resolved is None:
-            changes = tuple(self._differences(node, NO_VALUES, owned, pruned_prefix=None))
+            changes = tuple(self._differences(node, NOTHING, owned, pruned_prefix=None))
             return NodeDiff(node.name, SyncState.ORPHANED, node, None, changes, record_key, owned)
         if resolved.problems or resolved.unknown_profiles:
             return _invalid(node, resolved, resolved.problems)
         return self._diff_covered(node, resolved, owned)
 
     def _diff_covered(self, node: Node, resolved: ResolvedNode, owned: Keys) -> NodeDiff:
-        differences = list(self._differences(node, resolved.values, owned, self.inventory.pruned_prefix))
+        wanted = Wanted(resolved.values, resolved.absent)
+        differences = list(self._differences(node, wanted, owned, self.inventory.pruned_prefix))
         changes = tuple(
             change for change in differences if self.adopt or change.operation is not Operation.ADOPT
         )
@@ -65,6 +68,8 @@ class Differ:
             still_declared = {(field, key) for field, key in owned if key in resolved.values[field]}
             taken = {change.target for change in changes if change.value is not None}
             owned_after = shared(frozenset(still_declared | taken))
+            if excess := self._excess_of_annotations(node, changes, owned_after):
+                return _invalid(node, resolved, [excess])
         return NodeDiff(
             node.name,
             SyncState.DRIFTED if changes else SyncState.IN_SYNC,
@@ -79,17 +84,23 @@ class Differ:
         )
 
     def _differences(
-        self, node: Node, wanted: Values, owned: Keys, pruned_prefix: str | None
+        self, node: Node, wanted: Wanted, owned: Keys, pruned_prefix: str | None
     ) -> Iterator[Change]:
         """Keys that could be adopted come as changes too."""
         inventory = self.inventory
         for field in _FIELDS:
-            declared, live = wanted[field], node.values(field)
+            declared, live = wanted.values[field], node.values(field)
+            has_absent = bool(wanted.absent[field])
             prefix = pruned_prefix if pruned_prefix and field is Field.LABEL else ()
             unwanted = [
                 key
                 for key in live
-                if key not in declared and (key.startswith(prefix) or (field, key) in owned)
+                if key not in declared
+                and (
+                    key.startswith(prefix)
+                    or (field, key) in owned
+                    or (has_absent and wanted.setting(field, key))
+                )
             ]
             for key in (*declared, *sorted(unwanted)):
                 old, value = live.get(key), declared[key].value if key in declared else None
@@ -98,13 +109,18 @@ class Differ:
 
     def _unsettled_pools(self, node: Node, changes: Iterable[Change]) -> Iterator[str]:
         """Reading the file rules out declared keys. This finds one that an earlier version of it set."""
-        for pool in self.inventory.pools:
-            for change in changes:
-                if change.key in pool.selected_keys(change.field):
-                    yield (
-                        f"the pool {pool.name!r} selects on {change.key}, which nodeplan set here and would "
-                        "now remove. Select on a key that something else sets."
-                    )
+        selected = self.inventory.selected_keys
+        for change in changes if selected else ():
+            if pool := selected.get(change.target):
+                yield (
+                    f"the pool {pool.name!r} selects on {change.key}, which nodeplan set here and would "
+                    "now remove. Select on a key that something else sets."
+                )
+
+    def _excess_of_annotations(self, node: Node, changes: Iterable[Change], owned: Keys) -> str:
+        new = {change.key: change.value for change in changes if change.field is Field.ANNOTATION}
+        after = node.with_values(Field.ANNOTATION, new).annotations
+        return excess_of_annotations(after, self.inventory.record_key, format_record(owned))
 
 
 def _invalid(node: Node, resolved: ResolvedNode | None, problems: Iterable[str]) -> NodeDiff:

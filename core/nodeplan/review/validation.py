@@ -1,5 +1,6 @@
 """Every check that needs no cluster."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from nodeplan.errors import InputError, Problem
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
+from nodeplan.kube.node import Field
+from nodeplan.nodes.annotation_limit import excess_of_annotations
+from nodeplan.nodes.ownership import format_record
 from nodeplan.text import counted
 
 
@@ -40,14 +44,29 @@ class Validation:
         }
 
 
+def _oversized_nodes(inventory: Inventory) -> Iterator[Problem]:
+    """A plan checks again, with the annotations that the live node has."""
+    resolved = ((node, inventory.resolve(node.name)) for node in inventory.nodes.values())
+    wanted = [(node.name, node.location, it.values) for node, it in resolved if it]
+    for pool in inventory.pools:
+        values = inventory.inherited([pool], "")[0].values
+        wanted.append((f"a node of the pool {pool.name}", pool.location, values))
+    for subject, location, values in wanted:
+        if annotations := {key: setting.value for key, setting in values[Field.ANNOTATION].items()}:
+            record = format_record(frozenset((field, key) for field in Field for key in values[field]))
+            if excess := excess_of_annotations(annotations, inventory.record_key, record):
+                yield Problem(location, f"{subject}: {excess}")
+
+
 def validate_files(path: Path, cluster: str | None) -> Validation:
     try:
         inventory = load_inventory(path, cluster)
     except InputError as error:
         return Validation(None, error.problems)
     warnings = tuple(map(str, inventory.warnings))
+    problems = (*inventory.problems, *_oversized_nodes(inventory))
     if not inventory.manifests:
-        return Validation(inventory, inventory.problems, warnings)
+        return Validation(inventory, problems, warnings)
 
     from nodeplan.manifests.ordering import order_manifests
     from nodeplan.manifests.reading import read_manifests
@@ -58,5 +77,5 @@ def validate_files(path: Path, cluster: str | None) -> Validation:
         refuse_nodes(manifests)
         ordering = order_manifests(manifests)
     except InputError as error:
-        return Validation(inventory, (*inventory.problems, *error.problems), warnings)
-    return Validation(inventory, inventory.problems, (*warnings, *ordering.order_warnings), len(manifests))
+        return Validation(inventory, (*problems, *error.problems), warnings)
+    return Validation(inventory, problems, (*warnings, *ordering.order_warnings), len(manifests))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from nodeplan.editing._entry_edit import Dialect, EntryEdit
 from nodeplan.editing._file_edit import FileEdit
-from nodeplan.editing._operations import Extend, Route
-from nodeplan.editing._saving import Draft, check_loads, read_unchanged, save
-from nodeplan.errors import InputError
+from nodeplan.editing._operations import Extend, Put, Route
+from nodeplan.editing._saving import Draft, Rewrite, check_loads, check_rewrites, read_unchanged
+from nodeplan.errors import InputError, Location
 from nodeplan.files.search import path_from
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.inventory.model import DeclaredNode, Inventory, Profile
@@ -22,7 +22,7 @@ class _Place(NamedTuple):
     """Leads from there to the entry."""
 
 
-class Session:
+class Transaction:
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
         self._contents = read_unchanged(inventory)
@@ -33,6 +33,7 @@ class Session:
         self._dialect = Dialect(inventory.label_prefix, is_kustodian=self._cluster is not None)
 
     def edit(self, owner: DeclaredNode | Profile, edit: EntryEdit) -> None:
+        self._refuse_absent(owner.name, owner.location, edit)
         file = self._file(owner.location.file)
         if file.path not in self._places:
             self._places[file.path] = dict(_places(file.documents))
@@ -41,6 +42,8 @@ class Session:
         file.edit(place.document, place.mapping, self._dialect.operations(entry, edit, place.entry))
 
     def add_nodes(self, edits: Mapping[str, EntryEdit]) -> None:
+        for name, edit in edits.items():
+            self._refuse_absent(name, Location(self._main.path), edit)
         entries = {name: self._dialect.new_entry(edit) for name, edit in edits.items()}
         if self._cluster is None:
             items = [{"name": name, **entry} for name, entry in entries.items()]
@@ -52,12 +55,31 @@ class Session:
             document = {"apiVersion": version, "kind": "Node", "metadata": metadata, "spec": entry}
             self._file(self._home_of(name, self._cluster)).add_document(document)
 
-    def save(self) -> tuple[tuple[Path, ...], Inventory]:
-        """The files that were written, and the entries in the old files as they now are."""
+    def add_profile(self, name: str) -> None:
+        if self._dialect.is_kustodian:
+            message = (
+                f"is a Kustodian cluster. Add the NodeProfile {name!r} to the project's profiles by hand."
+            )
+            raise InputError.at(Location(self._main.path), message)
+        self._file(self._main.path).edit_root(Put(("profiles", name), {}))
+
+    def checked(self) -> tuple[tuple[Rewrite, ...], Inventory]:
+        """What to write, and the inventory as it will then be."""
         drafts = {path: Draft(*file.result()) for path, file in self._edited.items()}
-        edited = check_loads(self._inventory, drafts, is_kustodian=self._dialect.is_kustodian)
-        save(self._inventory, drafts)
-        return tuple(drafts), edited
+        edited = check_loads(self._inventory, drafts)
+        read_unchanged(self._inventory)
+        rewrites = tuple(Rewrite(path, self._contents.get(path), it.content) for path, it in drafts.items())
+        check_rewrites(rewrites)
+        return rewrites, edited
+
+    def _refuse_absent(self, name: str, where: Location, edit: EntryEdit) -> None:
+        for (field, key), is_absent in edit.absent.items():
+            if is_absent and self._dialect.is_kustodian:
+                raise InputError.at(
+                    where,
+                    f"Kustodian's files cannot say that {name} must not have the {field} {key}. Nothing "
+                    "was edited. If a profile gives it, remove it there or take the node out of it.",
+                )
 
     def _file(self, path: Path) -> FileEdit:
         if path not in self._edited:

@@ -1,0 +1,119 @@
+"""Pools, and finding those of a node without trying every one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from nodeplan.errors import Location
+from nodeplan.kube.node import Field, Node
+from nodeplan.kube.selectors import Selector
+from nodeplan.kube.syntax import check_subdomain
+
+_WILDCARD = re.compile(r"\*|\?|\[!?[-a-z0-9.]+\]")
+
+_Clue = tuple[Field | None, str, str | None]
+"""What a node may have: a key with a value, or with any for None. Without a field, a part of its name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    name: str
+    location: Location
+    profile: str
+    selector: Selector = field(default_factory=Selector)
+    annotation_selector: Selector = field(default_factory=Selector)
+    names: tuple[str, ...] = ()
+    """Patterns such as `gpu-*`, of which a node's name must match one. With none, any name does."""
+
+    def matches(self, node: Node) -> bool:
+        return (
+            self.selector.matches(node.labels)
+            and self.annotation_selector.matches(node.annotations)
+            and (not self.names or self._matches_name(node.name))
+        )
+
+    def surely_matches(self, name: str) -> bool:
+        """Whether the name alone shows that the node is in the pool."""
+        has_selector = self.selector.requirements or self.annotation_selector.requirements
+        return not has_selector and self._matches_name(name)
+
+    def selected_keys(self, on: Field) -> frozenset[str]:
+        if on is Field.TAINT:
+            return frozenset()
+        return (self.selector if on is Field.LABEL else self.annotation_selector).keys
+
+    def _matches_name(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.names)
+
+
+def check_name_pattern(pattern: str) -> str:
+    """Raises ValueError for one that no node's name can match, such as a regular expression."""
+    try:
+        check_subdomain(_WILDCARD.sub("a", pattern), "node name")
+    except ValueError:
+        raise ValueError(
+            f"{pattern[:80]!r} can match no node's name. Write a pattern such as gpu-*, in lower case and "
+            "with the wildcards *, ? and [0-9]. Give several as a list."
+        ) from None
+    return pattern
+
+
+class PoolIndex:
+    """Each pool is filed under the condition that the fewest pools share, and tried only where that holds."""
+
+    def __init__(self, pools: Sequence[Pool]) -> None:
+        self._pools = pools
+        self._filed: dict[_Clue, list[int]] = {}
+        self._tried_always: list[int] = []
+        shares = Counter(clue for pool in pools for clue in _clues(pool))
+        for number, pool in enumerate(pools):
+            conditions = list(_selector_conditions(pool))
+            parts = [_name_parts(pattern) for pattern in pool.names]
+            if parts and all(parts):
+                conditions.append([min(each, key=shares.__getitem__) for each in parts])
+            if not conditions:
+                self._tried_always.append(number)
+            for clue in min(conditions, key=lambda clues: sum(shares[each] for each in clues), default=()):
+                self._filed.setdefault(clue, []).append(number)
+        self._keys = {on: {key for kind, key, _ in self._filed if kind is on} for on in Field}
+        self._part_lengths = {len(part) for kind, part, _ in self._filed if kind is None}
+
+    def pools_of(self, name: str, live: Node | None) -> tuple[Pool, ...]:
+        """In the order listed."""
+        if not self._pools:
+            return ()
+        numbers = set(self._tried_always)
+        for clue in self._clues_on(name, live):
+            numbers.update(self._filed.get(clue, ()))
+        pools = (self._pools[number] for number in sorted(numbers))
+        return tuple(pool for pool in pools if (pool.matches(live) if live else pool.surely_matches(name)))
+
+    def _clues_on(self, name: str, live: Node | None) -> Iterator[_Clue]:
+        for length in self._part_lengths:
+            for start in range(len(name) - length + 1):
+                yield None, name[start : start + length], None
+        for on, values in ((Field.LABEL, live.labels), (Field.ANNOTATION, live.annotations)) if live else ():
+            for key in self._keys[on].intersection(values):
+                yield on, key, None
+                yield on, key, values[key]
+
+
+def _selector_conditions(pool: Pool) -> Iterator[list[_Clue]]:
+    """Each is a list of clues, of which every node of the pool has one."""
+    for on, selector in ((Field.LABEL, pool.selector), (Field.ANNOTATION, pool.annotation_selector)):
+        for requirement in selector.requirements:
+            if requirement.operator == "In":
+                yield [(on, requirement.key, value) for value in requirement.values]
+            elif requirement.operator in ("Exists", "Gt", "Lt"):
+                yield [(on, requirement.key, None)]
+
+
+def _name_parts(pattern: str) -> list[_Clue]:
+    return [(None, part, None) for part in _WILDCARD.split(pattern) if part]
+
+
+def _clues(pool: Pool) -> Iterator[_Clue]:
+    for clues in (*_selector_conditions(pool), *map(_name_parts, pool.names)):
+        yield from clues
