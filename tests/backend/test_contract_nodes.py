@@ -49,8 +49,8 @@ async def test_a_node_made_again_has_another_uid(world):
     assert (await get(world))["metadata"]["uid"] != first["metadata"]["uid"]
 
 
-async def test_the_system_namespace_exists(world):
-    assert json.loads(await world.backend.get(NAMESPACES, "kube-system"))["metadata"]["uid"]
+async def test_the_default_namespace_exists(world):
+    assert json.loads(await world.backend.get(NAMESPACES, "default"))["metadata"]["uid"]
 
 
 async def test_pages_come_from_one_moment(world):

@@ -79,7 +79,7 @@ class ControlPlane:
         self.kubeconfig = self.kubeconfig_for("product")
         self._audit_log = self.folder / "audit.log"
         self._audit_start = 0
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._flags = [*(self._audit_flags() if audit else []), *extra_flags]
         self._processes = {}
         self._tls = None
@@ -116,7 +116,7 @@ class ControlPlane:
         key = self.folder / "service-account.key"
         self._start(
             "kube-apiserver",
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--cert-dir={self.ca_file.parent}",
             f"--secure-port={self.port}",
             "--bind-address=127.0.0.1",
@@ -241,8 +241,8 @@ class ControlPlane:
         self._start(
             "etcd",
             f"--data-dir={self.folder / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",

@@ -1,30 +1,36 @@
 """The backend protocol in the API server's terms."""
 
 import asyncio
-import json
-import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 import msgspec
 
-from nodeplan.backend.errors import BackendError, NotFound, Refused
+from nodeplan.backend.errors import BackendError, NotFound
 from nodeplan.backend.live._paging import read_ahead
 from nodeplan.backend.live._plugin import Terminal
 from nodeplan.backend.live._request import Request, failure
+from nodeplan.backend.live._spelling import (
+    action_on,
+    as_yaml,
+    collection_path,
+    list_request,
+    segment,
+    version_path,
+    write_query,
+)
 from nodeplan.backend.live._transport import Transport
 from nodeplan.backend.live.connection import Connection
 from nodeplan.backend.live.kubeconfig import Kubeconfig
 from nodeplan.backend.live.settings import Settings
 from nodeplan.backend.progress import reading
-from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
+from nodeplan.backend.protocol import Backend, Patch, Target
 from nodeplan.backend.replies import decode
 from nodeplan.kube.kinds import dig_text
-from nodeplan.kube.resources import NODE_METRICS, PODS, Resource
+from nodeplan.kube.resources import PODS, Resource
 from nodeplan.text import printable
 
 _DEFAULTS = Settings()
@@ -32,7 +38,6 @@ _FAR_SECONDS, _FAR_PAGE_FACTOR = 0.02, 4
 """Each page costs a round trip. From that one up, larger pages are worth their memory."""
 # The charset makes the client send the body as it is given.
 _APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
-_ESCAPED_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff-\uffff]")
 
 
 class _Event(msgspec.Struct):
@@ -120,7 +125,7 @@ class LiveBackend(Backend):
         field_selector: str = "",
     ) -> bytes:
         query = {"limit": str(limit), "continue": page_token}
-        return await self._transport.fetch(_list_request(resource, label_selector, field_selector, query))
+        return await self._transport.fetch(list_request(resource, label_selector, field_selector, query))
 
     async def list_pages(
         self, resource: Resource, *, limit: int, label_selector: str = "", field_selector: str = ""
@@ -134,17 +139,17 @@ class LiveBackend(Backend):
 
             is_larger = token and self.round_trip >= _FAR_SECONDS
             query = {"limit": str(limit * _FAR_PAGE_FACTOR if is_larger else limit), "continue": token}
-            request = _list_request(resource, label_selector, field_selector, query)
+            request = list_request(resource, label_selector, field_selector, query)
             return await self._transport.fetch(replace(request, on_data=receive))
 
-        with reading(_action("list", resource)) as read:
+        with reading(action_on("list", resource)) as read:
             async with aclosing(read_ahead(fetch)) as replies:
                 async for reply in replies:
                     yield reply
 
     async def get(self, resource: Resource, name: str, namespace: str = "") -> bytes:
         path = self._object_path(resource, name, namespace)
-        return await self._transport.fetch(Request("GET", path, _action("get", resource)))
+        return await self._transport.fetch(Request("GET", path, action_on("get", resource)))
 
     async def watch(self, resource: Resource, resource_version: str) -> AsyncGenerator[bytes, None]:
         query = {
@@ -154,7 +159,7 @@ class LiveBackend(Backend):
             # Bookmarks are not promised, so only an end that is due tells a quiet watch from a dead one.
             "timeoutSeconds": str(max(1, int(self._settings.watch_silence * 2 / 3))),
         }
-        request = Request("GET", _collection_path(resource), _action("watch", resource), query)
+        request = Request("GET", collection_path(resource), action_on("watch", resource), query)
         async with aclosing(await self._transport.stream(request)) as lines:
             async for line in lines:
                 event = decode(line, _Event)
@@ -164,7 +169,7 @@ class LiveBackend(Backend):
                 yield line
 
     async def discover(self, api_version: str) -> Sequence[Resource]:
-        request = Request("GET", _version_path(api_version), f"discover {api_version}", fail_fast=True)
+        request = Request("GET", version_path(api_version), f"discover {api_version}", fail_fast=True)
         try:
             served = decode(await self._transport.fetch(request), _Discovery).resources or []
         except NotFound:
@@ -172,7 +177,7 @@ class LiveBackend(Backend):
         return [Resource(api_version, it.kind, it.name, it.namespaced) for it in served if "/" not in it.name]
 
     async def openapi(self, api_version: str) -> bytes:
-        path = f"/openapi/v3{_version_path(api_version)}"
+        path = f"/openapi/v3{version_path(api_version)}"
         return await self._transport.fetch(Request("GET", path, f"get the schema of {api_version}"))
 
     async def api_versions(self) -> Sequence[str]:
@@ -204,37 +209,37 @@ class LiveBackend(Backend):
     async def _patch_object(
         self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
     ) -> bytes:
-        below = f"/{_segment(subresource)}" if subresource else ""
+        below = f"/{segment(subresource)}" if subresource else ""
         path, action = (
             self._object_path(resource, name, namespace) + below,
-            _action("patch", resource) + below,
+            action_on("patch", resource) + below,
         )
         content_type = f"application/{'json' if isinstance(patch, list) else 'merge'}-patch+json"
         return await self._transport.fetch(
-            Request("PATCH", path, action, _write_query(dry_run), patch, content_type)
+            Request("PATCH", path, action, write_query(dry_run), patch, content_type)
         )
 
     async def _create(self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool) -> bytes:
         path = self._scoped_path(resource, (manifest.get("metadata") or {}).get("namespace") or "")
         return await self._transport.fetch(
-            Request("POST", path, _action("create", resource), _write_query(dry_run), manifest)
+            Request("POST", path, action_on("create", resource), write_query(dry_run), manifest)
         )
 
     async def _delete(
         self, resource: Resource, name: str, namespace: str, preconditions: Mapping[str, str]
     ) -> None:
         path, options = self._object_path(resource, name, namespace), {"preconditions": preconditions}
-        await self._transport.fetch(Request("DELETE", path, _action("delete", resource), body=options))
+        await self._transport.fetch(Request("DELETE", path, action_on("delete", resource), body=options))
 
     async def _apply(
         self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
     ) -> bytes:
         metadata = manifest.get("metadata") or {}
         path = self._object_path(resource, metadata.get("name") or "", metadata.get("namespace") or "")
-        query = _write_query(dry_run) | {"fieldValidation": "Strict", "force": str(force).lower()}
-        action = _action("patch", resource)
+        query = write_query(dry_run) | {"fieldValidation": "Strict", "force": str(force).lower()}
+        action = action_on("patch", resource)
         return await self._transport.fetch(
-            Request("PATCH", path, action, query, _as_yaml(manifest), _APPLY_PATCH)
+            Request("PATCH", path, action, query, as_yaml(manifest), _APPLY_PATCH)
         )
 
     async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
@@ -252,54 +257,12 @@ class LiveBackend(Backend):
         }
         path = f"{self._object_path(PODS, name, namespace)}/eviction"
         await self._transport.fetch(
-            Request("POST", path, "create pods/eviction", _write_query(dry_run), eviction)
+            Request("POST", path, "create pods/eviction", write_query(dry_run), eviction)
         )
 
     def _object_path(self, resource: Resource, name: str, namespace: str = "") -> str:
-        return f"{self._scoped_path(resource, namespace)}/{_segment(name)}"
+        return f"{self._scoped_path(resource, namespace)}/{segment(name)}"
 
     def _scoped_path(self, resource: Resource, namespace: str) -> str:
-        scope = f"/namespaces/{_segment(namespace or self.target.namespace)}" if resource.namespaced else ""
-        return f"{_version_path(resource.api_version)}{scope}/{_segment(resource.plural)}"
-
-
-def _list_request(resource: Resource, labels: str, fields: str, query: Mapping[str, str]) -> Request:
-    query = {**query, "labelSelector": labels, "fieldSelector": fields}
-    return Request(
-        "GET",
-        _collection_path(resource),
-        _action("list", resource),
-        {name: value for name, value in query.items() if value},
-        # metrics-server is often down, and nothing is worth holding up for it.
-        fail_fast=resource.group == NODE_METRICS.group,
-    )
-
-
-def _collection_path(resource: Resource) -> str:
-    return f"{_version_path(resource.api_version)}/{_segment(resource.plural)}"
-
-
-def _version_path(api_version: str) -> str:
-    group, slash, version = api_version.rpartition("/")
-    return f"/apis/{_segment(group)}/{_segment(version)}" if slash else f"/api/{_segment(version)}"
-
-
-def _segment(name: str) -> str:
-    """Kubernetes allows none of these as a name, and in a URL they would address something else."""
-    if name in ("", ".", "..") or "/" in name or "%" in name:
-        raise Refused(f"{name!r} cannot be the name of anything in Kubernetes.")
-    return quote(name, safe="", errors="replace")
-
-
-def _as_yaml(manifest: Mapping[str, Any]) -> bytes:
-    """JSON that is YAML too. The client's own is not: it writes an emoji as a pair of escapes."""
-    text = json.dumps(manifest, ensure_ascii=False)
-    return _ESCAPED_IN_YAML.sub(lambda found: f"\\u{ord(found.group()):04x}", text).encode()
-
-
-def _action(verb: str, resource: Resource) -> str:
-    return f"{verb} {resource.plural}.{resource.group}".removesuffix(".")
-
-
-def _write_query(dry_run: bool) -> dict[str, str]:
-    return {"fieldManager": FIELD_MANAGER} | ({"dryRun": "All"} if dry_run else {})
+        scope = f"/namespaces/{segment(namespace or self.target.namespace)}" if resource.namespaced else ""
+        return f"{version_path(resource.api_version)}{scope}/{segment(resource.plural)}"

@@ -1,5 +1,5 @@
 """A cluster in memory, for the demo, `--mock` and tests. It never opens a socket or writes a file.
 
-It plays the API server. Of the controllers it plays only enough for an apply to finish: it never schedules,
-replaces or taint-evicts a pod.
+It plays the API server, and enough of the controllers for an apply, a drain and a roll to finish. It never
+evicts a pod for a taint.
 """

@@ -8,7 +8,6 @@ import msgspec
 
 from nodeplan.backend.errors import Conflict, NotFound, Refused
 from nodeplan.backend.mock import _managed_fields
-from nodeplan.backend.mock._controllers import settled_status
 from nodeplan.backend.mock._json_patch import json_patched
 from nodeplan.backend.mock._objects import (
     Key,
@@ -19,6 +18,7 @@ from nodeplan.backend.mock._objects import (
     merge_patched,
     without_nulls,
 )
+from nodeplan.backend.mock._status import settled_status
 from nodeplan.backend.mock._store import Store
 from nodeplan.backend.mock._validation import Violation, metadata_violations, node_violations
 from nodeplan.backend.protocol import Patch

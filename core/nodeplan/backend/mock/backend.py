@@ -2,58 +2,44 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from nodeplan.backend.errors import BackendError, Refused
 from nodeplan.backend.mock import _discovery, _eviction, _writing
+from nodeplan.backend.mock._controllers import Controllers
 from nodeplan.backend.mock._listing import Lister
 from nodeplan.backend.mock._objects import Key, decoded, encoded
+from nodeplan.backend.mock._requests import Fault, Verb, Write, raise_fault
 from nodeplan.backend.mock._state_file import read_state
 from nodeplan.backend.mock._store import Store, is_version
 from nodeplan.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
 from nodeplan.kube.kinds import dig_text
 from nodeplan.kube.resources import PODS, Resource
 
-Verb = Literal["list", "get", "watch", "discover", "openapi", "patch", "apply", "evict", "create", "delete"]
-
 _OTHER_WRITER = "someone-else"
 _EVENTS_BETWEEN_YIELDS = 200
 _Result = TypeVar("_Result")
 
 
-class Write(NamedTuple):
-    """One write request, whether it was stored, refused or a dry run."""
-
-    verb: Verb
-    resource: Resource
-    name: str
-    namespace: str
-    body: Mapping[str, Any]
-    """A JSON patch is under `operations`."""
-    dry_run: bool
-
-
-@dataclass(slots=True)
-class _Fault:
-    verb: Verb
-    error: BackendError
-    name: str | None
-    resource: Resource | None
-    times: int | None
-    stored: bool
-
-
 class MockBackend(Backend):
-    """Holds the given objects as they are. It fills in missing UIDs, resourceVersions and Namespaces."""
+    """Holds the given objects as they are. It fills in missing UIDs, resourceVersions and Namespaces.
+
+    With `controllers`, an evicted pod is replaced and a Deployment follows its replica count.
+    """
 
     def __init__(
-        self, objects: Iterable[Mapping[str, Any]] = (), *, name: str = "mock", read_only: bool = False
+        self,
+        objects: Iterable[Mapping[str, Any]] = (),
+        *,
+        name: str = "mock",
+        read_only: bool = False,
+        controllers: bool = True,
     ) -> None:
         super().__init__(Target(context=name, server=f"mock://{name}", live=False), read_only=read_only)
         self.writes: list[Write] = []
-        self._faults: list[_Fault] = []
+        self._faults: list[Fault] = []
+        self._has_controllers = controllers
         self._load(map(encoded, objects))
 
     @classmethod
@@ -66,6 +52,11 @@ class MockBackend(Backend):
     def _load(self, state: Iterable[bytes]) -> None:
         self._store = Store(state)
         self._lister = Lister(self._store)
+        self._controllers = Controllers(self._store, is_on=self._has_controllers)
+
+    def delay_pod_starts(self, seconds: float) -> None:
+        """A pod that the mock places gets ready that much later. It needs a running event loop then."""
+        self._controllers.start_delay = seconds
 
     # What other people and programs do. None of it is a request: it ignores read-only and faults.
 
@@ -76,6 +67,7 @@ class MockBackend(Backend):
     def put(self, content: Mapping[str, Any], *, manager: str = _OTHER_WRITER) -> None:
         """Create or replace an object, status included, unchecked. Another UID makes it another object."""
         _writing.put(self._store, content, manager)
+        self._controllers.schedule()
 
     def edit(
         self,
@@ -88,7 +80,8 @@ class MockBackend(Backend):
     ) -> None:
         """A JSON merge patch, as `kubectl label` sends one."""
         key = Key.at(resource, name, namespace)
-        _writing.patch(self._store, key, decoded(encoded(patch)), manager, dry_run=False)
+        with self._controllers.after_patch(key):
+            _writing.patch(self._store, key, decoded(encoded(patch)), manager, dry_run=False)
 
     def delete(self, resource: Resource, name: str, namespace: str = "") -> None:
         self._store.remove(Key.at(resource, name, namespace))
@@ -107,7 +100,7 @@ class MockBackend(Backend):
 
         With `stored`, a write takes effect and only its answer is lost.
         """
-        self._faults.append(_Fault(verb, error, name, resource, times, stored))
+        self._faults.append(Fault(verb, error, name, resource, times, stored))
         self._store.wake_watchers()
 
     def heal(self) -> None:
@@ -180,10 +173,7 @@ class MockBackend(Backend):
     async def _patch(
         self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
     ) -> bytes:
-        write = Write("patch", resource, name, "", decoded(encoded(patch)), dry_run)
-        return await self._write(
-            write, lambda key: _writing.patch(self._store, key, write.body, FIELD_MANAGER, dry_run=dry_run)
-        )
+        return await self._patch_object(resource, name, "", patch, "", dry_run=dry_run)
 
     async def _patch_object(
         self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
@@ -192,11 +182,12 @@ class MockBackend(Backend):
         changes = body["operations"] if isinstance(patch, list) else body
 
         def perform(key: Key) -> bytes:
-            if subresource:
-                return _writing.patch_subresource(
-                    self._store, key, subresource, changes, FIELD_MANAGER, dry_run=dry_run
-                )
-            return _writing.patch(self._store, key, changes, FIELD_MANAGER, dry_run=dry_run)
+            with self._controllers.after_patch(key):
+                if subresource:
+                    return _writing.patch_subresource(
+                        self._store, key, subresource, changes, FIELD_MANAGER, dry_run=dry_run
+                    )
+                return _writing.patch(self._store, key, changes, FIELD_MANAGER, dry_run=dry_run)
 
         key = Key.at(resource, name, namespace or self.target.namespace)
         return await self._write(Write("patch", resource, name, key.namespace, body, dry_run), perform)
@@ -229,16 +220,17 @@ class MockBackend(Backend):
         return await self._write(write, perform)
 
     async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
-        write = Write("evict", PODS, name, namespace, {"uid": uid}, dry_run)
-        await self._write(write, lambda key: _eviction.evict(self._store, key, uid, dry_run=dry_run))
+        await self._evict_within(namespace, name, uid, None, dry_run=dry_run)
 
     async def _evict_within(
-        self, namespace: str, name: str, uid: str, grace_period: int, *, dry_run: bool
+        self, namespace: str, name: str, uid: str, grace_period: int | None, *, dry_run: bool
     ) -> None:
-        write = Write(
-            "evict", PODS, name, namespace, {"uid": uid, "gracePeriodSeconds": grace_period}, dry_run
-        )
-        await self._write(write, lambda key: _eviction.evict(self._store, key, uid, dry_run=dry_run))
+        def perform(key: Key) -> None:
+            with self._controllers.after_eviction(key):
+                _eviction.evict(self._store, key, uid, dry_run=dry_run)
+
+        grace = {} if grace_period is None else {"gracePeriodSeconds": grace_period}
+        await self._write(Write("evict", PODS, name, namespace, {"uid": uid, **grace}, dry_run), perform)
 
     def _write_of(self, verb: Verb, resource: Resource, manifest: Mapping[str, Any], dry_run: bool) -> Write:
         body = decoded(encoded(manifest))
@@ -250,19 +242,10 @@ class MockBackend(Backend):
         self.writes.append(write)
         await self._receive(write.verb, write.resource, write.name)
         result = perform(Key.at(write.resource, write.name, write.namespace))
-        self._raise_fault(write.verb, write.resource, write.name, stored=True)
+        raise_fault(self._faults, write.verb, write.resource, write.name, stored=True)
         return result
 
     async def _receive(self, verb: Verb, resource: Resource | None, name: str = "") -> None:
         # As over a network, other tasks run while a request is under way.
         await asyncio.sleep(0)
-        self._raise_fault(verb, resource, name, stored=False)
-
-    def _raise_fault(self, verb: Verb, resource: Resource | None, name: str, *, stored: bool) -> None:
-        for fault in self._faults:
-            matches = fault.name in (None, name) and fault.resource in (None, resource)
-            if matches and (fault.verb, fault.stored) == (verb, stored) and fault.times != 0:
-                if fault.times is not None:
-                    fault.times -= 1
-                fault.error.maybe_stored |= stored
-                raise fault.error.with_traceback(None)
+        raise_fault(self._faults, verb, resource, name, stored=False)
