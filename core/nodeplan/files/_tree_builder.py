@@ -7,6 +7,7 @@ an unquoted password that starts with '!' or '*' is read as one.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,17 @@ from yaml.events import (
 )
 
 from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files.limits import MOST_ALIASED_CHARACTERS, MOST_DEPTH, MOST_VALUES, TOO_DEEP, TOO_MANY
-from nodeplan.files.tree import Document, Plain, YamlList, YamlMap, is_null
+from nodeplan.files.limits import (
+    MOST_ALIASED_CHARACTERS,
+    MOST_DEPTH,
+    MOST_PROBLEMS,
+    MOST_VALUES,
+    TOO_DEEP,
+    TOO_MANY,
+)
+from nodeplan.files.scalars import fits_tag, typed_key
+from nodeplan.files.tree import Dialect, Document, Plain, YamlList, YamlMap, is_null
 
-_MOST_PROBLEMS = 1000
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "merge")}
 _TEXT_TAGS = {_STANDARD_TAG + name for name in ("str", "timestamp")}
@@ -62,17 +70,25 @@ class _OpenCollection:
     anchor: str | None
     values_before: int
     characters_before: int
+    is_flow: bool
     height: int = 1
     key: str | None = None
     key_line: int = 0
     merged: list[YamlMap] = field(default_factory=list)
+    borrowed: dict[str, str] | None = None
+    """The keys that a merge has put into `value`, each as it was written."""
+    spelled: dict[str, str] | None = None
+    """Likewise, all the keys up to the last merge."""
 
 
 class TreeBuilder:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, dialect: Dialect = Dialect.STANDARD) -> None:
         self.documents: list[Document] = []
         self.problems: list[Problem] = []
+        self.has_empty_flow_value = False
+        """Events do not tell `{a: }` from `{a}`, so the caller has to look again."""
         self._file = file
+        self._dialect = dialect
         self._open: list[_OpenCollection] = []
         self._anchors: dict[str, _Anchored] = {}
         self._values = 0
@@ -92,6 +108,8 @@ class TreeBuilder:
                     value = self._tagged(event)
                 elif not event.style:
                     value = Plain(value)
+                    if not value and self._open and self._open[-1].is_flow:
+                        self.has_empty_flow_value = True
                 self._values += 1
                 self._characters += len(value)
                 if event.anchor:
@@ -106,9 +124,11 @@ class TreeBuilder:
 
     def _tagged(self, event: Any) -> str:
         if event.tag in _TYPED_TAGS:
+            if self._dialect is not Dialect.STANDARD and not fits_tag(event.value, event.tag):
+                self._report(event.start_mark.line + 1, "this value is not of the type that its tag names.")
             return Plain(event.value)
         # YAML would drop the '!' of an unquoted `! spot`, and so turn a selector into its opposite.
-        if event.tag not in _TEXT_TAGS and not (event.tag == "!" and event.style):
+        if event.tag not in _TEXT_TAGS and not (event.tag == "!" and event.style and event.value != "<<"):
             self._report(event.start_mark.line + 1, _UNKNOWN_TAG)
         return str(event.value)
 
@@ -126,7 +146,9 @@ class TreeBuilder:
         if event.anchor:
             # From here on the name no longer means an earlier anchor.
             self._anchors.pop(event.anchor, None)
-        self._open.append(_OpenCollection(value, event.anchor, self._values, self._characters))
+        self._open.append(
+            _OpenCollection(value, event.anchor, self._values, self._characters, event.flow_style)
+        )
         self._values += 1
         self._check_depth(0, value.line)
 
@@ -152,8 +174,10 @@ class TreeBuilder:
         line = event.start_mark.line + 1
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
+            where = "" if self._dialect is Dialect.STANDARD else " in its document"
             raise self._refusal(
-                line, "this alias has no finished anchor above it. Quote a value that starts with '*'."
+                line,
+                f"this alias has no finished anchor above it{where}. Quote a value that starts with '*'.",
             )
         self._values += anchored.values
         self._characters += anchored.characters
@@ -163,12 +187,16 @@ class TreeBuilder:
             )
         self._check_depth(anchored.height, line)
         self._grow_parent(anchored.height)
-        self._place(anchored.value, line)
+        # To kubectl, an alias is never a merge key.
+        is_text = anchored.value == "<<" and self._dialect is not Dialect.STANDARD
+        self._place("<<" if is_text else anchored.value, line)
 
     def _place(self, value: Any, line: int) -> None:
         if self._values > MOST_VALUES:
             raise self._refusal(line, TOO_MANY)
         if not self._open:
+            if self._dialect is not Dialect.STANDARD:
+                self._anchors.clear()
             if not is_null(value):
                 self.documents.append(Document(value, self._file, line))
             return
@@ -185,18 +213,48 @@ class TreeBuilder:
             key, parent.key = parent.key, None
             if key == "<<" and type(key) is Plain:
                 self._merge(parent, value)
-            elif key in collection:
+            elif key not in collection or self._gives_way(parent, key):
+                collection[key], collection.lines[key] = value, parent.key_line
+            else:
                 first = collection.lines[key]
                 self._report(parent.key_line, f"the key {key!r} is already set on line {first}. Keep one.")
-            else:
-                collection[key], collection.lines[key] = value, parent.key_line
+
+    def _gives_way(self, parent: _OpenCollection, key: str) -> bool:
+        """Whether the mapping's value for this key may be replaced by one of its own."""
+        if parent.borrowed and key in parent.borrowed:
+            self._check_meaning(parent, parent.borrowed.pop(key), key)
+            return True
+        return self._dialect is Dialect.RENDERED
 
     def _merge(self, parent: _OpenCollection, value: Any) -> None:
         sources = value if isinstance(value, list) else [value]
-        if all(isinstance(source, YamlMap) for source in sources):
+        if not all(isinstance(source, YamlMap) for source in sources):
+            self._report(parent.key_line, "'<<' takes a mapping or a list of mappings, as in '<<: *common'.")
+        elif self._dialect is Dialect.STANDARD:
             parent.merged += sources
         else:
-            self._report(parent.key_line, "'<<' takes a mapping or a list of mappings, as in '<<: *common'.")
+            self._merge_in_place(parent, sources)
+
+    def _merge_in_place(self, parent: _OpenCollection, sources: list[YamlMap]) -> None:
+        mapping = parent.value
+        assert isinstance(mapping, YamlMap), "only a mapping has keys"
+        borrowed = parent.borrowed = parent.borrowed or {}
+        if parent.spelled is None:
+            parent.spelled = {}
+        # Keys keep their order, so only the last ones can be new since an earlier merge.
+        new = islice(reversed(mapping), len(mapping) - len(parent.spelled))
+        parent.spelled.update((key, key) for key in new)
+        for source in reversed(sources):
+            for key, item in source.items():
+                if key not in mapping:
+                    borrowed[key] = key
+                self._check_meaning(parent, parent.spelled.setdefault(key, key), key)
+                mapping[key], mapping.lines[key] = item, source.lines[key]
+
+    def _check_meaning(self, parent: _OpenCollection, first: str, key: str) -> None:
+        """`y` and `"y"` are one key here, but two to kubectl."""
+        if typed_key(first) != typed_key(key):
+            self._report(parent.key_line, f"the key {key!r} is merged with and without quotes. Quote both.")
 
     def _grow_parent(self, child_height: int) -> None:
         if self._open and self._open[-1].height <= child_height:
@@ -207,8 +265,8 @@ class TreeBuilder:
             raise self._refusal(line, TOO_DEEP)
 
     def _report(self, line: int, message: str) -> None:
-        if len(self.problems) == _MOST_PROBLEMS:
-            raise self._refusal(line, f"reading stopped here, after {_MOST_PROBLEMS:,} problems.")
+        if len(self.problems) == MOST_PROBLEMS:
+            raise self._refusal(line, f"reading stopped here, after {MOST_PROBLEMS:,} problems.")
         self.problems.append(Problem(Location(self._file, line), message))
 
     def _refusal(self, line: int, message: str) -> InputError:

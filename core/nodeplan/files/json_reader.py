@@ -3,51 +3,63 @@
 libyaml reads most JSON too, but ten times slower, and neither a stream nor a pair of surrogate escapes.
 """
 
-import codecs
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from nodeplan.errors import InputError, Location
 from nodeplan.files.limits import MOST_DEPTH, NO_MEMORY, TOO_DEEP
 from nodeplan.files.tree import Document, YamlList
 
-_SPACE = re.compile(r"[ \t\r\n]*")
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
 
 
-def looks_like_json(content: bytes) -> bool:
-    return content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+class RawList(msgspec.Struct):
+    """An object whose items are left as they were written."""
+
+    items: list[msgspec.Raw]
+    kind: Any = None
 
 
-def parse_json(content: bytes, file: Path) -> list[Document]:
+def parse_json(text: str, file: Path) -> list[Document]:
     """Raises InputError."""
+    documents, start, end, line = [], 0, 0, 1
     try:
-        scanner = _Scanner(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError.at(
-            Location(file, line), "this is not UTF-8 text. Save the file as UTF-8."
-        ) from error
-    documents = []
-    try:
-        while scanner.peek():
-            line = scanner.line()
-            documents.append(Document(scanner.document(), file, line))
+        while following := _NOT_SPACE.search(text, end):
+            line += text.count("\n", start, following.start())
+            start = following.start()
+            content, end = _DECODER.raw_decode(text, start)
+            _check(content)
+            if isinstance(content.get("items"), list):
+                written = text[start:end].encode()
+                content["items"] = items = YamlList(content["items"])
+                items.line = line
+                items.lines = list(lines_of(msgspec.json.decode(written, type=RawList).items, written, line))
+            documents.append(Document(content, file, line))
     except json.JSONDecodeError as error:
         message = f"broken JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
         raise InputError.at(Location(file, error.lineno), message) from error
     except MemoryError as error:
         raise InputError.at(Location(file), NO_MEMORY) from error
     except RecursionError as error:
-        raise InputError.at(Location(file, scanner.line()), TOO_DEEP) from error
+        raise InputError.at(Location(file, line), TOO_DEEP) from error
     except ValueError as error:
-        raise InputError.at(Location(file, scanner.line()), str(error)) from error
+        raise InputError.at(Location(file, line), str(error)) from error
     return documents
+
+
+def lines_of(items: Iterable[msgspec.Raw], written: bytes, line: int = 1) -> Iterator[int]:
+    start = end = 0
+    for item in items:
+        previous, start = start, written.index(item, end)
+        end, line = start + len(item), line + written.count(b"\n", previous, start)
+        yield line
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -68,87 +80,27 @@ def _integer(text: str) -> float:
     return int(text) if len(text) <= 20 else _finite(text)
 
 
-def _check_depth(value: Any) -> None:
-    level = [value] if type(value) in (dict, list) else []
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite, parse_int=_integer
+)
+
+
+def _check(content: Any) -> None:
+    if not isinstance(content, dict):
+        raise ValueError("broken JSON: expected an object.")
+    level: list[Any] = [content]
     for _ in range(MOST_DEPTH):
-        if not level:
-            return
         level = [
             child
             for parent in level
             for child in (parent.values() if type(parent) is dict else parent)
             if type(child) is dict or type(child) is list
         ]
-    raise ValueError(TOO_DEEP)
-
-
-class _Scanner:
-    """Steps through the outermost object and its `items`, and leaves all else to the library."""
-
-    _DECODER = json.JSONDecoder(
-        object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite, parse_int=_integer
-    )
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._position = 0
-        self._counted = 0
-        self._line = 1
-
-    def peek(self) -> str:
-        space = _SPACE.match(self._text, self._position)
-        self._position = space.end() if space else self._position
-        return self._text[self._position : self._position + 1]
-
-    def line(self) -> int:
-        self.peek()
-        self._line += self._text.count("\n", self._counted, self._position)
-        self._counted = self._position
-        return self._line
-
-    def document(self) -> dict[str, Any]:
-        pairs = []
-        for _ in self._members("{", "}"):
-            if self.peek() != '"':
-                raise self._expected("a key in double quotes")
-            key = self._value()
-            self._take(":")
-            pairs.append((key, self._items() if key == "items" and self.peek() == "[" else self._value()))
-        return _unique(pairs)
-
-    def _items(self) -> YamlList:
-        items = YamlList()
-        items.line, items.lines = self.line(), []
-        for _ in self._members("[", "]"):
-            items.lines.append(self.line())
-            items.append(self._value())
-        return items
-
-    def _members(self, opening: str, closing: str) -> Iterator[None]:
-        self._take(opening)
-        if self.peek() != closing:
-            yield
-            while self.peek() == ",":
-                self._take(",")
-                yield
-        self._take(closing)
-
-    def _value(self) -> Any:
-        self.peek()
-        value, end = self._DECODER.raw_decode(self._text, self._position)
-        _check_depth(value)
-        if _SURROGATE_ESCAPE.search(self._text, self._position, end):
-            try:
-                json.dumps(value, ensure_ascii=False).encode()
-            except UnicodeEncodeError:
-                raise ValueError("holds half of a \\u surrogate pair, which is no character.") from None
-        self._position = end
-        return value
-
-    def _take(self, character: str) -> None:
-        if self.peek() != character:
-            raise self._expected(repr(character))
-        self._position += 1
-
-    def _expected(self, what: str) -> json.JSONDecodeError:
-        return json.JSONDecodeError(f"Expecting {what}", self._text, self._position)
+        if not level:
+            break
+    else:
+        raise ValueError(TOO_DEEP)
+    try:
+        msgspec.json.encode(content)
+    except UnicodeEncodeError:
+        raise ValueError("holds half of a \\u surrogate pair, which is no character.") from None

@@ -26,6 +26,9 @@ _INTEGER = re.compile(
 _BASES = {"hex": 16, "octal": 8, "binary": 2, "decimal": 10}
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _FRACTION = re.compile(r"\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?")
+_NOT_FINITE = {f"{sign}.{word}" for sign in ("", "+", "-") for word in ("inf", "Inf", "INF")}
+_NOT_FINITE |= {".nan", ".NaN", ".NAN"}
+_TAG_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
 _INT64_END = 2**63
 _FLOAT32_MAX = 3.4028235e38
 
@@ -64,6 +67,16 @@ def colliding_keys(keys: Iterable[str]) -> Iterator[tuple[str, str]]:
     for key in keys:
         if (first := spelled.setdefault(typed_key(key), key)) != key:
             yield first, key
+
+
+def fits_tag(text: str, tag: str) -> bool:
+    """For a standard tag such as `!!int`."""
+    types = _TAG_TYPES.get(tag.rpartition(":")[2])
+    return types is None or type(plain_meaning(text)) in types
+
+
+def is_beyond_json(value: object) -> bool:
+    return type(value) is Plain and value in _NOT_FINITE
 
 
 @lru_cache(maxsize=4096)

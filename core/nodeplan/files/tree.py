@@ -1,6 +1,7 @@
 """What a YAML file is read into: dicts, lists and text that remember their lines."""
 
 from collections.abc import Iterable
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,17 @@ class Plain(str):
     """A scalar without quotes. It is text as typed until a reader gives it another meaning."""
 
     __slots__ = ()
+
+
+class Dialect(Enum):
+    """Whose rules apply, where YAML's readers disagree."""
+
+    STANDARD = auto()
+    """A mapping's own keys win over merged ones, and an anchor lasts to the end of the file."""
+    KUBECTL = auto()
+    """What comes later in a mapping wins, merged or not, and an anchor ends with its document."""
+    RENDERED = auto()
+    """As for kubectl, in the output of a program. Nobody can fix a slip there, so none is reported."""
 
 
 class YamlMap(dict[str, Any]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,13 @@ import yaml
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files._tree_builder import TreeBuilder, check_count
 from nodeplan.files.disk import read_bytes
-from nodeplan.files.limits import MOST_VALUES, NO_MEMORY, TOO_DEEP
-from nodeplan.files.tree import Document, YamlMap, is_null
+from nodeplan.files.limits import MOST_PROBLEMS, MOST_VALUES, NO_MEMORY, TOO_DEEP
+from nodeplan.files.tree import Dialect, Document, YamlMap, is_null
 
+_NO_COLON = (
+    "an entry between { and } has no ': '. Quote a value that holds a comma, as in {ports: \"80,443\"}, "
+    "and put a space after a key's colon."
+)
 _SYNTAX_HINTS = {
     "cannot start any token": "Indent with spaces, not tabs, and quote a value that starts with @, % or `.",
     "nesting depth": f"It {TOO_DEEP}",
@@ -31,7 +35,9 @@ def read_yaml(path: Path, problems: list[Problem] | None = None) -> list[Documen
     return parse_yaml(read_bytes(path), path, problems)
 
 
-def parse_yaml(content: bytes, file: Path, problems: list[Problem] | None = None) -> list[Document]:
+def parse_yaml(
+    content: bytes, file: Path, problems: list[Problem] | None = None, dialect: Dialect = Dialect.STANDARD
+) -> list[Document]:
     """The documents that are not empty, with aliases and merge keys resolved.
 
     Raises InputError. Faults that reading can go on after, such as a repeated key, are added to `problems`
@@ -40,7 +46,7 @@ def parse_yaml(content: bytes, file: Path, problems: list[Problem] | None = None
     builder = None
     # Raised only after this block, which lets go of the half-built tree.
     with suppress(MemoryError):
-        builder = _built(content, file)
+        builder = _built(content, file, dialect)
     if builder is None:
         raise InputError.at(Location(file), NO_MEMORY)
     if problems is not None:
@@ -79,13 +85,31 @@ def _events(content: bytes) -> Iterator[Any]:
     return iter(yaml.CBaseLoader(content).get_event, None)
 
 
-def _built(content: bytes, file: Path) -> TreeBuilder:
-    builder = TreeBuilder(file)
+def _keys_without_colons(content: bytes, file: Path) -> Iterator[Problem]:
+    """In `{ports: 80,443}`, YAML takes 443 for a key with no value."""
+    opened: list[type] = []
+    expects_key = False
+    for token in iter(yaml.CBaseLoader(content).get_token, None):
+        kind = type(token)
+        if expects_key and kind not in (yaml.KeyToken, yaml.FlowMappingEndToken):
+            yield Problem(Location(file, token.start_mark.line + 1), _NO_COLON)
+        if kind in (yaml.FlowMappingStartToken, yaml.FlowSequenceStartToken):
+            opened.append(kind)
+        elif kind in (yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken):
+            opened.pop()
+        starts_entry = kind in (yaml.FlowMappingStartToken, yaml.FlowEntryToken)
+        expects_key = starts_entry and opened[-1] is yaml.FlowMappingStartToken
+
+
+def _built(content: bytes, file: Path, dialect: Dialect) -> TreeBuilder:
+    builder = TreeBuilder(file, dialect)
     try:
         # Each of these signs brings at most two values, so a file with few of them needs no count.
         if 2 * sum(map(content.count, b",:-?[{")) > MOST_VALUES:
             check_count(_events(content), file)
         builder.consume(_events(content))
+        if builder.has_empty_flow_value and dialect is not Dialect.RENDERED:
+            builder.problems += islice(_keys_without_colons(content, file), MOST_PROBLEMS)
     except yaml.MarkedYAMLError as error:
         raise InputError([*builder.problems, _syntax_problem(error, content, file)]) from error
     except yaml.reader.ReaderError as error:

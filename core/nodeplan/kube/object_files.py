@@ -1,14 +1,15 @@
 """Kubernetes objects from YAML or JSON, read as kubectl reads them."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import read_bytes
-from nodeplan.files.json_reader import looks_like_json, parse_json
-from nodeplan.files.scalars import colliding_keys, typed, typed_key
-from nodeplan.files.tree import Document, YamlMap
+from nodeplan.files.json_reader import parse_json
+from nodeplan.files.scalars import colliding_keys, is_beyond_json, typed, typed_key
+from nodeplan.files.tree import Dialect, Document, YamlList, YamlMap, is_null
 from nodeplan.files.yaml_reader import parse_yaml
 from nodeplan.kube.kinds import dig, dig_text
 from nodeplan.text import suggestion
@@ -24,15 +25,15 @@ def read_objects(path: Path) -> list[FileObject]:
     return parse_objects(read_bytes(path), path)
 
 
-def parse_objects(content: bytes, file: Path) -> list[FileObject]:
+def parse_objects(content: bytes, file: Path, dialect: Dialect = Dialect.KUBECTL) -> list[FileObject]:
     """Every object of every document, with lists flattened. Raises InputError with all the problems."""
     problems: list[Problem] = []
     objects = []
-    for document in _documents(content, file, problems):
+    for document in parse_documents(content, file, problems, dialect):
         for item, implied in _flattened(document, {}):
             data = typed(item.content) if isinstance(item.content, YamlMap) else item.content
             if data is not item.content:
-                problems += _merged_keys(item.content, file)
+                problems += _not_json(item.content, file)
             if implied and isinstance(data, dict):
                 data = implied | data
             problems += _faults(data, item)
@@ -42,17 +43,22 @@ def parse_objects(content: bytes, file: Path) -> list[FileObject]:
     return objects
 
 
-def _documents(content: bytes, file: Path, problems: list[Problem]) -> list[Document]:
-    if not looks_like_json(content):
-        return parse_yaml(content, file, problems)
+def parse_documents(
+    content: bytes, file: Path, problems: list[Problem], dialect: Dialect = Dialect.KUBECTL
+) -> list[Document]:
     try:
-        return parse_json(content, file)
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        where = Location(file, content.count(b"\n", 0, error.start) + 1)
+        raise InputError.at(where, "this is not UTF-8 text. Save the file as UTF-8.") from error
+    try:
+        return parse_json(text, file)
     except InputError as as_json:
-        # YAML's flow style starts with a brace too.
         try:
-            return parse_yaml(content, file, problems)
-        except InputError:
-            raise as_json from None
+            # kubectl ends the last line, which shows in a value written with | or >.
+            return parse_yaml(text.removesuffix("\n").encode() + b"\n", file, problems, dialect)
+        except InputError as as_yaml:
+            raise (as_json if text.lstrip().startswith("{") else as_yaml) from None
 
 
 def _flattened(document: Document, implied: dict[str, str]) -> Iterator[tuple[Document, dict[str, str]]]:
@@ -75,14 +81,27 @@ def _flattened(document: Document, implied: dict[str, str]) -> Iterator[tuple[Do
         yield from _flattened(Document(item, document.file, line), implied)
 
 
-def _merged_keys(tree: Any, file: Path) -> Iterator[Problem]:
+def _not_finite(values: Iterable[tuple[Any, int]], file: Path) -> Iterator[Problem]:
+    for value, line in values:
+        if is_beyond_json(value):
+            yield Problem(Location(file, line), f"{value} is a number that JSON lacks. Put it in quotes.")
+
+
+def _not_json(tree: Any, file: Path) -> Iterator[Problem]:
+    """What kubectl would refuse or lose when it converts the YAML."""
     pending = [tree]
     while pending:
         tree = pending.pop()
-        if isinstance(tree, list):
+        if isinstance(tree, YamlList):
             pending += tree
+            yield from _not_finite(zip(tree, tree.lines, strict=True), file)
         elif isinstance(tree, YamlMap):
             pending += tree.values()
+            yield from _not_finite(((value, tree.lines[key]) for key, value in tree.items()), file)
+            for key in filter(is_null, tree):
+                yield Problem(
+                    Location(file, tree.lines[key]), f"the key {key!r} means null. Put it in quotes."
+                )
             for first, key in colliding_keys(tree):
                 message = f"the keys {first!r} and {key!r} both mean {typed_key(key)}. Put them in quotes."
                 yield Problem(Location(file, tree.lines[key]), message)

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from nodeplan.backend.mock._objects import Key, encoded, head_of, without_nulls
 from nodeplan.backend.mock._validation import metadata_violations, node_violations
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import MEBIBYTE, MOST_FILE_BYTES, read_stream
-from nodeplan.files.json_reader import looks_like_json
+from nodeplan.files.json_reader import RawList, lines_of
+from nodeplan.files.limits import NO_MEMORY
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind
 from nodeplan.kube.node import Node
-from nodeplan.kube.object_files import parse_objects
+from nodeplan.kube.object_files import parse_documents, parse_objects
 from nodeplan.text import printable, suggestion
 
 MOST_JSON_BYTES = 1536 * MEBIBYTE
@@ -26,11 +27,6 @@ DUMP_BYTES = 2 * MEBIBYTE
 """A JSON List from this size up was written by a program, so it skips the slower checks for typing slips."""
 
 _SHAPES = {("", "Pod"): Pod, ("policy", "PodDisruptionBudget"): Budget}
-
-
-class _List(msgspec.Struct):
-    kind: str
-    items: list[msgspec.Raw]
 
 
 def read_state(path: Path) -> list[bytes]:
@@ -53,7 +49,7 @@ def read_state(path: Path) -> list[bytes]:
     if faults:
         raise InputError(Problem(Location(path, lines()[index]), printable(fault)) for index, fault in faults)
     # A failed `kubectl get > FILE` leaves an empty file, which must not pass for an empty cluster.
-    if not state and b"List" not in text:
+    if not state and not parse_documents(text, path, []):
         raise InputError.at(
             Location(path), "holds no object. Fill it from `kubectl get nodes,pods -A -o json`."
         )
@@ -63,10 +59,11 @@ def read_state(path: Path) -> list[bytes]:
 def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
-            limit = MOST_JSON_BYTES if looks_like_json(stream.peek()) else MOST_FILE_BYTES
-            if os.fstat(stream.fileno()).st_size > limit:
+            if os.fstat(stream.fileno()).st_size > MOST_JSON_BYTES:
                 raise _too_large(path)
-            return read_stream(stream, path, limit)
+            return read_stream(stream, path, MOST_JSON_BYTES).removeprefix(codecs.BOM_UTF8)
+    except MemoryError:
+        raise InputError.at(Location(path), NO_MEMORY) from None
     except OSError as error:
         raise InputError.at(Location(path), f"cannot be read: {error.strerror}.") from error
 
@@ -83,25 +80,16 @@ def _split(text: bytes, path: Path) -> tuple[Iterable[bytes], Callable[[], Seque
     """The objects, and a way to their lines, which are slow to find in a dump and needed only for a fault."""
     if len(text) >= DUMP_BYTES and (items := _dumped_items(text, path)):
         compact = (msgspec.json.format(item, indent=-1) for item in items)
-        return compact, cache(lambda: list(_lines_of(items, text)))
+        return compact, cache(lambda: list(lines_of(items, text)))
     objects = parse_objects(text, path)
     lines = [found.location.line for found in objects]
     return (encoded(found.content) for found in objects), lambda: lines
 
 
-def _lines_of(items: Iterable[msgspec.Raw], text: bytes) -> Iterator[int]:
-    start, end, line = 0, 0, 1
-    for item in items:
-        previous, start = start, text.index(item, end)
-        end, line = start + len(item), line + text.count(b"\n", previous, start)
-        yield line
-
-
 def _dumped_items(content: bytes, path: Path) -> list[msgspec.Raw] | None:
     """None leaves the file to the general reader, which knows more forms and places a fault on its line."""
-    start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
     try:
-        dump = msgspec.json.decode(memoryview(content)[start:], type=_List)
+        dump = msgspec.json.decode(content, type=RawList)
         if dump.kind == "List":
             return dump.items
         fault = f"its kind is {dump.kind}"
