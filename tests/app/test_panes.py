@@ -42,6 +42,7 @@ async def test_the_profile_pane_gives_each_source_and_what_it_overrode(tmp_path)
         await ui.filter("pi-3")
         await ui.press("2", "z")
         await ui.see("home.example/power=battery:PreferNoSchedule node · cluster.yaml:30 overrides")
+        await ui.see("Absent", "taint home.example/new defaults · cluster.yaml:37", "extends office")
 
 
 async def test_a_key_that_is_not_ours_shows_who_set_it(lab):

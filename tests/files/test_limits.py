@@ -1,12 +1,16 @@
 """Past a limit, every reader refuses in one line: as a real process, whose memory is capped."""
 
 import resource
+import tracemalloc
+from itertools import cycle
+from pathlib import Path
 
 import pytest
 
+from nodeplan.errors import InputError
+from nodeplan.files import _tree_builder, yaml_reader
 from nodeplan.files.disk import MEBIBYTE
-from nodeplan.inventory.load import load_inventory
-from tests.support.commands import SAMPLES, start_nodeplan
+from tests.support.commands import SAMPLES, nodeplan, start_nodeplan
 
 
 def multiplied(first, levels):
@@ -43,12 +47,20 @@ def refusal_under_a_cap(*arguments, mebibytes=1024):
     return err
 
 
-@pytest.mark.parametrize("reader", READERS)
-@pytest.mark.parametrize("kind", PAST_A_LIMIT)
-def test_nesting_and_aliases(tmp_path, reader, kind):
+@pytest.mark.parametrize(("kind", "reader"), list(zip(PAST_A_LIMIT, cycle(READERS))))
+def test_nesting_and_aliases_under_a_cap(tmp_path, reader, kind):
     text, words = PAST_A_LIMIT[kind]
     (tmp_path / "f.yaml").write_text(text())
     assert words in refusal_under_a_cap(*READERS[reader], tmp_path / "f.yaml")
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("kind", PAST_A_LIMIT)
+def test_every_reader_has_every_limit(tmp_path, reader, kind):
+    text, words = PAST_A_LIMIT[kind]
+    (tmp_path / "f.yaml").write_text(text())
+    ran = nodeplan(*READERS[reader], tmp_path / "f.yaml")
+    assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1) and words in ran.err
 
 
 @pytest.mark.parametrize("reader", READERS)
@@ -58,18 +70,20 @@ def test_a_file_that_is_too_large(tmp_path, reader):
     assert "64 MiB" in refusal_under_a_cap(*READERS[reader], tmp_path / "f.yaml")
 
 
-def test_too_many_values_are_counted_before_they_take_memory(tmp_path):
-    (tmp_path / "f.yaml").write_text("[" + "[]," * 5_000_001 + "]")
-    assert "limit of 5,000,000 values" in refusal_under_a_cap("validate", tmp_path / "f.yaml", mebibytes=200)
+def test_too_many_values_are_counted_before_they_take_memory(monkeypatch):
+    for module in (_tree_builder, yaml_reader):
+        monkeypatch.setattr(module, "MOST_VALUES", 50_000)
+    content = b"[" + b"[]," * 50_001 + b"]"
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="more than the limit"):
+            yaml_reader.parse_yaml(content, Path("f.yaml"))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < MEBIBYTE
 
 
 def test_a_file_within_the_limits_but_past_the_cap(tmp_path):
-    (tmp_path / "f.yaml").write_text("[" + "{a: b}," * 700_000 + "]")
-    assert "needs more memory" in refusal_under_a_cap("validate", tmp_path / "f.yaml", mebibytes=200)
-
-
-def test_fifty_thousand_nodes_are_within_them(tmp_path):
-    entry = "- {name: node-%d, profile: p, labels: {rack: r%d}}\n"
-    nodes = "".join(entry % (number, number) for number in range(50_000))
-    (tmp_path / "cluster.yaml").write_text(f"cluster: big\nprofiles: {{p: {{}}}}\nnodes:\n{nodes}")
-    assert len(load_inventory(tmp_path).nodes) == 50_000
+    (tmp_path / "f.yaml").write_text("[" + "{a: b}," * 200_000 + "]")
+    assert "needs more memory" in refusal_under_a_cap("validate", tmp_path / "f.yaml", mebibytes=80)

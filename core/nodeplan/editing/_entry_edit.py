@@ -31,7 +31,7 @@ class EntryEdit:
 
 
 @dataclass(frozen=True, slots=True)
-class Dialect:
+class Spelling:
     label_prefix: str
     is_kustodian: bool
     """Kustodian itself reads a taint only as a mapping."""

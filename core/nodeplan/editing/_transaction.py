@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from nodeplan.editing._entry_edit import Dialect, EntryEdit
+from nodeplan.editing._entry_edit import EntryEdit, Spelling
 from nodeplan.editing._file_edit import FileEdit
 from nodeplan.editing._operations import Extend, Put, Route
 from nodeplan.editing._saving import Draft, Rewrite, check_loads, check_rewrites, read_unchanged
@@ -30,7 +30,7 @@ class Transaction:
         self._edited: dict[Path, FileEdit] = {}
         self._places: dict[Path, dict[tuple[type, str, int], _Place]] = {}
         self._cluster = next((each for each in self._main.documents if _kind(each) == "Cluster"), None)
-        self._dialect = Dialect(inventory.label_prefix, is_kustodian=self._cluster is not None)
+        self._spelling = Spelling(inventory.label_prefix, is_kustodian=self._cluster is not None)
 
     def edit(self, owner: DeclaredNode | Profile, edit: EntryEdit) -> None:
         self._refuse_absent(owner.name, owner.location, edit)
@@ -39,12 +39,12 @@ class Transaction:
             self._places[file.path] = dict(_places(file.documents))
         place = self._places[file.path][type(owner), owner.name, owner.location.line]
         entry = file.documents[place.document].at(*place.mapping, *place.entry).content
-        file.edit(place.document, place.mapping, self._dialect.operations(entry, edit, place.entry))
+        file.edit(place.document, place.mapping, self._spelling.operations(entry, edit, place.entry))
 
     def add_nodes(self, edits: Mapping[str, EntryEdit]) -> None:
         for name, edit in edits.items():
             self._refuse_absent(name, Location(self._main.path), edit)
-        entries = {name: self._dialect.new_entry(edit) for name, edit in edits.items()}
+        entries = {name: self._spelling.new_entry(edit) for name, edit in edits.items()}
         if self._cluster is None:
             items = [{"name": name, **entry} for name, entry in entries.items()]
             self._file(self._main.path).edit_root(Extend(("nodes",), items))
@@ -56,7 +56,7 @@ class Transaction:
             self._file(self._home_of(name, self._cluster)).add_document(document)
 
     def add_profile(self, name: str) -> None:
-        if self._dialect.is_kustodian:
+        if self._spelling.is_kustodian:
             message = (
                 f"is a Kustodian cluster. Add the NodeProfile {name!r} to the project's profiles by hand."
             )
@@ -74,7 +74,7 @@ class Transaction:
 
     def _refuse_absent(self, name: str, where: Location, edit: EntryEdit) -> None:
         for (field, key), is_absent in edit.absent.items():
-            if is_absent and self._dialect.is_kustodian:
+            if is_absent and self._spelling.is_kustodian:
                 raise InputError.at(
                     where,
                     f"Kustodian's files cannot say that {name} must not have the {field} {key}. Nothing "

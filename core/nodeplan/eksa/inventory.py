@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.eksa.group_warnings import group_warnings
 from nodeplan.eksa.input.fields import field_at
+from nodeplan.eksa.input.group_warnings import group_warnings
 from nodeplan.eksa.input.node_groups import (
     CONTROL_PLANE,
     CONTROL_PLANE_ROLE,

@@ -124,7 +124,7 @@ class TreeBuilder:
 
     def _tagged(self, event: Any) -> str:
         if event.tag in _TYPED_TAGS:
-            if self._dialect is not Dialect.STANDARD and not fits_tag(event.value, event.tag):
+            if self._dialect is Dialect.KUBECTL and not fits_tag(event.value, event.tag):
                 self._report(event.start_mark.line + 1, "this value is not of the type that its tag names.")
             return Plain(event.value)
         # YAML would drop the '!' of an unquoted `! spot`, and so turn a selector into its opposite.
@@ -188,14 +188,14 @@ class TreeBuilder:
         self._check_depth(anchored.height, line)
         self._grow_parent(anchored.height)
         # To kubectl, an alias is never a merge key.
-        is_text = anchored.value == "<<" and self._dialect is not Dialect.STANDARD
+        is_text = anchored.value == "<<" and self._dialect is Dialect.KUBECTL
         self._place("<<" if is_text else anchored.value, line)
 
     def _place(self, value: Any, line: int) -> None:
         if self._values > MOST_VALUES:
             raise self._refusal(line, TOO_MANY)
         if not self._open:
-            if self._dialect is not Dialect.STANDARD:
+            if self._dialect is Dialect.KUBECTL:
                 self._anchors.clear()
             if not is_null(value):
                 self.documents.append(Document(value, self._file, line))
@@ -220,11 +220,11 @@ class TreeBuilder:
                 self._report(parent.key_line, f"the key {key!r} is already set on line {first}. Keep one.")
 
     def _gives_way(self, parent: _OpenCollection, key: str) -> bool:
-        """Whether the mapping's value for this key may be replaced by one of its own."""
+        """A merged key gives way to one of the mapping's own."""
         if parent.borrowed and key in parent.borrowed:
             self._check_meaning(parent, parent.borrowed.pop(key), key)
             return True
-        return self._dialect is Dialect.RENDERED
+        return False
 
     def _merge(self, parent: _OpenCollection, value: Any) -> None:
         sources = value if isinstance(value, list) else [value]

@@ -21,8 +21,6 @@ class Dialect(Enum):
     """A mapping's own keys win over merged ones, and an anchor lasts to the end of the file."""
     KUBECTL = auto()
     """What comes later in a mapping wins, merged or not, and an anchor ends with its document."""
-    RENDERED = auto()
-    """As for kubectl, in the output of a program. Nobody can fix a slip there, so none is reported."""
 
 
 class YamlMap(dict[str, Any]):

@@ -1,5 +1,6 @@
 """YAML into a tree with line numbers, within limits."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
@@ -62,8 +63,9 @@ def peek_text(path: Path, key: str) -> str | None:
     Empty if it is absent, and None if it is not text or the file is faulty. A fault may also go unseen.
     """
     content = read_bytes(path)
-    # Only an escape or UTF-16 can spell the key without its bytes.
-    if not any(sign in content for sign in (key.encode(), b"\\", b"\0")):
+    text = content.decode(json.detect_encoding(content), "replace")
+    # This spares a pass through the whole file. Only an escape can spell the key in another way.
+    if key not in text and "\\" not in text:
         return ""
     builder = TreeBuilder(path)
 
@@ -108,7 +110,7 @@ def _built(content: bytes, file: Path, dialect: Dialect) -> TreeBuilder:
         if 2 * sum(map(content.count, b",:-?[{")) > MOST_VALUES:
             check_count(_events(content), file)
         builder.consume(_events(content))
-        if builder.has_empty_flow_value and dialect is not Dialect.RENDERED:
+        if builder.has_empty_flow_value:
             builder.problems += islice(_keys_without_colons(content, file), MOST_PROBLEMS)
     except yaml.MarkedYAMLError as error:
         raise InputError([*builder.problems, _syntax_problem(error, content, file)]) from error

@@ -7,7 +7,7 @@ from pydantic import SkipValidation
 from nodeplan.errors import Problem
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
-from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.entries import Entry
 from nodeplan.inventory.model import Addons
 from nodeplan.inventory.release_entries import ReleaseEntry
 from nodeplan.inventory.releases import BUILT_IN_PLACEMENTS, Release, declared_twice, read_release, untested

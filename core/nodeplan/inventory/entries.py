@@ -1,15 +1,20 @@
-"""The shape of an inventory file. The attribute docstrings become the JSON Schema's descriptions."""
+"""The shapes of an inventory's entries. The attribute docstrings become the JSON Schema's descriptions."""
 
-import re
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 from nodeplan.files.tree import Plain, is_null
-from nodeplan.inventory.addons import AddonEntries
-from nodeplan.inventory.entry import Entry
-from nodeplan.inventory.model import DEFAULT_PREFIX, Prune, Role
+from nodeplan.inventory.model import Role
 from nodeplan.inventory.pools import check_name_pattern
 from nodeplan.kube import syntax
 from nodeplan.kube.node import Effect
@@ -40,15 +45,6 @@ def _check_prefix(prefix: Any) -> Any:
     if is_null(prefix):
         raise ValueError('label_prefix has no value. Give a domain, or "" for no prefix.')
     return syntax.check_subdomain(prefix, "label prefix") if prefix and isinstance(prefix, str) else prefix
-
-
-def _check_cluster_id(uid: str) -> str:
-    if not re.fullmatch(r"[-\w.:]*", uid, re.ASCII) or uid == "null":
-        raise ValueError(
-            f"{uid[:60]!r} is not a UID. This prints it: "
-            "kubectl get namespace kube-system -o jsonpath={.metadata.uid}"
-        )
-    return uid.lower() if re.fullmatch("[-0-9A-F]{36}", uid) else uid
 
 
 def _check_selector(text: str, *, any_values: bool) -> str:
@@ -86,10 +82,6 @@ def _refuse_a_dash(key: str) -> None:
         raise ValueError(f"under absent, write {key[:80]!r} without the final '-'.")
 
 
-def _check_any_key(key: str) -> str:
-    return syntax.parse_taint(key).identity if ":" in key else syntax.check_annotation_key(key)
-
-
 def _check_absent_key(key: Any) -> Any:
     if isinstance(key, dict) or (isinstance(key, str) and "=" in key):
         raise ValueError("under absent, list the key alone, without a value.")
@@ -122,6 +114,27 @@ _Annotations = Annotated[
     dict[Annotated[str, AfterValidator(syntax.check_annotation_key)], _Value],
     AfterValidator(_check_annotations),
 ]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    as_typed: ClassVar[frozenset[str]] = frozenset({"name"})
+    """Fields in which `null` is a word like any other."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_fields(cls, content: Any) -> Any:
+        """A field or an entry with nothing after its colon is the same as one left out."""
+        if not isinstance(content, dict):
+            return {} if is_null(content) else content
+        if not any(map(is_null, content.values())):
+            return content
+        return {
+            name: value
+            for name, value in content.items()
+            if not is_null(value) or name in cls.as_typed or name not in cls.model_fields
+        }
 
 
 class TaintEntry(Entry):
@@ -200,36 +213,3 @@ class PoolEntry(Entry):
     """The same form, over annotations."""
     names: Annotated[list[Annotated[str, AfterValidator(check_name_pattern)]], _OneOrMore] = []
     """Patterns such as gpu-*. A node's name must match one."""
-
-
-class IncludedFile(Entry):
-    # Each item is checked by itself, so that one bad item hides no fault in the others.
-    profiles: dict[str, SkipValidation[ProfileEntry | None]] = {}
-    nodes: list[SkipValidation[NodeEntry]] = []
-    pools: list[SkipValidation[PoolEntry]] = []
-    defaults: SkipValidation[ValuesEntry | None] = None
-    """For every node that is listed or in a pool, below all profiles."""
-
-
-class ClusterFile(IncludedFile, AddonEntries):
-    """A nodeplan inventory."""
-
-    as_typed = frozenset({"cluster", "cluster_id", "label_prefix"})
-
-    cluster: Name
-    """The cluster's name: shown in the header, and typed to confirm a disruptive apply."""
-    context: str = ""
-    """The kubeconfig context. The inventory is then applied to no other."""
-    cluster_id: Annotated[str, AfterValidator(_check_cluster_id)] = ""
-    """The UID of the kube-system namespace. The inventory is then applied to no other cluster."""
-    label_prefix: Prefix = DEFAULT_PREFIX
-    """Put before label keys that have no '/'. "" turns off prefixing and pruning by prefix."""
-    prune: Prune = Prune.PREFIX
-    """prefix: remove every undeclared label under the prefix. owned: only what nodeplan set."""
-    strict_ignore: list[Annotated[Name, AfterValidator(_check_any_key)]] = []
-    """Keys that `plan --strict` does not count as drift. They get no prefix. A taint is key or key:Effect."""
-    ssh: SshEntry | None = None
-    include: list[Name] = []
-    """Files or patterns that hold more profiles, nodes and pools, or the defaults."""
-    manifests: list[Name] = []
-    """Files, folders or kustomizations, applied after the nodes."""

@@ -12,8 +12,7 @@ from nodeplan.files.search import path_from
 from nodeplan.files.tree import Document, YamlMap, is_null
 from nodeplan.files.validation import validated
 from nodeplan.inventory.collecting import Collector
-from nodeplan.inventory.entries import InheritingEntry, Name, NodeName, NodeSpecEntry, Prefix
-from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.entries import Entry, InheritingEntry, Name, NodeName, NodeSpecEntry, Prefix
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.locate import kustodian_root
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory

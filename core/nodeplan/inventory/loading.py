@@ -8,8 +8,9 @@ from nodeplan.errors import InputError, Location
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.addons import read_addons
+from nodeplan.inventory.cluster_file import ClusterFile, IncludedFile
 from nodeplan.inventory.collecting import Collector
-from nodeplan.inventory.entries import ClusterFile, IncludedFile, NodeEntry, ProfileEntry
+from nodeplan.inventory.entries import NodeEntry, ProfileEntry
 from nodeplan.inventory.entry_values import ssh_settings
 from nodeplan.inventory.file_set import FileSet
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune

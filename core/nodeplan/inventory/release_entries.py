@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.entries import Entry
 from nodeplan.kube import syntax
 
 _NUMBER = r"(0|[1-9][0-9]*)"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nodeplan.inventory.entries import ClusterFile
+from nodeplan.inventory.cluster_file import ClusterFile
 
 _BOOLEAN_WORDS = ("true", "false", "yes", "no", "on", "off")
 

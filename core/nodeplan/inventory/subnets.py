@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 from nodeplan.errors import Location, Problem
 from nodeplan.files.tree import Document, YamlMap, is_null
 from nodeplan.files.validation import validated
-from nodeplan.inventory.entry import Entry
+from nodeplan.inventory.entries import Entry
 from nodeplan.inventory.release_entries import not_blank
 from nodeplan.inventory.truncation import blank_fields
 

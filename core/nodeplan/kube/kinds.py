@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from nodeplan.files.limits import MOST_DEPTH
 from nodeplan.kube.resources import Resource
 
 
@@ -99,6 +100,21 @@ def dig_text(content: Any, *path: str) -> str:
 def dig_list(content: Any, *path: str) -> list[Any]:
     value = dig(content, *path)
     return value if isinstance(value, list) else []
+
+
+def without_nulls(value: Any, depth: int = MOST_DEPTH) -> Any:
+    """As the server reads JSON: null is an absent field, or the empty value of a label or annotation."""
+    if depth and isinstance(value, list):
+        return [without_nulls(item, depth - 1) for item in value]
+    if not (depth and isinstance(value, Mapping)):
+        return value
+    return {
+        key: {name: "" if text is None else text for name, text in item.items()}
+        if key in ("labels", "annotations") and isinstance(item, Mapping)
+        else without_nulls(item, depth - 1)
+        for key, item in value.items()
+        if item is not None
+    }
 
 
 def custom_resources(crd: Mapping[str, Any]) -> list[Resource]:

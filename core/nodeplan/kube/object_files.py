@@ -25,11 +25,11 @@ def read_objects(path: Path) -> list[FileObject]:
     return parse_objects(read_bytes(path), path)
 
 
-def parse_objects(content: bytes, file: Path, dialect: Dialect = Dialect.KUBECTL) -> list[FileObject]:
+def parse_objects(content: bytes, file: Path) -> list[FileObject]:
     """Every object of every document, with lists flattened. Raises InputError with all the problems."""
     problems: list[Problem] = []
     objects = []
-    for document in parse_documents(content, file, problems, dialect):
+    for document in parse_documents(content, file, problems):
         for item, implied in _flattened(document, {}):
             data = typed(item.content) if isinstance(item.content, YamlMap) else item.content
             if data is not item.content:
@@ -43,9 +43,7 @@ def parse_objects(content: bytes, file: Path, dialect: Dialect = Dialect.KUBECTL
     return objects
 
 
-def parse_documents(
-    content: bytes, file: Path, problems: list[Problem], dialect: Dialect = Dialect.KUBECTL
-) -> list[Document]:
+def parse_documents(content: bytes, file: Path, problems: list[Problem]) -> list[Document]:
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -56,7 +54,7 @@ def parse_documents(
     except InputError as as_json:
         try:
             # kubectl ends the last line, which shows in a value written with | or >.
-            return parse_yaml(text.removesuffix("\n").encode() + b"\n", file, problems, dialect)
+            return parse_yaml(text.removesuffix("\n").encode() + b"\n", file, problems, Dialect.KUBECTL)
         except InputError as as_yaml:
             raise (as_json if text.lstrip().startswith("{") else as_yaml) from None
 

@@ -9,6 +9,7 @@ import msgspec
 
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.constraints import NAME_FIELD, Term
+from nodeplan.kube.kinds import without_nulls
 from nodeplan.kube.node import Effect, Node
 from nodeplan.kube.pod_spec import NodeChoice
 from nodeplan.text import counted, listed, suggestion
@@ -52,21 +53,12 @@ def _parsed(pod_spec: object) -> NodeChoice:
     if isinstance(pod_spec, Mapping):
         pod_spec = {name: pod_spec.get(name) for name in _FIELDS}
     try:
-        spec = msgspec.convert(_without_nulls(pod_spec, _DEEPEST), NodeChoice)
+        spec = msgspec.convert(without_nulls(pod_spec, _DEEPEST), NodeChoice)
     except msgspec.ValidationError as error:
         raise MalformedPodSpec(f"The pod's spec is malformed: {str(error).replace('$.', '')}.") from error
     if faults := list(dict.fromkeys(_faults(spec))):
         raise MalformedPodSpec(f"The pod's spec is malformed: {' '.join(faults)}")
     return spec
-
-
-def _without_nulls(value: object, depth: int) -> object:
-    """To the API server, `tolerations:` with nothing after it is the same as no such line."""
-    if depth and isinstance(value, Mapping):
-        return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
-    if depth and isinstance(value, list):
-        return [_without_nulls(item, depth - 1) for item in value]
-    return value
 
 
 def _unknown(what: str, word: str, known: Iterable[str]) -> str:

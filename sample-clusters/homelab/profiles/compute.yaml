@@ -1,11 +1,16 @@
 profiles:
+  office:
+    description: On the shelf in the office
+    labels: {room: office}
   mini-pc:
     display_name: Mini PC
-    labels: {disk: nvme, room: office}
+    extends: office
+    labels: {disk: nvme}
   raspberry-pi:
     display_name: Raspberry Pi
     description: For small pods, when nothing better is free
-    labels: {disk: sd-card, room: office}
+    extends: office
+    labels: {disk: sd-card}
     taints: [home.example/power=low:PreferNoSchedule]
   gpu:
     display_name: GPU box

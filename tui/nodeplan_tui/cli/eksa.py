@@ -71,7 +71,12 @@ _save_option = click.option(
 
 @click.group()
 def eksa() -> None:
-    """Render the control plane of an EKS Anywhere cluster on Nutanix, offline."""
+    """Render the control plane of an EKS Anywhere cluster on Nutanix, offline.
+
+    \b
+    Example:
+      nodeplan eksa render cluster.yaml
+    """
 
 
 @eksa.command()
@@ -80,7 +85,12 @@ def eksa() -> None:
 @output_option
 @offline
 def values(control_plane: "ControlPlane", save: Path | None, output: str) -> int:
-    """Print the values that the control plane's objects are made from."""
+    """Print the values that the control plane's objects are made from.
+
+    \b
+    Example:
+      nodeplan eksa values cluster.yaml --versions versions.yaml
+    """
     from nodeplan.files.yaml_writer import dump_yaml
 
     content = control_plane.values
@@ -99,7 +109,12 @@ def values(control_plane: "ControlPlane", save: Path | None, output: str) -> int
 @output_option
 @offline
 def render(control_plane: "ControlPlane", against: Path | None, save: Path | None, output: str) -> int:
-    """Print the control plane's Cluster API objects. Nothing is applied."""
+    """Print the control plane's Cluster API objects. Nothing is applied.
+
+    \b
+    Example:
+      nodeplan eksa render cluster.yaml --against old/cluster.yaml
+    """
     from nodeplan.eksa.comparison import compare
     from nodeplan.eksa.control_plane import load_control_plane
     from nodeplan.files.yaml_writer import dump_yaml_documents

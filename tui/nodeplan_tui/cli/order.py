@@ -1,11 +1,13 @@
 """`nodeplan order`."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from nodeplan.errors import NodeplanError
 from nodeplan_tui.cli.options import offline, output_option
 from nodeplan_tui.cli.output import DONE, say, show, show_json, warn
 
@@ -31,10 +33,18 @@ if TYPE_CHECKING:
 @output_option
 @offline
 def order(paths: tuple[Path, ...], by: "OrderBy", output: str) -> int:
-    """Print manifests in apply order, offline. `-` is stdin."""
+    """Print manifests in apply order, offline. `-` is stdin.
+
+    \b
+    Examples:
+      nodeplan order manifests/
+      helm template my-release ./chart | nodeplan order -
+    """
     from nodeplan.manifests.ordering import order_manifests
     from nodeplan.manifests.reading import read_manifests
 
+    if sys.stdin is None and Path("-") in paths:
+        raise NodeplanError("`-` reads stdin, which is closed. Give a file, or pipe the manifests in.")
     ordering = order_manifests(read_manifests(paths), by)
     if output == "json":
         show_json(ordering.as_json())

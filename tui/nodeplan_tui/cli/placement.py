@@ -16,7 +16,12 @@ from nodeplan_tui.cli.output import DONE, show, show_json
 @output_option
 @offline
 def placement(name: str, path: Path, under: str | None, cluster: str | None, output: str) -> int:
-    """Print nodeSelector and tolerations as Helm values. Only a profile needs an inventory."""
+    """Print nodeSelector and tolerations as Helm values. Only a profile needs an inventory.
+
+    \b
+    Example:
+      nodeplan placement gpu clusters/prod --under operator
+    """
     from nodeplan.addons.placement import placement_for
     from nodeplan.files.yaml_writer import dump_yaml
     from nodeplan.inventory.load import load_inventory

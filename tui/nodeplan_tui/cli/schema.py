@@ -9,7 +9,12 @@ from nodeplan_tui.cli.output import DONE, show_json
 @click.command()
 @offline
 def schema() -> int:
-    """Print the JSON Schema of cluster.yaml, for editors."""
+    """Print the JSON Schema of cluster.yaml, for editors.
+
+    \b
+    Example:
+      nodeplan schema > cluster.schema.json
+    """
     from nodeplan.inventory.schema import inventory_schema
 
     show_json(inventory_schema())

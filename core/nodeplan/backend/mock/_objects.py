@@ -87,20 +87,5 @@ def merge_patched(target: Any, patch: Any) -> Any:
     return result
 
 
-def without_nulls(value: Any) -> Any:
-    """As the server reads JSON: null is an absent field, or the empty value of a label or annotation."""
-    if isinstance(value, list):
-        return [without_nulls(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: {name: "" if text is None else text for name, text in item.items()}
-        if key in ("labels", "annotations") and isinstance(item, dict)
-        else without_nulls(item)
-        for key, item in value.items()
-        if item is not None
-    }
-
-
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

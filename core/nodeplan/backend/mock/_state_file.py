@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from nodeplan.backend.mock._eviction import Budget, Pod
-from nodeplan.backend.mock._objects import Key, encoded, head_of, without_nulls
+from nodeplan.backend.mock._objects import Key, encoded, head_of
 from nodeplan.backend.mock._validation import metadata_violations, node_violations
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import MEBIBYTE, MOST_FILE_BYTES, read_stream
 from nodeplan.files.json_reader import RawList, lines_of
 from nodeplan.files.limits import NO_MEMORY
-from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind
+from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.object_files import parse_documents, parse_objects
 from nodeplan.text import printable, suggestion

@@ -16,13 +16,12 @@ from nodeplan.backend.mock._objects import (
     encoded,
     head_of,
     merge_patched,
-    without_nulls,
 )
 from nodeplan.backend.mock._status import settled_status
 from nodeplan.backend.mock._store import Store
 from nodeplan.backend.mock._validation import Violation, metadata_violations, node_violations
 from nodeplan.backend.protocol import Patch
-from nodeplan.kube.kinds import dig, dig_text
+from nodeplan.kube.kinds import dig, dig_text, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES, NODES
 

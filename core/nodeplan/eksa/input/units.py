@@ -3,9 +3,8 @@
 import math
 import re
 
-from nodeplan.kube.quantity import BINARY_UNITS, parse_quantity
+from nodeplan.kube.quantity import BINARY_UNITS, DECIMAL_UNITS, parse_quantity
 
-_DECIMAL = {letter.strip(): 1000**power for power, letter in enumerate(" kMGTPE")}
 _EXPONENTS = {f"e{power}" if power else "": 10**power for power in range(0, 19, 3)}
 
 
@@ -29,6 +28,6 @@ def canonical_size(text: str) -> str:
     if text.endswith("i") and size >= 1024:
         units = {"": 1, **BINARY_UNITS}
     else:
-        units = _EXPONENTS if re.search("[eE].*[0-9]", text) else _DECIMAL
+        units = _EXPONENTS if re.search("[eE].*[0-9]", text) else DECIMAL_UNITS
     whole = (f"{size // unit}{name}" for name, unit in reversed(units.items()) if size % unit == 0)
     return next(whole) if size else "0"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from nodeplan.eksa.group_warnings import group_warnings
 from nodeplan.eksa.input.cluster_file import ClusterFile
 from nodeplan.eksa.input.fields import problem_at, text_at
+from nodeplan.eksa.input.group_warnings import group_warnings
 from nodeplan.eksa.input.node_groups import CONTROL_PLANE, WORKERS
 from nodeplan.eksa.input.objects import checked
 from nodeplan.eksa.input.referenced import Machine

@@ -8,12 +8,14 @@ from nodeplan.backend.errors import BackendError
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.inventory.model import Inventory, ResolvedNode
 from nodeplan.kube.node import Field, Node
+from nodeplan.nodes.change import Change
 from nodeplan.nodes.diff import NodeDiff
 from nodeplan.nodes.managers import managers_of
 from nodeplan_tui.app.panes.node_columns import role_of
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.setting_items import (
+    absent_items,
     layer_and_place,
     pair,
     placement_item,
@@ -81,13 +83,16 @@ class ProfilePane(OutlinePane):
         yield from remarks(node.problems, ())
         if node.resolved and inventory:
             yield from _profile_items(node.resolved, inventory)
-            yield from values_items(node.resolved.values, layer_and_place, partial(_mark, node))
+            declared = node.resolved.declared
+            source = partial(layer_and_place, own_profile=declared.profile if declared else "")
+            yield from values_items(node.resolved.values, source, partial(_mark, node))
+            yield from absent_items(node.resolved.absent, source, partial(_mark, node))
             yield from branch("SSH", _ssh_items(node.resolved))
         if node.live:
             yield from branch("Live, and not declared", self._undeclared_items(node, node.live))
         if node.resolved and inventory:
             for profile in filter(inventory.profiles.__contains__, node.resolved.profiles):
-                yield placement_item(inventory.profiles[profile], self.session.fleet.nodes.values())
+                yield placement_item(inventory.for_placement(profile), self.session.fleet.nodes.values())
 
     def _facts(self, node: NodeDiff) -> str:
         declared = node.resolved and node.resolved.declared
@@ -112,9 +117,14 @@ class ProfilePane(OutlinePane):
 
 def _mark(node: NodeDiff, field: Field, key: str) -> Span:
     for change in node.changes:
-        if change.target == (field, key):
+        # An absent taint's key may lack its effect.
+        if change.field is field and (change.key == key or _removes_any_effect(change, key)):
             return f"{change.operation.sign} ", OPERATION_TONES[change.operation]
     return "  ", Tone.PLAIN
+
+
+def _removes_any_effect(change: Change, key: str) -> bool:
+    return change.value is None and change.key.startswith(f"{key}:")
 
 
 def _profile_items(node: ResolvedNode, inventory: Inventory) -> Iterator[Item]:
@@ -126,6 +136,9 @@ def _profile_items(node: ResolvedNode, inventory: Inventory) -> Iterator[Item]:
             yield Item(
                 line, ("profile", name), [(pools, Tone.MUTED)] if pools else (), subject=profile.location
             )
+            for ancestor in reversed(profile.ancestors):
+                line = [("  extends ", Tone.MUTED), (ancestor, Tone.PLAIN)]
+                yield Item(line, (name, ancestor), subject=inventory.profiles[ancestor].location)
         else:
             yield from remarks([f"unknown profile {name!r}, so nothing is written to this node"], ())
 

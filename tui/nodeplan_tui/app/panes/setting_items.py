@@ -24,15 +24,18 @@ def setting_items(
 ) -> Iterator[Item]:
     yield Item(line, str(key), [(source(setting), Tone.MUTED)], subject=setting.source.location)
     for beaten in setting.overrode:
-        overrode = [(f"    overrides {shortened(beaten.value) or '<empty>'}", Tone.CAUTION)]
+        was = "<absent>" if beaten.is_absent else shortened(beaten.value) or "<empty>"
+        overrode = [(f"    overrides {was}", Tone.CAUTION)]
         yield Item(
             overrode, (key, beaten.source), [(source(beaten), Tone.MUTED)], subject=beaten.source.location
         )
 
 
-def layer_and_place(setting: Setting) -> str:
+def layer_and_place(setting: Setting, own_profile: str = "") -> str:
+    """A node's own profile goes unnamed: it stands at the top of the pane."""
     source = setting.source
-    return f"{source if source.layer is Layer.POOL else source.layer} · {place(source.location)}"
+    is_own = source.layer is Layer.PROFILE and source.name == own_profile
+    return f"{source.layer if is_own else source} · {place(source.location)}"
 
 
 def values_items(
@@ -47,6 +50,18 @@ def values_items(
                 for item in setting_items([mark(field, key), *pair(field, key, it.value)], key, it, source)
             ),
         )
+
+
+def absent_items(
+    absent: Values, source: Callable[[Setting], str], mark: Callable[[Field, str], Span]
+) -> Iterator[Item]:
+    def items() -> Iterator[Item]:
+        for field, settings in absent.items():
+            for key, setting in settings.items():
+                line = [mark(field, key), (f"{field} ", Tone.MUTED), (key, Tone.KEY)]
+                yield from setting_items(line, (field, key), setting, source)
+
+    yield from branch("Absent", items())
 
 
 def name_items(names: Collection[str]) -> Iterator[Item]:
