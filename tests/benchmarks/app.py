@@ -1,22 +1,23 @@
 """The app in tmux: beside k9s on the real server, and alone on a mock ten times the size."""
 
 import json
+import math
 import re
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from tests.benchmarks.groups import On, group
 from tests.benchmarks.keys import time_filter, time_move, time_sort, top_row
 from tests.benchmarks.nodes import inventory, kubelet_node, node_names
-from tests.benchmarks.processes import find_k9s, interleave
+from tests.benchmarks.processes import Home, Nodeplan, find_k9s, interleave, ours
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
 from tests.benchmarks.terminal import launched
-from tests.support.commands import NODEPLAN
 
 _SETTLING_SECONDS = 3
 """Longer than the 2 s between k9s's refreshes."""
 _MOST_MILLISECONDS = 100
-_PRESSES_A_RUN, _K9S_PRESSES_A_RUN = 20, 4
+_PRESSES_A_RUN, _K9S_PRESSES = 20, 6
 
 
 class Launch(NamedTuple):
@@ -26,28 +27,55 @@ class Launch(NamedTuple):
     megabytes: float
 
 
+@group("app", On.LARGE, On.LARGE_WITH_PODS, On.SMALL)
 def measure(fleet, runs):
-    launch(our_app, fleet, settle=0)  # Not timed: it fills Python's bytecode cache.
-    ours, k9s = interleave((partial(launch, our_app, fleet), runs), (partial(launch, k9s_app, fleet), runs))
+    first_rows(our_app, fleet)  # Not timed: it fills Python's bytecode cache.
+    runs = math.ceil(2 * runs / 3) if fleet.pods else runs
+    launches, k9s = interleave(
+        ours(partial(launch, our_app, fleet), runs), (partial(launch, k9s_app, fleet), runs)
+    )
     size = fleet.size
     return [
-        Row("Launch to the first live rows", size, seconds(ours), "k9s", seconds(k9s), 0.3),
-        Row("Launch to fully loaded", size, loaded(ours), "k9s", loaded(k9s), shows_growth=True),
-        Row("App, peak memory", size, megabytes(ours), "k9s", megabytes(k9s), 0.4, shows_growth=True),
+        Row("The app's first rows", size, seconds(launches), "k9s", seconds(k9s), 0.25),
+        Row("The app, fully loaded", size, loaded(launches), "k9s", loaded(k9s), shows_growth=True),
+        Row(
+            "The app's peak memory", size, megabytes(launches), "k9s", megabytes(k9s), 0.25, shows_growth=True
+        ),
     ]
 
 
+@group("keys", On.LARGE)
 def measure_keys(fleet, runs):
-    rows = _keys_beside_k9s(fleet, runs, is_changing=False)
+    with k9s_app(fleet) as (terminal, is_loaded):
+        _watch_launch(terminal, is_loaded, settle=1)
+        peers = {"filter": ("k9s", time_filter(terminal, fleet.names, _K9S_PRESSES))}
+    at_rest, _ = _keys(fleet, runs, is_changing=False)
     with fleet.changing():
-        return rows + _keys_beside_k9s(fleet, runs, is_changing=True)
+        changing, _ = _keys(fleet, runs, is_changing=True)
+    return _key_rows(fleet, at_rest, "", peers) + _key_rows(fleet, changing, ", 50 nodes change a second", {})
 
 
-def measure_mock(home, count, runs):
+@group("keys", On.LARGE_WITH_PODS)
+def measure_keys_with_pods(fleet, runs):
+    with fleet.changing():
+        keys, peak = _keys(fleet, runs, is_changing=True)
+        k9s = launch(k9s_app, fleet)
+    state = ", 50 nodes and 200 pods change a second"
+    memory = Row(
+        f"The app's peak memory{state}", fleet.size, Figure([peak], "MB"), "k9s", megabytes([k9s]), 0.25
+    )
+    return [*_key_rows(fleet, keys, state, {}), memory]
+
+
+@group("mock", On.NO_FLEET)
+def measure_mock(bench, runs):
+    home, count = Home(bench.folder), bench.scaled(50_000)
     names, size = node_names(count), f"{count:,} nodes"
     nodes = [kubelet_node(number, name, images=0) for number, name in enumerate(names)]
     dump = home.write("nodes.json", json.dumps({"apiVersion": "v1", "kind": "List", "items": nodes}))
-    with launched(home, NODEPLAN, "ui", home.write("cluster.yaml", inventory(names)), "--mock", dump) as app:
+    with launched(
+        home, Nodeplan.command, "ui", home.write("cluster.yaml", inventory(names)), "--mock", dump
+    ) as app:
         start = _watch_launch(app, partial(_is_planned, count), _SETTLING_SECONDS)
         keys = _time_keys(app, names, runs)
     return [
@@ -61,7 +89,7 @@ def measure_mock(home, count, runs):
 @contextmanager
 def our_app(fleet):
     """Gives the terminal, and a test of whether a screen is that of the fully loaded program."""
-    with launched(fleet.home, NODEPLAN, "ui", fleet.inventory) as terminal:
+    with launched(fleet.home, Nodeplan.command, "ui", fleet.inventory) as terminal:
         yield terminal, partial(_is_planned, fleet.count)
 
 
@@ -75,13 +103,18 @@ def k9s_app(fleet):
     assert "skipLatestRevCheck: true" in settings.read_text(), "k9s did not keep its settings"
 
 
-def launch(app, fleet, settle=_SETTLING_SECONDS):
+def first_rows(app, fleet):
+    with app(fleet) as (terminal, _):
+        return _watch_launch(terminal, top_row, settle=0)
+
+
+def launch(app, fleet):
     with app(fleet) as (terminal, is_loaded):
-        return _watch_launch(terminal, is_loaded, settle)
+        return _watch_launch(terminal, is_loaded, _SETTLING_SECONDS)
 
 
 def loaded(launches):
-    return Figure([each.loaded_seconds for each in launches])
+    return Figure.of(launches, lambda each: each.loaded_seconds)
 
 
 def _watch_launch(terminal, is_loaded, settle):
@@ -91,25 +124,30 @@ def _watch_launch(terminal, is_loaded, settle):
 
 
 def _is_planned(count, screen):
-    """Every node is listed and compared, and the impact is judged."""
-    totals = re.findall(r"([\d,]+) (?:drifted|in sync)", "".join(screen.split("\n")[:2]))
-    return sum(int(total.replace(",", "")) for total in totals) == count and "No pod is hurt" in screen
+    """Every node is listed and compared, and the impact is checked."""
+    return sum(_totals(screen)) == count and "No pod is hurt" in screen
 
 
-def _keys_beside_k9s(fleet, runs, *, is_changing):
+def _totals(screen):
+    found = re.findall(r"([\d,]+) (?:drifted|in sync)", "".join(screen.split("\n")[:2]))
+    return [int(total.replace(",", "")) for total in found]
+
+
+def _keys(fleet, runs, *, is_changing):
+    """Each key's figure, and the peak memory after them."""
     with our_app(fleet) as (terminal, is_loaded):
         _watch_launch(terminal, is_loaded, settle=1)
-        ours = _time_keys(terminal, fleet.names, runs)
+        keys = _time_keys(terminal, fleet.names, runs)
         if is_changing:
-            totals = terminal.screen().split("\n")[1]
-            terminal.wait_for(lambda screen: totals not in screen, timeout=10)
-    with k9s_app(fleet) as (terminal, is_loaded):
-        _watch_launch(terminal, is_loaded, settle=1)
-        peers = {"filter": ("k9s", time_filter(terminal, fleet.names, _K9S_PRESSES_A_RUN * runs))}
-    state = ", 50 changes a second" if is_changing else ""
+            totals = _totals(terminal.screen())
+            terminal.wait_for(lambda screen: _totals(screen) != totals, timeout=10)
+        return keys, terminal.peak_megabytes()
+
+
+def _key_rows(fleet, keys, state, peers):
     return [
         Row(f"Key to repaint, {key}{state}", fleet.size, figure, *peers.get(key, ()), most=_MOST_MILLISECONDS)
-        for key, figure in ours.items()
+        for key, figure in keys.items()
     ]
 
 

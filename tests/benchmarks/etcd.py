@@ -21,8 +21,11 @@ class Etcd:
     def read(self, prefix):
         """Keys and values below a prefix such as `minions/`, which is where nodes are kept."""
         start = f"/registry/{prefix}".encode()
-        found = self._call("range", key=_text(start), range_end=_text(start + b"\xff"))
-        return [(b64decode(pair["key"]), b64decode(pair["value"])) for pair in found.get("kvs", ())]
+        end, pairs = _text(start + b"\xff"), []
+        while found := self._call("range", key=_text(start), range_end=end, limit=500).get("kvs"):
+            pairs += [(b64decode(pair["key"]), b64decode(pair["value"])) for pair in found]
+            start = pairs[-1][0] + b"\0"
+        return pairs
 
     def write(self, pairs, collection):
         """Returns when the API server's cache of that collection, a path, has caught up."""

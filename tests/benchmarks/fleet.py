@@ -5,33 +5,61 @@ import json
 import random
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from unittest import mock
 
+from tests.benchmarks.etcd import Etcd
 from tests.benchmarks.nodes import PREFIX, inventory, kubelet_node, new_labels, node_names
-from tests.benchmarks.processes import SENDER, Home
-from tests.support.control_plane import ControlPlane
+from tests.benchmarks.processes import RELAY, SENDER, Home
+from tests.benchmarks.workloads import add_workloads, container_status
+from tests.support.control_plane import ControlPlane, free_port
 from tests.support.waiting import wait_until
 
-CHANGES_A_SECOND = 50
-_LONGEST_CHURN_SECONDS = 900
+NODES_A_SECOND, PODS_A_SECOND = 50, 200
+_LONGEST_CHURN_SECONDS = 400
 
 
 @contextmanager
-def loaded_fleet(folder, count):
+def loaded_fleet(folder, count, all_ready=False):
     with ControlPlane(folder / "server", audit=False) as server:
-        fleet = Fleet(server, Home(folder / "home", server.kubeconfig), count)
-        fleet.send(("POST", "/api/v1/nodes", kubelet_node(*each)) for each in enumerate(fleet.names))
-        yield fleet
+        yield Fleet(server, Home(folder / "home", server.kubeconfig), count, all_ready)
 
 
 class Fleet:
-    def __init__(self, server, home, count):
+    """Run programs with `home`. `inventory` gives each node three labels that it does not have yet."""
+
+    def __init__(self, server, home, count, all_ready):
         self.server = server
         self.home = home
-        self.count = count
-        self.size = f"{count:,} nodes"
+        self.count, self.pods = count, 0
         self.names = node_names(count)
         self.inventory = home.write("inventory/cluster.yaml", inventory(self.names))
+        nodes = (kubelet_node(number, name, all_ready=all_ready) for number, name in enumerate(self.names))
+        self.send(("POST", "/api/v1/nodes", node) for node in nodes)
+        self._etcd = Etcd(server)
+        self._as_created = self._etcd.read("minions/")
+
+    @property
+    def size(self):
+        return f"{self.count:,} nodes" + (f", {self.pods:,} pods" if self.pods else "")
+
+    def add_pods(self, a_node):
+        self._pod_paths = add_workloads(self.server, self._etcd, self.names, a_node)
+        self.pods = len(self._pod_paths)
+
+    @contextmanager
+    def behind_a_relay(self):
+        """Meanwhile, what `home` runs is far from the server."""
+        port = free_port()
+        kubeconfig = self.server.kubeconfig_for("product", f"https://127.0.0.1:{port}")
+        command = [*RELAY, str(port), str(self.server.port)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as relay:
+            try:
+                assert relay.stdout.readline(), "the relay did not start"
+                with mock.patch.dict(self.home.environment, KUBECONFIG=str(kubeconfig)):
+                    yield
+            finally:
+                relay.kill()
 
     def send(self, requests):
         """Each is (method, path, body)."""
@@ -45,48 +73,53 @@ class Fleet:
         assert {it["name"]: _ours(it["labels"]) for it in self._metadata()} == wanted, "labels are missing"
 
     def assert_untouched(self):
-        assert not self._undoing(), "a node was written to"
+        assert self._etcd.read("minions/") == self._as_created, "a node was written to"
 
     def reset(self):
-        """The server drops a manager's entry with its last field, so the nodes are as they were created."""
-        self.send(self._undoing())
+        """The nodes are as they were created."""
+        self._etcd.write(self._as_created, "/api/v1/nodes")
 
     @contextmanager
     def changing(self):
-        """Meanwhile, nodes in a random order come into sync, and when all have, drift again."""
+        """Meanwhile, nodes in a random order come into sync and drift again, and any pods restart."""
         order = random.Random(1).sample(range(self.count), self.count)
         there = [self.labelling(number) for number in order]
         back = [self._patch(self.names[it], labels=dict.fromkeys(new_labels(it))) for it in order]
-        requests = itertools.islice(itertools.cycle(there + back), CHANGES_A_SECOND * _LONGEST_CHURN_SECONDS)
-        command, dots = [*self._sender(requests), str(CHANGES_A_SECOND)], self.home.folder / "dots"
-        with dots.open("wb") as output, subprocess.Popen(command, stdout=output) as sender:
+        with ExitStack() as senders:
+            senders.enter_context(self._sending("nodes", itertools.cycle(there + back), NODES_A_SECOND))
+            if self.pods:
+                senders.enter_context(self._sending("pods", self._restarts(), PODS_A_SECOND))
+            yield
+        self.reset()
+
+    def _restarts(self):
+        for count, path in enumerate(itertools.cycle(random.Random(1).sample(self._pod_paths, self.pods))):
+            status = {"containerStatuses": [container_status(restarts=1 + count // self.pods)]}
+            yield "PATCH", f"{path}/status", {"status": status}
+
+    @contextmanager
+    def _sending(self, name, requests, rate):
+        command = self._sender(itertools.islice(requests, rate * _LONGEST_CHURN_SECONDS), name)
+        dots = self.home.folder / f"{name}-sent"
+        with dots.open("wb") as output, subprocess.Popen([*command, str(rate)], stdout=output) as sender:
             try:
                 before = wait_until(lambda: dots.stat().st_size, "the first change")
                 started = time.monotonic()
                 yield
-                rate = (dots.stat().st_size - before) / (time.monotonic() - started)
+                reached = (dots.stat().st_size - before) / (time.monotonic() - started)
             finally:
                 sender.kill()
-        assert rate > 0.9 * CHANGES_A_SECOND, f"only {rate:.0f} nodes changed a second"
-        self.reset()
+        assert reached > 0.9 * rate, f"only {reached:.0f} {name} changed a second"
 
-    def _sender(self, requests):
+    def _sender(self, requests, name="requests"):
         lines = "".join(f"{method} {path} {json.dumps(body)}\n" for method, path, body in requests)
-        return [*SENDER, self.server.kubeconfig, self.home.write("requests", lines)]
+        return [*SENDER, self.server.kubeconfig, self.home.write(name, lines)]
 
     def _patch(self, name, **metadata):
         return "PATCH", f"/api/v1/nodes/{name}", {"metadata": metadata}
 
     def _metadata(self):
         return [node["metadata"] for node in self.server.nodes().values()]
-
-    def _undoing(self):
-        requests = []
-        for metadata in self._metadata():
-            added = {part: dict.fromkeys(_ours(metadata[part])) for part in ("labels", "annotations")}
-            if any(added.values()):
-                requests.append(self._patch(metadata["name"], **added))
-        return requests
 
 
 def _ours(values):

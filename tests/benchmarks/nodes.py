@@ -13,17 +13,17 @@ def node_names(count):
     return [f"node-{number:0{len(str(count - 1))}}" for number in range(count)]
 
 
-def new_labels(number):
+def new_labels(number, count=3):
     values = {"rack": f"r{number // 40}", "team": f"t{number % 25}", "tier": ("web", "batch")[number % 2]}
-    return {f"{PREFIX}/{key}": value for key, value in values.items()}
+    return {f"{PREFIX}/{key}": value for key, value in list(values.items())[:count]}
 
 
-def inventory(names):
-    nodes = [{"name": name, "labels": new_labels(number)} for number, name in enumerate(names)]
+def inventory(names, labels=3):
+    nodes = [{"name": name, "labels": new_labels(number, labels)} for number, name in enumerate(names)]
     return dump_yaml_documents([{"cluster": "bench", "label_prefix": PREFIX, "nodes": nodes}])
 
 
-def kubelet_node(number, name, images=30):
+def kubelet_node(number, name, images=30, all_ready=False):
     """One in 50 is not ready, so that sorting by status moves rows."""
     zone = f"region-1{'abc'[number % 3]}"
     labels = {
@@ -43,11 +43,11 @@ def kubelet_node(number, name, images=30):
         "kind": "Node",
         "metadata": {"name": name, "labels": labels, "annotations": annotations},
         "spec": {"providerID": f"bench:///{zone}/i-{_digest(name)[:17]}"},
-        "status": _status(number, name, images),
+        "status": _status(number, name, images, all_ready or number % 50 != FIRST_NOT_READY),
     }
 
 
-def _status(number, name, images):
+def _status(number, name, images, is_ready):
     room = {"cpu": "16", "memory": "64Gi", "ephemeral-storage": "100Gi", "pods": "110"}
     return {
         "capacity": room,
@@ -60,7 +60,7 @@ def _status(number, name, images):
             _condition("MemoryPressure", False, "HasSufficientMemory", "has sufficient memory available"),
             _condition("DiskPressure", False, "HasNoDiskPressure", "has no disk pressure"),
             _condition("PIDPressure", False, "HasSufficientPID", "has sufficient PID available"),
-            _condition("Ready", number % 50 != FIRST_NOT_READY, "Ready", "is posting ready status"),
+            _condition("Ready", is_ready, "Ready", "is posting ready status"),
         ],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": 10250}},
         "nodeInfo": {

@@ -3,20 +3,36 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from tests.support.commands import NODEPLAN
 from tests.support.programs import find_program
 
 _HERE = Path(__file__).parent
 SENDER = [sys.executable, "-P", _HERE / "sender.py"]
+RELAY = [sys.executable, "-P", _HERE / "relay.py"]
 
 
 class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+
+
+class Runs(list):
+    other = None
+    """The runs of another checkout's command, if they took turns with these."""
+
+
+class Nodeplan:
+    """The command under test, and the one that `--against` names."""
+
+    command = NODEPLAN
+    other = None
 
 
 class Home:
@@ -56,7 +72,7 @@ class Home:
         return Run(elapsed, to_megabytes(peak), output.read_text())
 
     def nodeplan(self, *arguments, exit_code=0):
-        return self.run(NODEPLAN, *arguments, exit_code=exit_code)
+        return self.run(Nodeplan.command, *arguments, exit_code=exit_code)
 
     def kubectl(self, *arguments, exit_code=0):
         return self.run(find_program("kubectl"), *arguments, exit_code=exit_code)
@@ -71,12 +87,32 @@ def find_k9s():
     return installed_by_make if installed_by_make.exists() else find_program("k9s")
 
 
+class _Ours(NamedTuple):
+    measure: Callable
+    runs: int
+
+
+def ours(measure, runs):
+    """A contender that `--against` also runs with the other command, so its checks must hold for both."""
+    return _Ours(measure, runs)
+
+
+def _with_the_other(measure):
+    with mock.patch.object(Nodeplan, "command", Nodeplan.other):
+        return measure()
+
+
 def interleave(*contenders):
     """Each is (function, runs). They take turns, and the order flips each round. Gives a list for each."""
-    results = [[] for _ in contenders]
+    results, turns = [Runs() for _ in contenders], []
+    for contender, found in zip(contenders, results, strict=True):
+        measure, runs = contender
+        turns.append((measure, runs, found))
+        if isinstance(contender, _Ours) and Nodeplan.other:
+            found.other = Runs()
+            turns.append((partial(_with_the_other, measure), runs, found.other))
     for round_number in range(max(runs for _, runs in contenders)):
-        turns = list(zip(contenders, results, strict=True))
-        for (measure, runs), found in reversed(turns) if round_number % 2 else turns:
+        for measure, runs, found in reversed(turns) if round_number % 2 else turns:
             if round_number < runs:
                 found.append(measure())
     return results

@@ -4,8 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass, replace
 
-TARGET_NODES = 5000
-HEADING = "| Work | Size | nodeplan | Beside | Its figure | Ratio | Target | Result |\n" + "|---" * 8 + "|"
+_HEADINGS = ["Work", "Size", "nodeplan", "Beside", "Its figure", "Ratio", "Target", "Result"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +12,13 @@ class Figure:
     samples: list[float]
     unit: str = "s"
     is_p95: bool = False
+    other: "Figure | None" = None
+    """The same of the command that `--against` names."""
+
+    @classmethod
+    def of(cls, runs, value, unit="s"):
+        other = getattr(runs, "other", None)
+        return cls([value(run) for run in runs], unit, other=other and cls.of(other, value, unit))
 
     @property
     def value(self):
@@ -40,7 +46,7 @@ class Row:
     """A limit on our own figure, in its unit."""
     shows_growth: bool = False
 
-    def __str__(self):
+    def cells(self):
         ratio = self.ours.value / self.theirs.value if self.theirs else None
         target, is_met = "", None
         if self.most_ratio:
@@ -48,7 +54,7 @@ class Row:
         elif self.most:
             target, is_met = f"≤ {self.most:g} {self.ours.unit}", self.ours.value <= self.most
         verdict = {None: "", True: "met", False: "**missed**"}[is_met]
-        cells = [
+        return [
             self.work,
             self.size,
             self.ours,
@@ -58,18 +64,21 @@ class Row:
             target,
             verdict,
         ]
-        return f"| {' | '.join(map(str, cells))} |"
+
+    def cells_against_the_other(self):
+        other = self.ours.other
+        return [other, _ratio(self.ours.value / other.value)] if other else ["", ""]
 
     def without_target(self):
         return replace(self, most_ratio=None, most=None)
 
 
 def seconds(runs):
-    return Figure([run.seconds for run in runs])
+    return Figure.of(runs, lambda run: run.seconds)
 
 
 def megabytes(runs):
-    return Figure([run.megabytes for run in runs], "MB")
+    return Figure.of(runs, lambda run: run.megabytes, "MB")
 
 
 def growth(small_rows, large_rows, factor):
@@ -83,13 +92,18 @@ def growth(small_rows, large_rows, factor):
 
 
 def table(rows):
-    return "\n".join([HEADING, *map(str, rows)])
+    lines = [_HEADINGS, *(row.cells() for row in rows)]
+    if any(row.ours.other for row in rows):
+        more = [["The other checkout", "Ratio to it"], *(row.cells_against_the_other() for row in rows)]
+        lines = [line + added for line, added in zip(lines, more, strict=True)]
+    lines.insert(1, ["---"] * len(lines[0]))
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def _ratio(ratio):
     if ratio is None:
         return ""
-    return f"{ratio:.3f} (1/{_rounded(1 / ratio)})" if ratio < 0.6 else f"{ratio:.2f}"
+    return f"{ratio:.3f}" if ratio < 0.2 else f"{ratio:.2f}"
 
 
 def _rounded(number):

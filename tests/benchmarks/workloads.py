@@ -15,7 +15,7 @@ _HASH, _OWNER, _TIME = "5d9c7b6f48", "00000000-0000-4000-8000-000000000000", "20
 
 
 def add_workloads(server, etcd, names, pods_a_node):
-    """Each node gets two DaemonSets' pods. The rest are Deployments, and each of those has a budget."""
+    """Each node gets two DaemonSets' pods. The rest are Deployments with budgets. Gives the pods' paths."""
     for team in ["q", *range(TEAMS)]:
         server.request("POST", "/api/v1/namespaces", {"metadata": {"name": f"team-{team}"}})
     copier = _Copier(server, etcd, any_node="q" * len(names[0]))
@@ -35,13 +35,15 @@ def add_workloads(server, etcd, names, pods_a_node):
             where = {"zzzzz": f"{index % REPLICAS:05}", copier.any_node: names[index % len(names)]}
             copier.copy(("replica", size), place | where | {_OWNER: owner})
     copier.flush()
+    places = (key.decode().split("/")[-2:] for key, _ in copier.copies["/api/v1/pods"])
+    return [f"/api/v1/namespaces/{namespace}/pods/{name}" for namespace, name in places]
 
 
 class _Copier:
     def __init__(self, server, etcd, any_node):
         self.any_node = any_node
         self._server, self._etcd = server, etcd
-        self._originals, self._copies = {}, defaultdict(list)
+        self._originals, self.copies = {}, defaultdict(list)
 
     def copy(self, variant, replacements):
         """Returns the copy's UID."""
@@ -55,11 +57,11 @@ class _Copier:
         uid = str(uuid.UUID(digest[:32]))
         # Without a container ID of its own, a list would compress better than a real one does.
         value = value.replace(old_uid.encode(), uid.encode()).replace(b"c" * 64, digest.encode())
-        self._copies[collection].append((key, value))
+        self.copies[collection].append((key, value))
         return uid
 
     def flush(self):
-        for collection, pairs in self._copies.items():
+        for collection, pairs in self.copies.items():
             self._etcd.write(pairs, collection)
 
     def _stored(self, content):
@@ -136,17 +138,20 @@ def _spec(cpu, memory):
     return {"containers": [container], "volumes": volumes, "nodeSelector": {"kubernetes.io/os": "linux"}}
 
 
-def _pod(owner, labels, spec, node):
-    conditions = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
-    container = {
+def container_status(restarts=0):
+    return {
         "name": "main",
         "image": "example.invalid/app:v1.2.3",
         "imageID": f"example.invalid/app@sha256:{'d' * 64}",
         "containerID": f"containerd://{'c' * 64}",
         "ready": True,
-        "restartCount": 0,
+        "restartCount": restarts,
         "state": {"running": {"startedAt": _TIME}},
     }
+
+
+def _pod(owner, labels, spec, node):
+    conditions = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -155,7 +160,7 @@ def _pod(owner, labels, spec, node):
         "status": {
             "phase": "Running",
             "conditions": [{"type": it, "status": "True", "lastTransitionTime": _TIME} for it in conditions],
-            "containerStatuses": [container],
+            "containerStatuses": [container_status()],
             "hostIP": "10.0.0.1",
             "podIP": "10.64.0.1",
             "startTime": _TIME,
