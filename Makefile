@@ -9,8 +9,9 @@ SAMPLES := $(shell find sample-clusters -type f)
 demo: .venv/app
 	$(BIN)/nodeplan demo
 
+# A file stays on one process, so that its tests share a server. ARGS="-n 0" runs without workers.
 test: .venv/dev control-plane
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
