@@ -4,9 +4,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodeplan.files.diff import unified_diff
 from nodeplan.files.scalars import typed
 from nodeplan.files.yaml_reader import parse_yaml
-from nodeplan.files.yaml_writer import dump_yaml, dump_yaml_documents, unified_diff
+from nodeplan.files.yaml_writer import dump_yaml, dump_yaml_documents
 
 _TEXT = st.text() | st.text("01789.e_:-+xyno~<= \n#")
 _DATA = st.recursive(

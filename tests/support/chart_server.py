@@ -56,9 +56,10 @@ class ChartServer:
         self._server.shutdown()
         self._server.server_close()
 
-    def publish(self, name, version, *templates):
-        metadata = {"apiVersion": "v2", "name": name, "version": version}
+    def publish(self, name, version, *templates, crds=(), **more):
+        metadata = {"apiVersion": "v2", "name": name, "version": version, **more}
         files = {f"templates/{number}.yaml": template for number, template in enumerate(templates)}
+        files |= {f"crds/{number}.yaml": json.dumps(crd) for number, crd in enumerate(crds)}
         archive = _archive(name, {"Chart.yaml": json.dumps(metadata), **files})
         self._files[f"/{name}-{version}.tgz"] = archive, "application/gzip"
         self._index.setdefault(name, []).append(metadata | {"urls": [f"{name}-{version}.tgz"]})

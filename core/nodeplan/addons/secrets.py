@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from nodeplan.addons.values import same_values
-from nodeplan.files.yaml_writer import unified_diff
+from nodeplan.files.diff import unified_diff
 from nodeplan.manifests.manifest import Manifest
 from nodeplan.manifests.masking import is_secret, masked, scrubbed
 

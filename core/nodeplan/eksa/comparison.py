@@ -11,9 +11,9 @@ from nodeplan.eksa.input.node_groups import WORKERS, WorkerGroup
 from nodeplan.eksa.input.objects import checked
 from nodeplan.eksa.input.referenced import Machine
 from nodeplan.eksa.rendering.formats import Data
+from nodeplan.files.diff import unified_diff
 from nodeplan.files.scalars import typed
 from nodeplan.files.tree import Document
-from nodeplan.files.yaml_writer import unified_diff
 from nodeplan.kube.kinds import dig
 from nodeplan.text import listed
 

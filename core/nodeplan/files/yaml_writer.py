@@ -1,9 +1,7 @@
 """Data as YAML for people to read, which kubectl and PyYAML both read back unchanged."""
 
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import yaml
@@ -49,22 +47,3 @@ def inline_scalar(text: str, quote: str = "") -> str:
     if not quote:
         return dump_yaml([text]).removeprefix("- ").removesuffix("\n")
     return yaml.safe_dump(str(text), default_style=quote, allow_unicode=True, width=_NEVER_FOLD).rstrip("\n")
-
-
-def unified_diff(old: Any, new: Any) -> tuple[str, ...]:
-    """The lines of `Step.diff`, empty for equal data. None stands for nothing; key order is no change."""
-    lines = difflib.unified_diff(_lines(_in_order_of(new, old)), _lines(new), lineterm="")
-    return tuple(islice(lines, 2, None))
-
-
-def _lines(data: Any) -> list[str]:
-    return [] if data is None else dump_yaml(data).removesuffix("\n").split("\n")
-
-
-def _in_order_of(model: Any, data: Any) -> Any:
-    if isinstance(model, Mapping) and isinstance(data, Mapping):
-        shared = {key: _in_order_of(model[key], data[key]) for key in model if key in data}
-        return shared | {key: value for key, value in data.items() if key not in shared}
-    if isinstance(model, list) and isinstance(data, list):
-        return [*map(_in_order_of, model, data), *data[len(model) :]]
-    return data

@@ -5,9 +5,8 @@ instead could deadlock, since one of them may hold what the awaited workload nee
 """
 
 import asyncio
-import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import groupby
 
 from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Unavailable
@@ -15,26 +14,28 @@ from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import server_warnings
 from nodeplan.kube.kinds import CRD, custom_resources
 from nodeplan.kube.resources import Resource
-from nodeplan.manifests.comparing import field_conflicts, not_served, request_body
 from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.graph import Group
+from nodeplan.manifests.jobs import RemovedJobs
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import scrubbed
 from nodeplan.manifests.ordering import OrderedObject, Ordering
+from nodeplan.manifests.readiness import removes_itself
 from nodeplan.manifests.references import NAMESPACE
-from nodeplan.manifests.waiting import SHORT_PAUSE, Dependencies, Obstacle, Severity
+from nodeplan.manifests.refusals import KindNotServed, Refusal, names_in
+from nodeplan.manifests.request import placed, request_body
+from nodeplan.manifests.sending import send
+from nodeplan.manifests.waiting import SHORT_PAUSE, Blockage, Dependencies, Obstacle
 from nodeplan.steps import Operation, PartOptions, Step, StepResult, StepState
 from nodeplan.tasks import concurrently
-from nodeplan.text import listed
 
 _LONGEST_PAUSE = 2.0
-_WEBHOOK_IS_DOWN = re.compile(r"failed calling webhook|conversion webhook for .* failed")
 _SCHEMA_LAG_SECONDS = 5
 """How long after a CRD was written a server may still go by the old one."""
 
 
 class Run:
-    """One apply or dry run. `steps` is by `Manifest.key`."""
+    """One apply or dry run. `steps` and `read_again` are by `Manifest.key`."""
 
     def __init__(
         self,
@@ -42,6 +43,7 @@ class Run:
         discovery: Discovery,
         ordering: Ordering,
         steps: Mapping[ObjectKey, Step],
+        read_again: Collection[ObjectKey],
         options: PartOptions,
         *,
         dry_run: bool,
@@ -56,15 +58,25 @@ class Run:
         self._dry_run = dry_run
         self._on_result = on_result
         self._on_wait = on_wait
-        self._dependencies = Dependencies(backend, discovery, ordering, options, dry_run)
+        self._read_again = read_again
+        self._removed_jobs = RemovedJobs(backend)
+        self._dependencies = Dependencies(backend, discovery, ordering, options, dry_run, self._removed_jobs)
         self._resources: dict[tuple[str, str], Resource | BackendError] = {}
         self._written_at: dict[ObjectKey, float] = {}
+        self._kind_missed_at: dict[ObjectKey, float] = {}
         self._warnings: dict[ObjectKey, list[str]] = {}
         self._retried: set[ObjectKey] = set()
         self._announced: set[str] = set()
 
     async def finish(self) -> None:
-        remaining, pause = self._needed(), SHORT_PAUSE
+        needed = self._needed()
+        awaited = [entry for entry in needed if self._options.wait and not self._dry_run and entry.dependants]
+        jobs = {it.key for it in awaited if removes_itself(it.key.group_kind, it.manifest.content)}
+        async with self._removed_jobs.watching(jobs):
+            await self._run_rounds(needed)
+
+    async def _run_rounds(self, remaining: list[OrderedObject]) -> None:
+        pause = SHORT_PAUSE
         while True:
             for _, stage in groupby(remaining, key=lambda entry: entry.stage):
                 await self._advance(list(stage))
@@ -91,12 +103,12 @@ class Run:
     async def _advance(self, stage: list[OrderedObject]) -> None:
         free = []
         for entry, obstacle in zip(stage, await self._dependencies.obstacles(stage), strict=True):
-            if obstacle and obstacle.severity is Severity.WAITING:
+            if obstacle and obstacle.blockage is Blockage.WAITING:
                 self._announce(obstacle.cause)
             elif entry.manifest.key not in self._steps:
                 self._dependencies.ended[entry.manifest.key] = obstacle
             elif obstacle:
-                stopped = obstacle.severity is Severity.STOPPED
+                stopped = obstacle.blockage is Blockage.STOPPED
                 self._end(entry, StepState.SKIPPED if stopped else StepState.FAILED, obstacle.cause)
             elif self._dry_run and (absent := self._absent_foundation(entry)):
                 self._end(entry, StepState.UNCHECKED, f"{absent} does not exist yet")
@@ -126,7 +138,7 @@ class Run:
             # Discovery lists a kind a moment after its CRD is established.
             while not (resource := await self._discovery.find_afresh(manifest.api_version, manifest.kind)):
                 if not is_coming or self._dependencies.has_timed_out((manifest.api_version, manifest.kind)):
-                    return NotFound(not_served(manifest))
+                    return KindNotServed(manifest)
                 await asyncio.sleep(SHORT_PAUSE)
         except BackendError as error:
             return error
@@ -137,10 +149,17 @@ class Run:
         if isinstance(resource, BackendError):
             self._after_error(entry, resource)
             return
-        force = self._options.force_conflicts
+        body = request_body(placed(entry, resource, self._ordering.namespace))
         try:
             with server_warnings() as self._warnings[entry.key]:
-                await self._backend.apply(resource, request_body(entry), dry_run=self._dry_run, force=force)
+                await send(
+                    self._backend,
+                    resource,
+                    body,
+                    read_first=entry.manifest.key in self._read_again,
+                    dry_run=self._dry_run,
+                    force=self._options.force_conflicts,
+                )
         except BackendError as error:
             self._after_error(entry, error)
         else:
@@ -149,19 +168,22 @@ class Run:
 
     def _after_error(self, entry: OrderedObject, error: BackendError) -> None:
         message = scrubbed(str(error), request_body(entry))
-        if conflicts := field_conflicts(error):
-            message = f"conflict over {listed(conflicts)}. Drop the field, or pass --force-conflicts."
-            self._end(entry, StepState.FAILED, message)
-        elif self._dry_run:
-            if cause := self._unwritten_cause(entry, error):
+        awaits_kind = isinstance(error, KindNotServed) and entry.may_get_its_kind_later and not entry.provider
+        if self._dry_run:
+            if awaits_kind:
+                self._end(entry, StepState.UNCHECKED, "its kind is not served yet")
+            elif cause := self._unwritten_cause(entry, error):
                 self._end(entry, StepState.UNCHECKED, f"{cause} has to be applied first ({message})")
             else:
                 self._end(entry, StepState.FAILED, message)
-        elif not self._will_pass(entry, error):
+        elif not (awaits_kind or self._will_pass(entry, error)):
             unsure = " It may have been stored: plan again to see." if isinstance(error, Unavailable) else ""
             self._end(entry, StepState.FAILED, message + unsure)
         elif self._dependencies.has_timed_out(entry.key):
             self._end(entry, StepState.FAILED, f"still refused after {self._options.timeout:g} s: {message}")
+        elif awaits_kind:
+            self._kind_missed_at[entry.key] = time.monotonic()
+            self._announce(f"waiting for the kind {entry.manifest.kind} at {entry.manifest.api_version}")
         elif entry.key not in self._retried:
             self._retried.add(entry.key)
             self._announce(f"retrying {entry.key}: {message}")
@@ -171,23 +193,25 @@ class Run:
         for other, step in self._planned_before(entry):
             if other is entry.provider and not isinstance(error, Forbidden | Conflict):
                 return other
-            is_named = other.name in re.split(r'[\s"/,]+', str(error))
+            is_named = other.name in names_in(error)
             if step.operation is Operation.ADD and isinstance(error, Forbidden | NotFound) and is_named:
                 return other
         return None
 
     def _will_pass(self, entry: OrderedObject, error: BackendError) -> bool:
         """A webhook can stay out of reach long after its pods are ready, until its CA is injected."""
-        if _WEBHOOK_IS_DOWN.search(str(error)):
-            return True
-        written_at = self._written_at.get(entry.provider.key) if entry.provider else None
-        is_fresh = written_at is not None and time.monotonic() - written_at < _SCHEMA_LAG_SECONDS
-        is_unknown = isinstance(error, NotFound) and error.status.get("code") == 404
-        return is_fresh and (is_unknown or "field not declared in schema" in str(error))
+        if (refusal := Refusal.of(error)) is not Refusal.UNKNOWN_TO_SERVER:
+            return refusal is Refusal.WEBHOOK_IS_DOWN
+        since = (
+            self._written_at.get(entry.provider.key)
+            if entry.provider
+            else self._kind_missed_at.get(entry.key)
+        )
+        return since is not None and time.monotonic() - since < _SCHEMA_LAG_SECONDS
 
     def _end(self, entry: OrderedObject, state: StepState, message: str = "") -> None:
         cause = {StepState.FAILED: f"{entry.key} failed", StepState.SKIPPED: message}.get(state)
-        self._dependencies.ended[entry.manifest.key] = Obstacle(Severity.STOPPED, cause) if cause else None
+        self._dependencies.ended[entry.manifest.key] = Obstacle(Blockage.STOPPED, cause) if cause else None
         warnings = (scrubbed(text, request_body(entry)) for text in self._warnings.pop(entry.key, ()))
         self._on_result(StepResult(self._steps[entry.manifest.key], state, message, tuple(warnings)))
 

@@ -1,54 +1,50 @@
 """Comparing manifests with a cluster. Sends reads and dry runs only."""
 
-import base64
+import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
+from nodeplan.backend.errors import (
+    BackendError,
+    Conflict,
+    Forbidden,
+    NotFound,
+    Refused,
+    Unavailable,
+    Unsupported,
+)
 from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import decode, server_warnings
 from nodeplan.diagnostics import Diagnostic
-from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, dig_list, dig_text
+from nodeplan.kube.kinds import BUILT_IN_KINDS, dig
 from nodeplan.kube.resources import Resource
 from nodeplan.manifests.baseline import Baseline
+from nodeplan.manifests.client_side import (
+    LAST_APPLIED,
+    as_ours,
+    client_side_managers,
+    dry_run_as_ours,
+    other_conflicts,
+)
 from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.lookup import read_at_once, read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import masked_diff, scrubbed
 from nodeplan.manifests.ordering import OrderedObject
 from nodeplan.manifests.prediction import is_surely_unchanged, predicted, same
+from nodeplan.manifests.readiness import deletion_of
 from nodeplan.manifests.references import NAMESPACE
+from nodeplan.manifests.refusals import FieldConflict, KindNotServed, field_conflicts
+from nodeplan.manifests.request import placed, request_body, without_bookkeeping
 from nodeplan.steps import Operation, PartOptions, Step
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
 _Object = dict[str, Any]
-_SET_BY_SERVER = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
 _DRY_RUN_ATTEMPTS = 3
-
-
-def request_body(entry: OrderedObject) -> _Object:
-    """The manifest as it is sent: in its namespace, and without what an export from a cluster left in it."""
-    body = _without_bookkeeping(entry.manifest.content)
-    body["metadata"].pop("namespace", None)
-    if entry.key.namespace:
-        body["metadata"]["namespace"] = entry.key.namespace
-    if entry.key.group_kind == GroupKind("", "Secret") and isinstance(body.get("stringData"), dict):
-        # Sent as stringData, a key would have no owner in `data`: it could neither conflict nor be removed.
-        texts = body.pop("stringData")
-        encoded = {key: base64.b64encode((text or "").encode()).decode() for key, text in texts.items()}
-        body["data"] = (body.get("data") or {}) | encoded
-    return body
-
-
-def not_served(manifest: Manifest) -> str:
-    built_in = BUILT_IN_KINDS.get(manifest.group_kind)
-    is_old = built_in and built_in.api_version != manifest.api_version
-    fix = f"Write {built_in.api_version}" if built_in and is_old else "Check its spelling, or add its CRD"
-    return f"the cluster does not serve {manifest.kind} at {manifest.api_version}. {fix}."
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +54,8 @@ class Comparison:
     baseline: Baseline | None = None
     """None for an object that is not there, or could not be read."""
     server_warnings: tuple[str, ...] = ()
+    read_again: bool = False
+    """It is being deleted or has to be handed over, so it cannot simply be sent."""
 
 
 class Comparer:
@@ -81,7 +79,8 @@ class Comparer:
         built_in = BUILT_IN_KINDS.get(key.group_kind)
         try:
             resource = built_in or await self._discovery.find(needed_by.api_version, key.group_kind.kind)
-            return resource is None or await self._read(resource, key) is None
+            live = resource and await self._read(resource, key)
+            return not live or bool(deletion_of(live))
         except (Forbidden, Refused, Unavailable):
             return False
 
@@ -97,6 +96,7 @@ class Comparer:
         # Each object meets a failed discovery again, and reports it.
         with suppress(BackendError), server_warnings() as self._warnings_by_kind[api_version, kind]:
             if resource := await self._discovery.find(api_version, kind):
+                keys = [key for key in keys if bool(key.namespace) == resource.namespaced]
                 self._listed.update(await read_at_once(self._backend, resource, keys))
 
     async def _compare(self, entry: OrderedObject) -> Comparison:
@@ -111,6 +111,8 @@ class Comparer:
         manifest = entry.manifest
         try:
             resource = await self._discovery.find(manifest.api_version, manifest.kind)
+            if resource and (found := placed(entry, resource, self._backend.target.namespace)) is not entry:
+                entry, body = found, request_body(found)
             live = resource and await self._read(resource, entry.key)
         except Unavailable as error:
             if manifest.group_kind in BUILT_IN_KINDS:
@@ -120,6 +122,11 @@ class Comparer:
             return Comparison(
                 step, Diagnostic.warning("not_compared", f"{entry.key} cannot be compared: {error}")
             )
+        if live and (deletion := deletion_of(live)):
+            step = _step(entry, Operation.ADD, "create again, once it is gone", masked_diff(None, body))
+            return Comparison(
+                step, Diagnostic.warning("being_deleted", f"{entry.key} {deletion}."), read_again=True
+            )
         if resource and live:
             return await self._compare_existing(entry, resource, live, body)
         if manifest.group_kind == NAMESPACE:
@@ -127,14 +134,18 @@ class Comparer:
         step = _step(entry, Operation.ADD, "create", masked_diff(None, body))
         if resource or entry.provider:
             return Comparison(step)
-        return Comparison(step, Diagnostic.warning("kind_not_served", f"{entry.key}: {not_served(manifest)}"))
+        later = (
+            f"the cluster does not serve {manifest.kind} at {manifest.api_version} yet. Apply waits for it."
+        )
+        cause = later if entry.may_get_its_kind_later else KindNotServed(manifest)
+        return Comparison(step, Diagnostic.warning("kind_not_served", f"{entry.key}: {cause}"))
 
     async def _compare_existing(
         self, entry: OrderedObject, resource: Resource, live: _Object, body: _Object
     ) -> Comparison:
-        if is_surely_unchanged(live, body):
+        if is_surely_unchanged(as_ours(live, declared_only=True), body):
             return Comparison()
-        conflicts: list[str] = []
+        conflicts: list[FieldConflict] = []
         summary, warning, new = "update (compared locally)", None, None
         if not self._backend.read_only:
             try:
@@ -143,27 +154,36 @@ class Comparer:
             except (Refused, Conflict, NotFound) as error:
                 summary = "update, which the server refuses as things stand"
                 warning = Diagnostic.warning("refused", f"{entry.key}: {scrubbed(str(error), body, live)}")
-            except (Forbidden, Unavailable) as error:
+            except (Forbidden, Unavailable, Unsupported) as error:
                 summary = f"update (compared locally: {scrubbed(str(error), body, live)})"
-        before, after = (_shown(each, body) for each in (live, new or predicted(live, body)))
+        ours = as_ours(live, declared_only=True)
+        before, after = (_shown(each, body) for each in (live, new or predicted(ours, body)))
         if same(before, after) and not warning:
             return Comparison()
-        if conflicts:
+        if hands_over := ours is not live:
+            summary += "; takes it over from kubectl apply"
+        named = [str(conflict) for conflict in dict.fromkeys(conflicts)]
+        if named:
             forced = self._options.force_conflicts
-            summary += f"; {'takes over' if forced else 'needs --force-conflicts for'} {listed(conflicts)}"
-        step = _step(entry, Operation.UPDATE, summary, masked_diff(before, after), conflicts)
-        return Comparison(step, warning, Baseline.of(live, body))
+            summary += f"; {'takes over' if forced else 'needs --force-conflicts for'} {listed(named)}"
+        diff = await asyncio.to_thread(masked_diff, before, after)
+        step = _step(entry, Operation.UPDATE, summary, diff, named)
+        return Comparison(step, warning, Baseline.of(ours, body), read_again=hands_over)
 
     async def _dry_run(
-        self, resource: Resource, key: ObjectKey, live: _Object, body: _Object, conflicts: list[str]
+        self, resource: Resource, key: ObjectKey, live: _Object, body: _Object, conflicts: list[FieldConflict]
     ) -> tuple[_Object, _Object]:
         """The object and what it would become, at one version of it. Adds to `conflicts`."""
         for _ in range(_DRY_RUN_ATTEMPTS):
-            try:
-                reply = await self._backend.apply(resource, body, dry_run=True, force=bool(conflicts))
-            except Conflict as error:
-                conflicts += field_conflicts(error)
-                reply = await self._backend.apply(resource, body, dry_run=True, force=True)
+            if client_side_managers(live):
+                conflicts += await other_conflicts(self._backend, resource, live, body)
+                reply = await dry_run_as_ours(self._backend, resource, live, body)
+            else:
+                try:
+                    reply = await self._backend.apply(resource, body, dry_run=True, force=bool(conflicts))
+                except Conflict as error:
+                    conflicts += field_conflicts(error)
+                    reply = await self._backend.apply(resource, body, dry_run=True, force=True)
             new = decode(reply, _Object)
             if dig(new, "metadata", "resourceVersion") == dig(live, "metadata", "resourceVersion"):
                 break
@@ -178,15 +198,6 @@ class Comparer:
         return await read_object(self._backend, resource, key)
 
 
-def field_conflicts(error: BackendError) -> list[str]:
-    """As in `.spec.replicas (owned by "kubectl")`."""
-    return [
-        f"{dig_text(cause, 'field')} ({dig_text(cause, 'message').replace('conflict with', 'owned by')})"
-        for cause in dig_list(error.status, "details", "causes")
-        if dig(cause, "reason") == "FieldManagerConflict"
-    ]
-
-
 def _step(
     entry: OrderedObject,
     operation: Operation,
@@ -198,13 +209,12 @@ def _step(
     return Step(operation, str(entry.key), summary, diff, entry.manifest.as_json() | facts)
 
 
-def _without_bookkeeping(content: Mapping[str, Any]) -> _Object:
-    metadata = {key: value for key, value in content["metadata"].items() if key not in _SET_BY_SERVER}
-    return {**content, "metadata": metadata}
-
-
 def _shown(content: _Object, body: _Object) -> _Object:
-    shown = _without_bookkeeping(content)
+    shown = without_bookkeeping(content)
     if "status" not in body:
         shown.pop("status", None)
+    # kubectl's copy of the object goes when the object is handed over, which is no change to it.
+    annotations = dict(shown["metadata"].pop("annotations", None) or {})
+    annotations.pop(LAST_APPLIED, None)
+    shown["metadata"] |= {"annotations": annotations} if annotations else {}
     return shown

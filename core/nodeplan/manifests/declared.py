@@ -148,6 +148,7 @@ class _Declarations:
 
     def _link(self, node: int, after: int, reason: str) -> None:
         manifests = self._graph.manifests
+        self._graph.declared.add(node)
         can_be_unready = after >= len(manifests) or has_readiness(manifests[after].group_kind)
         self._graph.link(node, after, Link(reason, Wait.READY if can_be_unready else Wait.EXISTS, firm=True))
 

@@ -14,6 +14,7 @@ class Planned(Struct, frozen=True):
 
     baseline: Baseline | None
     server_warnings: tuple[str, ...]
+    read_again: bool
 
 
 class CarriedObject(Struct, frozen=True, omit_defaults=True):

@@ -50,6 +50,8 @@ class Graph:
         self.nodes: list[Manifest | Group] = list(manifests)
         self.links: list[dict[int, Link]] = [{} for _ in manifests]
         """For each node, the nodes that it comes after."""
+        self.declared: set[int] = set()
+        """The nodes that come after another because an annotation says so."""
         self.warnings: list[str] = []
 
     def link(self, node: int, after: int, link: Link) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from nodeplan.files.yaml_writer import unified_diff
+from nodeplan.files.diff import unified_diff
 from nodeplan.kube.kinds import dig
 
 SECRET_FIELDS = ("data", "stringData")

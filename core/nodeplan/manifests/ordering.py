@@ -15,6 +15,7 @@ from nodeplan.manifests.tiers import OFFLINE_KINDS, Kinds, kinds_defined_in, mis
 from nodeplan.text import listed
 
 OrderBy = Literal["deps", "tier", "name"]
+_BUILT_IN_GROUPS = {group for group, _ in OFFLINE_KINDS} | {"extensions"}
 
 
 class Edge(NamedTuple):
@@ -44,6 +45,12 @@ class OrderedObject:
     """Counted from 1. The objects of one stage do not depend on each other."""
     after: tuple[Edge, ...]
     dependants: tuple[Edge, ...]
+    has_declared_order: bool = False
+
+    @property
+    def may_get_its_kind_later(self) -> bool:
+        """An operator may define the kind once what the object is declared to come after is there."""
+        return self.has_declared_order and self.key.group_kind.group not in _BUILT_IN_GROUPS
 
     @property
     def provider(self) -> Manifest | None:
@@ -66,6 +73,8 @@ class Ordering:
     objects: tuple[OrderedObject, ...]
     order_warnings: tuple[str, ...]
     outside: Outside
+    namespace: str = "default"
+    """For namespaced objects that name none."""
     searched_cluster: bool = False
     """Whether what the cluster has was taken out of `outside`."""
 
@@ -137,6 +146,7 @@ def order_manifests(
             number,
             tuple(Edge(graph.nodes[after], *link[:2]) for after, link in sorted(graph.links[node].items())),
             tuple(dependants[node]),
+            node in graph.declared,
         )
         for number, stage in enumerate(stages, start=1)
         for node in stage
@@ -144,7 +154,7 @@ def order_manifests(
     # Connected, the plan says which kinds the cluster does not serve.
     unknown = {each.group_kind: each for each in ranked if kinds is None and each.group_kind not in known}
     typos = [f"{each.location}: {typo}" for kind, each in unknown.items() if (typo := misspelled(kind))]
-    return Ordering(objects, (*typos, *graph.warnings), outside)
+    return Ordering(objects, (*typos, *graph.warnings), outside, namespace)
 
 
 def _placed(manifest: Manifest, kinds: Kinds, default_namespace: str) -> ObjectKey:

@@ -4,13 +4,14 @@ Those record which fields are ours, which lists merge by key and which values ar
 """
 
 import json
-import re
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
+from fractions import Fraction
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from nodeplan.backend.protocol import FIELD_MANAGER
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, dig_list
+from nodeplan.kube.quantity import parse_quantity
 
 _Fields = dict[str, Any] | None
 """A branch of `fieldsV1`: empty for a value that is owned whole, None for one that is not owned."""
@@ -34,10 +35,6 @@ _HOLDS_QUANTITIES = frozenset(
         "requests",
     }
 )
-_QUANTITY = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE]?)")
-_UNITS = {unit.strip(): Decimal(1000) ** power for power, unit in enumerate("num kMGTPE", start=-3)} | {
-    f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", start=1)
-}
 
 
 def is_surely_unchanged(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
@@ -64,33 +61,44 @@ def same(one: Any, other: Any) -> bool:
 
 class _Place(NamedTuple):
     ours: _Fields
+    theirs: _Fields
     anyones: _Fields
     path: tuple[str, ...] = ()
 
     @classmethod
     def root(cls, live: Mapping[str, Any]) -> "_Place":
         entries = dig_list(live, "metadata", "managedFields")
-        ours = [
-            each
-            for each in entries
-            if (each.get("manager"), each.get("operation")) == (FIELD_MANAGER, "Apply")
-        ]
-        return cls(_fields_of(ours), _fields_of(entries))
+        ours, theirs = filter(is_ours, entries), filterfalse(is_ours, entries)
+        return cls(_fields_of(ours), _fields_of(theirs), _fields_of(entries))
+
+    @property
+    def is_ours_alone(self) -> bool:
+        """An item of a list goes whole, even if others own some of its fields."""
+        return self.ours is not None and (
+            self.theirs is None or (bool(self.theirs) and "." not in self.theirs)
+        )
 
     def at(self, step: str) -> "_Place":
-        return _Place(dig(self.ours, step), dig(self.anyones, step), (*self.path, step[2:]))
+        return _Place(
+            dig(self.ours, step), dig(self.theirs, step), dig(self.anyones, step), (*self.path, step[2:])
+        )
 
 
-def _fields_of(entries: list[Any]) -> _Fields:
-    return _union(entry.get("fieldsV1") or {} for entry in entries) or None
+def is_ours(entry: Mapping[str, Any]) -> bool:
+    """For an entry of `managedFields`."""
+    return (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply")
 
 
-def _union(trees: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    union: dict[str, Any] = {}
+def _fields_of(entries: Iterable[Any]) -> _Fields:
+    return union(entry.get("fieldsV1") or {} for entry in entries) or None
+
+
+def union(trees: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    joined: dict[str, Any] = {}
     for tree in trees:
         for step, branch in tree.items():
-            union[step] = _union([union[step], branch]) if step in union else branch
-    return union
+            joined[step] = union([joined[step], branch]) if step in joined else branch
+    return joined
 
 
 class _Merger(NamedTuple):
@@ -110,26 +118,28 @@ class _Merger(NamedTuple):
         return self._replaced(live, wanted, place.path) if self.guess else wanted
 
     def _merge_map(self, live: dict[str, Any], wanted: dict[str, Any], place: _Place) -> dict[str, Any]:
-        merged = dict(live)
+        result = dict(live)
         for key, value in live.items():
             if wanted.get(key) is None and (inner := place.at(f"f:{key}")).ours is not None:
-                # What others own below a field of ours stays.
+                # What others own stays, be it the field itself or something below it.
                 has_parts = inner.ours and isinstance(value, dict | list)
+                if inner.theirs is not None and not has_parts:
+                    continue
                 if rest := has_parts and self.merge(value, type(value)(), inner):
-                    merged[key] = rest
+                    result[key] = rest
                 elif value or key not in wanted:
-                    del merged[key]
+                    del result[key]
         for key, value in wanted.items():
             inner = place.at(f"f:{key}")
             if value is None:
-                if not self.guess and merged.get(key):
-                    merged[key] = None
+                if not self.guess and result.get(key):
+                    result[key] = None
             elif live.get(key) is not None:
-                merged[key] = self.merge(live[key], value, inner)
+                result[key] = self.merge(live[key], value, inner)
             elif value or not (inner.anyones is not None or (self.guess and value in ("", []))):
                 # An empty value that is owned and yet absent is one that the server leaves out.
-                merged[key] = value
-        return merged
+                result[key] = value
+        return result
 
     def _merge_list(self, live: list[Any], wanted: list[Any], place: _Place) -> list[Any]:
         """A list that merges by key (`k:`) or is a set (`v:`). The items of others keep their positions."""
@@ -144,7 +154,7 @@ class _Merger(NamedTuple):
             )
 
         places = {identity(json.loads(step[2:])): place.at(step) for step in steps}
-        unowned = _Place(None, None, place.path)
+        unowned = _Place(None, None, None, place.path)
         stored = {identity(item): item for item in live}
         declared = {identity(item): item for item in wanted}
         if len(stored) < len(live) or len(declared) < len(wanted):
@@ -156,7 +166,7 @@ class _Merger(NamedTuple):
         kept = [
             next(in_order) if key in declared else item
             for key, item in stored.items()
-            if key in declared or places.get(key, unowned).ours is None
+            if key in declared or not places.get(key, unowned).is_ours_alone
         ]
         return [*kept, *in_order]
 
@@ -184,6 +194,8 @@ class _Merger(NamedTuple):
         return wanted
 
 
-def _quantity(value: Any) -> Decimal | None:
-    found = _QUANTITY.fullmatch(str(value))
-    return Decimal(found[1]) * _UNITS[found[2]] if found else None
+def _quantity(value: Any) -> Fraction | None:
+    try:
+        return parse_quantity(str(value))
+    except ValueError:
+        return None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nodeplan.kube.kinds import BUILT_IN_KINDS, CRD, GroupKind, dig, dig_list, dig_text
 from nodeplan.manifests.references import API_SERVICE
+from nodeplan.text import listed
 
 
 class Unready(NamedTuple):
@@ -13,18 +14,45 @@ class Unready(NamedTuple):
     """Waiting longer will not help."""
 
 
+_JOB = GroupKind("batch", "Job")
+_UNSEEN = Unready("its controller has not seen the change yet")
+
+
 def has_readiness(group_kind: GroupKind) -> bool:
     """A claim has none on purpose: it may only bind once a pod that comes after it uses it."""
-    return group_kind in _JUDGES or group_kind not in BUILT_IN_KINDS
+    return group_kind in _CHECKS or group_kind not in BUILT_IN_KINDS
+
+
+def deletion_of(live: Mapping[str, Any]) -> str:
+    """As in `is being deleted (finalizers: …)`. Empty for an object that is not."""
+    if not dig(live, "metadata", "deletionTimestamp"):
+        return ""
+    finalizers = [*dig_list(live, "metadata", "finalizers"), *dig_list(live, "spec", "finalizers")]
+    return f"is being deleted{f' (finalizers: {listed(list(map(str, finalizers)))})' if finalizers else ''}"
+
+
+def removes_itself(group_kind: GroupKind, content: Mapping[str, Any]) -> bool:
+    return group_kind == _JOB and dig(content, "spec", "ttlSecondsAfterFinished") is not None
+
+
+def has_finished(job: Mapping[str, Any]) -> bool:
+    return _holds(job, "Complete") or _holds(job, "Failed")
 
 
 def unready(group_kind: GroupKind, live: Mapping[str, Any]) -> Unready | None:
+    if removes_itself(group_kind, live) and has_finished(live):
+        return _job(live)
+    if deletion := deletion_of(live):
+        return Unready(f"it {deletion}", final=True)
     if not has_readiness(group_kind):
         return None
-    seen, generation = dig(live, "status", "observedGeneration"), dig(live, "metadata", "generation")
-    if isinstance(seen, int) and isinstance(generation, int) and seen < generation:
-        return Unready("its controller has not seen the change yet")
-    return _JUDGES.get(group_kind, _custom)(live)
+    return _UNSEEN if _is_stale(live.get("status"), live) else _CHECKS.get(group_kind, _custom)(live)
+
+
+def _is_stale(report: Any, live: Any) -> bool:
+    """For a status or one of its conditions."""
+    seen, generation = dig(report, "observedGeneration"), dig(live, "metadata", "generation")
+    return isinstance(seen, int) and isinstance(generation, int) and seen < generation
 
 
 def _condition(live: Any, name: str) -> Any:
@@ -114,11 +142,18 @@ def _definition(live: Any) -> Unready | None:
 
 
 def _custom(live: Any) -> Unready | None:
-    """Only a kind that reports a Ready condition can be seen to be unready."""
+    """By the conditions that kstatus reads. A kind that reports none of them cannot be seen to be unready."""
+    if _holds(live, "Stalled"):
+        stalled = _condition(live, "Stalled")
+        return _UNSEEN if _is_stale(stalled, live) else _explained("it has stalled", stalled, final=True)
+    if _is_stale(_condition(live, "Ready"), live):
+        return _UNSEEN
+    if _holds(live, "Reconciling"):
+        return _explained("it is still being reconciled", _condition(live, "Reconciling"))
     return _needs(live, "Ready") if _condition(live, "Ready") else None
 
 
-_JUDGES: dict[GroupKind, Callable[[Any], Unready | None]] = {
+_CHECKS: dict[GroupKind, Callable[[Any], Unready | None]] = {
     CRD: _definition,
     API_SERVICE: lambda live: _needs(live, "Available"),
     GroupKind("", "Pod"): _pod,
@@ -127,5 +162,5 @@ _JUDGES: dict[GroupKind, Callable[[Any], Unready | None]] = {
     GroupKind("apps", "Deployment"): _deployment,
     GroupKind("apps", "ReplicaSet"): _replica_set,
     GroupKind("apps", "StatefulSet"): _stateful_set,
-    GroupKind("batch", "Job"): _job,
+    _JOB: _job,
 }

@@ -6,12 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files.disk import digest, read_bytes, read_stream
+from nodeplan.files.disk import digest, read_bytes, read_file, read_stream
+from nodeplan.files.search import search
 from nodeplan.kube.kinds import GroupKind, dig
 from nodeplan.kube.object_files import parse_objects
 from nodeplan.manifests.manifest import Manifest, defined_twice
@@ -33,15 +34,22 @@ class ManifestFile(NamedTuple):
 
 def read_manifests(paths: Sequence[Path], *, stdin: BinaryIO | None = None) -> list[Manifest]:
     """Folders are read with their subfolders, and `-` is stdin. Raises InputError with all the problems."""
-    return [manifest for file in read_manifest_files(paths, stdin=stdin) for manifest in file.manifests]
+    return [
+        manifest
+        for file in read_manifest_files(paths, stdin=stdin, pipes=set(paths))
+        for manifest in file.manifests
+    ]
 
 
-def read_manifest_files(paths: Sequence[Path], *, stdin: BinaryIO | None = None) -> list[ManifestFile]:
+def read_manifest_files(
+    paths: Sequence[Path], *, stdin: BinaryIO | None = None, pipes: Collection[Path] = ()
+) -> list[ManifestFile]:
+    """Only `pipes` may be pipes, as in `order <(helm template …)`: any other might never end."""
     files: list[ManifestFile] = []
     problems: list[Problem] = []
     for path in find_files(paths, problems):
         try:
-            files.append(_read(path, stdin))
+            files.append(_read(path, stdin, pipes_allowed=path in pipes))
         except InputError as error:
             problems += error.problems
     manifests = [manifest for file in files for manifest in file.manifests]
@@ -61,11 +69,7 @@ def find_files(paths: Sequence[Path], problems: list[Problem]) -> list[Path]:
     """Each file once, however many paths lead to it."""
     files: dict[str, Path] = {}
     for path in paths:
-        try:
-            found = list(_walk(path, set())) if path != _STDIN and path.is_dir() else [path]
-        except OSError as error:
-            problems.append(Problem(Location(Path(error.filename)), f"cannot be read: {error.strerror}."))
-            continue
+        found = _files_under(path) if path != _STDIN and os.path.isdir(path) else [path]  # noqa: PTH112 - never raises
         if not found:
             problems.append(Problem(Location(path), f"holds no file that ends in {', '.join(_SUFFIXES)}."))
         for file in found:
@@ -73,29 +77,31 @@ def find_files(paths: Sequence[Path], problems: list[Problem]) -> list[Path]:
     return list(files.values())
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    visited.add(folder.resolve())
-    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    if kustomization := next((entry for entry in entries if entry.name in _KUSTOMIZATIONS), None):
-        yield kustomization
-        return
-    for entry in entries:
-        if entry.is_dir():
-            if entry.resolve() not in visited:
-                yield from _walk(entry, visited)
-        elif entry.suffix.lower() in _SUFFIXES:
-            yield entry
+def _files_under(folder: Path) -> list[Path]:
+    """A kustomization stands for all of its folder."""
+    found = search(folder, "", _SUFFIXES)
+    built = {}
+    for inner in found.folders:
+        if file := next(
+            (inner / name for name in sorted(_KUSTOMIZATIONS) if os.path.lexists(inner / name)), None
+        ):
+            built[inner] = file
+    files = [*found.files, *built.values()]
+    chosen = (next((built[it] for it in reversed(file.parents) if it in built), file) for file in files)
+    return sorted(set(chosen))
 
 
 def content_of(file: Path) -> bytes:
     """For a kustomization, what it builds. Raises InputError."""
-    return _kustomize(file) if file.name in _KUSTOMIZATIONS else read_bytes(file)
+    return _kustomize(file) if file.name in _KUSTOMIZATIONS else read_file(file)
 
 
-def _read(file: Path, stdin: BinaryIO | None) -> ManifestFile:
+def _read(file: Path, stdin: BinaryIO | None, *, pipes_allowed: bool) -> ManifestFile:
     if file == _STDIN:
         file = Path("<stdin>")
         content = read_stream(stdin or sys.stdin.buffer, file)
+    elif pipes_allowed and file.is_fifo():
+        content = read_bytes(file)
     else:
         content = content_of(file)
     if file.name in _KUSTOMIZATIONS:

@@ -1,7 +1,7 @@
 """From a plan's manifests back to objects that can be applied, after checking that the review still holds."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class ManifestRunner:
     _discovery: Discovery
     _ordering: Ordering
     _steps: Mapping[ObjectKey, Step]
+    _read_again: Collection[ObjectKey]
     _shown_warnings: Mapping[Step, Sequence[str]]
     _options: PartOptions
 
@@ -58,6 +59,7 @@ class ManifestRunner:
             self._discovery,
             self._ordering,
             self._steps,
+            self._read_again,
             self._options,
             dry_run=dry_run,
             on_result=report,
@@ -81,16 +83,18 @@ async def prepare_manifests(
         raise DamagedSection(section.part, "the steps and the objects differ in number")
     steps = dict(zip(planned, section.steps, strict=True))
     shown = {step: planned[key].server_warnings for key, step in steps.items()}
+    read_again = {key for key, it in planned.items() if it.read_again}
     discovery = Discovery(backend)
     if not just_planned:
         entries = [entry for entry in ordering.objects if entry.manifest.key in steps]
         compared = await Comparer(backend, discovery, options).compare(entries)
         now = {entry.manifest.key: compared[entry.key] for entry in entries}
         steps = {key: step for key, step in steps.items() if now[key].step}
+        read_again |= {key for key, it in now.items() if it.read_again}
         causes = ((step, _what_moved(step, planned[key], now[key])) for key, step in steps.items())
         if moved := [f"{step.subject} {cause} since the plan." for step, cause in causes if cause]:
             raise PartMoved(moved)
-    return ManifestRunner(backend, discovery, ordering, steps, shown, options)
+    return ManifestRunner(backend, discovery, ordering, steps, read_again, shown, options)
 
 
 def _restored(

@@ -75,7 +75,11 @@ async def compare_manifests(
 
 def _carried(manifest: Manifest, comparison: Comparison) -> CarriedObject:
     content = masked(manifest.content) if holds_secret(manifest.content) else manifest.content
-    planned = Planned(comparison.baseline, comparison.server_warnings) if comparison.step else None
+    planned = (
+        Planned(comparison.baseline, comparison.server_warnings, comparison.read_again)
+        if comparison.step
+        else None
+    )
     return CarriedObject(content, content != manifest.content, planned)
 
 

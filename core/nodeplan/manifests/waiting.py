@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 from nodeplan.backend.errors import BackendError, Unavailable
 from nodeplan.backend.protocol import Backend
-from nodeplan.kube.kinds import dig
 from nodeplan.manifests.discovery import Discovery
 from nodeplan.manifests.graph import Group, Wait
+from nodeplan.manifests.jobs import RemovedJobs
 from nodeplan.manifests.lookup import read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.ordering import OrderedObject, Ordering
-from nodeplan.manifests.readiness import Unready, has_readiness, unready
+from nodeplan.manifests.readiness import Unready, has_readiness, removes_itself, unready
+from nodeplan.manifests.request import placed
 from nodeplan.steps import PartOptions
 from nodeplan.tasks import concurrently
 
 SHORT_PAUSE = 0.05
 
 
-class Severity(IntEnum):
+class Blockage(IntEnum):
     WAITING = 1
     FAILED = 2
     """The wait itself failed."""
@@ -30,12 +31,12 @@ class Severity(IntEnum):
 
 
 class Obstacle(NamedTuple):
-    severity: Severity
+    blockage: Blockage
     cause: str
 
 
 class Dependencies:
-    """Judges each dependency at most once a round, however many objects wait for it."""
+    """Checks each dependency at most once a round, however many objects wait for it."""
 
     def __init__(
         self,
@@ -44,24 +45,27 @@ class Dependencies:
         ordering: Ordering,
         options: PartOptions,
         dry_run: bool,
+        removed_jobs: RemovedJobs,
     ) -> None:
         self.ended: dict[ObjectKey, Obstacle | None] = {}
         """By `Manifest.key`: None for an object that is in place, else what its dependants run into."""
         self._backend = backend
         self._discovery = discovery
         self._options = options
+        self._removed_jobs = removed_jobs
+        self._namespace = ordering.namespace
         self._entries = {entry.manifest.key: entry for entry in ordering.objects}
         self._skipped_waits = (
             set(Wait) if dry_run else {Wait.EXISTS} if options.wait else {Wait.EXISTS, Wait.READY}
         )
-        self._verdicts: dict[tuple[Manifest | Group, Wait], Obstacle | None] = {}
+        self._checked: dict[tuple[Manifest | Group, Wait], Obstacle | None] = {}
         self._waiting_since: dict[Hashable, float] = {}
 
     def start_round(self) -> None:
-        self._verdicts = {
-            subject: verdict
-            for subject, verdict in self._verdicts.items()
-            if verdict is None or verdict.severity is not Severity.WAITING
+        self._checked = {
+            subject: obstacle
+            for subject, obstacle in self._checked.items()
+            if obstacle is None or obstacle.blockage is not Blockage.WAITING
         }
 
     def has_timed_out(self, subject: Hashable) -> bool:
@@ -73,36 +77,37 @@ class Dependencies:
         """The worst obstacle of each object. Those of earlier stages must have had their turn."""
         subjects = dict.fromkeys((edge.other, edge.wait) for entry in stage for edge in entry.after)
         groups = [(other, wait) for other, wait in subjects if isinstance(other, Group)]
-        groups = [subject for subject in groups if subject not in self._verdicts]
+        groups = [subject for subject in groups if subject not in self._checked]
         singles = dict.fromkeys((other, wait) for other, wait in subjects if isinstance(other, Manifest))
         singles |= dict.fromkeys((member, wait) for group, wait in groups for member in group.members)
-        unjudged = [subject for subject in singles if subject not in self._verdicts]
-        verdicts = await concurrently(
-            lambda subject: self._judge(*subject), unjudged, self._options.concurrency
+        unchecked = [subject for subject in singles if subject not in self._checked]
+        obstacles = await concurrently(
+            lambda subject: self._check(*subject), unchecked, self._options.concurrency
         )
-        self._verdicts.update(zip(unjudged, verdicts, strict=True))
+        self._checked.update(zip(unchecked, obstacles, strict=True))
         for group, wait in groups:
-            self._verdicts[group, wait] = _worst([self._verdicts[member, wait] for member in group.members])
-        return [_worst([self._verdicts[edge.other, edge.wait] for edge in entry.after]) for entry in stage]
+            self._checked[group, wait] = _worst([self._checked[member, wait] for member in group.members])
+        return [_worst([self._checked[edge.other, edge.wait] for edge in entry.after]) for entry in stage]
 
-    async def _judge(self, other: Manifest, wait: Wait) -> Obstacle | None:
+    async def _check(self, other: Manifest, wait: Wait) -> Obstacle | None:
         if other.key not in self.ended:
-            return Obstacle(Severity.WAITING, "")
+            return Obstacle(Blockage.WAITING, "")
         if self.ended[other.key] or wait in self._skipped_waits or not has_readiness(other.group_kind):
             return self.ended[other.key]
         entry = self._entries[other.key]
         while lack := await self._lack(entry):
             if lack.final:
-                return Obstacle(Severity.FAILED, f"it needs {entry.key}, but {lack.cause}")
+                return Obstacle(Blockage.FAILED, f"it needs {entry.key}, but {lack.cause}")
             if self.has_timed_out((entry.key, wait)):
-                fix = "Raise --timeout, or pass --no-wait" if wait is Wait.READY else "Raise --timeout"
+                fix = "`nodeplan apply --timeout` waits longer"
+                fix += ", and --no-wait not at all" if wait is Wait.READY else ""
                 waited = f"{self._options.timeout:g} s"
                 return Obstacle(
-                    Severity.FAILED, f"{entry.key} was not {wait} in {waited}: {lack.cause}. {fix}."
+                    Blockage.FAILED, f"{entry.key} was not {wait} in {waited}: {lack.cause}. {fix}."
                 )
             # A CRD needs nothing that comes later, so it may hold up the stage and keep the order exact.
             if wait is not Wait.ESTABLISHED:
-                return Obstacle(Severity.WAITING, f"waiting for {entry.key}: {lack.cause}")
+                return Obstacle(Blockage.WAITING, f"waiting for {entry.key}: {lack.cause}")
             await asyncio.sleep(SHORT_PAUSE)
         return None
 
@@ -112,13 +117,14 @@ class Dependencies:
             resource = await self._discovery.find_afresh(manifest.api_version, manifest.kind)
             if resource is None:
                 return Unready("its kind is no longer served", final=True)
-            live = await read_object(self._backend, resource, key)
+            live = await read_object(self._backend, resource, placed(entry, resource, self._namespace).key)
         except BackendError as error:
             return Unready(f"it cannot be read ({error})", final=not isinstance(error, Unavailable))
-        if live is None:
-            removes_itself = dig(manifest.content, "spec", "ttlSecondsAfterFinished") is not None
-            return None if removes_itself else Unready("it has been deleted", final=True)
-        return unready(key.group_kind, live)
+        if live is not None:
+            return unready(key.group_kind, live)
+        if removes_itself(key.group_kind, manifest.content):
+            return await self._removed_jobs.lack_of(key)
+        return Unready("it has been deleted", final=True)
 
 
 def _worst(obstacles: list[Obstacle | None]) -> Obstacle | None:

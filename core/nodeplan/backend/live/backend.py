@@ -187,6 +187,11 @@ class LiveBackend(Backend):
         every = [version for group in groups for version in group.versions]
         return ["v1", *dict.fromkeys(version.group_version for version in preferred + every)]
 
+    async def server_version(self) -> str:
+        """As in `v1.34.1-eks-4f2d`."""
+        reply = await self._transport.fetch(Request("GET", "/version", "get the server's version"))
+        return dig_text(decode(reply, dict[str, Any]), "gitVersion")
+
     async def whoami(self) -> str:
         # A POST, but one that stores nothing, so read-only allows it.
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
