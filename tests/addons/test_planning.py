@@ -1,6 +1,8 @@
 """Planning on the mock, and what is asked of a stand-in for the helm program."""
 
+import asyncio
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -23,6 +25,7 @@ from tests.addons.inventories import inventory, release, states
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import live_node
 from tests.support.parts import plan_releases, plan_subnets
+from tests.support.waiting import eventually
 
 SAMPLE = SAMPLES / "eks-addons"
 ROLE = {"node-role.kubernetes.io/control-plane": ""}
@@ -134,6 +137,8 @@ async def test_helm_gets_values_on_stdin_a_private_kubeconfig_and_whole_seconds(
     log, program = tmp_path / "calls", tmp_path / "helm"
     program.write_text(f"""#!{sys.executable}
 import json, os, sys
+if sys.argv[1] == "version":
+    sys.exit(print("v4.2.0"))
 kubeconfig = sys.argv[-1].partition("=")[2]
 call = [sys.argv[1:-1], sys.stdin.read(), kubeconfig, os.stat(kubeconfig).st_mode & 0o777]
 print(json.dumps(call), file=open({str(log)!r}, "a"))
@@ -185,3 +190,32 @@ def test_planning_imports_no_boto3():
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'botocore' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize("cancels", [1, 2])
+async def test_a_cancelled_run_ends_helm_and_takes_the_kubeconfig_off_the_disk(
+    tmp_path, monkeypatch, cancels
+):
+    """This helm ends at the first signal, or ignores it and has to be killed at the second."""
+    started, asked, program = tmp_path / "started", tmp_path / "asked", tmp_path / "helm"
+    program.write_text(f"""#!{sys.executable}
+import os, pathlib, signal, sys, time
+def stop(*_):
+    pathlib.Path({str(asked)!r}).touch()
+    if {cancels} == 1:
+        sys.exit(1)
+signal.signal(signal.SIGTERM, stop)
+pathlib.Path({str(started)!r}).write_text(f"{{os.getpid()}} {{os.getcwd()}}")
+time.sleep(60)
+""")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    running = asyncio.create_task(plan_releases(inventory(tmp_path, release()), live_backend(), {}))
+    for sign in (lambda: started.exists() and started.read_text(), asked.exists)[:cancels]:
+        await eventually(sign)
+        running.cancel()
+    await asyncio.wait([running])
+    pid, folder = started.read_text().split(" ", 1)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
+    assert (running.cancelled(), asked.exists(), (tmp_path / folder).exists()) == (True, True, False)

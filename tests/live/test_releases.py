@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import gzip
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
 from tests.addons.inventories import applied, inventory, release, states
+from tests.manifests.objects import crd
 from tests.support import chart_server
 from tests.support.commands import nodeplan
 from tests.support.control_plane import free_port
@@ -64,9 +66,15 @@ class Site:
     def release(self, **fields):
         return release(**{"repository": self.charts.url, "namespace": self.namespace} | fields)
 
-    async def plan(self, *releases, **fields):
+    async def plan(self, *releases, force=False, **fields):
         declared = inventory(self.folder, *releases or [self.release(**fields)])
-        return await plan_releases(declared, self.backend, await read_nodes(self.backend))
+        return await plan_releases(
+            declared, self.backend, await read_nodes(self.backend), force_conflicts=force
+        )
+
+    def helm(self, *arguments):
+        where = f"--namespace={self.namespace}", f"--kubeconfig={self.cluster.kubeconfig}"
+        return subprocess.check_output(["helm", *arguments, *where], text=True)
 
     def get(self, path):
         return self.cluster.request("GET", path.format(f"namespaces/{self.namespace}"))
@@ -293,3 +301,93 @@ async def test_the_commands_plan_and_apply_releases(site):
     assert nodeplan("apply", *arguments, "--yes").code == 0
     planned = nodeplan("plan", *arguments)
     assert planned.code == 0 and planned.out.split("\n")[0].endswith("/app: unchanged")
+
+
+async def test_a_chart_that_looks_up_its_own_secret_can_be_upgraded(site):
+    guard = """{{ if and .Release.IsUpgrade (not (lookup "v1" "Secret" .Release.Namespace .Release.Name)) }}
+{{ fail "the password of the running release is needed" }}{{ end }}"""
+    site.charts.publish("keeps", "1.2.3", chart_server.SECRET, guard)
+    await applied(await site.plan(chart="keeps", values={"licence": "first-one"}))
+    section = await site.plan(chart="keeps", values={"licence": "second-one"})
+    assert (section.warnings, await states(section)) == ((), ["applied"])
+
+
+async def test_a_hand_edit_is_named_in_the_plan_and_overwritten_only_by_force(site):
+    await applied(await site.plan(chart="settings", values={"a": 1}))
+    path = f"/api/v1/namespaces/{site.namespace}/configmaps/app?fieldManager=kubectl-patch"
+    site.cluster.request("PATCH", path, {"data": {"values": "edited"}}, "application/merge-patch+json")
+    if site.helm("version", "--short").startswith("v4"):
+        section = await site.plan(chart="settings", values={"a": 2})
+        assert (
+            'needs --force-conflicts for ConfigMap .data.values (owned by "kubectl-patch"'
+            in section.warnings[0]
+        )
+        for dry_run in (True, False):
+            [result] = await applied(section, dry_run=dry_run)
+            assert (result.state, result.message.endswith("pass --force-conflicts.")) == ("failed", True)
+    assert await states(await site.plan(chart="settings", values={"a": 2}, force=True)) == ["applied"]
+    assert site.given_values() == {"a": 2}
+
+
+async def test_force_conflicts_does_no_harm_to_a_release_that_helm_applies_on_the_client(site):
+    on_client = ["--server-side=false"] if site.helm("version", "--short").startswith("v4") else []
+    site.helm("install", "app", "settings", f"--repo={site.charts.url}", "--version=1.2.3", *on_client)
+    assert await states(await site.plan(chart="settings", version="2.0.0", force=True)) == ["applied"]
+
+
+async def test_crds_that_an_upgrade_leaves_behind_are_named(site):
+    old, new = (
+        crd(group="chart.example.com", spec={"type": "object", "properties": it})
+        for it in (
+            {"a": {"type": "string", "nullable": False}, "b": {"type": "string"}},
+            {"a": {"type": "string"}},
+        )
+    )
+    added = crd("Gadget", "chart.example.com")
+    for version, crds in (("1.0.0", [old]), ("1.1.0", [old]), ("2.0.0", [new, added])):
+        site.charts.publish("operator", version, chart_server.CONFIG_MAP, crds=crds)
+    first = await site.plan(chart="operator", version="1.0.0")
+    assert (first.warnings, await states(first)) == ((), ["applied"])
+    assert (await site.plan(chart="operator", version="1.1.0")).warnings == ()
+    section = await site.plan(chart="operator", version="2.0.0")
+    [warning] = section.warnings
+    assert "lacks gadgets.chart.example.com, and the cluster has another version of widgets." in warning
+    assert [manifest.kind for manifest in section.rendered["app"]] == ["ConfigMap"]
+
+
+async def test_an_offline_render_is_for_the_clusters_version_and_apis(site):
+    version = site.cluster.request("GET", "/version")["gitVersion"].removeprefix("v").partition("+")[0]
+    guard = '{{ if .Capabilities.APIVersions.Has "known.example.com/v1" | not }}{{ fail "unknown" }}{{ end }}'
+    site.cluster.request(
+        "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd(group="known.example.com")
+    )
+    await eventually(lambda: "known.example.com" in str(site.cluster.request("GET", "/apis")))
+    site.charts.publish("exact", "1.2.3", chart_server.WIDGET, guard, kubeVersion=version)
+    section = await site.plan(chart="exact")
+    assert [manifest.kind for manifest in section.rendered["app"]] == ["Widget"]
+
+
+async def test_an_unfinished_uninstall_is_named_with_its_fix(site):
+    await applied(await site.plan(chart="settings"))
+    path = f"/api/v1/namespaces/{site.namespace}/secrets/sh.helm.release.v1.app.v1"
+    secret = site.cluster.request("GET", path)
+    stored = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    stored["info"]["status"] = secret["metadata"]["labels"]["status"] = "uninstalling"
+    secret["data"]["release"] = base64.b64encode(
+        base64.b64encode(gzip.compress(json.dumps(stored).encode()))
+    ).decode()
+    site.cluster.request("PUT", path, secret)
+    section, fix = await site.plan(chart="settings"), f"`helm uninstall app -n {site.namespace}`"
+    [warning], [result] = section.warnings, await applied(section)
+    assert (fix in warning, result.state, fix in result.message) == (True, "failed", True)
+    site.helm("uninstall", "app")
+    assert await states(await site.plan(chart="settings")) == ["applied"]
+
+
+async def test_the_servers_warnings_come_through_helm(site):
+    labels = {"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}}
+    site.cluster.request(
+        "PATCH", f"/api/v1/namespaces/{site.namespace}", labels, "application/merge-patch+json"
+    )
+    [result] = await site.apply_with_kubelet(await site.plan())
+    assert [text.startswith('would violate PodSecurity "restricted') for text in result.warnings] == [True]

@@ -5,6 +5,8 @@ import sys
 
 import boto3
 import pytest
+from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models.subnets import SubnetBackend
 from moto.server import ThreadedMotoServer
 
 from nodeplan.addons.tag_record import has_subnet_work
@@ -13,6 +15,7 @@ from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.backend.live.connection import Cluster, Connection
 from nodeplan.errors import NodeplanError
 from nodeplan.plan.journal import Journal
+from nodeplan.steps import PartMoved
 from tests.addons.inventories import applied, inventory, states
 from tests.support.commands import nodeplan
 from tests.support.control_plane import free_port
@@ -196,10 +199,10 @@ async def test_no_tag_is_set_unless_it_can_be_recorded(aws):
 
 
 async def test_a_refused_tag_is_not_recorded_and_stops_no_other(aws):
-    results = await applied(await aws.plan(public=["nonsense", aws.a]))
+    results = await applied(await aws.plan(public=["subnet-0bad", aws.a]))
     assert [result.state for result in results] == ["failed", "failed", "applied", "applied"]
-    assert "nonsense" in results[0].message
-    assert "nonsense" not in aws.record().read_text()
+    assert "subnet-0bad" in results[0].message
+    assert "subnet-0bad" not in aws.record().read_text()
 
 
 @pytest.mark.parametrize(
@@ -241,3 +244,57 @@ def test_the_commands_plan_apply_and_withdraw(aws, cluster):
     aws.inventory()
     assert nodeplan("apply", *arguments, "--yes").code == 0
     assert aws.tags(aws.a) == {}
+
+
+def kinds_of_warning(section):
+    return [diagnostic.type for diagnostic in section.section.diagnostics]
+
+
+async def test_the_first_cluster_tag_is_warned_of_and_can_be_left_out(aws):
+    aws.tag(aws.a, {ELB: "1"})
+    aws.tag(aws.c, {ELB: "1", THEIRS: "shared"})
+    [warning] = (await aws.plan(public=[aws.a, aws.b, aws.c])).warnings
+    assert warning.startswith(aws.a) and warning.endswith("set cluster_tag: false.")
+    assert kinds_of_warning(await aws.plan(public=[aws.c], cluster_tag=False)) == ["cluster_tag_needed"]
+    await aws.sync(public=[aws.a, aws.b], cluster_tag=False)
+    assert aws.tags(aws.a) == aws.tags(aws.b) == {ELB: "1"}
+
+
+@pytest.mark.parametrize(("ownership", "warnings"), [("shared", ["role_tag_removed"]), ("owned", [])])
+async def test_a_role_tag_that_others_may_use_is_not_withdrawn_in_silence(aws, ownership, warnings):
+    await aws.sync(public=[aws.a], ownership=ownership)
+    assert kinds_of_warning(await aws.plan()) == warnings
+
+
+async def test_a_subnet_that_does_not_exist_is_named_where_that_may_be_asked(aws, monkeypatch):
+    unknown = "subnet-0123456789abcdef0"
+    [warning] = (await aws.plan(public=[aws.a, unknown])).warnings
+    assert warning.startswith(f"{unknown} does not exist in eu-west-1.")
+
+    def refuse(*_, **__):
+        raise EC2ClientError("UnauthorizedOperation", "You are not authorized to perform this operation.")
+
+    monkeypatch.setattr(SubnetBackend, "describe_subnets", refuse)
+    section = await aws.plan(public=[aws.a, unknown])
+    assert (section.warnings, len(section.steps)) == ((), 4)
+
+
+async def test_a_saved_section_needs_no_record_and_is_done_the_second_time(aws):
+    await aws.sync(public=[aws.a])
+    section = await aws.plan(public=[aws.b])
+    aws.record().unlink()
+    assert await states(await section.as_saved()) == ["applied"] * 4
+    assert (aws.tags(aws.a), aws.tags(aws.b)) == ({}, {ELB: "1", OURS: "shared"})
+    assert (await section.as_saved()).steps == ()
+
+
+async def test_a_saved_section_is_refused_for_a_changed_tag_or_another_region(aws, monkeypatch):
+    section = await aws.plan(public=[aws.a])
+    aws.tag(aws.a, {"Name": "edge", ELB: ""})
+    assert [step.facts["key"] for step in (await section.as_saved()).steps] == [OURS]
+    aws.tag(aws.a, {OURS: "owned"})
+    with pytest.raises(PartMoved, match=f"{aws.a} has changed since the plan: {OURS} is 'owned'"):
+        await section.as_saved()
+    monkeypatch.setenv("AWS_REGION", "eu-north-1")
+    with pytest.raises(PartMoved, match="planned in eu-west-1, not eu-north-1"):
+        await section.as_saved()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodeplan.errors import InputError
+from nodeplan.errors import InputError, NodeplanError
 from nodeplan.manifests.graph import Group, Wait
 from nodeplan.manifests.ordering import order_manifests
 from nodeplan.manifests.reading import read_manifests
@@ -372,3 +372,8 @@ def test_every_file_of_the_corpus_is_ordered(corpus, by):
         ordering = order_manifests(read_manifests([file]), by)
         assert len(ordering.objects) == file.read_text().count("\nkind: ")
         assert ordering.order_warnings == ()
+
+
+def test_an_unknown_way_to_order_is_refused():
+    with pytest.raises(NodeplanError, match=r"by 'foo'. Use deps, tier, name"):
+        order_manifests([], by="foo")

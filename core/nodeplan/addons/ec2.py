@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_FILTER_VALUES = 200
 _SIGN_IN = "Run `aws configure` or `aws sso login`, or set AWS_PROFILE."
+_NOT_ALLOWED = ("AccessDenied", "UnauthorizedOperation")
 _BAD_CREDENTIALS = ("AuthFailure", "ExpiredToken", "InvalidClientTokenId", "RequestExpired")
 
 
@@ -27,12 +28,19 @@ class AwsRefused(AwsError):
     """AWS answered, and changed nothing."""
 
 
+class AwsForbidden(AwsRefused):
+    """IAM does not allow the call."""
+
+
 class TagStore(Protocol):
-    """Both methods raise AwsError."""
+    """Every method raises AwsError."""
 
     region: str
 
     async def read(self, subnet_ids: Sequence[str]) -> CurrentTags: ...
+
+    async def absent(self, subnet_ids: Sequence[str]) -> list[str]:
+        """Those that do not exist, as far as it may be asked."""
 
     async def write(self, change: TagChange, *, dry_run: bool) -> None: ...
 
@@ -50,6 +58,12 @@ class Ec2:
     async def read(self, subnet_ids: Sequence[str]) -> CurrentTags:
         return await asyncio.to_thread(self._read, subnet_ids)
 
+    async def absent(self, subnet_ids: Sequence[str]) -> list[str]:
+        try:
+            return await asyncio.to_thread(self._absent, subnet_ids)
+        except AwsForbidden:
+            return []
+
     async def write(self, change: TagChange, *, dry_run: bool) -> None:
         await asyncio.to_thread(self._write, change, dry_run)
 
@@ -63,6 +77,17 @@ class Ec2:
                     for tag in page["Tags"]:
                         tags.setdefault(tag["ResourceId"], {})[tag["Key"]] = tag.get("Value", "")
         return tags
+
+    def _absent(self, subnet_ids: Sequence[str]) -> list[str]:
+        # Asked by SubnetIds, EC2 would refuse the whole call for one unknown id.
+        found: set[str] = set()
+        paginator = self._client.get_paginator("describe_subnets")
+        with _translated():
+            for start in range(0, len(subnet_ids), _MOST_FILTER_VALUES):
+                some = subnet_ids[start : start + _MOST_FILTER_VALUES]
+                for page in paginator.paginate(Filters=[{"Name": "subnet-id", "Values": some}]):
+                    found.update(subnet["SubnetId"] for subnet in page["Subnets"])
+        return [subnet for subnet in subnet_ids if subnet not in found]
 
     def _write(self, change: TagChange, dry_run: bool) -> None:
         # Given a value, EC2 deletes a tag only while it has that value.
@@ -107,7 +132,8 @@ def _translated() -> Iterator[None]:
         is_certain = reply["HTTPStatusCode"] < 500 and not reply.get("RetryAttempts")
         hint = f" {_SIGN_IN}" if code in _BAD_CREDENTIALS else ""
         cause = " ".join(str(message).partition("Encoded authorization failure")[0].split())
-        raise (AwsRefused if is_certain else AwsError)(f"AWS: {code}: {cause}{hint}") from error
+        refused = AwsForbidden if code in _NOT_ALLOWED else AwsRefused
+        raise (refused if is_certain else AwsError)(f"AWS: {code}: {cause}{hint}") from error
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
         raise AwsError(f"AWS cannot be reached: {error}") from error
     except exceptions.BotoCoreError as error:

@@ -27,6 +27,10 @@ class KindNotServed(HelmFailed):
     """The chart has an object of a kind that the cluster lacks."""
 
 
+class FieldsOwned(HelmFailed):
+    """Helm 4 applies on the server, where another manager owns a field that it would change."""
+
+
 class Pinned(msgspec.Struct, frozen=True):
     """What Helm is told of a release, but for its values."""
 
@@ -76,15 +80,23 @@ class Installed:
     revision: int
     values: dict[str, Any] = field(repr=False)
     manifest: bytes = field(repr=False)
+    server_side: bool = False
+    """Whether Helm 4 applied it on the server, as it then goes on doing."""
 
 
 class Helm(Protocol):
     """Every method raises HelmError."""
+
+    async def major_version(self) -> int: ...
 
     async def installed(self, wanted: Wanted) -> Installed | None: ...
 
     async def render(self, wanted: Wanted, *, against_cluster: bool, is_upgrade: bool) -> bytes:
         """Writes nothing. Against the cluster, the chart sees its kinds and is checked by its schemas."""
 
-    async def upgrade(self, wanted: Wanted, *, dry_run: bool) -> str:
-        """Installs if need be, waits until it is ready, and returns Helm's status."""
+    async def upgrade(self, wanted: Wanted, *, dry_run: bool, force_conflicts: bool) -> str:
+        """Installs if need be, waits until it is ready, and returns Helm's status.
+
+        The server's warnings go to `server_warnings`. Helm refuses `force_conflicts` for a release that it
+        applies on the client.
+        """

@@ -14,10 +14,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nodeplan.addons.helm import HelmError, HelmFailed, Installed, KindNotServed, ReleaseNotFound, Wanted
-from nodeplan.backend.live.connection import Connection
+from nodeplan.addons.helm import HelmError, Installed, ReleaseNotFound, Wanted
+from nodeplan.addons.helm_messages import failure_in, server_warnings_in
+from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.backend.replies import note_warning
 from nodeplan.files.disk import write_atomically
 from nodeplan.files.yaml_writer import dump_yaml
+from nodeplan.kube.version import parse_version
 
 _PATIENCE_SECONDS = 180
 """For a call that waits for no pod."""
@@ -30,11 +33,12 @@ _DROPPED_VARIABLES = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DEBUG")
 _Shape = TypeVar("_Shape")
 
 
-class _Metadata(msgspec.Struct):
+class _Metadata(msgspec.Struct, rename="camel"):
     chart: str
     version: str
     status: str
     revision: int
+    apply_method: str = ""
 
 
 class _Info(msgspec.Struct):
@@ -46,12 +50,22 @@ class _Upgraded(msgspec.Struct):
 
 
 class HelmProgram:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, backend: LiveBackend) -> None:
         program = shutil.which("helm")
         if program is None:
             raise HelmError("Releases need helm on PATH. Install it: https://helm.sh/docs/intro/install/")
         self._program = Path(program).absolute()
-        self._connection = connection
+        self._backend = backend
+        self._major: int | None = None
+
+    async def major_version(self) -> int:
+        if self._major is None:
+            answer = (await self._run(None, "version", "--template={{.Version}}")).decode(errors="replace")
+            try:
+                self._major = parse_version(answer.strip()).major
+            except ValueError as error:
+                raise HelmError(f"helm does not say which version it is: {error}") from error
+        return self._major
 
     async def installed(self, wanted: Wanted) -> Installed | None:
         name = wanted.release.name
@@ -63,41 +77,64 @@ class HelmProgram:
         values = await self._run(wanted, "get", "values", name, revision, "--output=json")
         manifest = await self._run(wanted, "get", "manifest", name, revision)
         given = _decoded(values, dict[str, Any]) if values.strip() != b"null" else {}
-        return Installed(latest.chart, latest.version, latest.status, latest.revision, given, manifest)
+        return Installed(
+            latest.chart,
+            latest.version,
+            latest.status,
+            latest.revision,
+            given,
+            manifest,
+            latest.apply_method == "ssa",
+        )
 
     async def render(self, wanted: Wanted, *, against_cluster: bool, is_upgrade: bool) -> bytes:
         options = ["--include-crds", "--skip-tests"]
-        options += ["--validate"] if against_cluster else []
         options += ["--is-upgrade"] if is_upgrade else []
+        if against_cluster:
+            # Helm 3 needs --validate to ask for the cluster's kinds, and the other to run `lookup`.
+            options += ["--dry-run=server", *(["--validate"] if await self.major_version() < 4 else [])]
+        else:
+            options += await self._capabilities()
         return await self._run(wanted, "template", *_chart_arguments(wanted), *options)
 
-    async def upgrade(self, wanted: Wanted, *, dry_run: bool) -> str:
+    async def upgrade(self, wanted: Wanted, *, dry_run: bool, force_conflicts: bool) -> str:
         seconds = wanted.release.wait_seconds
         # Without --reset-values, a release whose values are all removed would keep the old ones.
         options = ["--install", "--reset-values", "--wait", f"--timeout={seconds}s", "--output=json"]
         options += ["--dry-run=server"] if dry_run else []
+        options += ["--force-conflicts"] if force_conflicts and await self.major_version() >= 4 else []
         patience = _PATIENCE_SECONDS + _WAITS_IN_AN_UPGRADE * seconds
         answer = await self._run(wanted, "upgrade", *_chart_arguments(wanted), *options, seconds=patience)
         return _decoded(answer, _Upgraded).info.status
 
-    async def _run(self, wanted: Wanted, *arguments: str, seconds: int = _PATIENCE_SECONDS) -> bytes:
+    async def _capabilities(self) -> list[str]:
+        """Left to itself offline, Helm assumes the Kubernetes version that it was built with."""
+        version, served = await self._backend.server_version(), await self._backend.api_versions()
+        return [f"--kube-version={version}", f"--api-versions={','.join(served)}"]
+
+    async def _run(self, wanted: Wanted | None, *arguments: str, seconds: int = _PATIENCE_SECONDS) -> bytes:
+        """However it ends, Helm has stopped and the kubeconfig is gone."""
         with tempfile.TemporaryDirectory(prefix="nodeplan-helm-") as folder:
-            kubeconfig = Path(folder, ".kubeconfig")
-            write_atomically(
-                kubeconfig, json.dumps(self._connection.kubeconfig_document()).encode(), mode=0o600
-            )
-            process = await self._start(
-                folder, *arguments, f"--namespace={wanted.namespace}", f"--kubeconfig={kubeconfig}"
-            )
-            values = dump_yaml(wanted.values).encode() if "--values=-" in arguments else b""
+            if wanted:
+                kubeconfig, document = (
+                    Path(folder, ".kubeconfig"),
+                    self._backend.connection.kubeconfig_document(),
+                )
+                write_atomically(kubeconfig, json.dumps(document).encode(), mode=0o600)
+                arguments += f"--namespace={wanted.namespace}", f"--kubeconfig={kubeconfig}"
+            values = dump_yaml(wanted.values).encode() if wanted and "--values=-" in arguments else b""
+            process = await self._start(folder, *arguments)
             try:
                 answer, messages = await asyncio.wait_for(process.communicate(values), seconds)
             except TimeoutError as error:
                 raise HelmError(f"helm {arguments[0]} did not end within {seconds} s.") from error
             finally:
                 await _stop(process)
+        text = messages.decode(errors="replace")
+        for warning in server_warnings_in(text):
+            note_warning(warning)
         if process.returncode:
-            raise _failure(_cause(messages) or f"helm ended with code {process.returncode}.")
+            raise failure_in(text, process.returncode)
         return answer
 
     async def _start(self, folder: str, *arguments: str) -> Process:
@@ -133,29 +170,18 @@ async def _stop(process: Process) -> None:
     """Asked first, so that Helm marks the release as failed. One left pending blocks every later upgrade."""
     if process.returncode is not None:
         return
-    with suppress(ProcessLookupError):
-        process.terminate()
-        try:
+    try:
+        with suppress(ProcessLookupError, TimeoutError):
+            process.terminate()
             await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-        except TimeoutError:
+    finally:
+        # Also when a second signal cuts the wait short.
+        with suppress(ProcessLookupError):
             if sys.platform == "win32":
                 process.kill()
             else:  # With any credential plugin, which would hold the pipes open.
                 os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
-
-
-def _cause(messages: bytes) -> str:
-    """Without the warnings that come before it."""
-    before, marker, error = f"\n{messages.decode(errors='replace')}".partition("\nError: ")
-    return (error if marker else before).partition("\nUse --debug flag")[0].strip()
-
-
-def _failure(cause: str) -> HelmFailed:
-    """Helm has one exit code for every failure, so its words are all there is to go by."""
-    if cause.endswith("release: not found"):
-        return ReleaseNotFound(cause)
-    return KindNotServed(cause) if "ensure CRDs are installed first" in cause else HelmFailed(cause)
+        await process.wait()
 
 
 def _decoded(answer: bytes, shape: type[_Shape]) -> _Shape:

@@ -35,9 +35,9 @@ def placement_for(name: str, inventory: Inventory | None) -> dict[str, Any]:
         more = bootstrap_tolerations() if name == BOOTSTRAP else []
         return {"nodeSelector": control_plane_selector(), "tolerations": control_plane_tolerations() + more}
     profiles = inventory.profiles if inventory else {}
-    if name not in profiles:
+    if inventory is None or name not in profiles:
         raise NodeplanError(unknown_placement(name, profiles))
-    return profile_placement(profiles[name])
+    return profile_placement(inventory.for_placement(name))
 
 
 def profile_placement(profile: Profile) -> dict[str, Any]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nodeplan.addons.helm import Helm, HelmError, KindNotServed, Wanted
+from nodeplan.addons.helm import FieldsOwned, Helm, HelmError, Installed, KindNotServed, Wanted
 from nodeplan.addons.namespaces import lacks_namespace
 from nodeplan.addons.release_section import PlannedRelease, ReleaseDetails, Revision, helm_for
-from nodeplan.addons.releases import RELEASES_AT_ONCE, summary_of
+from nodeplan.addons.releases import RELEASES_AT_ONCE, UNINSTALLING, finish_uninstall, summary_of
 from nodeplan.addons.secrets import Secrets
 from nodeplan.backend.protocol import Backend
+from nodeplan.backend.replies import server_warnings
 from nodeplan.errors import NodeplanError
 from nodeplan.files.scalars import typed
 from nodeplan.files.yaml_reader import parse_yaml
@@ -25,6 +26,9 @@ from nodeplan.steps import (
     StepState,
 )
 from nodeplan.tasks import concurrently
+from nodeplan.text import counted
+
+_FORCE = "Undo the other change, or pass --force-conflicts."
 
 
 class _Upgrade(NamedTuple):
@@ -32,8 +36,8 @@ class _Upgrade(NamedTuple):
     wanted: Wanted
     planned: PlannedRelease
 
-    def shown(self, error: NodeplanError, old_values: object = None) -> str:
-        return Secrets(self.wanted.values, old_values, paths=self.planned.secret_paths).one_line(error)
+    def secrets(self, latest: Installed | None) -> Secrets:
+        return Secrets(self.wanted.values, latest and latest.values, paths=self.planned.secret_paths)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,7 @@ class ReleaseRunner:
     _upgrades: Sequence[_Upgrade]
     _backend: Backend
     _helm: Helm
+    _force_conflicts: bool
 
     @property
     def steps(self) -> Sequence[Step]:
@@ -65,26 +70,38 @@ class ReleaseRunner:
                 failed = upgrade.step.subject
 
     async def _result(self, upgrade: _Upgrade, *, dry_run: bool) -> StepResult:
-        step, wanted, planned = upgrade
         latest = None
-        try:
-            latest = await self._helm.installed(wanted)
-            if Revision.of(latest) != planned.revision:
-                return StepResult(
-                    step, StepState.FAILED, "the release has changed since the plan. Plan again."
+        with server_warnings() as warnings:
+            try:
+                latest = await self._helm.installed(upgrade.wanted)
+                state, message = await self._outcome(upgrade, latest, dry_run=dry_run)
+            except NodeplanError as error:
+                state = (
+                    StepState.UNCHECKED if dry_run and isinstance(error, KindNotServed) else StepState.FAILED
                 )
-            status = await self._helm.upgrade(wanted, dry_run=dry_run)
-            if dry_run and await lacks_namespace(self._backend, wanted.namespace):
-                cause = f"the namespace {wanted.namespace} does not exist yet"
-                return StepResult(step, StepState.UNCHECKED, cause)
-        except NodeplanError as error:
-            state = StepState.UNCHECKED if dry_run and isinstance(error, KindNotServed) else StepState.FAILED
-            return StepResult(step, state, upgrade.shown(error, latest and latest.values))
-        if dry_run:
-            return StepResult(step, StepState.CHECKED)
+                message = upgrade.secrets(latest).one_line(error)
+                message += f". {_FORCE}" if isinstance(error, FieldsOwned) else ""
         return StepResult(
-            step, StepState.APPLIED, f"{status}, {wanted.release.chart} {wanted.release.version}"
+            upgrade.step, state, message, tuple(map(upgrade.secrets(latest).scrubbed, warnings))
         )
+
+    async def _outcome(
+        self, upgrade: _Upgrade, latest: Installed | None, *, dry_run: bool
+    ) -> tuple[StepState, str]:
+        _, wanted, planned = upgrade
+        if Revision.of(latest) != planned.revision:
+            return StepState.FAILED, "the release has changed since the plan. Plan again."
+        if latest and latest.status == UNINSTALLING:
+            return StepState.FAILED, f"its uninstall did not finish. {finish_uninstall(wanted)}"
+        force = self._force_conflicts and (latest is None or latest.server_side)
+        status = await self._helm.upgrade(wanted, dry_run=dry_run, force_conflicts=force)
+        if not dry_run:
+            return StepState.APPLIED, f"{status}, {wanted.release.chart} {wanted.release.version}"
+        if planned.conflicts and not force:
+            return StepState.FAILED, f"conflict over {counted(planned.conflicts, 'field')}. {_FORCE}"
+        if await lacks_namespace(self._backend, wanted.namespace):
+            return StepState.UNCHECKED, f"the namespace {wanted.namespace} does not exist yet"
+        return StepState.CHECKED, ""
 
 
 async def prepare_releases(
@@ -106,7 +123,12 @@ async def prepare_releases(
             raise DamagedSection(section.part, f"no source file has the values of {step.subject}")
         values = planned.additions.added_to(declared[planned.position])
         upgrades.append(_Upgrade(step, Wanted(planned.release, values, planned.additions), planned))
-    return ReleaseRunner(upgrades if just_planned else await _still_to_do(upgrades, helm), backend, helm)
+    return ReleaseRunner(
+        upgrades if just_planned else await _still_to_do(upgrades, helm),
+        backend,
+        helm,
+        options.force_conflicts or details.force_conflicts,
+    )
 
 
 def _declared_values(sources: Mapping[Path, bytes]) -> dict[int | None, dict[str, Any]]:
@@ -126,7 +148,7 @@ async def _still_to_do(upgrades: Sequence[_Upgrade], helm: Helm) -> list[_Upgrad
         try:
             latest = await helm.installed(upgrade.wanted)
         except HelmError as error:
-            raise HelmError(f"{upgrade.step.subject}: {upgrade.shown(error)}") from None
+            raise HelmError(f"{upgrade.step.subject}: {upgrade.secrets(None).one_line(error)}") from None
         if not summary_of(upgrade.wanted, latest):
             return False
         if Revision.of(latest) != upgrade.planned.revision:

@@ -42,6 +42,8 @@ class PlannedRelease(msgspec.Struct, frozen=True):
     """In the cluster file's `releases`, from which its values are read again. None if it declares none."""
     secret_paths: tuple[tuple[str | int, ...], ...]
     """The values that Helm's errors must not quote."""
+    conflicts: int
+    """The fields that others own. Helm's own dry run does not look for them."""
 
 
 class ReleaseDetails(msgspec.Struct, frozen=True):
@@ -62,14 +64,14 @@ def helm_for(backend: Backend) -> Helm:
     from nodeplan.backend.live.backend import LiveBackend
 
     assert isinstance(backend, LiveBackend)
-    return HelmProgram(backend.connection)
+    return HelmProgram(backend)
 
 
 async def plan_releases(
     inventory: Inventory, backend: Backend, nodes_after: Collection[Node], options: PartOptions
 ) -> ComparedReleases:
     """`nodes_after` are all the nodes as the plan would leave them. Raises NodeplanError."""
-    compared = await compare_releases(inventory, backend, helm_for(backend), nodes_after)
+    compared = await compare_releases(inventory, backend, helm_for(backend), nodes_after, options)
     planned = tuple(
         PlannedRelease(
             it.wanted.release,
@@ -77,6 +79,7 @@ async def plan_releases(
             Revision.of(it.latest),
             position if declared.values else None,
             it.secrets.paths,
+            len(it.conflicts),
         )
         for position, (declared, it) in enumerate(zip(inventory.addons.releases, compared, strict=True))
         if it.step

@@ -5,22 +5,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from nodeplan.addons.helm import Helm, HelmError, Installed, Pinned, Wanted
+from nodeplan.addons.live_objects import foreign_fields, is_from_crds_folder, outdated_crds
 from nodeplan.addons.namespaces import NamespaceLookupError, find_namespace, lacks_namespace
 from nodeplan.addons.rendered import Remark, parse_rendered, release_warnings
 from nodeplan.addons.secrets import Secrets
 from nodeplan.addons.values import Additions, same_values
 from nodeplan.backend.protocol import Backend
+from nodeplan.backend.replies import server_warnings
 from nodeplan.errors import InputError, Problem
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.releases import Release, declared_twice
 from nodeplan.kube.node import Node
 from nodeplan.manifests.manifest import Manifest
-from nodeplan.steps import Operation, Step
+from nodeplan.steps import Operation, PartOptions, Step
 from nodeplan.tasks import concurrently
-from nodeplan.text import listed
+from nodeplan.text import counted, listed
 
 RELEASES_AT_ONCE = 4
 _DEPLOYED = "deployed"
+UNINSTALLING = "uninstalling"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +36,11 @@ class ComparedRelease:
     """For showing: secrets are hidden."""
     remarks: Sequence[Remark]
     secrets: Secrets
+    conflicts: tuple[str, ...]
 
 
 async def compare_releases(
-    inventory: Inventory, backend: Backend, helm: Helm, nodes: Collection[Node]
+    inventory: Inventory, backend: Backend, helm: Helm, nodes: Collection[Node], options: PartOptions
 ) -> list[ComparedRelease]:
     """Raises InputError with each release that cannot be planned, or BackendError."""
     problems: list[Problem] = []
@@ -45,7 +49,7 @@ async def compare_releases(
         additions = Additions.of(release, inventory)
         wanted = Wanted(Pinned.of(release), additions.added_to(release.values), additions)
         try:
-            return await _plan(release, wanted, backend, helm, nodes)
+            return await _plan(release, wanted, backend, helm, nodes, options)
         except HelmError as error:
             cause = Secrets(wanted.values).one_line(error)
             problems.append(Problem(release.location, f"release {release.release_name}: {cause}"))
@@ -73,23 +77,33 @@ async def _with_namespaces(releases: Sequence[Release], backend: Backend) -> lis
 
 
 async def _plan(
-    release: Release, wanted: Wanted, backend: Backend, helm: Helm, nodes: Collection[Node]
+    release: Release,
+    wanted: Wanted,
+    backend: Backend,
+    helm: Helm,
+    nodes: Collection[Node],
+    options: PartOptions,
 ) -> ComparedRelease:
     latest = await helm.installed(wanted)
     current = latest if latest and latest.status != "uninstalled" else None
     summary = summary_of(wanted, current)
     # A large chart takes seconds to parse, and an app must keep drawing.
     stored, unread = await asyncio.to_thread(parse_rendered, current.manifest if current else b"", wanted)
-    objects, objection = stored, None
+    objects, objection, warnings = stored, None, list[str]()
     if summary:
-        output, objection = await _render(helm, wanted, is_upgrade=current is not None)
+        with server_warnings() as warnings:
+            output, objection = await _render(helm, wanted, is_upgrade=current is not None)
         objects, unread = await asyncio.to_thread(parse_rendered, output, wanted)
+    definitions = list(filter(is_from_crds_folder, objects))
+    if current:
+        objects = [manifest for manifest in objects if not is_from_crds_folder(manifest)]
     old_values = current.values if current else None
     secrets = Secrets(old_values, wanted.values, rendered=[*stored, *objects])
     remarks = [
         remark._replace(text=secrets.scrubbed(remark.text))
         for remark in release_warnings(release, wanted, objects, nodes)
     ]
+    remarks += (Remark("server_warning", secrets.scrubbed(it), "the server warns of it.") for it in warnings)
     if objection:
         text = "it does not pass against the cluster as it is now"
         remarks.append(Remark("refused", f"{text}: {secrets.one_line(objection)}", f"{text}."))
@@ -99,12 +113,46 @@ async def _plan(
     if current and current.status.startswith("pending"):
         text = f"it is {current.status}. Helm refuses to go on until that ends or is rolled back."
         remarks.append(Remark("release_busy", text))
+    if current and current.status == UNINSTALLING:
+        text = f"its uninstall did not finish, so Helm refuses to upgrade it. {finish_uninstall(wanted)}"
+        remarks.append(Remark("release_uninstalling", text))
+    # Helm 4 does write them at an install.
+    if definitions and (current or await helm.major_version() < 4):
+        remarks += await _crd_remarks(backend, definitions, is_upgrade=current is not None)
+    conflicts: tuple[str, ...] = ()
+    if summary and current and current.server_side and not backend.read_only:
+        # A hook is not among the stored objects, and is made afresh.
+        kept = {manifest.key for manifest in stored}
+        conflicts = await foreign_fields(backend, [it for it in objects if it.key in kept], wanted.namespace)
+    if conflicts:
+        verb = "takes over" if options.force_conflicts else "needs --force-conflicts for"
+        remarks.append(
+            Remark(
+                "field_conflict",
+                secrets.scrubbed(f"it {verb} {listed(conflicts)}."),
+                f"it {verb} {counted(len(conflicts), 'field')}.",
+            )
+        )
     if not latest and await lacks_namespace(backend, wanted.namespace):
         text = f"the namespace {wanted.namespace} does not exist yet, and Helm does not create it."
         remarks.append(Remark("missing_namespace", text))
     step = _step(wanted, current, summary, secrets) if summary else None
     shown = await asyncio.to_thread(list, map(Secrets(wanted.values).concealed, objects))
-    return ComparedRelease(wanted, latest, step, shown, remarks, secrets)
+    return ComparedRelease(wanted, latest, step, shown, remarks, secrets, conflicts)
+
+
+async def _crd_remarks(
+    backend: Backend, definitions: Sequence[Manifest], *, is_upgrade: bool
+) -> list[Remark]:
+    absent, different = await outdated_crds(backend, definitions)
+    facts = [f"the cluster lacks {listed(absent)}"] if absent and is_upgrade else []
+    facts += [f"the cluster has another version of {listed(different)}"] if different else []
+    fix = "Helm does not upgrade the CRDs in a chart's crds/ folder: list them under `manifests`."
+    return [Remark("chart_crds", f"{', and '.join(facts)}. {fix}")] if facts else []
+
+
+def finish_uninstall(wanted: Wanted) -> str:
+    return f"Finish it with `helm uninstall {wanted.release.name} -n {wanted.namespace}`, and plan again."
 
 
 async def _render(helm: Helm, wanted: Wanted, *, is_upgrade: bool) -> tuple[bytes, HelmError | None]:
@@ -120,6 +168,8 @@ def summary_of(wanted: Wanted, current: Installed | None) -> str:
     release = wanted.release
     if current is None:
         return f"install {release.chart} {release.version}"
+    if current.status == UNINSTALLING:
+        return f"install {release.chart} {release.version}, once its uninstall is finished"
     if current.chart != release.chart.rpartition("/")[2]:
         return f"replace the chart {current.chart} {current.version} with {release.chart} {release.version}"
     if not _is_version(current.version, release.version):

@@ -18,13 +18,16 @@ class SimulatedHelm:
     def __init__(self) -> None:
         self._releases: dict[str, Installed] = {}
 
+    async def major_version(self) -> int:
+        return 4
+
     async def installed(self, wanted: Wanted) -> Installed | None:
         return self._releases.get(str(wanted))
 
     async def render(self, wanted: Wanted, *, against_cluster: bool, is_upgrade: bool) -> bytes:
         return _workload(wanted)
 
-    async def upgrade(self, wanted: Wanted, *, dry_run: bool) -> str:
+    async def upgrade(self, wanted: Wanted, *, dry_run: bool, force_conflicts: bool) -> str:
         previous = self._releases.get(str(wanted))
         chart, version = wanted.release.chart.rpartition("/")[2], wanted.release.version
         revision = previous.revision + 1 if previous else 1
@@ -43,6 +46,9 @@ class SimulatedTags:
 
     async def read(self, subnet_ids: Sequence[str]) -> CurrentTags:
         return {subnet: dict(self._tags.get(subnet, {})) for subnet in subnet_ids}
+
+    async def absent(self, subnet_ids: Sequence[str]) -> list[str]:
+        return []
 
     async def write(self, change: TagChange, *, dry_run: bool) -> None:
         if dry_run:

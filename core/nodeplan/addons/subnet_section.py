@@ -56,6 +56,11 @@ async def plan_subnets(inventory: Inventory, backend: Backend, state_folder: Pat
     ids = [tag.subnet_id for tag in wanted_tags(subnets)] + [tag.subnet_id for tag in here]
     current = await store.read(list(dict.fromkeys(ids)))
     changes, warnings = compare_tags(subnets, here, current)
+    # DescribeTags answers an unknown id as it does a subnet without tags.
+    untagged = dict.fromkeys(it.subnet_id for it in changes if not current[it.subnet_id])
+    for subnet in await store.absent(list(untagged)):
+        text = f"{subnet} does not exist in {store.region}. Check the id, the region and the account."
+        warnings.append(Diagnostic.warning("missing_subnet", text))
     details = SubnetDetails(
         inventory.cluster,
         inventory.label_prefix,

@@ -61,6 +61,7 @@ def wanted_tags(subnets: Subnets | None) -> list[Tag]:
         for role, ids in ((_PUBLIC_ROLE, subnets.public), (_PRIVATE_ROLE, subnets.private))
         for subnet in ids
         for key, value in ((role, "1"), (_CLUSTER_PREFIX + subnets.cluster_name, subnets.ownership.value))
+        if key == role or subnets.cluster_tag
     )
     return list(dict.fromkeys(tags))
 
@@ -75,7 +76,7 @@ def compare_tags(
         for subnet, key, value in wanted
         if (old := current[subnet].get(key)) != value and not (key in _ROLES and old == "")
     ]
-    warnings = list(_shared_but_claimed(subnets, recorded, current)) if subnets else []
+    warnings = list(_sharing_warnings(subnets, recorded, current)) if subnets else []
     declared = {(tag.subnet_id, tag.key) for tag in wanted}
     for tag in recorded:
         there = current[tag.subnet_id]
@@ -88,6 +89,12 @@ def compare_tags(
             warnings.append(Diagnostic.warning("role_tag_kept", text))
         else:
             changes.append(TagChange(tag.subnet_id, tag.key, tag.value, None))
+            if tag.key in _ROLES and there.get(_CLUSTER_PREFIX + tag.cluster_name) != Ownership.OWNED:
+                text = (
+                    f"{tag.subnet_id} loses {tag.key}. Any other cluster that uses it without a cluster tag "
+                    "will stop finding it."
+                )
+                warnings.append(Diagnostic.warning("role_tag_removed", text))
     return changes, warnings
 
 
@@ -95,14 +102,30 @@ def clusters_of(tags: Mapping[str, str]) -> list[str]:
     return _other_clusters(tags, ())
 
 
-def _shared_but_claimed(
+def _sharing_warnings(
     subnets: Subnets, recorded: Sequence[RecordedTag], current: CurrentTags
 ) -> Iterator[Diagnostic]:
-    if subnets.ownership is Ownership.OWNED:
-        for subnet in dict.fromkeys(subnets.public + subnets.private):
-            if others := _other_clusters(current[subnet], _own_names(subnet, subnets, recorded)):
-                text = f"{subnet} is claimed as owned, but is also tagged for {listed(others)}. Use shared."
-                yield Diagnostic.warning("subnet_is_shared", text)
+    """The controller takes a subnet with its cluster's tag or with none, but not one with only others'."""
+    for subnet in dict.fromkeys(subnets.public + subnets.private):
+        tags = current[subnet]
+        others = _other_clusters(tags, _own_names(subnet, subnets, recorded))
+        if not subnets.cluster_tag:
+            ours = (subnet, _CLUSTER_PREFIX + subnets.cluster_name)
+            if others and (ours[1] not in tags or any(tag.identity == ours for tag in recorded)):
+                text = (
+                    f"{subnet} is tagged for {listed(others)}, so without a cluster tag of its own this "
+                    "cluster will not find it. Remove cluster_tag: false."
+                )
+                yield Diagnostic.warning("cluster_tag_needed", text)
+        elif others and subnets.ownership is Ownership.OWNED:
+            text = f"{subnet} is claimed as owned, but is also tagged for {listed(others)}. Use shared."
+            yield Diagnostic.warning("subnet_is_shared", text)
+        elif not clusters_of(tags) and any(role in tags for role in _ROLES):
+            text = (
+                f"{subnet} has a role tag and no cluster tag, so every cluster in its VPC can use it. The "
+                "first cluster tag takes it away from the others. To avoid that, set cluster_tag: false."
+            )
+            yield Diagnostic.warning("first_cluster_tag", text)
 
 
 def _own_names(subnet: str, subnets: Subnets | None, recorded: Sequence[RecordedTag]) -> set[str]:

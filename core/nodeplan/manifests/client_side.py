@@ -90,7 +90,7 @@ def _client_side_entries(live: Mapping[str, Any]) -> list[_Object]:
     managers = {each.get("manager") for each in updates if dig(each, *path) is not None}
     found = [each for each in updates if each.get("manager") in managers and each.get("fieldsV1")]
     # An entry names the fields of one API version, so only entries of the same version can be joined.
-    first: _Object = next(filter(is_ours, entries), None) or next(iter(found), {})
+    first: _Object = next(iter([*filter(is_ours, entries), *found]), {})
     return [each for each in found if each.get("apiVersion") == first.get("apiVersion")]
 
 
