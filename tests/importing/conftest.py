@@ -1,8 +1,11 @@
 import itertools
 
+import msgspec
 import pytest
 
 from nodeplan.backend.protocol import Target
+from nodeplan.importing.nodes import ImportNode
+from nodeplan.importing.undeclared import undeclared
 from nodeplan.importing.writer import import_inventory
 from nodeplan.inventory.load import load_inventory
 from nodeplan.nodes.planner import Planner
@@ -10,16 +13,17 @@ from nodeplan.nodes.planner import Planner
 
 @pytest.fixture(scope="session")
 def imported(tmp_path_factory):
-    """Imports the nodes and loads the result, whose plan must be empty."""
+    """Imports the nodes and loads the result, whose plan must be empty, with nothing undeclared."""
     root, numbers = tmp_path_factory.mktemp("imports"), itertools.count()
 
     def run(nodes, context="prod", **options):
-        nodes = nodes if isinstance(nodes, dict) else {node.name: node for node in nodes}
+        fleet = msgspec.convert(msgspec.to_builtins(list(nodes)), list[ImportNode])
         target = Target(context, "https://127.0.0.1:1", live=True)
-        inventory = load_inventory(import_inventory(nodes, root / str(next(numbers)), target, **options).file)
-        plan = Planner(inventory, prune_orphans=True).plan(nodes)
+        inventory = load_inventory(import_inventory(fleet, root / str(next(numbers)), target, **options).file)
+        plan = Planner(inventory, prune_orphans=True).plan({node.name: node for node in fleet})
         assert (plan.pending, plan.problems) == ([], [])
         assert all(node.resolved for node in plan.nodes.values())
+        assert undeclared(inventory, fleet) == []
         return inventory
 
     return run

@@ -32,6 +32,16 @@ def five_kinds(size, *, keys=("tier", "rack", "zone"), seed=0):
         yield node_object(f"node-{number}", labels, taints, notes)
 
 
+def written_by(node, manager, labels=(), annotations=(), *, taints=False):
+    """The node, with one more entry in its managedFields."""
+    keys = {"f:labels": labels, "f:annotations": annotations}
+    fields = {"f:metadata": {part: {f"f:{key}": {} for key in names} for part, names in keys.items()}}
+    fields |= {"f:spec": {"f:taints": {}}} if taints else {}
+    entry = {"manager": manager, "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    node["metadata"].setdefault("managedFields", []).append(entry | {"fieldsV1": fields})
+    return node
+
+
 def as_nodes(objects):
     return {node.name: node for node in msgspec.convert(list(objects), list[Node])}
 
@@ -69,7 +79,7 @@ _TRAITS = st.tuples(
     st.dictionaries(st.sampled_from(_GROUPS), st.sampled_from(["a", "a-1", "no", ""]), max_size=2),
 )
 _RECORD_KEYS = st.sampled_from(["nodeplan-owned", "x.io/nodeplan-owned", "Z.io/nodeplan-owned"])
-_NAMES = st.sampled_from(["1", "no", "null", "1.10", "web-1", "web-2", "web-10", "db-1", "db-2", "a.b.c"])
+_NAMES = st.sampled_from(["1", "no", "null", "1.20", "web-1", "web-2", "web-10", "db-1", "db-2", "a.b.c"])
 
 
 @st.composite
@@ -84,5 +94,6 @@ def fleets(draw):
         taints = [{"key": key, "effect": effect, "value": value} for (key, effect), value in taints.items()]
         if has_records:
             notes |= draw(st.dictionaries(_RECORD_KEYS, st.sampled_from(_RECORDS), max_size=2))
-        nodes.append(node_object(name, labels | (groups if has_groups else {}), taints, notes))
+        node = node_object(name, labels | (groups if has_groups else {}), taints, notes)
+        nodes.append(written_by(node, "kubectl-taint", taints=True) if draw(st.booleans()) else node)
     return nodes

@@ -21,7 +21,7 @@ def declared(inventory, node):
 @given(fleets())
 def test_any_fleet_has_an_empty_plan_and_keeps_a_persons_labels(imported, objects):
     nodes = as_nodes(objects)
-    inventory = imported(nodes)
+    inventory = imported(objects)
     for node in nodes.values():
         chosen = {
             f"{key}={value}" for key, value in node.labels.items() if key in ("rack", "x.io/on", "1.10")
@@ -33,7 +33,7 @@ def test_any_fleet_has_an_empty_plan_and_keeps_a_persons_labels(imported, object
 @pytest.mark.parametrize("keys", [("tier", "rack", "zone"), ("alpha", "beta", "gamma")])
 def test_five_kinds_give_five_profiles_whatever_the_keys_are_called(imported, keys, seed):
     nodes = as_nodes(five_kinds(300, keys=keys, seed=seed))
-    inventory = imported(nodes)
+    inventory = imported(nodes.values())
     pairs = {
         (node.labels[f"acme.io/{keys[0]}"], inventory.nodes[name].profile) for name, node in nodes.items()
     }
@@ -147,9 +147,10 @@ def test_a_node_in_two_kinds_of_group_is_in_one_pool(imported):
     assert [len(inventory.resolve(node.name, node).pools) for node in nodes] == [1, 1]
 
 
-def test_the_prefix_is_the_one_that_most_labels_have_unless_given(imported):
-    node = live_node("a", {"acme.io/a": "1", "acme.io/b": "1", "other.io/c": "1", "d": "1"})
-    assert imported([node]).label_prefix == "acme.io"
+def test_a_prefix_that_is_given_is_used(imported):
+    node = live_node("a", {"example.com/a": "1", "example.com/b": "1", "other.io/c": "1", "d": "1"})
+    assert imported([node]).label_prefix == "example.com"
+    assert imported([node], label_prefix="other.io").label_prefix == "other.io"
     assert imported([node], label_prefix="").label_prefix == ""
     with pytest.raises(NodeplanError, match="not a valid label prefix"):
         imported([node], label_prefix="Acme.io/")
@@ -169,7 +170,7 @@ def test_a_record_is_carried_on_and_another_teams_keys_stay_theirs(imported):
 
 
 def test_an_unreadable_record_rules_out_its_prefix(imported):
-    node = live_node("a", {"acme.io/a": "1"}, (), {"acme.io/nodeplan-owned": "?"})
+    node = live_node("a", {"example.com/a": "1"}, (), {"example.com/nodeplan-owned": "?"})
     assert imported([node]).label_prefix == ""
     with pytest.raises(NodeplanError, match="cannot be read on a"):
-        imported([node], label_prefix="acme.io")
+        imported([node], label_prefix="example.com")

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -9,7 +10,7 @@ from nodeplan.importing import writer
 from nodeplan.importing.writer import import_inventory
 from nodeplan.inventory.load import load_inventory
 from tests.support.commands import SAMPLES, nodeplan
-from tests.support.objects import live_node
+from tests.support.objects import live_node, node_object
 
 TARGET = Target("prod", "https://127.0.0.1:1", live=True)
 
@@ -20,7 +21,7 @@ def test_the_file_reads_as_if_written_by_hand(imported):
         live_node("ip-1", {"karpenter.sh/nodepool": "spot"}, ["spot:NoSchedule"]),
         *(live_node(f"web-{n}", {"x.io/tier": "web", "x.io/rack": f"r{n}", "ssd": "true"}) for n in (2, 10)),
     ]
-    lines = imported(nodes).file.read_text().splitlines()
+    lines = imported(nodes, label_prefix="x.io").file.read_text().splitlines()
     assert [line for line in lines if not line.startswith("#")] == [
         "cluster: prod",
         "context: prod",
@@ -75,7 +76,7 @@ def test_an_inventory_is_neither_overwritten_nor_hidden(tmp_path, name):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text("mine")
     with pytest.raises(NodeplanError, match=r"overwrites nothing|project's root"):
-        import_inventory({}, tmp_path, TARGET)
+        import_inventory([], tmp_path, TARGET)
     assert [file.read_text() for file in tmp_path.rglob("*.y*ml")] == ["mine"]
 
 
@@ -83,14 +84,14 @@ def test_an_inventory_is_neither_overwritten_nor_hidden(tmp_path, name):
 def test_nor_is_one_that_appears_meanwhile(tmp_path, monkeypatch, name):
     monkeypatch.setattr(writer, "lay_out", lambda *_: str((tmp_path / name).write_text("mine")))
     with pytest.raises(NodeplanError, match="overwrites nothing"):
-        import_inventory({}, tmp_path, TARGET)
+        import_inventory([], tmp_path, TARGET)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 
 def test_a_link_is_not_written_through(tmp_path):
     (tmp_path / "cluster.yaml").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(NodeplanError, match="overwrites nothing"):
-        import_inventory({}, tmp_path, TARGET)
+        import_inventory([], tmp_path, TARGET)
     assert not os.path.lexists(tmp_path / "elsewhere")
 
 
@@ -106,7 +107,7 @@ def test_a_link_is_not_written_through(tmp_path):
 def test_a_bad_folder_is_named(tmp_path, folder, cause):
     (tmp_path / "file").touch()
     with pytest.raises(NodeplanError, match=cause):
-        import_inventory({}, tmp_path / folder, TARGET)
+        import_inventory([], tmp_path / folder, TARGET)
 
 
 @pytest.mark.parametrize("sample", ["kind", "homelab", "gpu-fleet"])
@@ -126,3 +127,40 @@ def test_the_command_takes_a_name_and_a_prefix(tmp_path):
     assert ran.out.startswith("Imported 4 nodes into ")
     inventory = load_inventory(tmp_path)
     assert (inventory.cluster, inventory.label_prefix) == ("lab", "x.io")
+
+
+def dump(folder, *objects):
+    (folder / "dump.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+    return ["--mock", folder / "dump.json"]
+
+
+def test_each_key_left_out_is_named_with_its_reason(tmp_path):
+    node = node_object("a", {"kubernetes.io/os": "linux", "team": "web"}, ["x.io/not-ready:NoSchedule"])
+    mock = dump(tmp_path, node)
+    assert nodeplan("import", tmp_path / "text", *mock).out.splitlines()[3:] == [
+        "  its name tells of a passing state:",
+        "    taint       x.io/not-ready:NoSchedule",
+        "  a key of Kubernetes itself:",
+        "    label       kubernetes.io/os",
+    ]
+    assert nodeplan("import", tmp_path / "json", *mock, "-o", "json").json["left_out"][0] == {
+        "field": "taint",
+        "key": "x.io/not-ready:NoSchedule",
+        "reason": "its name tells of a passing state",
+        "rule": "passing_state",
+        "nodes": 1,
+    }
+
+
+@pytest.mark.parametrize("uid", ["0b5c1f7e-3a52-4c0e-9d53-6f0d2a9e7c41", "", None])
+def test_a_dump_gives_a_cluster_id_only_if_it_holds_one(tmp_path, uid):
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kube-system", "uid": uid}}
+    ran = nodeplan("import", tmp_path, *dump(tmp_path, node_object("a"), *[namespace] * (uid is not None)))
+    assert load_inventory(tmp_path).cluster_id == (uid or "")
+    assert ("cluster_id is left out" in ran.err) == (not uid)
+
+
+def test_a_folder_whose_name_is_not_utf_8_gets_a_file_that_loads(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    assert nodeplan("import", folder, *dump(tmp_path, node_object("a"))).code == 0
+    assert load_inventory(folder).cluster == "caf?"

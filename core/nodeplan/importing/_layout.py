@@ -17,12 +17,17 @@ from nodeplan.text import listed, printable
 _WIDTH = 110
 
 
-def lay_out(draft: Draft, cluster: str, context: str) -> str:
-    sections = [_settings(draft, cluster, context), _profiles(draft), _pools(draft), _nodes(draft)]
+def lay_out(draft: Draft, cluster: str, context: str, cluster_id: str) -> str:
+    sections = [
+        _settings(draft, cluster, context, cluster_id),
+        _profiles(draft),
+        _pools(draft),
+        _nodes(draft),
+    ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _settings(draft: Draft, cluster: str, context: str) -> Iterator[str]:
+def _settings(draft: Draft, cluster: str, context: str, cluster_id: str) -> Iterator[str]:
     yield from _comment(
         "Imported by nodeplan. What kubelets, cloud providers and controllers set is left out."
     )
@@ -32,6 +37,9 @@ def _settings(draft: Draft, cluster: str, context: str) -> Iterator[str]:
     yield f"cluster: {inline_scalar(cluster)}"
     if context:
         yield f"context: {inline_scalar(context)}"
+    if cluster_id:
+        yield from _comment("The UID of the kube-system namespace. Any other cluster is refused.")
+        yield f"cluster_id: {inline_scalar(cluster_id)}"
     prefix = draft.label_prefix
     yield ""
     if prefix:
@@ -48,6 +56,12 @@ def _settings(draft: Draft, cluster: str, context: str) -> Iterator[str]:
         "that you delete here is removed from its nodes."
     )
     yield f"prune: {Prune.OWNED}"
+    if draft.strict_ignore:
+        yield from _comment(
+            "Only some nodes of a pool had these taints, so they are not declared. Take one off this list, "
+            "and `plan --strict` reports it."
+        )
+        yield from _block({"strict_ignore": list(draft.strict_ignore)}, "")
 
 
 def _profiles(draft: Draft) -> Iterator[str]:
@@ -63,7 +77,9 @@ def _pools(draft: Draft) -> Iterator[str]:
         yield from _comment("A node that joins one of these groups gets its profile at the next apply.")
         yield "pools:"
     for pool in draft.pools:
-        yield from _item({"name": pool.name, "selector": pool.selector, "profile": pool.profile})
+        selectors = {"selector": pool.group.selector, "annotation_selector": pool.group.annotation_selector}
+        given = {name: selector for name, selector in selectors.items() if selector}
+        yield from _item({"name": pool.name, **given, "profile": pool.profile})
 
 
 def _nodes(draft: Draft) -> Iterator[str]:
@@ -113,7 +129,9 @@ def _sections(values: Chosen, prefix: str) -> dict[str, Any]:
 
 def _item(fields: Mapping[str, Any]) -> Iterable[str]:
     """On one line where it fits, unless it has free text or commas, which mean something else there."""
-    is_simple = "annotations" not in fields and "," not in fields.get("selector", "")
+    is_simple = fields.keys().isdisjoint(("annotations", "annotation_selector")) and "," not in fields.get(
+        "selector", ""
+    )
     if is_simple and len(line := f"  - {_flow(fields)}") <= _WIDTH:
         return [line]
     first, *rest = _block(fields, "    ")

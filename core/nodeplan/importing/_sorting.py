@@ -1,119 +1,146 @@
-"""Which of a node's values a person chose, and which are something else's to keep."""
+"""Which of the nodes' values a person chose, and why each of the others is left out. Pure.
 
-import re
-from collections.abc import Iterator
-from enum import Enum, auto
+Evidence comes first: records, then managedFields. Names and shapes decide only what that leaves open.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
-from nodeplan.inventory.model import is_record_key
-from nodeplan.kube.node import Field, Node
-from nodeplan.kube.syntax import in_domain, is_kubernetes_key
-from nodeplan.nodes.ownership import Key, Keys, UnreadableRecord, other_claims, parse_record
-
-_ROLE = "node-role.kubernetes.io/"
-CONTROL_PLANE_ROLES = frozenset({f"{_ROLE}control-plane", f"{_ROLE}controlplane", f"{_ROLE}master"})
-
-_PROVIDERS = """
-    amazonaws.com k8s.aws eksctl.io aws-node-termination-handler karpenter.sh cloud.google.com gke.io
-    azure.com digitalocean.com hetzner.cloud linode.com oraclecloud.com scaleway.com ibm-cloud.io
-    alibabacloud.com openstack.org
-"""
-_DISTRIBUTIONS = """
-    x-k8s.io k3s.io rke2.io cattle.io k0sproject.io talos.dev openshift.io microk8s.io gardener.cloud
-    bottlerocket.aws flatcar-linux.net
-"""
-_AGENTS = """
-    projectcalico.org cilium.io coreos.com ovn.org antrea.io kube-router.io kube-vip.io weave.works kured.dev
-    kubevirt.io openebs.io
-"""
-_DOMAINS = (_PROVIDERS + _DISTRIBUTIONS + _AGENTS).split()
-_DEVICE_VENDORS = ("nvidia.com", "amd.com", "intel.com")
-"""Their operators discover labels, whereas their taints are put there by people."""
-_AUTOMATIC = re.compile(
-    r"agentpool|storageprofile|storagetier|\w+ClusterAutoscaler|io\.cilium\..*|(.*\.)?csi[.-].*/.*"
-    rf"|topology\.[^/]+\.[^/]+\.[^/]+/.*|{_ROLE}etcd"
-)
-_SET_BY_PEOPLE = re.compile(
-    rf"{_ROLE}.*|(.*\.)?node-restriction\.kubernetes\.io/.*|nvidia\.com/(device-plugin|mig)\.config"
-    r"|cluster-autoscaler\.kubernetes\.io/scale-down-disabled"
-)
-
-_DOUBTFUL_KEY = re.compile(
-    r"token|secret|passw|credential|private|apikey|checksum|heartbeat|timestamp"
-    r"|(?<![a-z])(key|pass|pwd|psk|auth|cert|hash|last|lock|lease|state|status)(?![a-z])"
-)
-_DOUBTFUL_VALUE = re.compile(
-    r"""
-      ^\s*[\[{]                                              # JSON
-    | \d{4}-\d\d-\d\dT\d\d:\d\d                              # a program's clock
-    | ://[^/\s]*@                                            # a URL with a login
-    | (?i:(token|secret|password|key|sig)\s*[=:]|bearer\s)
-    | \s-[pP]\s | --pass                                     # a command with a password
-    | (?=[A-Za-z+_]*\d)[A-Za-z0-9+_]{16}                     # a token or a digest
-    """,
-    re.VERBOSE,
-)
-_LONGEST_NOTE = 200
+from nodeplan.importing._echoes import by_domain, echoing_keys, sibling_of
+from nodeplan.importing._groups import NodeGroup, is_for_one_pod, names_a_providers_pool, node_groups
+from nodeplan.importing._managers import PERSON, tainted_by_hand, writers
+from nodeplan.importing._records import is_bookkeeping, records_of
+from nodeplan.importing._shapes import is_generated, may_be_secret, may_be_state, tells_of_passing_state
+from nodeplan.importing._vendors import is_for_admins, is_vendors, providers_plain_labels
+from nodeplan.importing.nodes import ImportNode
+from nodeplan.importing.reasons import LeftOut, Reason, Rule
+from nodeplan.kube.node import Field
+from nodeplan.kube.syntax import is_kubernetes_key
+from nodeplan.nodes.ownership import Key, other_claims
 
 
-class Origin(Enum):
-    PERSON = auto()
-    PROGRAM = auto()
-    DOUBTFUL = auto()
-    """An annotation that looks like a secret or like a program's state."""
+class SortedNode:
+    """One node's values. Each is either `taken` or `left_out`."""
 
+    def __init__(self, node: ImportNode, label_prefix: str | None) -> None:
+        self.node = node
+        self.taken: dict[Key, str] = {}
+        self.left_out: dict[Key, Reason] = {}
+        self.proven: set[Key] = set()
+        """Those of `taken` that a record or managedFields show to be a person's."""
+        self._writers = writers(node)
+        self._providers = providers_plain_labels([*node.labels, *(taint.key for taint in node.taints)])
+        records = records_of(node)
+        ours = (records.pop(label_prefix, None) if label_prefix is not None else None) or frozenset()
+        self._claims = dict(other_claims(node))
+        self._claims.update((key, "another inventory") for owned in records.values() for key in owned or ())
+        for field in Field:
+            for name, value in node.values(field).items():
+                key = field, name
+                # What our own record lists would be removed if it went undeclared.
+                if key not in ours and (reason := self._reason(key, value)):
+                    self.left_out[key] = reason
+                    continue
+                self.taken[key] = value
+                if key in ours or self._writers.get(key) == PERSON:
+                    self.proven.add(key)
 
-def records_of(node: Node) -> dict[str, Keys | None]:
-    """nodeplan's ownership records by label prefix; None for one that cannot be read."""
-    records: dict[str, Keys | None] = {}
-    for key, text in node.annotations.items():
-        if is_record_key(key):
-            try:
-                owned = parse_record(text)
-            except UnreadableRecord:
-                owned = None
-            # A record that claims a record would have it removed, since none can be declared.
-            is_sound = not any(
-                field is Field.ANNOTATION and is_record_key(name) for field, name in owned or ()
+    @property
+    def assumed(self) -> dict[Key, str]:
+        """What is taken only because nothing speaks against it."""
+        return {key: value for key, value in self.taken.items() if key not in self.proven}
+
+    def leave_out(self, key: Key, reason: Reason) -> None:
+        del self.taken[key]
+        self.left_out[key] = reason
+
+    def stray_taints(self) -> Iterator[Key]:
+        """Those that the rest of its pool lacks, if a person was the last to change its taints."""
+        if tainted_by_hand(self.node):
+            yield from (key for key, reason in self.left_out.items() if reason.rule is Rule.SOME_OF_POOL)
+
+    def _reason(self, key: Key, value: str) -> Reason | None:
+        field, name = key[0], key[1].partition(":")[0]
+        if is_bookkeeping(field, name):
+            return Reason(Rule.BOOKKEEPING)
+        if tool := self._claims.get(key) or self._claims.get((field, name)):
+            return Reason(Rule.CLAIMED, tool)
+        writer = self._writers.get(key)
+        if writer == PERSON:
+            reason = (
+                Reason(Rule.DOUBTFUL) if field is Field.ANNOTATION and may_be_secret(name, value) else None
             )
-            records[key.rpartition("/")[0]] = owned if is_sound else None
-    return records
+        elif writer:
+            reason = Reason(Rule.PROGRAM, writer)
+        elif field is Field.LABEL and name in self._providers:
+            reason = Reason(Rule.VENDOR)
+        else:
+            reason = _by_name(field, name) or self._by_shape(key, name, value)
+        return reason or (Reason(Rule.ONE_POD) if is_for_one_pod(self.node) else None)
 
-
-def sorted_values(node: Node, label_prefix: str | None) -> Iterator[tuple[Key, str, Origin]]:
-    """What the record under `label_prefix` lists is always a person's: left undeclared, it would go."""
-    records = records_of(node)
-    ours = (records.pop(label_prefix, None) if label_prefix is not None else None) or frozenset()
-    theirs = {key for owned in records.values() for key in owned or ()}
-    theirs.update(key for key, _ in other_claims(node))
-    for field in Field:
-        for key, value in node.values(field).items():
-            name = key.partition(":")[0]
-            if field is Field.ANNOTATION and is_record_key(key):
-                continue
-            if (field, key) in ours:
-                origin = Origin.PERSON
-            elif (field, key) in theirs or (field, name) in theirs or _is_automatic(field, name):
-                origin = Origin.PROGRAM
-            elif field is Field.ANNOTATION and _is_doubtful(key, value):
-                origin = Origin.DOUBTFUL
-            else:
-                origin = Origin.PERSON
-            yield (field, key), value, origin
+    def _by_shape(self, key: Key, name: str, value: str) -> Reason | None:
+        if key[0] is Field.ANNOTATION:
+            return Reason(Rule.DOUBTFUL) if may_be_secret(name, value) or may_be_state(name, value) else None
+        if key[0] is Field.TAINT:
+            if any(taint.time_added and taint.identity == key[1] for taint in self.node.taints):
+                return Reason(Rule.TIME_ADDED)
+            if tells_of_passing_state(name, value):
+                return Reason(Rule.PASSING_STATE)
+        return None
 
 
 @lru_cache(maxsize=4096)
-def _is_automatic(field: Field, key: str) -> bool:
-    if key in CONTROL_PLANE_ROLES or _AUTOMATIC.fullmatch(key):
-        return True
-    if _SET_BY_PEOPLE.fullmatch(key):
-        return False
-    vendors = () if field is Field.TAINT else _DEVICE_VENDORS
-    return is_kubernetes_key(key) or in_domain(key, *_DOMAINS, *vendors)
+def _by_name(field: Field, name: str) -> Reason | None:
+    if is_for_admins(name):
+        return None
+    if is_kubernetes_key(name):
+        return Reason(Rule.KUBERNETES)
+    if field is Field.LABEL and names_a_providers_pool(name):
+        return Reason(Rule.POOL_LABEL)
+    return Reason(Rule.VENDOR) if is_vendors(field, name) else None
 
 
-def _is_doubtful(key: str, value: str) -> bool:
-    if len(value) > _LONGEST_NOTE or not value.isprintable():
-        return True
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", key.rpartition("/")[2]).lower()
-    return bool(_DOUBTFUL_KEY.search(words) or _DOUBTFUL_VALUE.search(value))
+@dataclass(frozen=True, slots=True)
+class SortedFleet:
+    nodes: Mapping[str, SortedNode]
+    groups: Sequence[NodeGroup]
+
+    def left_out(self) -> list[LeftOut]:
+        counts = Counter(item for node in self.nodes.values() for item in node.left_out.items())
+        rank = {rule: number for number, rule in enumerate(Rule)}
+        found = (LeftOut(*key, reason, count) for (key, reason), count in counts.items())
+        return sorted(found, key=lambda it: (rank[it.reason.rule], it.reason.subject, it.field, it.key))
+
+
+def sort_fleet(fleet: Sequence[ImportNode], label_prefix: str | None) -> SortedFleet:
+    """`label_prefix` says which ownership records are this inventory's own."""
+    nodes = {node.name: SortedNode(node, label_prefix) for node in fleet}
+    _leave_out_echoes(list(nodes.values()))
+    groups = list(node_groups(fleet, {key for node in nodes.values() for key in node.taken}))
+    for group in groups:
+        _leave_out_uneven_taints(group.name, [nodes[name] for name in group.nodes])
+    return SortedFleet(nodes, groups)
+
+
+def _leave_out_echoes(nodes: Sequence[SortedNode]) -> None:
+    assumed = [node.assumed for node in nodes]
+    echoes = echoing_keys(zip((node.node for node in nodes), assumed, strict=True))
+    domains = by_domain(echoes, {key.rpartition("/")[0] for node in nodes for _, key in node.proven})
+    for node, values in zip(nodes, assumed, strict=True):
+        for key, value in values.items():
+            if key in echoes:
+                node.leave_out(key, Reason(Rule.ECHO))
+            elif domains and (echo := sibling_of(key[1], domains)):
+                node.leave_out(key, Reason(Rule.SIBLING, echo))
+            elif is_generated(value):
+                node.leave_out(key, Reason(Rule.GENERATED))
+
+
+def _leave_out_uneven_taints(pool: str, nodes: Sequence[SortedNode]) -> None:
+    holders = Counter(key for node in nodes for key in node.taken if key[0] is Field.TAINT)
+    for node in nodes:
+        for key in node.assumed:
+            if 0 < holders[key] < len(nodes):
+                node.leave_out(key, Reason(Rule.SOME_OF_POOL, pool))

@@ -1,50 +1,56 @@
 """Writing the imported inventory where there is none yet."""
 
+import asyncio
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from nodeplan.backend.protocol import Target
+from nodeplan.backend.protocol import Backend, Target
+from nodeplan.cluster.identity import CLUSTER_ID_RULE, read_cluster_id
 from nodeplan.errors import InputError, Location, NodeplanError
-from nodeplan.importing._drafting import draft_inventory
+from nodeplan.importing._drafting import Draft, draft_inventory
 from nodeplan.importing._layout import lay_out
 from nodeplan.importing._naming import cluster_name
+from nodeplan.importing.nodes import ImportNode, read_import_nodes
+from nodeplan.importing.summary import ImportSummary
 from nodeplan.inventory.locate import YAML_SUFFIXES, project_clusters
-from nodeplan.kube.node import Node
 from nodeplan.kube.syntax import check_subdomain
-from nodeplan.text import counted
+from nodeplan.text import listed
 
 _NO_OVERWRITING = "is already there, and import overwrites nothing. Choose another folder."
+_MADE_UP_UID = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}")
+"""The mock fills in UUIDs of version 5, which no API server gives out."""
 
 
-@dataclass(frozen=True, slots=True)
-class ImportSummary:
-    file: Path
-    nodes: int
-    profiles: int
-    pools: int
-    doubtful: tuple[str, ...]
-    """The keys of annotations left out because they may be secret, or a program's state."""
-
-    def __str__(self) -> str:
-        parts = f"{counted(self.profiles, 'profile')} and {counted(self.pools, 'pool')}"
-        return f"Imported {counted(self.nodes, 'node')} into {Location(self.file)}, with {parts}."
-
-    def as_json(self) -> dict[str, Any]:
-        return {"version": 1, **asdict(self), "file": str(self.file)}
+async def import_cluster(
+    backend: Backend, folder: Path, *, cluster: str | None = None, label_prefix: str | None = None
+) -> ImportSummary:
+    """Writes `folder/cluster.yaml`, whose plan for the cluster is empty. Raises NodeplanError."""
+    nodes = await read_import_nodes(backend)
+    cluster_id = await read_cluster_id(backend)
+    if not backend.target.live and _MADE_UP_UID.fullmatch(cluster_id):
+        cluster_id = ""
+    return await asyncio.to_thread(
+        import_inventory,
+        nodes,
+        folder,
+        backend.target,
+        cluster=cluster,
+        label_prefix=label_prefix,
+        cluster_id=cluster_id,
+    )
 
 
 def import_inventory(
-    nodes: Mapping[str, Node],
+    nodes: Sequence[ImportNode],
     folder: Path,
     target: Target,
     *,
     cluster: str | None = None,
     label_prefix: str | None = None,
+    cluster_id: str = "",
 ) -> ImportSummary:
-    """Writes `folder/cluster.yaml`, whose plan for these nodes is empty. Raises NodeplanError."""
     file = vacant_file(folder)
     if label_prefix:
         try:
@@ -52,10 +58,43 @@ def import_inventory(
         except ValueError as error:
             raise NodeplanError(str(error)) from error
     context = target.context if target.live else ""
-    draft = draft_inventory(nodes.values(), label_prefix)
-    name = cluster or cluster_name(context) or file.parent.name or "cluster"
-    _create(file, lay_out(draft, name, context).encode())
-    return ImportSummary(file, len(nodes), len(draft.profiles), len(draft.pools), tuple(draft.doubtful))
+    draft = draft_inventory(nodes, label_prefix)
+    # A folder's name and an argument can hold bytes that are no text, and YAML cannot.
+    name = (cluster or cluster_name(context) or file.parent.name or "cluster").encode(errors="replace")
+    _create(file, lay_out(draft, name.decode(), context, cluster_id).encode())
+    return ImportSummary(
+        file,
+        len(nodes),
+        len(draft.profiles),
+        len(draft.pools),
+        tuple(draft.doubtful),
+        tuple(draft.left_out),
+        draft.label_prefix,
+        cluster_id,
+        tuple(_warnings(draft, nodes, target, cluster_id)),
+    )
+
+
+def _warnings(draft: Draft, nodes: Sequence[ImportNode], target: Target, cluster_id: str) -> Iterator[str]:
+    if not cluster_id and target.live:
+        yield (
+            "cluster_id is left out, since you may not read the namespace kube-system. Only the context's "
+            f"name ties the file to this cluster. The RBAC rule to add is {CLUSTER_ID_RULE}."
+        )
+    elif not cluster_id:
+        yield "cluster_id is left out, since the dump lacks the namespace kube-system with its UID."
+    if nodes and not target.live and not any(node.metadata.managed_fields for node in nodes):
+        yield (
+            "the dump does not say who set each key, so names and values had to decide. "
+            "For a better import, make it with `kubectl get --show-managed-fields`."
+        )
+    if draft.doubtful:
+        yield f"left out annotations that may be secret or a program's state: {listed(draft.doubtful)}."
+    if names := [node.name for node in draft.nodes if node.pool]:
+        yield (
+            f"these nodes of pools have values of their own, so they are listed by name: {listed(names)}. "
+            "Delete such an entry when its node is replaced."
+        )
 
 
 def vacant_file(folder: Path) -> Path:

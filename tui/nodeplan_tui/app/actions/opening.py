@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nodeplan.errors import NodeplanError
-from nodeplan.importing.writer import import_inventory
+from nodeplan.importing import writer
 from nodeplan.inventory.locate import project_clusters
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.inputs import pinned_context
@@ -33,8 +33,7 @@ async def import_cluster(main: MainScreen) -> None:
         f"Import into {session.file / 'cluster.yaml'}", "A name for the cluster.", parse, text=suggested
     )
     if name := await main.app.push_screen_wait(prompt):
-        nodes = dict(session.fleet.nodes)
-        summary = await asyncio.to_thread(import_inventory, nodes, session.file, target, cluster=name)
+        summary = await writer.import_cluster(session.require_backend(), session.file, cluster=name)
         session.refresh()
         main.tell(str(summary))
 

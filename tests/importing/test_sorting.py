@@ -1,0 +1,202 @@
+"""Which keys are a person's. The `imported` fixture checks that each plan is empty."""
+
+import msgspec
+import pytest
+
+from nodeplan.importing._sorting import sort_fleet
+from nodeplan.importing.nodes import ImportNode
+from nodeplan.importing.reasons import Rule
+from nodeplan.nodes.planner import Planner
+from tests.importing.fleets import as_nodes, written_by
+from tests.support.objects import node_object
+
+POOL = {"karpenter.sh/nodepool": "web"}
+ZONE, HOSTNAME = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+
+
+def sort(*objects):
+    """The keys that are taken, and the rule that left out each of the others."""
+    fleet = sort_fleet(msgspec.convert(objects, list[ImportNode]), None)
+    taken = {key for node in fleet.nodes.values() for _, key in node.taken}
+    return taken, {each.key: each.reason.rule for each in fleet.left_out()}
+
+
+@pytest.mark.parametrize(
+    "taint",
+    [
+        "cni.istio.io/not-ready",
+        "drbd.linbit.com/lost-quorum",
+        "drbd.linbit.com/force-io-error",
+        "agent.x.io/AgentNotReady",
+        "x.io/notready",
+        "x.io/uninitialized=true",
+        "startup-taint.x.io/cni",
+        "remediation.x.io/node",
+        "x.io/node-state=draining",
+        "x.io/upgrade-in-progress",
+        "NodeWithImpairedVolumes=true",
+    ],
+)
+def test_a_taint_that_tells_of_a_passing_state_is_left_out(taint):
+    taken, left_out = sort(node_object("a", taints=[f"{taint}:NoSchedule"]))
+    assert (taken, list(left_out.values())) == (set(), [Rule.PASSING_STATE])
+
+
+@pytest.mark.parametrize(
+    "taint",
+    [
+        "dedicated=db",
+        "dedicated=maintenance",
+        "preemptible=true",
+        "x.io/lifecycle=interruptible",
+        "CriticalAddonsOnly=true",
+        "nvidia.com/gpu=present",
+        "startup.io/downloads",
+    ],
+)
+def test_a_lasting_taint_stays_whoever_wrote_the_list(taint):
+    node = written_by(node_object("a", taints=[f"{taint}:NoExecute"]), "kube-controller-manager", taints=True)
+    assert sort(node, node_object("b")) == ({f"{taint.partition('=')[0]}:NoExecute"}, {})
+
+
+def test_a_taint_with_time_added_or_on_part_of_a_pool_is_left_out_whoever_wrote_the_list():
+    timed = {"key": "x.io/y", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}
+    odd = node_object("a", POOL, ["dedicated=db:NoSchedule", "odd:NoSchedule"])
+    taken, left_out = sort(
+        written_by(odd, "kubectl-taint", taints=True),
+        node_object("b", POOL, ["dedicated=db:NoSchedule"]),
+        written_by(node_object("c", taints=[timed]), "kubectl-taint", taints=True),
+    )
+    assert taken == {"dedicated:NoSchedule"}
+    assert (left_out["odd:NoSchedule"], left_out["x.io/y:NoExecute"]) == (Rule.SOME_OF_POOL, Rule.TIME_ADDED)
+
+
+@pytest.mark.parametrize("manager", ["kubectl-label", "kubectl-edit", "kubectl", "k9s", "oc", "nodeplan"])
+def test_what_a_person_set_is_taken_whatever_its_domain_but_no_secret(manager):
+    labels = {ZONE: "room-a", "nvidia.com/gpu.workload.config": "vm", "x.io/hostname": "n1"}
+    notes = {"karpenter.sh/do-not-disrupt": "true", "x.io/status": "since 2026-01-02 10:00"}
+    never = {"x.io/token": "hunter2", "nodeplan-cordoned": "1", "x.io/nodeplan-roll": "1"}
+    taken, left_out = sort(
+        written_by(node_object("n1", labels, (), notes | never), manager, labels, notes | never)
+    )
+    assert taken == {*labels, *notes}
+    assert list(left_out.values()) == [Rule.DOUBTFUL, Rule.BOOKKEEPING, Rule.BOOKKEEPING]
+
+
+@pytest.mark.parametrize("manager", ["kubelet", "manager", "Go-http-client", "vendor-agent"])
+def test_what_a_program_set_is_left_out_however_plain(manager):
+    node = node_object("a", {"tier": "fast", "node-role.kubernetes.io/gpu": "", "team": "web"})
+    taken, left_out = sort(written_by(node, manager, ["tier", "node-role.kubernetes.io/gpu"]))
+    assert (taken, set(left_out.values())) == ({"team"}, {Rule.PROGRAM})
+
+
+@pytest.mark.parametrize("manager", ["kubectl-create", "kubectl-client-side-apply", "velero", "unknown"])
+def test_whoever_copied_a_whole_node_is_no_evidence(manager):
+    labels = {HOSTNAME: "a", ZONE: "z", "team": "web"}
+    assert sort(written_by(node_object("a", labels), manager, labels))[0] == {"team"}
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("called", "n1.lab"),
+        ("called", "n1"),
+        ("reach", "10.0.0.1"),
+        ("release", "v1.34"),
+        ("release", "1.34.3"),
+        ("kubeletVersion", "v1.2"),
+        ("node-id", "7"),
+    ],
+)
+def test_an_echo_and_its_siblings_are_left_out(key, value):
+    siblings = ["a.vendor.io/size", "b.vendor.io/spot", "a.vendor.io.client"]
+    labels = {f"a.vendor.io/{key}": value, "team": "web", "acme.io/tier": "1"} | dict.fromkeys(siblings, "x")
+    node = node_object("n1.lab", labels)
+    node["status"]["addresses"] = [{"type": "InternalIP", "address": "10.0.0.1"}]
+    taken, left_out = sort(node)
+    assert taken == {"team", "acme.io/tier"}
+    assert left_out == {f"a.vendor.io/{key}": Rule.ECHO} | dict.fromkeys(siblings, Rule.SIBLING)
+
+
+def test_a_bare_echo_takes_only_its_twin_with_it():
+    labels = {"hostname": "vm-7", "title": "vm-7", "addr": "10.0.0.1", "team": "web"}
+    assert sort(node_object("10.0.0.1", labels))[0] == {"team"}
+
+
+def test_a_label_that_happens_to_match_a_name_is_no_echo():
+    nodes = [
+        node_object(name, {"x.io/backs-up": "db-1", "x.io/has": "gpu"}) for name in ("db-1", "db-2", "gpu")
+    ]
+    assert sort(*nodes) == ({"x.io/backs-up", "x.io/has"}, {})
+
+
+def test_a_domain_that_a_person_uses_has_no_siblings_left_out():
+    node = node_object("n1", {"x.io/name": "n1", "x.io/team": "web", "x.io/rack": "r1"})
+    assert sort(written_by(node, "kubectl-label", ["x.io/team"]))[0] == {"x.io/team", "x.io/rack"}
+
+
+def test_an_unknown_programs_clocks_and_ids_are_left_out():
+    uid = "0b5c1f7e-3a52-4c0e-9d53-6f0d2a9e7c41"
+    notes = {"v.io/seen": "Requesting_2026.01.01 10:00:00", "v.io/devices": f"GPU-{uid},10,true:"}
+    assert sort(node_object("a", {"v.io/claim": uid, "v.io/born": "1767225600"}, (), notes))[0] == set()
+
+
+@pytest.mark.parametrize(
+    ("by_hand", "by_program", "unknown", "prefix"),
+    [
+        (["acme.io/team"], [], [], "acme.io"),
+        ([], [], ["vendor.io/tier", "vendor.io/spot"], ""),
+        (["vendor.io/enabled"], [], [], ""),
+        (["vendor.io/tier"], ["agent.vendor.io/seen"], [], ""),
+        (["nvidia.com/tier", "topology.kubernetes.io/rack", "node.longhorn.io/tier"], [], [], ""),
+        (["acme.io/team"], [], ["vendor.io/a", "vendor.io/b"], "acme.io"),
+    ],
+)
+def test_only_a_domain_that_is_shown_to_be_the_admins_is_the_prefix(
+    imported, by_hand, by_program, unknown, prefix
+):
+    node = node_object("a", dict.fromkeys([*by_hand, *by_program, *unknown], "x"))
+    node = written_by(written_by(node, "kubectl-label", by_hand), "agent", by_program)
+    assert imported([node]).label_prefix == prefix
+
+
+@pytest.mark.parametrize(
+    ("labels", "annotations"),
+    [
+        (
+            {
+                "doks.digitalocean.com/node-pool": "web",
+                "doks.digitalocean.com/node-pool-id": "{}",
+                "region": "{}",
+            },
+            {},
+        ),
+        ({"lke.linode.com/pool-id": "71"}, {}),
+        ({"k8s.scaleway.com/pool": "{}", "k8s.scaleway.com/pool-name": "web"}, {}),
+        ({"vke.vultr.com/node-pool": "web"}, {}),
+        ({"nodepool": "web", "node.k8s.ovh/type": "standard"}, {}),
+        ({"ibm-cloud.kubernetes.io/worker-pool-name": "web", "privateVLAN": "{}"}, {}),
+        ({"alibabacloud.com/nodepool-id": "np1"}, {}),
+        ({"worker.gardener.cloud/pool": "web"}, {}),
+        ({"kops.k8s.io/instancegroup": "masters", "node-role.kubernetes.io/control-plane": ""}, {}),
+        ({"unheard-of.cloud/node-group-id": "g1"}, {}),
+        (
+            {"displayName": "{}", "oci.oraclecloud.com/fault-domain": "1"},
+            {"oci.oraclecloud.com/node-pool-id": "o.1"},
+        ),
+        ({"eks.amazonaws.com/compute-type": "fargate", "pod": "{}"}, {}),
+    ],
+)
+def test_a_providers_node_can_be_replaced(imported, labels, annotations):
+    def node(name):
+        return node_object(name, {key: value.format(name) for key, value in labels.items()}, (), annotations)
+
+    inventory = imported([node("old")])
+    plan = Planner(inventory).plan(as_nodes([node("new")]))
+    assert (inventory.nodes, plan.pending, plan.problems) == ({}, [], [])
+    assert len(plan.nodes["new"].resolved.pools) == 1
+
+
+def test_an_admins_own_pool_label_is_imported(imported):
+    nodes = [node_object("a", {"nodepool": "web", "acme.io/pool": "web"})]
+    assert (sort(*nodes)[0], imported(nodes).pools) == ({"nodepool", "acme.io/pool"}, ())
