@@ -66,7 +66,7 @@ def test_a_label_called_profile_is_not_taken_for_the_field(imported):
 
 def test_what_programs_set_is_left_out(imported):
     labels = """
-        kubernetes.io/hostname topology.kubernetes.io/zone node.kubernetes.io/instance-type agentpool
+        kubernetes.io/hostname topology.kubernetes.io/zone node.kubernetes.io/instance-type storagetier
         feature.node.kubernetes.io/cpu-cpuid.AVX nvidia.com/gpu.count eks.amazonaws.com/capacityType
         topology.ebs.csi.aws.com/zone karpenter.k8s.aws/instance-cpu topology.gke.io/zone from-capi
         node-role.kubernetes.io/control-plane node-role.kubernetes.io/etcd node-role.kubernetes.io/infra

@@ -112,6 +112,7 @@ def used(cluster):
     return {
         (event["verb"], "/".join(filter(None, map(event["objectRef"].get, ["resource", "subresource"]))))
         for event in cluster.requests()
+        if event["objectRef"].get("name") != "kube-system"  # The cluster's id is asked for, but not needed.
     }
 
 

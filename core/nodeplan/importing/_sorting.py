@@ -76,19 +76,19 @@ class SortedNode:
             reason = Reason(Rule.PROGRAM, writer)
         elif field is Field.LABEL and name in self._providers:
             reason = Reason(Rule.VENDOR)
+        elif field is Field.TAINT:
+            reason = self._passing(key[1], name, value) or _by_name(field, name)
         else:
-            reason = _by_name(field, name) or self._by_shape(key, name, value)
+            is_doubtful = field is Field.ANNOTATION and (
+                may_be_secret(name, value) or may_be_state(name, value)
+            )
+            reason = _by_name(field, name) or (Reason(Rule.DOUBTFUL) if is_doubtful else None)
         return reason or (Reason(Rule.ONE_POD) if is_for_one_pod(self.node) else None)
 
-    def _by_shape(self, key: Key, name: str, value: str) -> Reason | None:
-        if key[0] is Field.ANNOTATION:
-            return Reason(Rule.DOUBTFUL) if may_be_secret(name, value) or may_be_state(name, value) else None
-        if key[0] is Field.TAINT:
-            if any(taint.time_added and taint.identity == key[1] for taint in self.node.taints):
-                return Reason(Rule.TIME_ADDED)
-            if tells_of_passing_state(name, value):
-                return Reason(Rule.PASSING_STATE)
-        return None
+    def _passing(self, identity: str, name: str, value: str) -> Reason | None:
+        if any(taint.time_added and taint.identity == identity for taint in self.node.taints):
+            return Reason(Rule.TIME_ADDED)
+        return Reason(Rule.PASSING_STATE) if tells_of_passing_state(name, value) else None
 
 
 @lru_cache(maxsize=4096)

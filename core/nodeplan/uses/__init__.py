@@ -1,0 +1,1 @@
+"""Finds what depends on a key of the nodes. It only reads, and never reads a Secret."""
