@@ -7,7 +7,7 @@ import pytest
 
 from nodeplan.errors import InputError, Location
 from nodeplan.files.disk import write_atomically
-from tests.support.commands import start_nodeplan
+from tests.support.commands import SAMPLES, installed, start_nodeplan
 
 PATTERNS = ["n", "n/**/*.yaml", "n/*/*.yaml"]
 
@@ -57,6 +57,14 @@ def test_a_pipe_in_place_of_the_clusters_file(tmp_path):
     os.mkfifo(tmp_path / "cluster.yaml")
     code, said = run("validate", tmp_path)
     assert code == 2 and "it is not a regular file" in said
+
+
+def test_a_pipe_that_is_given_as_the_path_is_read_once():
+    inventory = (SAMPLES / "kind" / "cluster.yaml").read_text()
+    ran = installed(
+        "apply", "/dev/stdin", "--yes", "--mock", SAMPLES / "kind" / "state.yaml", stdin=inventory
+    )
+    assert ran.code == 0, ran.err
 
 
 def test_a_broken_link_to_a_kustodian_projects_nodes(tmp_path):

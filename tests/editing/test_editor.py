@@ -107,7 +107,9 @@ def test_the_result_says_when_a_removed_key_will_stay_on_nodes(opened):
     pruning = opened(MAIN, {"more.yaml": MORE})
     assert edit_nodes(pruning, {"b": typed(pruning, "rack-")}, live).note == ""
     keeping = opened(MAIN + "prune: owned\n")
-    assert "not own x.io/rack on b," in str(edit_nodes(keeping, {"b": typed(keeping, "rack-")}, live))
+    result = edit_nodes(keeping, {"b": typed(keeping, "rack-")}, live)
+    assert "not own x.io/rack on b," in str(result)
+    assert [(str(change), change.old) for change in result.left_behind] == [("[-] b: x.io/rack", "r1")]
     keeping = load_inventory(keeping.file)
     assert "not own x.io/tier on a," in str(edit_profile(keeping, "web", typed(keeping, "tier-"), live))
 

@@ -27,6 +27,8 @@ class EditResult:
     """Says so if the next plan will not do what the edit suggests."""
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False, repr=False)
     """For `undo_edit`."""
+    left_behind: tuple[Change, ...] = ()
+    """The removals that no plan will make, since nodeplan does not own those keys."""
 
     def __str__(self) -> str:
         files = listed([str(Location(file)) for file in self.files], 3)
@@ -45,7 +47,7 @@ def edit_nodes(
     result, edited = _drafted(inventory, edits, live)
     rewrite(result.rewrites)
     targets = ((live[name], each) for name, each in edits.items() if name in live)
-    return replace(result, note=_left_behind(edited, targets))
+    return _with_left_behind(result, edited, targets)
 
 
 def edit_profile(
@@ -66,7 +68,7 @@ def edit_profile(
     resolved = ((node, inventory.resolve(name, node)) for name, node in (live or {}).items())
     users = ((node, edits) for node, wanted in resolved if wanted and heirs.intersection(wanted.profiles))
     files = tuple(each.path for each in rewrites)
-    return EditResult(files, f"the profile {profile}", _left_behind(inventory, users), rewrites)
+    return _with_left_behind(EditResult(files, f"the profile {profile}", "", rewrites), inventory, users)
 
 
 def save_changes(
@@ -124,23 +126,26 @@ def _drafted(
     return EditResult(tuple(each.path for each in rewrites), subject, "", rewrites), inventory
 
 
-def _left_behind(inventory: Inventory, edited: Iterable[tuple[Node, Sequence[Edit]]]) -> str:
+def _with_left_behind(
+    result: EditResult, inventory: Inventory, edited: Iterable[tuple[Node, Sequence[Edit]]]
+) -> EditResult:
     """Removing a key that nodeplan does not own plans no change, which would look like a fault."""
-    differ, keys, names = Differ(inventory), set(), set()
+    differ, left = Differ(inventory), []
     for node, edits in edited:
-        for edit in edits:
-            if isinstance(edit, RemoveValue) and edit.key in node.values(edit.field):
+        for edit in dict.fromkeys(edits):
+            if isinstance(edit, RemoveValue) and (old := node.values(edit.field).get(edit.key)) is not None:
                 diff = differ.diff_node(node)
                 is_declared = diff.resolved and edit.key in diff.resolved.values[edit.field]
                 if not (diff.problems or is_declared) and edit.key in diff.after().values(edit.field):
-                    keys.add(edit.key)
-                    names.add(node.name)
-    if not keys:
-        return ""
-    return (
-        f"nodeplan does not own {listed(sorted(keys))} on {listed(sorted(names), 3)}, and leaves it there. "
+                    left.append(Change.between(node.name, edit.field, edit.key, old, None, ""))
+    if not left:
+        return result
+    keys, names = sorted({change.key for change in left}), sorted({change.node for change in left})
+    note = (
+        f"nodeplan does not own {listed(keys)} on {listed(names, 3)}, and leaves it there. "
         "To remove it, list it under absent."
     )
+    return replace(result, note=note, left_behind=tuple(left))
 
 
 def _newly_covered(before: Inventory, after: Inventory, nodes: Iterable[Node]) -> str:

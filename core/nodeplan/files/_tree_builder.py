@@ -39,23 +39,6 @@ _COLLECTION_TAGS = {None, "!", _STANDARD_TAG + "map", _STANDARD_TAG + "seq"}
 _UNKNOWN_TAG = "this YAML tag is not supported. Quote a value that starts with '!'."
 
 
-def check_count(events: Iterable[Any], file: Path) -> None:
-    """Refuses too many values before any memory is spent on them."""
-    depth = values = 0
-    for event in events:
-        kind = type(event)
-        if kind is ScalarEvent or kind is AliasEvent:
-            values += 1
-        elif kind is MappingStartEvent or kind is SequenceStartEvent:
-            values += 1
-            depth += 1
-        elif kind is MappingEndEvent or kind is SequenceEndEvent:
-            depth -= 1
-        if values > MOST_VALUES or depth > MOST_DEPTH:
-            where = Location(file, event.start_mark.line + 1)
-            raise InputError.at(where, TOO_DEEP if depth > MOST_DEPTH else TOO_MANY)
-
-
 @dataclass(slots=True)
 class _Anchored:
     value: Any

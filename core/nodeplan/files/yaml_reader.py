@@ -10,15 +10,12 @@ from typing import Any
 import yaml
 
 from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files._tree_builder import TreeBuilder, check_count
+from nodeplan.files._passes import check_count, keys_without_colons
+from nodeplan.files._tree_builder import TreeBuilder
 from nodeplan.files.disk import read_bytes
 from nodeplan.files.limits import MOST_PROBLEMS, MOST_VALUES, NO_MEMORY, TOO_DEEP
 from nodeplan.files.tree import Dialect, Document, YamlMap, is_null
 
-_NO_COLON = (
-    "an entry between { and } has no ': '. Quote a value that holds a comma, as in {ports: \"80,443\"}, "
-    "and put a space after a key's colon."
-)
 _SYNTAX_HINTS = {
     "cannot start any token": "Indent with spaces, not tabs, and quote a value that starts with @, % or `.",
     "nesting depth": f"It {TOO_DEEP}",
@@ -62,6 +59,9 @@ def peek_text(path: Path, key: str) -> str | None:
 
     Empty if it is absent, and None if it is not text or the file is faulty. A fault may also go unseen.
     """
+    if not path.is_file():
+        # A pipe would then have nothing left for the real reading.
+        return ""
     content = read_bytes(path)
     text = content.decode(json.detect_encoding(content), "replace")
     # This spares a pass through the whole file. Only an escape can spell the key in another way.
@@ -87,22 +87,6 @@ def _events(content: bytes) -> Iterator[Any]:
     return iter(yaml.CBaseLoader(content).get_event, None)
 
 
-def _keys_without_colons(content: bytes, file: Path) -> Iterator[Problem]:
-    """In `{ports: 80,443}`, YAML takes 443 for a key with no value."""
-    opened: list[type] = []
-    expects_key = False
-    for token in iter(yaml.CBaseLoader(content).get_token, None):
-        kind = type(token)
-        if expects_key and kind not in (yaml.KeyToken, yaml.FlowMappingEndToken):
-            yield Problem(Location(file, token.start_mark.line + 1), _NO_COLON)
-        if kind in (yaml.FlowMappingStartToken, yaml.FlowSequenceStartToken):
-            opened.append(kind)
-        elif kind in (yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken):
-            opened.pop()
-        starts_entry = kind in (yaml.FlowMappingStartToken, yaml.FlowEntryToken)
-        expects_key = starts_entry and opened[-1] is yaml.FlowMappingStartToken
-
-
 def _built(content: bytes, file: Path, dialect: Dialect) -> TreeBuilder:
     builder = TreeBuilder(file, dialect)
     try:
@@ -111,7 +95,7 @@ def _built(content: bytes, file: Path, dialect: Dialect) -> TreeBuilder:
             check_count(_events(content), file)
         builder.consume(_events(content))
         if builder.has_empty_flow_value:
-            builder.problems += islice(_keys_without_colons(content, file), MOST_PROBLEMS)
+            builder.problems += islice(keys_without_colons(content, file), MOST_PROBLEMS)
     except yaml.MarkedYAMLError as error:
         raise InputError([*builder.problems, _syntax_problem(error, content, file)]) from error
     except yaml.reader.ReaderError as error:

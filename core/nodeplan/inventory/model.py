@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nodeplan.errors import Location, Problem
 from nodeplan.inventory.pools import Pool as Pool
-from nodeplan.inventory.pools import PoolIndex
+from nodeplan.inventory.pools import PoolIndex, pool_conflicts, through_pool
 from nodeplan.inventory.profiles import Profile as Profile
 from nodeplan.inventory.sources import Sources, source_folders
 from nodeplan.inventory.values import (
     NO_VALUES,
     NOTHING,
-    Layer,
     Setting,
     Settings,
     Values,
@@ -227,9 +226,11 @@ class Inventory:
         """All that lies below a node's own values, and where its pools disagree."""
         names = (*(pool.name for pool in pools), profile)
         if names not in self._inherited:
-            layers = [_through(it, self.profiles[it.profile]) for it in pools if it.profile in self.profiles]
+            layers = [
+                through_pool(it, self.profiles[it.profile]) for it in pools if it.profile in self.profiles
+            ]
             own = self.profiles[profile].wanted if profile in self.profiles else NOTHING
-            self._inherited[names] = reduce(overlay, [*layers, own], self.defaults), _pool_conflicts(layers)
+            self._inherited[names] = reduce(overlay, [*layers, own], self.defaults), pool_conflicts(layers)
         return self._inherited[names]
 
     def for_placement(self, name: str) -> Profile:
@@ -264,37 +265,3 @@ class Inventory:
     @cached_property
     def _inherited(self) -> dict[tuple[str, ...], tuple[Wanted, tuple[str, ...]]]:
         return {}
-
-
-def _through(pool: Pool, profile: Profile) -> Wanted:
-    def credited(values: Values) -> Values:
-        if values is NO_VALUES:
-            return values
-        return {
-            field: {
-                key: setting._replace(source=setting.source._replace(layer=Layer.POOL, name=pool.name))
-                for key, setting in settings.items()
-            }
-            for field, settings in values.items()
-        }
-
-    return Wanted(credited(profile.values), credited(profile.absent))
-
-
-def _pool_conflicts(layers: Sequence[Wanted]) -> tuple[str, ...]:
-    conflicts = []
-    for kind in Field if len(layers) > 1 else ():
-        for key in dict.fromkeys(key for layer in layers for key in layer.values[kind]):
-            *others, last = filter(None, (layer.setting(kind, key) for layer in layers))
-            conflicts += [
-                f"{_asks(other, f'the {kind} {key}')} and {_asks(last, 'it')}; narrow a selector"
-                for other in reversed(others)
-                if (other.value, other.is_absent) != (last.value, last.is_absent)
-            ]
-    return tuple(conflicts)
-
-
-def _asks(setting: Setting, what: str) -> str:
-    value = repr(setting.value) if what == "it" else f"the value {setting.value!r}"
-    wish = f"lists {what} as absent" if setting.is_absent else f"gives {what} {value}"
-    return f"{setting.source} {wish} ({setting.source.location})"

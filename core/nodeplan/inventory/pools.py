@@ -1,4 +1,4 @@
-"""Pools, and finding those of a node without trying every one."""
+"""Pools: what they give a node, and finding those of a node without trying every one."""
 
 import re
 from collections import Counter
@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from nodeplan.errors import Location
+from nodeplan.inventory.profiles import Profile
+from nodeplan.inventory.values import NO_VALUES, Layer, Setting, Values, Wanted
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.selectors import Selector
 from nodeplan.kube.syntax import check_subdomain
@@ -58,6 +60,42 @@ def check_name_pattern(pattern: str) -> str:
             "with the wildcards *, ? and [0-9]. Give several as a list."
         ) from None
     return pattern
+
+
+def through_pool(pool: Pool, profile: Profile) -> Wanted:
+    """What the profile asks, with the pool as its source."""
+
+    def credited(values: Values) -> Values:
+        if values is NO_VALUES:
+            return values
+        return {
+            field: {
+                key: setting._replace(source=setting.source._replace(layer=Layer.POOL, name=pool.name))
+                for key, setting in settings.items()
+            }
+            for field, settings in values.items()
+        }
+
+    return Wanted(credited(profile.values), credited(profile.absent))
+
+
+def pool_conflicts(layers: Sequence[Wanted]) -> tuple[str, ...]:
+    conflicts = []
+    for kind in Field if len(layers) > 1 else ():
+        for key in dict.fromkeys(key for layer in layers for key in layer.values[kind]):
+            *others, last = filter(None, (layer.setting(kind, key) for layer in layers))
+            conflicts += [
+                f"{_asks(other, f'the {kind} {key}')} and {_asks(last, 'it')}; narrow a selector"
+                for other in reversed(others)
+                if (other.value, other.is_absent) != (last.value, last.is_absent)
+            ]
+    return tuple(conflicts)
+
+
+def _asks(setting: Setting, what: str) -> str:
+    value = repr(setting.value) if what == "it" else f"the value {setting.value!r}"
+    wish = f"lists {what} as absent" if setting.is_absent else f"gives {what} {value}"
+    return f"{setting.source} {wish} ({setting.source.location})"
 
 
 class PoolIndex:
