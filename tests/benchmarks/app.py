@@ -50,17 +50,17 @@ def measure_keys(fleet, runs):
         _watch_launch(terminal, is_loaded, settle=1)
         peers = {"filter": ("k9s", time_filter(terminal, fleet.names, _K9S_PRESSES))}
     at_rest, _ = _keys(fleet, runs, is_changing=False)
-    with fleet.changing():
+    with fleet.changing() as rates:
         changing, _ = _keys(fleet, runs, is_changing=True)
-    return _key_rows(fleet, at_rest, "", peers) + _key_rows(fleet, changing, ", 50 nodes change a second", {})
+    return _key_rows(fleet, at_rest, "", peers) + _key_rows(fleet, changing, _while(rates), {})
 
 
 @group("keys", On.LARGE_WITH_PODS)
 def measure_keys_with_pods(fleet, runs):
-    with fleet.changing():
+    with fleet.changing() as rates:
         keys, peak = _keys(fleet, runs, is_changing=True)
         k9s = launch(k9s_app, fleet)
-    state = ", 50 nodes and 200 pods change a second"
+    state = _while(rates)
     memory = Row(
         f"The app's peak memory{state}", fleet.size, Figure([peak], "MB"), "k9s", megabytes([k9s]), 0.25
     )
@@ -142,6 +142,11 @@ def _keys(fleet, runs, *, is_changing):
             totals = _totals(terminal.screen())
             terminal.wait_for(lambda screen: _totals(screen) != totals, timeout=10)
         return keys, terminal.peak_megabytes()
+
+
+def _while(rates):
+    changes = " and ".join(f"{rate:.0f} {name}" for name, rate in sorted(rates.items()))
+    return f", while {changes} change a second"
 
 
 def _key_rows(fleet, keys, state, peers):

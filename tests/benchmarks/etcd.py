@@ -31,14 +31,18 @@ class Etcd:
         """Returns when the API server's cache of that collection, a path, has caught up."""
         pairs = iter(pairs)
         while batch := list(islice(pairs, _PUTS_A_TRANSACTION)):
-            puts = [{"request_put": {"key": _text(key), "value": _text(value)}} for key, value in batch]
-            revision = int(self._call("txn", success=puts)["header"]["revision"])
+            revision = self.put(batch)
         cached = f"{collection}?resourceVersion=0&fieldSelector=metadata.name=none"
         wait_until(
             lambda: int(self._server.request("GET", cached)["metadata"]["resourceVersion"]) >= revision,
             "the watch cache",
             timeout=600,
         )
+
+    def put(self, pairs):
+        """In one transaction, whose revision it returns."""
+        puts = [{"request_put": {"key": _text(key), "value": _text(value)}} for key, value in pairs]
+        return int(self._call("txn", success=puts)["header"]["revision"])
 
     def _call(self, verb, **body):
         with closing(http.client.HTTPConnection(self._server.etcd_url.removeprefix("http://"))) as connection:

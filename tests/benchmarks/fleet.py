@@ -4,18 +4,21 @@ import itertools
 import json
 import random
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from tests.benchmarks.etcd import Etcd
 from tests.benchmarks.nodes import PREFIX, inventory, kubelet_node, new_labels, node_names
 from tests.benchmarks.processes import RELAY, SENDER, Home
-from tests.benchmarks.workloads import add_workloads, container_status
+from tests.benchmarks.workloads import add_workloads, restarted
 from tests.support.control_plane import ControlPlane, free_port
 from tests.support.waiting import wait_until
 
 NODES_A_SECOND, PODS_A_SECOND = 50, 200
+_PODS_AT_ONCE = 10
 _LONGEST_CHURN_SECONDS = 400
 
 
@@ -44,8 +47,8 @@ class Fleet:
         return f"{self.count:,} nodes" + (f", {self.pods:,} pods" if self.pods else "")
 
     def add_pods(self, a_node):
-        self._pod_paths = add_workloads(self.server, self._etcd, self.names, a_node)
-        self.pods = len(self._pod_paths)
+        self._pods = add_workloads(self.server, self._etcd, self.names, a_node)
+        self.pods = len(self._pods)
 
     @contextmanager
     def behind_a_relay(self):
@@ -81,39 +84,60 @@ class Fleet:
 
     @contextmanager
     def changing(self):
-        """Meanwhile, nodes in a random order come into sync and drift again, and any pods restart."""
+        """Meanwhile, nodes in a random order come into sync and drift again, and any pods restart.
+
+        Gives a dict that afterwards holds the rates that the server kept up with.
+        """
         order = random.Random(1).sample(range(self.count), self.count)
         there = [self.labelling(number) for number in order]
         back = [self._patch(self.names[it], labels=dict.fromkeys(new_labels(it))) for it in order]
+        rates = {}
         with ExitStack() as senders:
-            senders.enter_context(self._sending("nodes", itertools.cycle(there + back), NODES_A_SECOND))
+            senders.enter_context(self._patching_nodes(itertools.cycle(there + back), rates))
             if self.pods:
-                senders.enter_context(self._sending("pods", self._restarts(), PODS_A_SECOND))
-            yield
+                senders.enter_context(self._restarting_pods(rates))
+            yield rates
         self.reset()
 
-    def _restarts(self):
-        for count, path in enumerate(itertools.cycle(random.Random(1).sample(self._pod_paths, self.pods))):
-            status = {"containerStatuses": [container_status(restarts=1 + count // self.pods)]}
-            yield "PATCH", f"{path}/status", {"status": status}
+    @contextmanager
+    def _restarting_pods(self, reached):
+        """Through etcd: as requests, they would take most of a core from the programs that are measured."""
+        pods, stop = itertools.cycle(random.Random(1).sample(self._pods, self.pods)), threading.Event()
+
+        def restart():
+            started, count = time.monotonic(), 0
+            while not stop.wait(started + count / PODS_A_SECOND - time.monotonic()):
+                batch = itertools.islice(pods, _PODS_AT_ONCE)
+                self._etcd.put((key, restarted(pod, 1 + count // self.pods)) for key, pod in batch)
+                count += _PODS_AT_ONCE
+            return count / (time.monotonic() - started)
+
+        with ThreadPoolExecutor(1) as thread:
+            rate = thread.submit(restart)
+            try:
+                yield
+            finally:
+                stop.set()
+        reached["pods"] = rate.result()
 
     @contextmanager
-    def _sending(self, name, requests, rate):
-        command = self._sender(itertools.islice(requests, rate * _LONGEST_CHURN_SECONDS), name)
-        dots = self.home.folder / f"{name}-sent"
+    def _patching_nodes(self, requests, reached):
+        rate = NODES_A_SECOND
+        command = self._sender(itertools.islice(requests, rate * _LONGEST_CHURN_SECONDS))
+        dots = self.home.folder / "dots"
         with dots.open("wb") as output, subprocess.Popen([*command, str(rate)], stdout=output) as sender:
             try:
                 before = wait_until(lambda: dots.stat().st_size, "the first change")
                 started = time.monotonic()
                 yield
-                reached = (dots.stat().st_size - before) / (time.monotonic() - started)
+                assert sender.poll() is None, "the nodes stopped changing"
+                reached["nodes"] = (dots.stat().st_size - before) / (time.monotonic() - started)
             finally:
                 sender.kill()
-        assert reached > 0.9 * rate, f"only {reached:.0f} {name} changed a second"
 
-    def _sender(self, requests, name="requests"):
+    def _sender(self, requests):
         lines = "".join(f"{method} {path} {json.dumps(body)}\n" for method, path, body in requests)
-        return [*SENDER, self.server.kubeconfig, self.home.write(name, lines)]
+        return [*SENDER, self.server.kubeconfig, self.home.write("requests", lines)]
 
     def _patch(self, name, **metadata):
         return "PATCH", f"/api/v1/nodes/{name}", {"metadata": metadata}

@@ -15,7 +15,7 @@ _HASH, _OWNER, _TIME = "5d9c7b6f48", "00000000-0000-4000-8000-000000000000", "20
 
 
 def add_workloads(server, etcd, names, pods_a_node):
-    """Each node gets two DaemonSets' pods. The rest are Deployments with budgets. Gives the pods' paths."""
+    """Each node gets two DaemonSets' pods. The rest are Deployments with budgets. Gives stored pods."""
     for team in ["q", *range(TEAMS)]:
         server.request("POST", "/api/v1/namespaces", {"metadata": {"name": f"team-{team}"}})
     copier = _Copier(server, etcd, any_node="q" * len(names[0]))
@@ -35,8 +35,14 @@ def add_workloads(server, etcd, names, pods_a_node):
             where = {"zzzzz": f"{index % REPLICAS:05}", copier.any_node: names[index % len(names)]}
             copier.copy(("replica", size), place | where | {_OWNER: owner})
     copier.flush()
-    places = (key.decode().split("/")[-2:] for key, _ in copier.copies["/api/v1/pods"])
-    return [f"/api/v1/namespaces/{namespace}/pods/{name}" for namespace, name in places]
+    return copier.copies["/api/v1/pods"]
+
+
+def restarted(stored_pod, times):
+    """In protobuf, a container's `restartCount` is field 5, between `ready` and `image`."""
+    old = b"\x20\x01\x28\x00\x32"
+    assert stored_pod.count(old) == 1
+    return stored_pod.replace(old, b"\x20\x01\x28%c\x32" % (times % 128))
 
 
 class _Copier:
@@ -138,14 +144,14 @@ def _spec(cpu, memory):
     return {"containers": [container], "volumes": volumes, "nodeSelector": {"kubernetes.io/os": "linux"}}
 
 
-def container_status(restarts=0):
+def _container_status():
     return {
         "name": "main",
         "image": "example.invalid/app:v1.2.3",
         "imageID": f"example.invalid/app@sha256:{'d' * 64}",
         "containerID": f"containerd://{'c' * 64}",
         "ready": True,
-        "restartCount": restarts,
+        "restartCount": 0,
         "state": {"running": {"startedAt": _TIME}},
     }
 
@@ -160,7 +166,7 @@ def _pod(owner, labels, spec, node):
         "status": {
             "phase": "Running",
             "conditions": [{"type": it, "status": "True", "lastTransitionTime": _TIME} for it in conditions],
-            "containerStatuses": [container_status()],
+            "containerStatuses": [_container_status()],
             "hostIP": "10.0.0.1",
             "podIP": "10.64.0.1",
             "startTime": _TIME,
