@@ -16,8 +16,8 @@ from nodeplan.kube.resources import NODES
 from nodeplan.manifests.reading import read_manifests
 from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
-from nodeplan.nodes.planner import Planner
 from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.planner import Planner
 from nodeplan.scheduling.assessment import assess
 from nodeplan.scheduling.fit import fit
 from nodeplan.steps import Operation
@@ -36,8 +36,11 @@ class Sample:
     async def plan(self):
         return Planner(self.inventory).plan(await read_nodes(self.backend))
 
+    async def diffs(self):
+        return {diff.name: diff for diff in Planner(self.inventory).diffs(await read_nodes(self.backend))}
+
     async def impact(self):
-        changed = {node.name: node.after() for node in (await self.plan()).pending}
+        changed = {node.name: node.after() for node in (await self.plan()).nodes}
         return assess(await read_state(self.backend), changed)
 
     def manifests(self):
@@ -55,7 +58,7 @@ async def test_a_sample_has_drift_and_no_fault_and_one_apply_ends_the_drift(name
     assert (plan.problems, plan.warnings, sample.inventory.context) == ([], [], "")
     result = await Labeler(sample.backend).sync_labels(sample.inventory)
     assert result.applied == len(plan.changes)
-    assert (await sample.plan()).pending == []
+    assert (await sample.plan()).nodes == ()
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -90,7 +93,7 @@ async def test_kind_names_the_nodes_of_its_config_and_only_adds():
         for number in range(1, total + 1)
     ]
     plan = await sample.plan()
-    assert plan.named(SyncState.DRIFTED) == list(plan.nodes) == names
+    assert [step.name for step in plan.nodes] == list(await sample.diffs()) == names
     assert {(change.field, change.operation) for change in plan.changes} == {
         (field, Operation.ADD) for field in Field
     }
@@ -99,11 +102,11 @@ async def test_kind_names_the_nodes_of_its_config_and_only_adds():
 
 async def test_homelab_has_overrides_and_an_unused_profile():
     sample = Sample("homelab")
-    inventory, plan = sample.inventory, await sample.plan()
+    inventory, diffs = sample.inventory, await sample.diffs()
     assert inventory.primary_controller in inventory.workers
     assert len(inventory.profiles) - len(inventory.profiles_in_use) == 1
-    assert plan.named(SyncState.IN_SYNC) == ["nuc", "pi-1"]
-    assert [str(taint) for taint in plan.nodes["pi-3"].after().taints] == [
+    assert [name for name, diff in diffs.items() if diff.state is SyncState.IN_SYNC] == ["nuc", "pi-1"]
+    assert [str(taint) for taint in diffs["pi-3"].after().taints] == [
         "home.example/power=battery:PreferNoSchedule"
     ]
 
@@ -111,13 +114,13 @@ async def test_homelab_has_overrides_and_an_unused_profile():
 async def test_the_fleet_has_every_state_that_is_no_error():
     sample = Sample("gpu-fleet")
     plan = await sample.plan()
-    assert Counter(node.state for node in plan.nodes.values()) == {
+    assert Counter(node.state for node in (await sample.diffs()).values()) == {
         SyncState.IN_SYNC: 44,
         SyncState.DRIFTED: 13,
         SyncState.UNMANAGED: 2,
         SyncState.ORPHANED: 1,
     }
-    nodes = [node.live for node in plan.nodes.values()]
+    nodes = [node.live for node in (await sample.diffs()).values()]
     assert [node.name for node in nodes if node.readiness != "Ready"] == ["gpu-b02"]
     assert [node.name for node in nodes if node.spec.unschedulable] == ["app-b03"]
     assert len({node.labels["topology.kubernetes.io/zone"] for node in nodes}) == 3
@@ -154,7 +157,6 @@ async def test_the_fleets_manifests_are_new_changed_and_unchanged_and_apply_once
 
 async def test_one_of_the_fleets_manifests_fits_no_node_after_the_plan():
     sample = Sample("gpu-fleet")
-    plan = await sample.plan()
 
     def homeless(nodes):
         return [
@@ -164,8 +166,8 @@ async def test_one_of_the_fleets_manifests_fits_no_node_after_the_plan():
             and not fit(dig(manifest.content, *path), nodes).accepted
         ]
 
-    assert homeless([node.live for node in plan.nodes.values()]) == []
-    assert homeless([node.after() for node in plan.nodes.values()]) == ["cache-warmer"]
+    assert homeless([node.live for node in (await sample.diffs()).values()]) == []
+    assert homeless([node.after() for node in (await sample.diffs()).values()]) == ["cache-warmer"]
 
 
 @pytest.mark.parametrize("name", NAMES)

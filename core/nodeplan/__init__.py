@@ -20,16 +20,18 @@ if TYPE_CHECKING:
     from nodeplan.manifests.ordering import order_manifests
     from nodeplan.manifests.reading import read_manifests
     from nodeplan.nodes.change import Change
-    from nodeplan.nodes.diff import Plan
-    from nodeplan.nodes.planner import Planner
     from nodeplan.plan.batches import Rollout
     from nodeplan.plan.journal import Journal
     from nodeplan.plan.labeler import Labeler
-    from nodeplan.plan.results import SyncResult
+    from nodeplan.plan.library import apply_cluster, plan_cluster
+    from nodeplan.plan.model import Plan
+    from nodeplan.plan.planner import Planner
+    from nodeplan.plan.results import ApplyResult, SyncResult
     from nodeplan.plan.undo import plan_undo
     from nodeplan.steps import Operation
 
 __all__ = [
+    "ApplyResult",
     "Backend",
     "BackendError",
     "Change",
@@ -46,14 +48,17 @@ __all__ = [
     "Planner",
     "Rollout",
     "SyncResult",
+    "apply_cluster",
     "load_inventory",
     "order_manifests",
+    "plan_cluster",
     "plan_undo",
     "read_manifests",
     "read_nodes",
 ]
 
 _MODULES = {
+    "ApplyResult": "plan.results",
     "Backend": "backend.protocol",
     "BackendError": "backend.errors",
     "Change": "nodes.change",
@@ -66,12 +71,14 @@ _MODULES = {
     "MockBackend": "backend.mock.backend",
     "NodeplanError": "errors",
     "Operation": "steps",
-    "Plan": "nodes.diff",
-    "Planner": "nodes.planner",
+    "Plan": "plan.model",
+    "Planner": "plan.planner",
     "Rollout": "plan.batches",
     "SyncResult": "plan.results",
+    "apply_cluster": "plan.library",
     "load_inventory": "inventory.load",
     "order_manifests": "manifests.ordering",
+    "plan_cluster": "plan.library",
     "plan_undo": "plan.undo",
     "read_manifests": "manifests.reading",
     "read_nodes": "cluster.nodes",

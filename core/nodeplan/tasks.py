@@ -1,8 +1,9 @@
 """Running requests side by side."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -28,3 +29,14 @@ async def concurrently(
         first = failures.exceptions[0]
         raise first from first.__cause__
     return [results[number] for number, _ in numbered]
+
+
+@asynccontextmanager
+async def started(work: Coroutine[Any, Any, _Result]) -> AsyncIterator[asyncio.Task[_Result]]:
+    """Runs beside the block, which awaits it for its result or error. It does not outlive the block."""
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)

@@ -96,7 +96,7 @@ async def test_a_rollout_stops_at_the_first_failure(lab):
         await ui.press("shift+tab", "shift+tab", "0")
         await ui.see("at least 1")
         await ui.press("backspace", "1", "tab", "tab", "tab", "enter")
-        await ui.close("skipped c the rollout stopped when b failed")
+        await ui.close("skipped c the batches stopped when b failed")
         assert written(ui) == ["a", "b"]
 
 
@@ -117,7 +117,7 @@ async def test_a_save_during_the_confirmation_calls_the_apply_off(inventory, lab
         await ui.dialog("3 changes")
         inventory.write_text(inventory.read_text().replace("edge", "core"))
         await ui.approve()
-        await ui.see("Nothing was written")
+        await ui.see("Nothing was changed: the plan is stale", "cluster.yaml has changed")
         assert ui.mock.writes == []
 
 
@@ -161,7 +161,7 @@ async def test_history_lists_an_apply_and_undoes_it(lab):
         await ui.press("enter")
         await ui.dialog("+ example.com/tier=web on 2 nodes")
         await ui.press("U")
-        await ui.dialog("Undo?", "c: passed over", "leaves the YAML alone", "cannot bring pods back")
+        await ui.dialog("Undo?", "c: skipped", "leaves the YAML alone", "cannot bring pods back")
         await ui.approve()
         await ui.close("2 node changes applied", "their earlier values again")
         assert [tier(ui, name) for name in "abc"] == [None, None, "hand"]

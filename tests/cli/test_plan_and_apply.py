@@ -40,7 +40,7 @@ def test_a_saved_plan_with_errors_does_not_look_clean(tmp_path):
 
 
 def test_a_bug_exits_with_2(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("nodeplan.nodes.planner.Planner.plan", lambda *_: 1 / 0)
+    monkeypatch.setattr("nodeplan.plan.planner.Planner.diffs", lambda *_: 1 / 0)
     assert run(["plan", *map(str, mock_site(tmp_path, NODES, DRIFTED))]) == 2
     assert "unexpected ZeroDivisionError" in capsys.readouterr().err
 
@@ -73,7 +73,7 @@ def test_without_a_terminal_a_piped_yes_is_no_consent(tmp_path):
         (["-l", "a=(b"], 2, "--selector"),
         (["--node", "unmanagd"], 2, "Did you mean unmanaged?"),
         (["--pause", "5"], 2, "give a batch size"),
-        (["--batch", "1", "--pause", "soon"], 2, "is not a time"),
+        (["--batch", "1", "--pause", "soon"], 2, "is not a duration"),
         (["--batch", "0"], 2, "--batch"),
         (["-l", "tier=web"], 0, "warning: No node matches the selector."),
         (["--node", "unmanaged"], 0, "warning: The inventory covers none of the chosen nodes."),
@@ -89,7 +89,9 @@ def test_history_lists_what_it_can_read_and_reports_the_rest(tmp_path, private_h
     entry_id = nodeplan("apply", *mock_site(tmp_path, NODES, DRIFTED), "-y", "-o", "json").json["journal_id"]
     next(private_home.rglob(f"{entry_id}.json")).with_name("1.json").write_text("{")
     ran = nodeplan("history")
-    assert re.fullmatch(rf"ID .*\n{entry_id} .* prod +mock \(mock\) +1 change on 1 node +applied\n", ran.out)
+    assert re.fullmatch(
+        rf"ID .*\n{entry_id} .* prod +mock \(mock\) +- +1 change on 1 node +applied\n", ran.out
+    )
     assert ran.code == 2 and "1.json: is not a journal entry" in ran.err
     assert "has no apply '../1'" in nodeplan("undo", "../1").err
 
@@ -115,7 +117,7 @@ def test_a_plan_of_nodes_alone_loads_no_code_for_the_other_parts(tmp_path):
     environment = os.environ | {"PYTHONVERBOSE": "1"}
     _, trace = start_nodeplan("plan", *mock_site(tmp_path, NODES, DRIFTED), env=environment).communicate()
     loaded = re.findall(r"(?m)^import 'nodeplan\.((?:manifests|addons|eksa)\.\w+)", trace)
-    assert sorted(loaded) == ["addons.config_hash", "addons.tag_record", "manifests.options"]
+    assert sorted(loaded) == ["addons.config_hash", "addons.tag_record"]
 
 
 def leaves(group):

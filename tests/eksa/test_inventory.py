@@ -13,8 +13,8 @@ from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.resources import NODES
 from nodeplan.nodes.diff import SyncState
-from nodeplan.nodes.planner import Planner
 from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.planner import Planner
 from tests.eksa.clusters import REMOVE, SAMPLE, capi_machine, capi_node, machine_crd, write_cluster
 from tests.support.objects import node_object
 
@@ -190,5 +190,7 @@ async def test_the_sample_has_the_drift_that_it_describes():
         ("tq2xl", "example.com/tier", "batch"),
         ("zp6mf", "nvidia.com/gpu:NoSchedule", None),
     ]
-    assert len(plan.named(SyncState.IN_SYNC)) == 5
+    assert [it.state for it in Planner(inventory).diffs(await read_nodes(backend))].count(
+        SyncState.IN_SYNC
+    ) == 5
     assert "lost when its machine is replaced" in plan.warnings[-1]

@@ -8,7 +8,7 @@ from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.undeclared import undeclared
 from nodeplan.importing.writer import import_inventory
 from nodeplan.inventory.load import load_inventory
-from nodeplan.nodes.planner import Planner
+from nodeplan.plan.planner import Planner
 
 
 @pytest.fixture(scope="session")
@@ -21,8 +21,8 @@ def imported(tmp_path_factory):
         target = Target(context, "https://127.0.0.1:1", live=True)
         inventory = load_inventory(import_inventory(fleet, root / str(next(numbers)), target, **options).file)
         plan = Planner(inventory, prune_orphans=True).plan({node.name: node for node in fleet})
-        assert (plan.pending, plan.problems) == ([], [])
-        assert all(node.resolved for node in plan.nodes.values())
+        assert (plan.nodes, plan.problems) == ((), [])
+        assert all(inventory.resolve(node.name, node) for node in fleet)
         assert undeclared(inventory, fleet) == []
         return inventory
 

@@ -6,7 +6,7 @@ import pytest
 from nodeplan.importing._sorting import sort_fleet
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.reasons import Rule
-from nodeplan.nodes.planner import Planner
+from nodeplan.plan.planner import Planner
 from tests.importing.fleets import as_nodes, written_by
 from tests.support.objects import node_object
 

@@ -209,7 +209,7 @@ def test_batches_pause_and_stop_at_the_first_failure(cluster, site, site_proxy):
     site_proxy.on("PATCH", "/nodes/c", answer(422))
     ran = site.apply("--batch", 2, "--pause", "300ms", code=2)
     assert site.having("example.com/x") == ["a", "b", "d"]
-    assert "2 nodes not tried: the rollout stopped when c failed" in ran.out
+    assert "2 nodes not tried: the batches stopped when c failed" in ran.out
     times = sorted(seen.at for seen in site_proxy.requests("PATCH"))
     assert times[2] - times[1] >= 0.3
 

@@ -9,10 +9,9 @@ from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_node, read_nodes
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field
-from nodeplan.maintenance.cordon import NodeReplaced, set_cordon
-from nodeplan.maintenance.drain import DrainOptions, preview_drain
-from nodeplan.maintenance.eviction import drain
+from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
 from nodeplan.scheduling.assessment import assess
+from tests.maintenance.draining import drain, previewed
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import eventually, wait_until
@@ -39,25 +38,21 @@ def terminating(cluster):
     return {pod["metadata"]["name"] for pod in pods_in(cluster) if "deletionTimestamp" in pod["metadata"]}
 
 
-async def previewed(backend, **options):
-    return await preview_drain(backend, [await read_node(backend, "a")], DrainOptions(**options))
-
-
 async def test_cordon_survives_other_writes_but_not_a_new_node(cluster, backend):
     cluster.add_nodes(node_object("a", taints=["team=x:NoSchedule"]))
     seen = await read_node(backend, "a")
     cluster.patch_node("a", {"metadata": {"labels": {"since": "then"}}})
-    assert await set_cordon(backend, seen, True, dry_run=True)
+    assert await set_cordon(backend, CordonStep.of(seen, True), dry_run=True)
     assert cluster.node("a")["spec"].keys() == {"taints"}
-    assert await set_cordon(backend, seen, True)
+    assert await set_cordon(backend, CordonStep.of(seen, True))
     assert cluster.node("a")["spec"].keys() == {"taints", "unschedulable"}
-    assert await set_cordon(backend, await read_node(backend, "a"), False)
+    assert await set_cordon(backend, CordonStep.of(await read_node(backend, "a"), False))
     assert cluster.node("a")["spec"].keys() == {"taints"}
 
     cluster.delete_node("a")
     cluster.add_nodes(node_object("a"))
     with pytest.raises(NodeReplaced):
-        await set_cordon(backend, seen, True)
+        await set_cordon(backend, CordonStep.of(seen, True))
     assert not cluster.node("a")["spec"]
 
 
@@ -96,7 +91,7 @@ async def test_the_preview_says_what_the_eviction_api_answers(cluster, backend, 
     preview = await previewed(backend)
     result = await drain(backend, preview, dry_run=True, on_progress=print)
 
-    blocked = {judged.pod.full_name for judged in preview.verdicts if judged.verdict == "blocked"}
+    blocked = {it.pod.full_name for it in preview.drain.actions if it.action == "blocked"}
     assert blocked == {"default/none-allowed", "default/twice", "default/unready-short"}
     assert {pod.pod for pod in result.remaining} == blocked
     assert len(result.pods) == len(pods_in(cluster)) == 9
@@ -129,7 +124,7 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
 
         async with LiveBackend.open(cluster.kubeconfig) as backend:
             preview = await previewed(backend, timeout=0)
-            assert [judged.budgets for judged in preview.verdicts] == [("default/web",)] * 2
+            assert [pod.budgets for pod in preview.drain.pods] == [("default/web",)] * 2
             events = []
             draining = asyncio.create_task(drain(backend, preview, on_progress=events.append))
             await eventually(lambda: len(cluster.writes()) > 5, "a second round of evictions")

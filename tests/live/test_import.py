@@ -18,7 +18,7 @@ from nodeplan.importing.undeclared import undeclared
 from nodeplan.importing.writer import import_cluster
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.nodes.planner import Planner
+from nodeplan.plan.planner import Planner
 from tests.importing.fleets import five_kinds, fleets
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object
@@ -41,7 +41,7 @@ def test_import_then_plan_is_empty(cluster, objects):
     cluster.add_nodes(*objects)
     with tempfile.TemporaryDirectory() as folder:
         plan = asyncio.run(import_and_plan(cluster, Path(folder)))
-    assert (plan.pending, plan.problems, cluster.writes()) == ([], [], [])
+    assert (plan.nodes, plan.problems, cluster.writes()) == ((), [], [])
     assert sum(bool(node.resolved) for node in plan.nodes.values()) == len(objects)
 
 

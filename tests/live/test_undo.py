@@ -63,8 +63,8 @@ def test_undo_passes_over_what_changed_since(cluster, site):
     cluster.delete_node("b")
     cluster.add_nodes(node_object("b", labels, (), annotations))
     ran = site.undo()
-    assert "a: passed over: the label example.com/x has changed since" in ran.err
-    assert "b: passed over: it was replaced" in ran.err
+    assert "a: skipped: the label example.com/x has changed since" in ran.err
+    assert "b: skipped: it was replaced" in ran.err
     assert [node["labels"] for node in site.settings().values()] == [
         {"example.com/x": "2", "theirs": "1"},
         labels,

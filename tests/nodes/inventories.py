@@ -6,8 +6,8 @@ from dataclasses import replace
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.planner import Planner
 from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.planner import Planner
 from nodeplan.plan.undo import plan_undo
 
 RECORD = "example.com/nodeplan-owned"

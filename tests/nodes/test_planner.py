@@ -3,11 +3,10 @@ import pytest
 from nodeplan.errors import InputError, NodeplanError
 from nodeplan.kube.node import Field
 from nodeplan.kube.selectors import Selector
-from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
 from nodeplan.nodes.ownership import format_record, parse_record
-from nodeplan.nodes.planner import Planner
 from nodeplan.nodes.scope import Scope
+from nodeplan.plan.planner import Planner
 from tests.nodes.inventories import RECORD, inventory, lines, record
 from tests.support.objects import live_node
 
@@ -83,15 +82,16 @@ def test_a_record_that_is_not_understood_bars_its_node_only(tmp_path, text, caus
     wanted = inventory(tmp_path, {name: {"labels": {"x": "1"}} for name in "ab"})
     plan = plan_for(wanted, live_node("a", annotations={RECORD: text}), live_node("b"))
     assert lines(plan) == ["[+] b: example.com/x=1"]
-    assert plan.named(SyncState.INVALID) == ["a"]
+    assert plan.invalid == ("a",)
     assert cause in plan.problems[0]
 
 
 def test_one_patch_carries_the_changes_the_record_and_the_version(tmp_path):
     node = live_node("a", {"old": "1"}, ["theirs:NoSchedule"], record(labels=["old", "long-gone"]))
-    (pending,) = plan_for(inventory(tmp_path, {"a": {"labels": {"/new": ""}}}), node).pending
+    (pending,) = plan_for(inventory(tmp_path, {"a": {"labels": {"/new": ""}}}), node).nodes
     assert pending.merge_patch() == {
         "metadata": {
+            "uid": "uid-a",
             "resourceVersion": "1",
             "labels": {"new": "", "old": None},
             "annotations": record(labels=["new"]),
@@ -102,14 +102,15 @@ def test_one_patch_carries_the_changes_the_record_and_the_version(tmp_path):
 def test_an_unknown_profile_never_looks_like_a_removal(tmp_path):
     node = live_node("a", {"example.com/x": "1"}, annotations=record(labels=["example.com/x"]))
     plan = plan_for(inventory(tmp_path, {"a": {"profile": "gone"}}), node, prune_orphans=True)
-    assert (plan.pending, plan.named(SyncState.INVALID)) == ([], ["a"])
+    assert (plan.nodes, plan.invalid) == ((), ("a",))
 
 
 def test_an_orphan_whose_keys_are_gone_loses_only_its_record(tmp_path):
     node = live_node("a", {"example.com/theirs": "1"}, annotations=record(labels=["x"]))
     plan = plan_for(inventory(tmp_path, {}), node, prune_orphans=True)
     assert "1 leftover record to clear" in plan.summary
-    assert plan.pending[0].merge_patch()["metadata"] == {
+    assert plan.nodes[0].merge_patch()["metadata"] == {
+        "uid": "uid-a",
         "resourceVersion": "1",
         "annotations": {RECORD: None},
     }
@@ -139,7 +140,7 @@ def test_a_pool_may_not_select_on_what_an_apply_changes(tmp_path, selector, caus
 def test_a_pool_may_not_select_on_what_an_earlier_inventory_set(tmp_path):
     node = live_node("a", {"spot": ""}, annotations=record(labels=["spot"]))
     plan = plan_for(inventory(tmp_path, **pools(spot="spot")), node)
-    assert not plan.pending and "would now remove" in plan.problems[0]
+    assert not plan.nodes and "would now remove" in plan.problems[0]
 
 
 @pytest.mark.parametrize(

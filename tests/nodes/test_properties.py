@@ -69,7 +69,7 @@ async def _play(folder, rounds, prune):
         end = stored(mock, "a")
         before, after = _by_key(start), _by_key(end)
 
-        assert not result.failures and not (await planned(mock, wanted, adopt=adopt)).pending
+        assert not result.failures and not (await planned(mock, wanted, adopt=adopt)).nodes
         for key in _KEYS:
             pruned = prune == "prefix" and key[0] == "labels" and key[1].startswith("example.com/")
             if key in declared:

@@ -1,13 +1,94 @@
 """Telling one cluster from another, whatever its context and its address are called."""
 
-from nodeplan.backend.errors import Forbidden, NotFound
-from nodeplan.backend.protocol import Backend
+import heapq
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from nodeplan.backend.errors import ConfigError, Forbidden, NotFound
+from nodeplan.backend.protocol import Backend, Target
 from nodeplan.backend.replies import decode
-from nodeplan.kube.node import Wire
+from nodeplan.kube.node import Node, Wire
 from nodeplan.kube.resources import NAMESPACES
 
 CLUSTER_ID_RULE = '{apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}'
 """The RBAC rule that `read_cluster_id` needs."""
+_MOST_WITNESSES = 20
+
+
+class WrongCluster(ConfigError):
+    title = "Another cluster"
+
+
+class ClusterIdentity(Struct, frozen=True, omit_defaults=True):
+    context: str = ""
+    server: str = ""
+    live: bool = False
+    cluster_id: str = ""
+    node_uids: tuple[str, ...] = ()
+    """Of its oldest nodes, for when the `cluster_id` cannot be read."""
+    pinned_context: str = ""
+    """With the next, what the inventory demands."""
+    pinned_id: str = ""
+
+    @classmethod
+    def of(cls, target: Target, nodes: Mapping[str, Node], cluster_id: str = "") -> "ClusterIdentity":
+        oldest = heapq.nsmallest(_MOST_WITNESSES, nodes.values(), key=_age)
+        return cls(target.context, target.server, target.live, cluster_id, tuple(node.uid for node in oldest))
+
+    @property
+    def is_known(self) -> bool:
+        """False for a plan that was made from nodes alone, with no backend."""
+        return bool(self.server)
+
+    def require_same(self, target: Target, nodes: Mapping[str, Node], cluster_id: str) -> None:
+        """Raises WrongCluster."""
+        require_context(self.pinned_context, target)
+        require_cluster_id(self.pinned_id, target, cluster_id)
+        if not self.is_known:
+            return
+        if self.live != target.live:
+            evidence = "one is a mock"
+        elif self.live and self.cluster_id and cluster_id:
+            evidence = "" if self.cluster_id == cluster_id else f"its cluster_id is {cluster_id}"
+        elif self.node_uids:
+            knows_a_node = not {node.uid for node in nodes.values()}.isdisjoint(self.node_uids)
+            evidence = "" if knows_a_node else "none of the nodes that the plan saw is here, by its UID"
+        else:
+            evidence = "" if self.server == target.server else "it has another address"
+        if evidence:
+            raise WrongCluster(
+                f"Nothing was changed. The plan is for {self.context} ({self.server}), and "
+                f"{target.context} ({target.server}) is another cluster: {evidence}. "
+                "Use the plan's cluster, or plan again."
+            )
+
+
+def require_context(pinned: str, target: Target) -> None:
+    if target.live and pinned not in ("", target.context):
+        raise WrongCluster(
+            f"The inventory is for the context {pinned!r}, not {target.context!r}. "
+            "Use that context, or change 'context' in the file."
+        )
+
+
+def require_cluster_id(pinned: str, target: Target, cluster_id: str) -> None:
+    if not target.live or pinned in ("", cluster_id):
+        return
+    if not cluster_id:
+        raise WrongCluster(
+            "The inventory has a cluster_id, which cannot be checked without reading the namespace "
+            f"kube-system. Add this rule to your role: {CLUSTER_ID_RULE}"
+        )
+    raise WrongCluster(
+        f"The inventory is for the cluster_id {pinned}, but {target.context} ({target.server}) is another "
+        f"cluster, with {cluster_id}. Use the right cluster or, if it was rebuilt, change 'cluster_id'."
+    )
+
+
+def _age(node: Node) -> tuple[float, str]:
+    created = node.metadata.creation_timestamp
+    return created.timestamp() if created else 0, node.name
 
 
 class _Metadata(Wire, frozen=True):

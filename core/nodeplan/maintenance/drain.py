@@ -1,33 +1,38 @@
 """What a drain would do with each pod, before anything is written."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from nodeplan.backend.errors import BackendError
-from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.budgets import Budget, Budgets, list_budgets
-from nodeplan.cluster.pods import NO_OWNER, Pod, list_pods
-from nodeplan.kube.node import Node
+from msgspec import Struct
+
+from nodeplan.cluster.budgets import Budget, Budgets
+from nodeplan.cluster.pods import NO_OWNER, Pod
+from nodeplan.errors import NodeplanError
 from nodeplan.text import counted, listed
 
 FORCE = "--force"
 DELETE_EMPTYDIR_DATA = "--delete-emptydir-data"
+_LOSSES = {FORCE: NO_OWNER, DELETE_EMPTYDIR_DATA: "its emptyDir data is lost"}
 
 
-@dataclass(frozen=True, slots=True)
-class DrainOptions:
+class DrainRefused(NodeplanError):
+    title = "Not drained"
+
+
+class DrainOptions(Struct, frozen=True):
     force: bool = False
     """Evict pods that have no owner."""
     delete_emptydir_data: bool = False
     timeout: float = 300
     """Seconds for the whole drain; 0 waits for ever."""
 
+    def allows(self, flag: str) -> bool:
+        return self.force if flag == FORCE else self.delete_emptydir_data
 
-class Verdict(StrEnum):
+
+class DrainAction(StrEnum):
     EVICT = "evict"
     BLOCKED = "blocked"
     """A budget stands in the way for now. The drain keeps trying."""
@@ -36,87 +41,109 @@ class Verdict(StrEnum):
     SKIP = "skip"
 
 
-class PodVerdict(NamedTuple):
-    pod: Pod
-    verdict: Verdict
+class DrainedPod(Struct, frozen=True, omit_defaults=True):
+    """A pod on a drained node, with all that decides its fate under any options."""
+
+    namespace: str
+    name: str
+    uid: str
+    node: str
     reason: str
+    """Said when nothing stands in its way."""
+    skipped: bool = False
+    needs: tuple[str, ...] = ()
+    """The flags without which it is not evicted."""
+    obstacle: str = ""
     budgets: tuple[str, ...] = ()
     """Those that would block it, each `namespace/name`."""
-    missing_flags: tuple[str, ...] = ()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class PodAction(NamedTuple):
+    pod: DrainedPod
+    action: DrainAction
+    reason: str
 
     def __str__(self) -> str:
-        return f"{self.pod.node}: {self.verdict} {self.pod.full_name}: {self.reason}"
+        return f"{self.pod.node}: {self.action} {self.pod.full_name}: {self.reason}"
 
 
-@dataclass(frozen=True)
-class DrainPreview:
-    nodes: tuple[Node, ...]
-    pods: tuple[Pod, ...]
+class DrainStep(Struct, frozen=True):
+    nodes: tuple[str, ...]
+    pods: tuple[DrainedPod, ...]
     """In the order of the drain: node by node."""
-    budgets: Budgets
     options: DrainOptions
-    not_judged: tuple[str, ...] = ()
 
-    def with_options(self, options: DrainOptions) -> "DrainPreview":
-        """The same pods judged anew, without reading the cluster."""
-        return replace(self, options=options)
+    @property
+    def evicted(self) -> list[DrainedPod]:
+        return [pod for pod in self.pods if not pod.skipped]
 
-    @cached_property
-    def verdicts(self) -> tuple[PodVerdict, ...]:
-        spent: Counter[Budget] = Counter()
-        return tuple(_judged(pod, self.options, self.budgets.covering(pod), spent) for pod in self.pods)
+    @property
+    def actions(self) -> list[PodAction]:
+        return [action_for(pod, self.options) for pod in self.pods]
 
     @property
     def missing_flags(self) -> tuple[str, ...]:
-        return tuple(sorted({flag for verdict in self.verdicts for flag in verdict.missing_flags}))
+        needed = {flag for pod in self.pods for flag in pod.needs}
+        return tuple(sorted(flag for flag in needed if not self.options.allows(flag)))
 
     @property
     def refusal(self) -> str:
         """Why the drain cannot start. Empty if it can."""
-        refused = [verdict.pod.full_name for verdict in self.verdicts if verdict.missing_flags]
+        refused = [each.pod.full_name for each in self.actions if each.action is DrainAction.REFUSED]
         if not refused:
             return ""
         return f"Evicting {listed(refused, 3)} needs {' and '.join(self.missing_flags)}. Nothing was changed."
 
     @property
     def summary(self) -> str:
-        counts = Counter(verdict.verdict for verdict in self.verdicts)
+        counts = Counter(each.action for each in self.actions)
         words = {
-            Verdict.EVICT: "to evict",
-            Verdict.BLOCKED: "blocked by a budget",
-            Verdict.REFUSED: f"needing {' or '.join(self.missing_flags)}",
-            Verdict.SKIP: "to skip",
+            DrainAction.EVICT: "to evict",
+            DrainAction.BLOCKED: "blocked by a budget",
+            DrainAction.REFUSED: f"needing {' or '.join(self.missing_flags)}",
+            DrainAction.SKIP: "to skip",
         }
-        parts = [f"{counted(counts[kind], 'pod')} {words[kind]}" for kind in Verdict if counts[kind]]
+        parts = [f"{counted(counts[kind], 'pod')} {words[kind]}" for kind in DrainAction if counts[kind]]
         return f"Drain of {counted(len(self.nodes), 'node')}: {', '.join(parts) or 'no pods'}"
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "nodes": [node.name for node in self.nodes],
+            "nodes": list(self.nodes),
             "preview": [
                 {
-                    "pod": verdict.pod.full_name,
-                    "node": verdict.pod.node,
-                    "verdict": verdict.verdict.value,
-                    "reason": verdict.reason,
-                    "budgets": list(verdict.budgets),
+                    "pod": pod.full_name,
+                    "node": pod.node,
+                    "verdict": action.value,
+                    "reason": reason,
+                    "budgets": list(pod.budgets),
                 }
-                for verdict in self.verdicts
+                for pod, action, reason in self.actions
             ],
             "missing_flags": list(self.missing_flags),
-            "not_judged": list(self.not_judged),
         }
 
 
-async def preview_drain(backend: Backend, nodes: Sequence[Node], options: DrainOptions) -> DrainPreview:
-    """Only reads. Raises BackendError if pods cannot be read."""
-    distinct = tuple({node.name: node for node in nodes}.values())
-    pods = tuple([pod for node in distinct for pod in await list_pods(backend, node=node.name)])
-    try:
-        return DrainPreview(distinct, pods, await list_budgets(backend), options)
-    except BackendError as error:
-        note = f"Disruption budgets could not be read, but the server still enforces them: {error}"
-        return DrainPreview(distinct, pods, Budgets(), options, (note,))
+def drain_step(
+    nodes: Sequence[str], pods: Iterable[Pod], budgets: Budgets, options: DrainOptions
+) -> DrainStep:
+    """`pods` are those on the nodes, in the order of the drain."""
+    spent: Counter[Budget] = Counter()
+    return DrainStep(
+        tuple(nodes), tuple(_drained(pod, budgets.covering(pod), spent) for pod in pods), options
+    )
+
+
+def action_for(pod: DrainedPod, options: DrainOptions) -> PodAction:
+    if pod.skipped:
+        return PodAction(pod, DrainAction.SKIP, pod.reason)
+    missing = [flag for flag in pod.needs if not options.allows(flag)]
+    reasons = [_LOSSES[flag] + (f" (needs {flag})" if flag in missing else "") for flag in pod.needs]
+    action = DrainAction.REFUSED if missing else DrainAction.BLOCKED if pod.obstacle else DrainAction.EVICT
+    return PodAction(pod, action, "; ".join(filter(None, [*reasons, pod.obstacle])) or pod.reason)
 
 
 def why_skipped(pod: Pod) -> str:
@@ -126,27 +153,20 @@ def why_skipped(pod: Pod) -> str:
     return f"{pod.workload} would put it back" if pod.is_daemon else ""
 
 
-def _judged(pod: Pod, options: DrainOptions, budgets: Sequence[Budget], spent: Counter[Budget]) -> PodVerdict:
+def _drained(pod: Pod, budgets: Sequence[Budget], spent: Counter[Budget]) -> DrainedPod:
+    known = pod.namespace, pod.name, pod.uid, pod.node
     if skipped := why_skipped(pod):
-        return PodVerdict(pod, Verdict.SKIP, skipped)
+        return DrainedPod(*known, skipped, skipped=True)
     if pod.finished or pod.terminating:
-        return PodVerdict(pod, Verdict.EVICT, "it has finished" if pod.finished else "it is terminating")
-    reasons, missing = [], []
-    for applies, allowed, flag, loss in (
-        (not pod.controller_kind, options.force, FORCE, NO_OWNER),
-        (pod.uses_empty_dir, options.delete_emptydir_data, DELETE_EMPTYDIR_DATA, "its emptyDir data is lost"),
-    ):
-        if applies:
-            reasons.append(loss if allowed else f"{loss} (needs {flag})")
-            missing += [] if allowed else [flag]
-    if obstacle := _obstacle(pod, budgets, spent):
-        reasons.append(obstacle)
-    return PodVerdict(
-        pod,
-        Verdict.REFUSED if missing else Verdict.BLOCKED if obstacle else Verdict.EVICT,
-        "; ".join(reasons) or f"it belongs to {pod.workload}",
-        tuple(budget.full_name for budget in budgets) if obstacle else (),
-        tuple(missing),
+        return DrainedPod(*known, "it has finished" if pod.finished else "it is terminating")
+    needs = {FORCE: not pod.controller_kind, DELETE_EMPTYDIR_DATA: pod.uses_empty_dir}
+    obstacle = _obstacle(pod, budgets, spent)
+    return DrainedPod(
+        *known,
+        f"it belongs to {pod.workload}",
+        needs=tuple(flag for flag, applies in needs.items() if applies),
+        obstacle=obstacle,
+        budgets=tuple(budget.full_name for budget in budgets) if obstacle else (),
     )
 
 

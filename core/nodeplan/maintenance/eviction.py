@@ -10,22 +10,14 @@ from typing import Any, NamedTuple
 from nodeplan.backend.errors import BackendError, Conflict, EvictionBlocked, NotFound, Unavailable
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.pods import Pod, list_pods
-from nodeplan.errors import NodeplanError
 from nodeplan.kube.kinds import dig_list, dig_text
-from nodeplan.kube.node import Node
-from nodeplan.maintenance.cordon import read_same_node, set_cordon
-from nodeplan.maintenance.drain import DrainPreview, Verdict, why_skipped
-from nodeplan.text import counted, listed
+from nodeplan.maintenance.drain import DrainedPod, DrainStep, why_skipped
+from nodeplan.text import counted
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 
 
-class DrainRefused(NodeplanError):
-    title = "Not drained"
-
-
 class DrainState(StrEnum):
-    CORDONED = "cordoned"
     BLOCKED = "blocked"
     """By a budget, or by a server that does not answer. It is tried again, except in a dry run."""
     TERMINATING = "terminating"
@@ -56,8 +48,6 @@ class DrainEvent(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class DrainResult:
-    cordoned: tuple[str, ...]
-    """The nodes that were not cordoned before."""
     pods: tuple[DrainEvent, ...]
     """The last word on each pod that was not skipped."""
     dry_run: bool
@@ -88,57 +78,8 @@ class DrainResult:
             "dry_run": self.dry_run,
             "drained": self.ok and not self.dry_run,
             "stopped": self.stopped or None,
-            "cordoned": list(self.cordoned),
             "pods": [pod._asdict() | {"state": pod.state.value} for pod in self.pods],
         }
-
-
-async def drain(
-    backend: Backend,
-    preview: DrainPreview,
-    *,
-    dry_run: bool = False,
-    on_progress: Callable[[DrainEvent], None],
-) -> DrainResult:
-    """Cordons every node, then empties one after another, as kubectl does.
-
-    Raises a NodeplanError, having evicted nothing, if a flag is missing or a cordon fails. A pod's failure
-    is part of the result. Cancel the task to stop: the nodes stay cordoned.
-    """
-    if preview.refusal:
-        raise DrainRefused(preview.refusal)
-    backend.require_writable()
-    cordoned = await _cordon_all(backend, preview.nodes, dry_run, on_progress)
-    evictor = _Evictor(backend, preview, dry_run, on_progress)
-    timeout, stopped = preview.options.timeout, ""
-    try:
-        async with asyncio.timeout(timeout or None):
-            for node in preview.nodes:
-                await evictor.empty(node)
-    except TimeoutError:
-        stopped = f"The timeout of {timeout:g} s ran out."
-        evictor.give_up(DrainState.TIMED_OUT)
-    except BackendError as error:
-        stopped = str(error)
-        evictor.give_up(DrainState.FAILED)
-    return DrainResult(cordoned, tuple(evictor.latest.values()), dry_run, stopped)
-
-
-async def _cordon_all(
-    backend: Backend, nodes: Iterable[Node], dry_run: bool, on_progress: Callable[[DrainEvent], None]
-) -> tuple[str, ...]:
-    cordoned: list[str] = []
-    for node in nodes:
-        try:
-            # Someone may have uncordoned it while the preview was on screen.
-            changed = await set_cordon(backend, await read_same_node(backend, node), True, dry_run=dry_run)
-        except NodeplanError as error:
-            done = f" Cordoned so far: {listed(cordoned)}." if cordoned and not dry_run else ""
-            raise DrainRefused(f"Cannot cordon {node.name}, so no pod was evicted.{done}\n{error}") from error
-        if changed:
-            cordoned.append(node.name)
-            on_progress(DrainEvent(node.name, "", DrainState.CORDONED, "dry run" if dry_run else ""))
-    return tuple(cordoned)
 
 
 def _may_pass(error: BackendError) -> bool:
@@ -147,34 +88,53 @@ def _may_pass(error: BackendError) -> bool:
     return isinstance(error, EvictionBlocked | Unavailable) or "NamespaceTerminating" in causes
 
 
-class _Evictor:
-    """Pods are known by UID throughout: a StatefulSet's replacement has the name of the pod it replaces."""
+class Evictor:
+    """Empties cordoned nodes one after another, as kubectl does.
+
+    Pods are known by UID throughout: a StatefulSet's replacement has the name of the pod it replaces.
+    """
 
     def __init__(
-        self,
-        backend: Backend,
-        preview: DrainPreview,
-        dry_run: bool,
-        on_progress: Callable[[DrainEvent], None],
+        self, backend: Backend, step: DrainStep, *, dry_run: bool, on_progress: Callable[[DrainEvent], None]
     ) -> None:
-        self._backend, self._dry_run, self._on_progress = backend, dry_run, on_progress
-        self._shown = {pod.uid for pod in preview.pods}
-        self._pending: dict[str, list[Pod]] = {node.name: [] for node in preview.nodes}
-        for judged in preview.verdicts:
-            if judged.verdict is not Verdict.SKIP:
-                self._pending[judged.pod.node].append(judged.pod)
-        self.latest: dict[str, DrainEvent] = {}
+        self._backend, self._step, self._dry_run, self._on_progress = backend, step, dry_run, on_progress
+        self._shown = {pod.uid for pod in step.pods}
+        self._pending: dict[str, list[DrainedPod]] = {node: [] for node in step.nodes}
+        for pod in step.evicted:
+            self._pending[pod.node].append(pod)
+        self._latest: dict[str, DrainEvent] = {}
+        self._stopped = ""
 
-    async def empty(self, node: Node) -> None:
+    @property
+    def result(self) -> DrainResult:
+        return DrainResult(tuple(self._latest.values()), self._dry_run, self._stopped)
+
+    async def run(self) -> None:
+        """A pod's failure is part of the result, which is also there after a cancellation."""
+        timeout = self._step.options.timeout
+        try:
+            async with asyncio.timeout(timeout or None):
+                for node in self._step.nodes:
+                    await self._empty(node)
+        except TimeoutError:
+            self._give_up(DrainState.TIMED_OUT, f"The timeout of {timeout:g} s ran out.")
+        except BackendError as error:
+            self._give_up(DrainState.FAILED, str(error))
+        except asyncio.CancelledError:
+            self._give_up(DrainState.FAILED, "It was interrupted.")
+            raise
+
+    async def _empty(self, node: str) -> None:
         pause = _FIRST_PAUSE
-        while not await self._round(node.name):
+        while not await self._round(node):
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def give_up(self, state: DrainState) -> None:
+    def _give_up(self, state: DrainState, cause: str) -> None:
+        self._stopped = cause
         for pods in self._pending.values():
             for pod in filter(self._is_open, pods):
-                last = self.latest.get(pod.uid)
+                last = self._latest.get(pod.uid)
                 why = (last.message or "it is still terminating") if last else "no eviction was confirmed"
                 self._note(pod, state, why)
 
@@ -196,7 +156,7 @@ class _Evictor:
         self._note_arrivals(present.values())
         return True
 
-    async def _advance(self, pod: Pod, now: Pod | None) -> None:
+    async def _advance(self, pod: DrainedPod, now: Pod | None) -> None:
         if now is None:
             return self._note(pod, DrainState.GONE)
         accepted = DrainState.CHECKED if self._dry_run else DrainState.TERMINATING
@@ -215,12 +175,12 @@ class _Evictor:
             if pod.uid not in self._shown and not why_skipped(pod):
                 self._note(pod, DrainState.LEFT, "it came after the preview. Drain again to evict it.")
 
-    def _is_open(self, pod: Pod) -> bool:
-        last = self.latest.get(pod.uid)
+    def _is_open(self, pod: DrainedPod) -> bool:
+        last = self._latest.get(pod.uid)
         return last is None or last.state in (DrainState.BLOCKED, DrainState.TERMINATING)
 
-    def _note(self, pod: Pod, state: DrainState, message: str = "") -> None:
+    def _note(self, pod: Pod | DrainedPod, state: DrainState, message: str = "") -> None:
         event = DrainEvent(pod.node, pod.full_name, state, message)
-        if self.latest.get(pod.uid) != event:
-            self.latest[pod.uid] = event
+        if self._latest.get(pod.uid) != event:
+            self._latest[pod.uid] = event
             self._on_progress(event)

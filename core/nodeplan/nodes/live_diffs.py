@@ -8,8 +8,8 @@ from nodeplan.backend.errors import BackendError
 from nodeplan.cluster.watch import Arrived, Deleted, Interrupted, Listed, NodeEvent
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Node
-from nodeplan.nodes.diff import NodeDiff, Plan, SyncState
-from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.diff import NodeDiff, SyncState
+from nodeplan.nodes.differ import Differ
 from nodeplan.nodes.scope import NearNames
 
 _NODES_AT_A_TIME = 200
@@ -17,7 +17,7 @@ _NODES_AT_A_TIME = 200
 
 class LiveDiffs:
     def __init__(self) -> None:
-        self.planner: Planner | None = None
+        self.planner: Differ | None = None
         self.nodes: dict[str, Node] = {}
         self.plans: dict[str, NodeDiff] = {}
         """Of every live node and, once a list was complete, every declared one."""
@@ -50,7 +50,7 @@ class LiveDiffs:
             case Interrupted(error):
                 self.interruption = error
 
-    async def use(self, planner: Planner) -> None:
+    async def use(self, planner: Differ) -> None:
         """Plans every node anew, a part at a time so that the caller's loop stays alive."""
         self.planner = planner
         self._outdated = list(reversed(self.nodes))
@@ -74,14 +74,6 @@ class LiveDiffs:
             elif planner and name in declared and self.is_listed:
                 self._keep(planner.diff_missing(name, near))
             self._touched.add(name)
-
-    def plan(self, names: Iterable[str] | None = None) -> Plan:
-        """Raises NodeplanError unless the view is whole and current."""
-        self.require_current()
-        if self.planner is None:
-            raise NodeplanError("There is no inventory to plan from.")
-        chosen = self.plans if names is None else names
-        return self.planner.plan_of(self.plans[name] for name in chosen if name in self.plans)
 
     @property
     def is_current(self) -> bool:

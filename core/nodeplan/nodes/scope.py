@@ -73,3 +73,9 @@ class Scope:
             for name in names
             if (self.selector.matches(nodes[name].labels) if name in nodes else bool(self.names))
         ]
+
+    def live(self, nodes: Mapping[str, Node]) -> list[Node]:
+        """At least one, for work that is done to nodes and not to an inventory."""
+        if chosen := [nodes[name] for name in self.choose(nodes)]:
+            return chosen
+        raise NodeplanError(f"No node{' of those named' if self.names else ''} matches {self.selector}.")

@@ -1,89 +1,98 @@
-"""Writing one node: guarded by its resourceVersion, never beyond what was approved, and verified."""
+"""Writing one node: guarded by its UID and resourceVersion, never beyond what was approved, and verified."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from nodeplan.backend.errors import BackendError, Conflict, Forbidden, NotFound, Refused, Unavailable
+from nodeplan.backend.errors import (
+    BackendError,
+    Conflict,
+    Forbidden,
+    NotFound,
+    Refused,
+    Unauthorized,
+    Unavailable,
+)
 from nodeplan.backend.protocol import Backend
-from nodeplan.backend.replies import decode
+from nodeplan.backend.replies import decode, server_warnings
 from nodeplan.cluster.nodes import read_node
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.resources import NODES
-from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.nodes.ownership import format_record
+from nodeplan.nodes.step import ChangedSincePlan, NodeStep, shown
 
 _MOST_ATTEMPTS = 6
-
-
-class ChangedSincePlan(NodeplanError):
-    def __init__(self, how: str) -> None:
-        super().__init__(f"changed since the plan: {how}. Plan again.")
 
 
 class NotStoredAsAsked(NodeplanError):
     pass
 
 
-class WriteRefused(NodeplanError):
-    """In the server's words. Nothing was stored."""
+class NodeWrite:
+    def __init__(self, backend: Backend, step: NodeStep, *, dry_run: bool, verify: bool) -> None:
+        self._backend, self._step, self._dry_run, self._verify = backend, step, dry_run, verify
+        self.ours: NodeStep | None = None
+        """What this write stored, or may have. Never what someone else wrote first."""
+        self.warnings: list[str] = []
+        """The server's."""
 
+    async def run(self) -> None:
+        """Raises a NodeplanError unless the node now has the step's changes, or would in a dry run."""
+        with server_warnings() as self.warnings:
+            await self._write()
 
-async def write_node(
-    backend: Backend, approved: NodeDiff, replan: Callable[[Node], NodeDiff], *, dry_run: bool, verify: bool
-) -> None:
-    """Raises a NodeplanError unless the node now has the approved changes, or would in a dry run."""
-    current = approved
-    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
-        try:
-            reply = await backend.patch(NODES, approved.name, current.merge_patch(), dry_run=dry_run)
-        except NotFound as error:
-            raise ChangedSincePlan("the node was deleted") from error
-        except (Forbidden, Refused) as error:
-            raise WriteRefused(str(error)) from error
-        except (Conflict, Unavailable) as error:
-            # Either can follow a write that was stored but whose answer was lost, so look.
-            current = _what_is_left(approved, await _read_back(backend, approved.name, dry_run), replan)
-            if not current.writes:
-                return
-            if not attempts_left or isinstance(error, Unavailable):
+    async def _write(self) -> None:
+        step = self._step
+        for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+            unanswered, self.ours = self.ours, step
+            try:
+                reply = await self._backend.patch(NODES, step.name, step.merge_patch(), dry_run=self._dry_run)
+            except NotFound as error:
+                self.ours = None
+                raise ChangedSincePlan.of_lost_node(None) from error
+            except (Forbidden, Refused, Unauthorized) as error:
+                if not error.maybe_stored:
+                    self.ours = unanswered
                 raise
-        else:
-            if verify and (faults := list(_faults(current, decode(reply, Node)))):
-                stored = "would store" if dry_run else "stored"
-                raise NotStoredAsAsked(
-                    f"the server {stored} something else: {'; '.join(faults)}. "
-                    "A mutating webhook or admission policy may be altering it."
-                )
-            return
+            except (Conflict, Unavailable) as error:
+                if isinstance(error, Conflict) and not error.maybe_stored:
+                    self.ours = unanswered
+                step = _what_is_left(step, await self._read_back())
+                if not step.writes:
+                    return
+                # The write is all or nothing, so it was not stored.
+                if isinstance(error, Conflict):
+                    self.ours = None
+                if not attempts_left or isinstance(error, Unavailable):
+                    raise
+            else:
+                if self._verify and (faults := list(_faults(step, decode(reply, Node)))):
+                    stored = "would store" if self._dry_run else "stored"
+                    raise NotStoredAsAsked(
+                        f"the server {stored} something else: {'; '.join(faults)}. "
+                        "A mutating webhook or admission policy may be altering it."
+                    )
+                return
+
+    async def _read_back(self) -> Node | None:
+        try:
+            return await read_node(self._backend, self._step.name)
+        except NotFound:
+            return None
+        except BackendError as error:
+            if self._dry_run or self.ours is None:
+                raise
+            unknown = f"it is not known whether the write was stored, so plan again. {error}"
+            raise type(error)(unknown) from error
 
 
-async def _read_back(backend: Backend, name: str, dry_run: bool) -> Node:
-    try:
-        return await read_node(backend, name)
-    except NotFound as error:
-        raise ChangedSincePlan("the node was deleted") from error
-    except BackendError as error:
-        if dry_run:
-            raise
-        raise type(error)(f"it is not known whether the write was stored, so plan again. {error}") from error
-
-
-def _what_is_left(approved: NodeDiff, node: Node, replan: Callable[[Node], NodeDiff]) -> NodeDiff:
-    if approved.live and node.uid != approved.live.uid:
-        raise ChangedSincePlan("it is another node of the same name")
-    left = replan(node)
-    if left.state is SyncState.INVALID:
-        raise ChangedSincePlan(next(iter(left.problems), "it now has an unknown profile").rstrip("."))
-    for change in left.changes:
-        if change not in approved.changes:
-            raise ChangedSincePlan(f"it would also need [{change.operation.sign}] {change.description}")
-    for change in approved.changes:
-        if change not in left.changes and change.found_on(node) != change.value:
-            raise ChangedSincePlan(f"[{change.operation.sign}] {change.description} no longer fits")
+def _what_is_left(step: NodeStep, node: Node | None) -> NodeStep:
+    left = step.left_on(node)
+    for need in step.further_needs(left.before):
+        raise ChangedSincePlan(f"it would also need {need}")
     return left
 
 
-def _faults(asked: NodeDiff, stored: Node) -> Iterator[str]:
+def _faults(asked: NodeStep, stored: Node) -> Iterator[str]:
     expected = {change.target: change.value for change in asked.changes}
     if any(field is Field.TAINT for field, _ in expected):
         expected |= {(Field.TAINT, key): value for key, value in asked.after().values(Field.TAINT).items()}
@@ -91,8 +100,4 @@ def _faults(asked: NodeDiff, stored: Node) -> Iterator[str]:
         expected[Field.ANNOTATION, asked.record_key] = format_record(asked.owned_after)
     for (field, key), value in expected.items():
         if (found := stored.values(field).get(key)) != value:
-            yield f"the {field} {key} is {_shown(found)}, not {_shown(value)}"
-
-
-def _shown(value: str | None) -> str:
-    return "absent" if value is None else repr(value)
+            yield f"the {field} {key} is {shown(found)}, not {shown(value)}"

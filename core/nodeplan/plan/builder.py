@@ -1,27 +1,38 @@
-"""The whole plan: nodes, their impact, and what comes after them."""
+"""The one builder. Apply, undo, cordon, drain and one-line changes differ only in the steps given to it."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from pathlib import Path
 from typing import Any
 
-from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.state import load_workloads
-from nodeplan.diagnostics import Severity, messages
+from msgspec.structs import replace
+
+from nodeplan.backend.protocol import FIELD_MANAGER
+from nodeplan.cluster.identity import ClusterIdentity
+from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
-from nodeplan.nodes.diff import Plan, SyncState
-from nodeplan.nodes.planner import Planner
+from nodeplan.nodes.diff import NodeDiff, SyncState
+from nodeplan.nodes.managers import writers_of
 from nodeplan.nodes.scope import Scope
-from nodeplan.plan.consequences import judge_impact, nodes_after
-from nodeplan.plan.inputs import Snapshot
-from nodeplan.plan.journal import Journal, JournalEntry
+from nodeplan.plan.checkout import checked_out_commit
+from nodeplan.plan.forecast import forecast
+from nodeplan.plan.inputs import Snapshot, settle
+from nodeplan.plan.model import LastWrite, Plan, Undeclared
 from nodeplan.plan.parts import Part, compare_part, parts_used
-from nodeplan.plan.undo import plan_undo
-from nodeplan.scheduling.impact import Impact
-from nodeplan.steps import PartOptions, Section, Step
+from nodeplan.plan.planner import Planner
+from nodeplan.plan.undo import ChosenUndo, plan_undo
+from nodeplan.steps import PartOptions, Section
+from nodeplan.tasks import started
 from nodeplan.text import counted
+
+OnStage = Callable[[str], None]
+
+
+def quietly(stage: str) -> None:
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,132 +42,115 @@ class PlanOptions:
     """Without any: all parts, or only the nodes when the scope chooses some."""
     adopt: bool = False
     prune_orphans: bool = False
-    manifests: PartOptions = field(default_factory=PartOptions)
+    parts: PartOptions = field(default_factory=PartOptions)
+    strict: bool = False
 
     def covers(self, part: Part) -> bool:
         return part in self.only if self.only else part is Part.NODES or not self.scope.is_narrowed
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterPlan:
-    nodes: Plan
-    impact: Impact
-    sections: tuple[Section, ...] = ()
-    file_problems: tuple[str, ...] = ()
-    file_warnings: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
-    """Warnings that only the whole plan gives."""
-    notes: tuple[str, ...] = ()
-    """What was compared and needs no step."""
-    part_options: PartOptions = field(default_factory=PartOptions)
-
-    @property
-    def has_changes(self) -> bool:
-        return bool(self.nodes.pending) or any(section.steps for section in self.sections)
-
-    @property
-    def size(self) -> int:
-        """How many results applying it gives."""
-        return len(self.nodes.pending) + sum(len(section.steps) for section in self.sections)
-
-    @property
-    def problems(self) -> list[str]:
-        """What makes the run an error, though the rest proceeds."""
-        return [*self.file_problems, *self.nodes.problems]
-
-    @property
-    def warnings(self) -> list[str]:
-        of_sections = [warning for section in self.sections for warning in section.warnings]
-        return [*self.file_warnings, *self.nodes.warnings, *of_sections, *self.cautions]
-
-    @property
-    def summary(self) -> str:
-        parts = [self.nodes.summary] if self.nodes.pending else []
-        parts += [section_summary(section) for section in self.sections if section.steps]
-        return "; ".join(parts) or "No changes"
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "version": 1,
-            "cluster": self.nodes.cluster,
-            "missing": self.nodes.named(SyncState.MISSING),
-            "changes": [change.as_json() for change in self.nodes.changes],
-            **self.impact.as_json(),
-            "invalid": self.nodes.named(SyncState.INVALID),
-            "orphaned": self.nodes.named(SyncState.ORPHANED),
-            "adoptable": self.nodes.adoptable,
-            **{section.part: list(map(_step_json, section.steps)) for section in self.sections},
-            "errors": self.problems,
-            "warnings": self.warnings,
-            "notes": list(self.notes),
-        }
-
-
-def section_summary(section: Section) -> str:
-    return f"{counted(len(section.steps), 'change')} to {section.part}"
-
-
-def _step_json(step: Step) -> dict[str, Any]:
-    fields = {"operation": step.operation.value, "subject": step.subject, "summary": step.summary}
-    return {**step.facts, **fields, "diff": list(step.diff)}
-
-
-async def plan_cluster(
-    snapshot: Snapshot, options: PlanOptions, journal: Journal, on_stage: Callable[[str], None]
-) -> ClusterPlan:
-    inventory, backend, nodes = snapshot.inventory, snapshot.backend, snapshot.nodes
-    with_nodes = options.covers(Part.NODES)
-    planner = Planner(inventory, options.adopt, options.prune_orphans)
-    plan = planner.plan(nodes, options.scope.choose(nodes, inventory.nodes) if with_nodes else ())
-    cautions = _idle_scope(plan) if with_nodes and options.scope.is_narrowed else []
-    notes = _group_sizes(inventory, nodes) if with_nodes else []
-    sections = []
-    for part in filter(options.covers, parts_used(inventory, journal.state_folder)):
-        on_stage(f"Comparing {part}")
-        after = nodes_after(plan, nodes)
-        compared = await compare_part(
-            part, inventory, backend, after, journal.state_folder, options.manifests
+async def build(steps: Plan, snapshot: Snapshot, on_stage: OnStage = quietly) -> Plan:
+    """Adds to some steps which cluster they are for, what they do to pods, and whose values they replace."""
+    backend, nodes = snapshot.backend, snapshot.nodes
+    on_stage("Checking the impact on pods")
+    changed = await asyncio.to_thread(steps.changed_nodes, nodes)
+    async with started(forecast(backend, nodes, changed, steps.evicted)) as impact:
+        last_writes = await asyncio.to_thread(tuple, _last_writes(steps, snapshot))
+        identity = replace(
+            ClusterIdentity.of(backend.target, nodes, snapshot.cluster_id),
+            pinned_context=steps.identity.pinned_context,
+            pinned_id=steps.identity.pinned_id,
         )
-        sections.append(compared.section)
-        notes += messages(compared.section.diagnostics, Severity.NOTE)
-    on_stage("Judging the impact on pods")
-    return ClusterPlan(
+        return replace(steps, identity=identity, impact=await impact, last_writes=last_writes)
+
+
+async def build_apply(
+    inventory: Inventory,
+    snapshot: Snapshot,
+    options: PlanOptions,
+    state_folder: Path,
+    on_stage: OnStage = quietly,
+) -> Plan:
+    """Raises a NodeplanError for another cluster, an unknown node, or a part that cannot be read."""
+    inventory = await settle(inventory, snapshot.backend, snapshot.cluster_id)
+    async with started(checked_out_commit(inventory.file.parent)) as commit:
+        plan = await asyncio.to_thread(_node_plan, inventory, snapshot, options)
+        sections: list[Section] = []
+        for part in filter(options.covers, parts_used(inventory, state_folder)):
+            on_stage(f"Comparing {part}")
+            after = {**snapshot.nodes, **plan.changed_nodes(snapshot.nodes)}
+            compared = await compare_part(
+                part, inventory, snapshot.backend, after, state_folder, options.parts
+            )
+            sections.append(compared.section)
+        return await build(replace(plan, sections=tuple(sections), commit=await commit), snapshot, on_stage)
+
+
+async def build_undo(chosen: ChosenUndo, snapshot: Snapshot) -> Plan:
+    steps = plan_undo(chosen.entry, snapshot.nodes, snapshot.backend.target)
+    return await build(
+        replace(steps, own_diagnostics=(*chosen.diagnostics, *steps.own_diagnostics)), snapshot
+    )
+
+
+def _node_plan(inventory: Inventory, snapshot: Snapshot, options: PlanOptions) -> Plan:
+    planner = Planner(inventory, options.adopt, options.prune_orphans)
+    in_files = [Diagnostic.warning("file_warning", warning) for warning in inventory.warnings]
+    if not options.covers(Part.NODES):
+        return planner.plan_of(()).saying(*in_files)
+    diffs = planner.diffs(snapshot.nodes, options.scope.choose(snapshot.nodes, inventory.nodes))
+    plan = planner.plan_of(diffs)
+    said = (
+        *(Diagnostic.error("unknown_profile", problem) for problem in inventory.problems),
+        *in_files,
+        *plan.own_diagnostics,
+        *(_idle_scope(diffs) if options.scope.is_narrowed else ()),
+        *_group_sizes(inventory, snapshot.nodes),
+    )
+    plan = replace(plan, own_diagnostics=said)
+    return _strictly(plan, inventory, snapshot, diffs) if options.strict else plan
+
+
+def _strictly(plan: Plan, inventory: Inventory, snapshot: Snapshot, diffs: Sequence[NodeDiff]) -> Plan:
+    from nodeplan.importing.nodes import ImportNode
+    from nodeplan.importing.undeclared import undeclared
+
+    chosen = {diff.name for diff in diffs}
+    found = undeclared(inventory, [snapshot.decoded(name, ImportNode) for name in snapshot.nodes])
+    return replace(
         plan,
-        await judge_impact(plan, nodes, partial(load_workloads, backend)),
-        tuple(sections),
-        tuple(map(str, inventory.problems if with_nodes else ())),
-        tuple(map(str, inventory.warnings)),
-        tuple(cautions),
-        tuple(notes),
-        options.manifests,
+        undeclared=tuple(Undeclared(*each) for each in found if each.node in chosen),
+        uncovered=tuple(
+            diff.name for diff in diffs if diff.state in (SyncState.UNMANAGED, SyncState.ORPHANED)
+        ),
     )
 
 
-def _idle_scope(plan: Plan) -> list[str]:
+def _idle_scope(diffs: Sequence[NodeDiff]) -> Iterator[Diagnostic]:
     """A mistyped selector would otherwise pass for a cluster that is in sync."""
-    if not plan.nodes:
-        return ["No node matches the selector."]
-    uncovered = len(plan.named(SyncState.UNMANAGED)) == len(plan.nodes)
-    return ["The inventory covers none of the chosen nodes."] if uncovered else []
+    if not diffs:
+        yield Diagnostic.warning("empty_scope", "No node matches the selector.")
+    elif all(diff.state is SyncState.UNMANAGED for diff in diffs):
+        yield Diagnostic.warning("empty_scope", "The inventory covers none of the chosen nodes.")
 
 
-def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> list[str]:
+def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> Iterator[Diagnostic]:
     """In the whole cluster, whatever the scope."""
-    groups = [profile for profile in inventory.profiles.values() if profile.expected_nodes]
-    if not groups:
-        return []
-    resolved = filter(None, (inventory.resolve(name, node) for name, node in nodes.items()))
-    sizes = Counter(profile for node in resolved for profile in node.profiles)
-    return [
-        f"group {it.name}: {counted(sizes[it.name], 'node')}, {it.expected_nodes} expected" for it in groups
-    ]
+    if groups := [profile for profile in inventory.profiles.values() if profile.expected_nodes]:
+        resolved = filter(None, (inventory.resolve(name, node) for name, node in nodes.items()))
+        sizes = Counter(profile for node in resolved for profile in node.profiles)
+        for group in groups:
+            size = counted(sizes[group.name], "node")
+            yield Diagnostic.note(
+                "group_size", f"group {group.name}: {size}, {group.expected_nodes} expected"
+            )
 
 
-async def plan_cluster_undo(entry: JournalEntry, backend: Backend, nodes: Mapping[str, Node]) -> ClusterPlan:
-    plan = plan_undo(entry, nodes, backend.target)
-    impact = await judge_impact(plan, nodes, partial(load_workloads, backend))
-    redo = (
-        "This takes back an undo, and so puts back what that undid. "
-        "To go further back, choose an earlier apply from the history."
-    )
-    return ClusterPlan(plan, impact, cautions=(redo,) if entry.undoes else ())
+def _last_writes(plan: Plan, snapshot: Snapshot) -> Iterator[LastWrite]:
+    for step in plan.nodes:
+        if replaced := [change for change in step.changes if change.old not in (None, change.value)]:
+            whole = snapshot.decoded(step.name, dict[str, Any])
+            for change in replaced:
+                for manager, time in writers_of(whole, change.field, change.key)[:1]:
+                    if manager != FIELD_MANAGER:
+                        yield LastWrite(step.name, change.field, change.key, manager, time or None)

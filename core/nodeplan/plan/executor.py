@@ -1,129 +1,157 @@
-"""Carrying out a whole plan, part by part."""
+"""The one executor: it checks cluster, freshness and consent, writes the journal, and then writes."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.errors import NodeplanError
-from nodeplan.plan.batches import Rollout
-from nodeplan.plan.builder import ClusterPlan
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.errors import InputError, NodeplanError
+from nodeplan.plan.batches import Batching
+from nodeplan.plan.checks import Remaining, require_allowed, what_remains
 from nodeplan.plan.journal import Journal
-from nodeplan.plan.labeler import Labeler
-from nodeplan.plan.parts import prepare_part
-from nodeplan.plan.results import NodeResult, SyncResult
-from nodeplan.scheduling.impact import Impact
-from nodeplan.steps import OnWait, Runner, StepResult, StepState
-
-OnResult = Callable[[NodeResult | StepResult], None]
-
-
-class ConsentNeeded(NodeplanError):
-    def __init__(self, impact: Impact) -> None:
-        super().__init__(
-            f"Nothing was applied. {impact.summary.rstrip('.')}. To go on anyway, add --allow-disruption."
-        )
+from nodeplan.plan.journal_entry import JournalEntry
+from nodeplan.plan.model import Action, Plan
+from nodeplan.plan.node_events import leave_events
+from nodeplan.plan.results import ApplyResult
+from nodeplan.plan.undo import earlier_runs
+from nodeplan.plan.writes import Listener, Writes
+from nodeplan.steps import PartOptions
 
 
 @dataclass(frozen=True, slots=True)
 class ApplyOptions:
     dry_run: bool = False
     allow_disruption: bool = False
-    rollout: Rollout = field(default_factory=Rollout)
+    """Consent to the harm that the plan names, and to no other."""
+    require_room: bool = False
+    batching: Batching = field(default_factory=lambda: Batching(widens=True))
+    parts: PartOptions = field(default_factory=PartOptions)
+    reason: str = ""
 
-    def require_consent(self, plan: ClusterPlan) -> None:
-        if plan.impact.needs_consent and not (self.dry_run or self.allow_disruption):
-            raise ConsentNeeded(plan.impact)
 
+class Execution:
+    """One run of a plan. `result` also tells how far it got after a refusal or a cancellation."""
 
-@dataclass(frozen=True, slots=True)
-class ClusterResult:
-    nodes: SyncResult
-    sections: Mapping[str, Sequence[StepResult]]
-
-    @classmethod
-    def untried(cls, plan: ClusterPlan, cause: str) -> "ClusterResult":
-        skipped = StepState.SKIPPED
-        nodes = [NodeResult(node.name, node.changes, skipped, cause) for node in plan.nodes.pending]
-        steps = {it.part: [StepResult(step, skipped, cause) for step in it.steps] for it in plan.sections}
-        return cls(SyncResult(nodes), steps)
-
-    @property
-    def failures(self) -> list[tuple[str, str]]:
-        """Each with what failed and the cause."""
-        steps = [result for result in self._steps if result.state is StepState.FAILED]
-        of_nodes = [(failure.node, failure.cause) for failure in self.nodes.failures]
-        return [*of_nodes, *((result.step.subject, result.message) for result in steps)]
+    def __init__(self, plan: Plan, backend: Backend, journal: Journal, options: ApplyOptions) -> None:
+        self._reviewed, self._backend, self._journal, self._options = plan, backend, journal, options
+        self._remaining: Remaining | None = None
+        self._writes = Writes(plan, backend, dry_run=options.dry_run)
+        self._journal_id = ""
+        self._said: list[Diagnostic] = []
+        self.has_begun = False
+        """Whether anything may have been written."""
 
     @property
-    def summary(self) -> str:
-        parts = [self.nodes.summary] if self.nodes.nodes else []
-        for name, results in self.sections.items():
-            if totals := Counter(result.state for result in results):
-                parts.append(f"{name}: {', '.join(f'{totals[s]:,} {s}' for s in StepState if totals[s])}")
-        summary = "; ".join(parts) or "nothing to do"
-        return f"Dry run: {summary}. Nothing was changed." if self.nodes.dry_run else f"Result: {summary}."
-
-    def as_json(self) -> dict[str, Any]:
-        """The counts take each manifest, release and tag as one change."""
-        totals = Counter(result.state for result in self._steps)
-        applied, failed = totals[StepState.APPLIED], totals[StepState.FAILED]
-        return {
-            "dry_run": self.nodes.dry_run,
-            "applied": self.nodes.applied + applied,
-            "skipped": self.nodes.skipped + totals.total() - applied - failed,
-            "failed": self.nodes.failed + failed,
-            "journal_id": self.nodes.journal_id or None,
-            "results": [
-                *({"node": it.node, "state": it.state, "cause": it.cause} for it in self.nodes.nodes),
-                *({"subject": it.step.subject, "state": it.state, "cause": it.message} for it in self._steps),
-            ],
-        }
+    def remaining(self) -> Plan:
+        """What is still to do, as of the last check."""
+        return self._remaining.plan if self._remaining else self._reviewed
 
     @property
-    def _steps(self) -> list[StepResult]:
-        return [result for results in self.sections.values() for result in results]
+    def result(self) -> ApplyResult:
+        return replace(
+            self._writes.result(self._journal_id),
+            already_done=_change_count(self._reviewed) - _change_count(self._writes.plan),
+            own_diagnostics=tuple(self._said),
+        )
+
+    async def approve(self, *, just_planned: bool = False, ask: Callable[[], None] | None = None) -> None:
+        """Writes nothing, and raises a NodeplanError unless the plan may run. So does `ask`, for a no."""
+        self._remaining = None
+        remaining = await self._check(just_planned)
+        self._backend.require_writable()
+        if ask and self._writes_something(remaining.plan) and not self._options.dry_run:
+            ask()
+            remaining = await self._check(just_planned=False)
+        self._remaining = remaining
+
+    async def run(self, listener: Listener | None = None) -> ApplyResult:
+        """Approves it first, unless that was done. From then on, a step's failure is part of the result."""
+        if self._remaining is None:
+            await self.approve()
+        assert self._remaining, "approve sets it"
+        (plan, runners), options = self._remaining, self._options
+        # A second run must check again.
+        self._remaining = None
+        writes = self._writes = Writes(plan, self._backend, dry_run=options.dry_run, listener=listener)
+        entry = await self._begin(plan)
+        self.has_begun = True
+        try:
+            await writes.nodes(options.batching)
+            await writes.cordons(entry.user if entry else "", options.reason)
+            await writes.drain()
+            await writes.sections(runners, options.batching)
+        finally:
+            entry = entry and self._finish(writes.completed(entry))
+        if entry and self._backend.target.live:
+            await leave_events(self._backend, entry)
+        return self.result
+
+    async def _check(self, just_planned: bool) -> Remaining:
+        options = self._options
+        remaining = await what_remains(
+            self._reviewed,
+            self._backend,
+            self._journal.state_folder,
+            options.parts,
+            just_planned=just_planned,
+        )
+        require_allowed(
+            remaining.plan,
+            allow_disruption=options.allow_disruption or options.dry_run,
+            require_room=options.require_room,
+        )
+        return remaining
+
+    def _writes_something(self, plan: Plan) -> bool:
+        """A reason is also written to a node that is closed already."""
+        return plan.has_changes or bool(self._options.reason and any(step.cordoned for step in plan.cordons))
+
+    async def _begin(self, plan: Plan) -> JournalEntry | None:
+        if self._options.dry_run or not (plan.changes or (plan.cordons and self._writes_something(plan))):
+            return None
+        entry = JournalEntry.of(
+            plan, self._backend.target, await self._backend.whoami(), self._options.reason
+        )
+        try:
+            begin(self._journal, entry)
+            self._journal_id = entry.id
+        except JournalUnwritable as error:
+            if plan.action is Action.APPLY:
+                raise
+            # An emergency must not wait for a full disk, and `uncordon` needs no journal.
+            self._said.append(Diagnostic.warning("journal", f"This is not in the history: {error.__cause__}"))
+        return entry
+
+    def _finish(self, entry: JournalEntry) -> JournalEntry:
+        if self._journal_id:
+            self._said += [*finish(self._journal, entry), *earlier_runs(self._journal, entry)]
+        return entry
 
 
-async def apply_cluster(
-    plan: ClusterPlan,
-    backend: Backend,
-    journal: Journal,
-    options: ApplyOptions,
-    on_result: OnResult,
-    *,
-    on_wait: OnWait | None = None,
-) -> ClusterResult:
-    """Raises ReadOnly or ConsentNeeded before any write. Other failures are results."""
-    options.require_consent(plan)
-    runners = {
-        it.part: await prepare_part(it, backend, journal.state_folder, plan.part_options, just_planned=True)
-        for it in plan.sections
-    }
-    nodes = await Labeler(backend, journal=journal).apply_plan(
-        plan.nodes, dry_run=options.dry_run, rollout=options.rollout, on_result=on_result
-    )
-    stopped = "the rollout of the nodes stopped" if options.rollout.batch and nodes.failures else ""
-    results = {
-        part: await _apply_section(runner, options.dry_run, stopped, on_result, on_wait)
-        for part, runner in runners.items()
-    }
-    return ClusterResult(nodes, results)
+class JournalUnwritable(NodeplanError):
+    pass
 
 
-async def _apply_section(
-    section: Runner, dry_run: bool, stopped: str, on_result: OnResult, on_wait: OnWait | None
-) -> list[StepResult]:
-    results = []
+def begin(journal: Journal, entry: JournalEntry) -> None:
+    try:
+        journal.save(entry)
+    except InputError as error:
+        raise JournalUnwritable(
+            f"Nothing was applied, because the journal {error} Make room, or set XDG_STATE_HOME."
+        ) from error
 
-    def keep(result: StepResult) -> None:
-        results.append(result)
-        on_result(result)
 
-    if stopped:
-        for step in section.steps:
-            keep(StepResult(step, StepState.SKIPPED, stopped))
-    elif section.steps:
-        await section.apply(dry_run=dry_run, on_result=keep, on_wait=on_wait)
-    return results
+def finish(journal: Journal, entry: JournalEntry) -> list[Diagnostic]:
+    try:
+        journal.save(entry)
+    except InputError as error:
+        return [
+            Diagnostic.warning(
+                "journal", f"The outcomes were not saved: the journal {error} Undo still works."
+            )
+        ]
+    return []
+
+
+def _change_count(plan: Plan) -> int:
+    return len(plan.changes) + sum(len(section.steps) for section in plan.sections)

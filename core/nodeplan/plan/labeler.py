@@ -1,32 +1,24 @@
-"""The one way in which labels, taints and annotations reach a cluster."""
+"""The library's plain way to write to nodes: the executor's writes, without its checks."""
 
-import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 
-from nodeplan.backend.errors import ConfigError
-from nodeplan.backend.protocol import Backend, Target
+from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.nodes import read_node, read_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.nodes.change import Change, operation_between
-from nodeplan.nodes.diff import NodeDiff, Plan, SyncState
 from nodeplan.nodes.ownership import UnreadableRecord, parse_record
-from nodeplan.nodes.planner import Planner
-from nodeplan.nodes.writing import ChangedSincePlan, write_node
-from nodeplan.plan.batches import BatchRun, Rollout
+from nodeplan.nodes.step import ChangedSincePlan, NodeStep
+from nodeplan.plan.batches import Batching
+from nodeplan.plan.executor import begin, finish
+from nodeplan.plan.inputs import settle
 from nodeplan.plan.journal import Journal
+from nodeplan.plan.journal_entry import JournalEntry
+from nodeplan.plan.model import Plan
+from nodeplan.plan.planner import Planner
 from nodeplan.plan.results import NodeResult, SyncResult
-from nodeplan.steps import StepState
-
-
-def require_context(inventory: Inventory, target: Target) -> None:
-    if target.live and inventory.context not in ("", target.context):
-        raise ConfigError(
-            f"The inventory of {inventory.cluster} is for the context {inventory.context!r}, not "
-            f"{target.context!r}. Use that context, or change 'context' in {inventory.file.name}."
-        )
+from nodeplan.plan.writes import Listener, Progress, Writes
 
 
 class Labeler:
@@ -47,18 +39,15 @@ class Labeler:
                 f"not fit the operation '{change.operation}'. Give `old` and `value`, with None for absent."
             )
         self._backend.require_writable()
-        node = await read_node(self._backend, change.node)
-        planned = _plan_change(change, node)
-        plan = Plan("", {node.name: planned}, lambda node: _plan_change(change, node))
-        for failure in (await self.apply_plan(plan)).failures:
+        steps = _steps_for(change, await read_node(self._backend, change.node))
+        for failure in (await self.apply_plan(Plan("", nodes=steps))).failures:
             raise NodeplanError(f"{failure.node}: {failure.cause}")
 
     async def sync_labels(
         self, inventory: Inventory, dry_run: bool = False, verify: bool = True
     ) -> SyncResult:
         """Plan and apply labels, taints and annotations in one go."""
-        require_context(inventory, self._backend.target)
-        plan = Planner(inventory).plan(await read_nodes(self._backend))
+        plan = Planner(await settle(inventory, self._backend)).plan(await read_nodes(self._backend))
         return await self.apply_plan(plan, dry_run=dry_run, verify=verify)
 
     async def apply_plan(
@@ -67,47 +56,41 @@ class Labeler:
         *,
         dry_run: bool = False,
         verify: bool = True,
-        rollout: Rollout | None = None,
+        rollout: Batching | None = None,
         on_result: Callable[[NodeResult], None] = lambda result: None,
     ) -> SyncResult:
         """One node's failure is a result, not an exception."""
         self._backend.require_writable()
-        rollout = rollout or Rollout()
-        results: dict[str, NodeResult] = {}
 
-        async def write(node: NodeDiff) -> StepState:
-            await write_node(self._backend, node, plan.replan, dry_run=dry_run, verify=verify)
-            return StepState.CHECKED if dry_run else StepState.APPLIED
+        def pass_on(progress: Progress) -> None:
+            assert isinstance(progress, NodeResult), "only nodes are written"
+            on_result(progress)
 
-        def keep(result: NodeResult) -> None:
-            results[result.node] = result
-            on_result(result)
-
+        writes = Writes(plan, self._backend, dry_run=dry_run, verify=verify, listener=Listener(pass_on))
         journal = self._journal if plan.changes and not dry_run else None
-        entry = await asyncio.to_thread(journal.begin, plan, self._backend.target) if journal else None
+        if journal is None:
+            await writes.nodes(rollout or Batching())
+            return writes.result("").nodes
+        entry = JournalEntry.of(plan, self._backend.target, await self._backend.whoami(), "")
+        begin(journal, entry)
         try:
-            await BatchRun(replace(rollout, pause=0) if dry_run else rollout, write, keep).run(plan.pending)
+            await writes.nodes(rollout or Batching())
         finally:
-            if journal and entry:
-                journal.finish(entry, results)
-        return SyncResult(
-            [results[node.name] for node in plan.pending],
-            dry_run,
-            plan.named(SyncState.MISSING),
-            plan.named(SyncState.INVALID),
-            entry.id if entry else "",
-        )
+            unsaved = finish(journal, writes.completed(entry))
+        for warning in unsaved:
+            raise NodeplanError(f"The nodes were written. {warning.message}")
+        return writes.result(entry.id).nodes
 
 
-def _plan_change(change: Change, node: Node) -> NodeDiff:
+def _steps_for(change: Change, node: Node) -> tuple[NodeStep, ...]:
     found = change.found_on(node)
     if found not in (change.old, change.value):
         raise ChangedSincePlan(f"the {change.field} {change.key} of {node.name} is now {found!r}")
     if found != change.old:
-        return NodeDiff(node.name, SyncState.IN_SYNC, node)
+        return ()
     try:
         owned = parse_record(node.annotations.get(change.record_key))
     except UnreadableRecord as error:
         raise NodeplanError(f"{node.name}: its annotation {change.record_key} {error}.") from error
     after = owned - {change.target} if change.value is None else owned | {change.target}
-    return NodeDiff(node.name, SyncState.DRIFTED, node, None, (change,), change.record_key, owned, after)
+    return (NodeStep(node, (change,), change.record_key, owned, after),)

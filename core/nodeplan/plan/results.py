@@ -1,10 +1,14 @@
 """What came of applying a plan."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.maintenance.eviction import DrainResult
 from nodeplan.nodes.change import Change
-from nodeplan.steps import StepState
+from nodeplan.nodes.diff import once_each
+from nodeplan.steps import StepResult, StepState
 from nodeplan.text import counted
 
 
@@ -15,8 +19,18 @@ class NodeResult:
     state: StepState
     cause: str = ""
     """Why it failed or was skipped."""
-    refused: bool = False
-    """The server said no, so nothing was stored. After any other failure, something may have been."""
+    warnings: tuple[str, ...] = ()
+    """The server's."""
+
+
+@dataclass(frozen=True, slots=True)
+class CordonResult:
+    node: str
+    state: StepState
+    changed: bool = False
+    """False if it was that way already."""
+    cause: str = ""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +68,112 @@ class SyncResult:
     def summary(self) -> str:
         done = self._count(StepState.APPLIED, StepState.CHECKED)
         parts = [f"{counted(done, 'node change')} {'accepted' if self.dry_run else 'applied'}"]
-        if self.failures:
-            parts.append(f"{self.failed:,} failed on {counted(len(self.failures), 'node')}")
+        if failures := [node for node in self.nodes if node.state is StepState.FAILED]:
+            parts.append(f"{self._count(StepState.FAILED):,} failed on {counted(len(failures), 'node')}")
         if untried := self._count(StepState.SKIPPED):
             parts.append(f"{untried:,} not tried")
         return ", ".join(parts)
 
     def _count(self, *states: StepState) -> int:
         return sum(len(node.changes) for node in self.nodes if node.state in states)
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    subject: str
+    """A node's name, or an object as in `Deployment shop/web`."""
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.cause}"
+
+
+@dataclass(frozen=True, slots=True)
+class ApplyResult:
+    """Of a whole plan. The counts take each manifest, release and tag as one change."""
+
+    nodes: SyncResult
+    sections: Mapping[str, Sequence[StepResult]] = field(default_factory=dict)
+    cordons: Sequence[CordonResult] = ()
+    cordon_verb: str = "cordon"
+    drain: DrainResult | None = None
+    already_done: int = 0
+    """Changes of the plan that the cluster had by the time of the apply. They count as skipped."""
+    problems: Sequence[str] = ()
+    """The plan's errors."""
+    own_diagnostics: Sequence[Diagnostic] = ()
+
+    @property
+    def dry_run(self) -> bool:
+        return self.nodes.dry_run
+
+    @property
+    def journal_id(self) -> str:
+        return self.nodes.journal_id
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.nodes.changes
+
+    @property
+    def steps(self) -> list[StepResult]:
+        return [result for results in self.sections.values() for result in results]
+
+    @property
+    def applied(self) -> int:
+        return self.nodes.applied + self._count(StepState.APPLIED)
+
+    @property
+    def failed(self) -> int:
+        return self.nodes.failed + self._count(StepState.FAILED)
+
+    @property
+    def skipped(self) -> int:
+        untried = self._count(StepState.SKIPPED, StepState.CHECKED, StepState.UNCHECKED)
+        return self.nodes.skipped + untried + self.already_done
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [
+            *(Failure(it.node, it.cause) for it in self.nodes.failures),
+            *(Failure(it.node, it.cause) for it in self.cordons if it.state is StepState.FAILED),
+            *(Failure(it.step.subject, it.message) for it in self.steps if it.state is StepState.FAILED),
+        ]
+
+    @property
+    def ok(self) -> bool:
+        return not (self.failures or self.problems) and (self.drain is None or self.drain.ok)
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """What came up while it ran, the server's warnings among them."""
+        written: list[NodeResult | CordonResult] = [*self.nodes.nodes, *self.cordons]
+        said = once_each((it.node, warning) for it in written for warning in it.warnings)
+        said += [f"{it.step.subject}: {warning}" for it in self.steps for warning in it.warnings]
+        return [*(Diagnostic.warning("server_warning", each) for each in said), *self.own_diagnostics]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [diagnostic.message for diagnostic in self.diagnostics]
+
+    @property
+    def summary(self) -> str:
+        if self.drain:
+            return self.drain.summary
+        parts = [self.nodes.summary] if self.nodes.nodes else []
+        if self.cordons:
+            changed = counted(sum(it.changed for it in self.cordons), "node")
+            failed = f", {len(self.failures):,} failed" if self.failures else ""
+            parts.append(f"{changed} {'would be ' if self.dry_run else ''}{self.cordon_verb}ed{failed}")
+        for name, results in self.sections.items():
+            if totals := Counter(result.state for result in results):
+                parts.append(f"{name}: {', '.join(f'{totals[s]:,} {s}' for s in StepState if totals[s])}")
+        if self.already_done:
+            parts.append(f"{counted(self.already_done, 'change')} already in the cluster")
+        summary = "; ".join(parts) or "nothing to do"
+        if self.problems:
+            summary += f"; the plan has {counted(len(self.problems), 'error')}"
+        return f"Dry run: {summary}. Nothing was changed." if self.dry_run else f"Result: {summary}."
+
+    def _count(self, *states: StepState) -> int:
+        return sum(result.state in states for result in self.steps)

@@ -1,27 +1,106 @@
-"""The plan that takes back an apply."""
+"""The steps that take back an entry of the journal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import NamedTuple
 
 from nodeplan.backend.protocol import Target
-from nodeplan.errors import NodeplanError
+from nodeplan.cluster.identity import WrongCluster
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.errors import Problem
 from nodeplan.kube.node import Node
+from nodeplan.maintenance.cordon import CordonStep
 from nodeplan.nodes.change import Change
-from nodeplan.nodes.diff import NodeDiff, Plan, SyncState
+from nodeplan.nodes.diff import once_each
 from nodeplan.nodes.ownership import UnreadableRecord, parse_record
-from nodeplan.plan.journal import JournalEntry, JournalNode
+from nodeplan.nodes.step import NodeStep
+from nodeplan.plan.journal import Journal
+from nodeplan.plan.journal_entry import JournalEntry, JournalNode
+from nodeplan.plan.model import Action, Plan
+from nodeplan.text import listed
 
 _NOTICE = (
     "Undo leaves the YAML alone, so the next plan will show these changes again. "
     "It cannot bring pods back, and leaves manifests, releases and tags as they are."
 )
+_REDO = (
+    "This takes back an undo, and so puts back what that undid. "
+    "To go further back, choose an earlier apply from the history."
+)
+_KILLED = (
+    "That run was killed, so it is not known which nodes it wrote. "
+    "This takes its values off every node that has them, whoever set them since."
+)
+_OPPOSITES = {Action.CORDON: Action.UNCORDON, Action.DRAIN: Action.UNCORDON, Action.UNCORDON: Action.CORDON}
 
 
 def plan_undo(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> Plan:
-    """Keys that changed since, and nodes that were replaced, are passed over with a warning."""
+    """Keys that changed since, and nodes that were replaced, are skipped with a warning."""
     _require_same_cluster(entry, nodes, target)
-    tried = {done.name: done for done in entry.nodes if done.may_be_written}
-    plans = {name: _undo_node(done, nodes.get(name)) for name, done in tried.items()}
-    return Plan(entry.cluster, plans, lambda node: _undo_node(tried[node.name], node), _NOTICE, entry.id)
+    undoing = _Undoing()
+    for done in entry.nodes:
+        if done.may_be_written:
+            undoing.add(done, nodes.get(done.name))
+    return Plan(
+        entry.cluster,
+        action=_OPPOSITES.get(entry.kind, Action.APPLY),
+        nodes=tuple(undoing.steps),
+        cordons=tuple(undoing.cordons),
+        own_diagnostics=(
+            *(Diagnostic.error("invalid_node", it) for it in once_each(undoing.invalid.items())),
+            *(Diagnostic.warning("changed_since", it) for it in once_each(undoing.skipped)),
+            *([Diagnostic.warning("undo_limits", _NOTICE)] if undoing.steps else []),
+        ),
+        undoes=entry.id,
+        invalid=tuple(undoing.invalid),
+    )
+
+
+class ChosenUndo(NamedTuple):
+    entry: JournalEntry
+    diagnostics: tuple[Diagnostic, ...]
+    """What to know before taking it back."""
+
+
+def choose_undo(journal: Journal, entry_id: str | None, *, live: bool, inventory: str = "") -> ChosenUndo:
+    """The latest apply, without an id. `inventory` is the name of the one in view, if any."""
+    problems: list[Problem] = []
+    entry = (
+        journal.latest(live=live, on_problem=problems.append) if entry_id is None else journal.find(entry_id)
+    )
+    what = f"Undoing {entry.id}: {entry.size} of {entry.cluster}{', itself an undo' if entry.undoes else ''}."
+    said = [Diagnostic.note("undoing", what)]
+    said += [Diagnostic.warning("unreadable_entry", f"skipped {problem}") for problem in problems]
+    if inventory and entry.change_count and entry.cluster not in (inventory, entry.context):
+        foreign = f"That was done with the inventory {entry.cluster}, not {inventory}."
+        said.append(Diagnostic.warning("other_inventory", foreign))
+    if entry_id is None:
+        said += _later_cordons(journal, entry)
+    if entry.undoes and entry.kind is Action.APPLY:
+        said.append(Diagnostic.warning("redo", _REDO))
+    if any(node.outcome is None for node in entry.nodes):
+        said.append(Diagnostic.warning("killed_run", _KILLED))
+    return ChosenUndo(entry, (*said, *earlier_runs(journal, entry)))
+
+
+def earlier_runs(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic]:
+    for earlier in journal.resumed_by(entry) if entry.kind is Action.APPLY and not entry.undoes else ():
+        yield Diagnostic.warning(
+            "resumed_apply",
+            f"This apply carried on from {earlier.id} ({earlier.outcome}), and its undo covers only its own "
+            f"changes. For the rest: nodeplan undo {earlier.id}",
+        )
+
+
+def _later_cordons(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic]:
+    for later in takewhile(lambda each: each.id > entry.id, journal.read()):
+        if later.kind is not Action.APPLY and later.is_beside(entry) and later.may_have_written:
+            names = listed([node.name for node in later.nodes if node.may_be_written])
+            yield Diagnostic.warning(
+                "later_cordon",
+                f"The later {later.kind} of {names} stays. To take that back: nodeplan undo {later.id}",
+            )
 
 
 def _require_same_cluster(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> None:
@@ -29,38 +108,45 @@ def _require_same_cluster(entry: JournalEntry, nodes: Mapping[str, Node], target
     knows_a_node = any(done.name in nodes and nodes[done.name].uid == done.uid for done in entry.nodes)
     signs = [entry.server == target.server, entry.context == target.context, knows_a_node]
     if entry.live != target.live or sum(signs) < 2:
-        raise NodeplanError(
-            f"The apply {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
+        raise WrongCluster(
+            f"The {entry.kind} {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
             f"{target.context} ({target.server}). Use that context, or choose from: nodeplan history"
         )
 
 
-def _undo_node(done: JournalNode, node: Node | None) -> NodeDiff:
-    if node is None or node.uid != done.uid:
-        fate = "deleted" if node is None else "replaced by another of its name"
-        return NodeDiff(done.name, SyncState.UNMANAGED, node, warnings=(f"passed over: it was {fate}.",))
-    try:
-        owned = parse_record(node.annotations.get(done.record_key))
-    except UnreadableRecord as error:
-        return NodeDiff(done.name, SyncState.INVALID, node, problems=(f"its {done.record_key} {error}",))
+@dataclass
+class _Undoing:
+    steps: list[NodeStep] = field(default_factory=list)
+    cordons: list[CordonStep] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    invalid: dict[str, str] = field(default_factory=dict)
 
-    changes, warnings, owned_after = [], [], set(owned)
-    for past in done.changes:
-        target = past.field, past.key
-        now = node.values(past.field).get(past.key), target in owned
-        if now == (past.value, past.owned_after and bool(done.record_key)):
-            changes.append(Change.between(node.name, *target, past.value, past.old, done.record_key))
-            (owned_after.add if past.owned_before else owned_after.discard)(target)
-        elif now != (past.old, past.owned_before):
-            warnings.append(f"passed over: the {past.field} {past.key} has changed since.")
-    return NodeDiff(
-        node.name,
-        SyncState.DRIFTED if changes else SyncState.IN_SYNC,
-        node,
-        changes=tuple(changes),
-        record_key=done.record_key,
-        owned=owned,
-        owned_after=frozenset(owned_after),
-        warnings=tuple(warnings),
-        former_taints=done.former_taints,
-    )
+    def add(self, done: JournalNode, node: Node | None) -> None:
+        if node is None or node.uid != done.uid:
+            fate = "deleted" if node is None else "replaced by another of its name"
+            self.skipped.append((done.name, f"skipped: it was {fate}."))
+        elif done.cordoned is not None:
+            self.cordons.append(CordonStep.of(node, not done.cordoned))
+        else:
+            try:
+                self._add_changes(done, node)
+            except UnreadableRecord as error:
+                self.invalid[node.name] = f"its {done.record_key} {error}"
+
+    def _add_changes(self, done: JournalNode, node: Node) -> None:
+        owned = parse_record(node.annotations.get(done.record_key))
+        changes, owned_after = [], set(owned)
+        for past in done.changes:
+            target = past.field, past.key
+            now = node.values(past.field).get(past.key), target in owned
+            if now == (past.value, past.owned_after and bool(done.record_key)):
+                changes.append(Change.between(node.name, *target, past.value, past.old, done.record_key))
+                (owned_after.add if past.owned_before else owned_after.discard)(target)
+            elif now != (past.old, past.owned_before):
+                self.skipped.append((node.name, f"skipped: the {past.field} {past.key} has changed since."))
+        if changes:
+            self.steps.append(
+                NodeStep(
+                    node, tuple(changes), done.record_key, owned, frozenset(owned_after), done.former_taints
+                )
+            )

@@ -1,13 +1,14 @@
 """Every check that needs no cluster."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nodeplan.errors import InputError, Problem
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.project import all_clusters, unpinned
 from nodeplan.kube.node import Field
 from nodeplan.nodes.annotation_limit import excess_of_annotations
 from nodeplan.nodes.ownership import format_record
@@ -56,6 +57,15 @@ def _oversized_nodes(inventory: Inventory) -> Iterator[Problem]:
             record = format_record(frozenset((field, key) for field in Field for key in values[field]))
             if excess := excess_of_annotations(annotations, inventory.record_key, record):
                 yield Problem(location, f"{subject}: {excess}")
+
+
+def validate_all(root: Path) -> dict[str, Validation]:
+    """By the name of each cluster's folder."""
+    found = {name: validate_files(folder, None) for name, folder in all_clusters(root).items()}
+    return {
+        name: replace(it, problems=(*it.problems, *unpinned(it.inventory))) if it.inventory else it
+        for name, it in found.items()
+    }
 
 
 def validate_files(path: Path, cluster: str | None) -> Validation:

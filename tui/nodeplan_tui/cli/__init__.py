@@ -8,9 +8,11 @@ from io import TextIOWrapper
 
 import click
 
+from nodeplan.backend.live.startup import skip_unused_client_modules
 from nodeplan.errors import NodeplanError
 from nodeplan_tui.cli.commands import nodeplan
-from nodeplan_tui.cli.output import ERROR, complain, say
+from nodeplan_tui.cli.output import ERROR, complain, say, take_output_error
+from nodeplan_tui.cli.signals import stop_alike
 
 
 def main() -> None:
@@ -18,6 +20,8 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 20)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    stop_alike()
+    skip_unused_client_modules()
     code = run(sys.argv[1:])
     try:
         for stream in filter(None, (sys.stdout, sys.stderr)):
@@ -31,10 +35,14 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """The exit code: 1 only ever means that `plan` found changes."""
+    """The exit code: 1 is only ever an answer, such as that `plan` found changes."""
     # Even the report of an error can fail, on a closed pipe or by a second Ctrl-C.
     with suppress(OSError, KeyboardInterrupt):
-        return _run(arguments)
+        code = _run(arguments)
+        if not (lost := take_output_error()):
+            return code
+        if not isinstance(lost, BrokenPipeError):
+            complain(f"The output could not be written: {lost.strerror}.")
     return ERROR
 
 

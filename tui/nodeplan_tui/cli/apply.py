@@ -4,9 +4,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
-from nodeplan_tui.cli.options import access_options, cluster_option, output_option, path_argument, yes_option
-from nodeplan_tui.cli.output import activity
+from nodeplan_tui.cli.options import (
+    FILE,
+    access_options,
+    cluster_option,
+    output_option,
+    path_argument,
+    yes_option,
+)
+from nodeplan_tui.cli.output import DONE, ERROR, activity
 from nodeplan_tui.cli.plan_options import Seconds, apply_options, plan_options
 
 if TYPE_CHECKING:
@@ -18,11 +26,16 @@ if TYPE_CHECKING:
 @click.command()
 @path_argument
 @cluster_option
+@click.option("--plan", "saved", type=FILE, metavar="FILE", help="Apply exactly what `plan --out` saved.")
 @yes_option
 @apply_options
 @plan_options
 @click.option(
-    "--timeout", type=Seconds(), default=300, show_default=True, help="For each wait on a manifest."
+    "--timeout",
+    type=Seconds(),
+    default=300,
+    show_default=True,
+    help="For each wait on a manifest; 0 waits for ever.",
 )
 @click.option("--no-wait", is_flag=True, help="Do not wait for workloads to be ready.")
 @access_options
@@ -30,6 +43,7 @@ if TYPE_CHECKING:
 def apply(
     path: Path,
     cluster: str | None,
+    saved: Path | None,
     yes: bool,
     applying: "ApplyOptions",
     planning: "PlanOptions",
@@ -38,30 +52,51 @@ def apply(
     access: "Access",
     output: str,
 ) -> int:
-    """Make the cluster match the inventory.
+    """Make the cluster match the inventory, or apply a saved plan.
 
     Nodes come first, then manifests, subnet tags and releases.
+
+    \b
+    Examples:
+      nodeplan apply clusters/prod --reason "new GPU pool"
+      nodeplan apply --plan plan.json --yes
     """
     import asyncio
     from contextlib import AsyncExitStack
     from dataclasses import replace
 
-    from nodeplan.plan.builder import plan_cluster
-    from nodeplan.plan.inputs import open_snapshot
+    from nodeplan.plan.builder import build_apply
+    from nodeplan.plan.inputs import open_inventory
     from nodeplan.plan.journal import Journal
-    from nodeplan_tui.cli.report import carry_out
+    from nodeplan_tui.cli.running import carry_out
 
-    planning = replace(planning, manifests=replace(planning.manifests, wait=not no_wait, timeout=timeout))
-    journal = Journal()
+    parts = replace(planning.parts, wait=not no_wait, timeout=timeout)
+    planning, applying = replace(planning, parts=parts), replace(applying, parts=parts)
 
-    async def run() -> int:
+    async def from_inventory() -> bool:
         async with AsyncExitStack() as stack:
             with activity("Reading the inventory and the nodes") as on_stage:
-                snapshot = await stack.enter_async_context(open_snapshot(path, cluster, access))
+                inventory, snapshot = await stack.enter_async_context(open_inventory(path, cluster, access))
                 snapshot.backend.require_writable()
-                plan = await plan_cluster(snapshot, planning, journal, on_stage)
-            return await carry_out(
-                plan, snapshot.backend, journal, applying, yes=yes, as_json=output == "json"
-            )
+                plan = await build_apply(inventory, snapshot, planning, Journal().state_folder, on_stage)
+            return (await carry_out(plan, snapshot.backend, applying, yes=yes, output=output)).ok
 
-    return asyncio.run(run())
+    async def from_file(file: Path) -> bool:
+        from nodeplan.plan.saved import load_plan
+
+        _refuse_beside("--plan", "path", "cluster", "selector", "node", "only", "adopt", "prune_orphans")
+        plan = load_plan(file)
+        async with access.open(plan.identity.pinned_context) as backend:
+            backend.require_writable()
+            return (await carry_out(plan, backend, applying, yes=yes, output=output, just_planned=False)).ok
+
+    return DONE if asyncio.run(from_file(saved) if saved else from_inventory()) else ERROR
+
+
+def _refuse_beside(option: str, *names: str) -> None:
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in names and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            given = parameter.opts[-1] if isinstance(parameter, click.Option) else name.upper()
+            raise click.UsageError(f"{given} has no meaning with {option}. Leave it out.")

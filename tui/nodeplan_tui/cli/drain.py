@@ -4,15 +4,20 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeplan.text import printable
-from nodeplan_tui.cli.cordon import chosen_nodes, named_nodes, question
-from nodeplan_tui.cli.options import access_options, dry_run_option, output_option, yes_option
-from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
+from nodeplan_tui.cli.options import (
+    access_options,
+    dry_run_option,
+    named_nodes,
+    output_option,
+    reason_option,
+    require_room_option,
+    yes_option,
+)
+from nodeplan_tui.cli.output import DONE, ERROR, activity
 from nodeplan_tui.cli.plan_options import Seconds
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.maintenance.drain import DrainPreview
     from nodeplan.nodes.scope import Scope
 
 
@@ -26,6 +31,8 @@ if TYPE_CHECKING:
 @click.option(
     "--timeout", type=Seconds(), default=300, show_default=True, help="For the whole drain; 0 waits for ever."
 )
+@require_room_option
+@reason_option
 @yes_option
 @dry_run_option
 @access_options
@@ -35,6 +42,8 @@ def drain(
     force: bool,
     delete_emptydir_data: bool,
     timeout: float,
+    require_room: bool,
+    reason: str,
     yes: bool,
     dry_run: bool,
     access: "Access",
@@ -42,51 +51,31 @@ def drain(
 ) -> int:
     """Cordon nodes and evict their pods, within disruption budgets.
 
-    A verdict for each pod comes first. DaemonSet and mirror pods stay. Ctrl+C stops, and leaves the cordon.
+    It first shows what happens to each pod, and whether they will find room. DaemonSet and mirror pods stay.
+    Ctrl+C stops, and leaves the cordon.
+
+    \b
+    Example:
+      nodeplan drain gpu-01 gpu-02 --require-room --reason "new firmware"
     """
     import asyncio
 
-    from nodeplan.maintenance import eviction as draining
-    from nodeplan.maintenance.drain import DrainOptions, preview_drain
+    from nodeplan.maintenance.drain import DrainOptions
+    from nodeplan.plan.executor import ApplyOptions
+    from nodeplan.plan.inputs import read_snapshot
+    from nodeplan.plan.maintenance import build_drain
+    from nodeplan.review.plan_json import maintenance_json
+    from nodeplan_tui.cli.running import carry_out
 
-    options, as_json = DrainOptions(force, delete_emptydir_data, timeout), output == "json"
+    draining = DrainOptions(force, delete_emptydir_data, timeout)
+    options = ApplyOptions(dry_run, require_room=require_room, reason=reason)
 
-    async def run() -> int:
+    async def run() -> bool:
         async with access.open() as backend:
-            with activity("Reading the nodes and their pods"):
-                preview = await preview_drain(backend, await chosen_nodes(backend, scope), options)
-            _show_preview(preview, as_json)
-            if preview.refusal:
-                if as_json:
-                    show_json({"version": 1, **preview.as_json(), "drained": False})
-                raise draining.DrainRefused(preview.refusal)
-            backend.require_writable()
-            confirm(question("Drain", preview.nodes, backend), yes=yes or dry_run)
-            try:
-                result = await draining.drain(
-                    backend, preview, dry_run=dry_run, on_progress=lambda event: say(str(event))
-                )
-            except asyncio.CancelledError:
-                if not dry_run:
-                    say("Evicted pods are not brought back, and the cordon stays until `nodeplan uncordon`.")
-                raise
-        if as_json:
-            show_json({"version": 1, **preview.as_json(), **result.as_json()})
-        if not result.ok:
-            complain(result.summary)
-        elif not as_json:
-            show([result.summary])
-        return DONE if result.ok else ERROR
+            with activity("Reading the nodes") as on_stage:
+                plan = await build_drain(scope, await read_snapshot(backend), draining, on_stage)
+            return (
+                await carry_out(plan, backend, options, yes=yes, output=output, as_json=maintenance_json)
+            ).ok
 
-    return asyncio.run(run())
-
-
-def _show_preview(preview: "DrainPreview", as_json: bool) -> None:
-    lines = [*map(str, preview.verdicts), preview.summary]
-    if as_json:
-        # Whoever answers the question must still see what it is about.
-        say("\n".join(map(printable, lines)))
-    else:
-        show(lines)
-    for note in preview.not_judged:
-        warn(note)
+    return DONE if asyncio.run(run()) else ERROR

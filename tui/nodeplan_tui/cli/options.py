@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from nodeplan.text import printable
+
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.nodes.scope import Scope
@@ -27,6 +29,26 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed 
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Have the server check each write, and store none."
 )
+all_option = click.option(
+    "--all", "every_cluster", is_flag=True, help="Every clusters/*/cluster.yaml under PATH, a project's root."
+)
+reason_option = click.option(
+    "--reason",
+    default="",
+    metavar="TEXT",
+    help="Why, for the history and for colleagues.",
+    callback=lambda context, parameter, text: _checked_reason(text),
+)
+require_room_option = click.option(
+    "--require-room", is_flag=True, help="Refuse unless every pod that must move is sure to find room."
+)
+_LONGEST_REASON = 500
+
+
+def _checked_reason(text: str) -> str:
+    if len(text) > _LONGEST_REASON:
+        raise click.BadParameter(f"it has {len(text):,} characters; the most is {_LONGEST_REASON}.")
+    return printable(text.strip())
 
 
 def bundle(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:
@@ -87,3 +109,17 @@ def scope_of(node: Sequence[str], selector: Sequence[str]) -> "Scope":
 selector_option = click.option("-l", "--selector", multiple=True, help="Only nodes whose live labels match.")
 node_option = click.option("--node", metavar="NAME", multiple=True, help="Only this node. Can be repeated.")
 scope_options = bundle("scope", scope_of, [selector_option, node_option])
+
+
+def named_scope(names: Sequence[str], node: Sequence[str], selector: Sequence[str]) -> "Scope":
+    scope = scope_of([name.removeprefix("node/") for name in (*names, *node)], selector)
+    if not scope.is_narrowed:
+        raise click.UsageError("Name at least one node, or choose some with --selector.")
+    return scope
+
+
+named_nodes = bundle(
+    "scope",
+    named_scope,
+    [click.argument("names", metavar="[NODE]...", nargs=-1), selector_option, node_option],
+)

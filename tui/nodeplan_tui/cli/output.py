@@ -4,8 +4,9 @@ import json
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -16,21 +17,64 @@ from nodeplan.text import printable
 DONE, CHANGES, ERROR = 0, 1, 2
 """A command returns its exit code, or raises a NodeplanError."""
 
+_BAR_WIDTH = 36
+_SECONDS_BETWEEN_REPAINTS = 0.05
+_lost: list[OSError] = []
+
+
+def is_output_lost() -> bool:
+    """A closed pipe or a full disk stops no work. The command ends with an error instead."""
+    return bool(_lost)
+
+
+def take_output_error() -> OSError | None:
+    error = _lost[0] if _lost else None
+    _lost.clear()
+    return error
+
+
+def write(text: str) -> None:
+    """To stdout, as it is."""
+    if not _lost:
+        try:
+            click.echo(text, nl=False)
+        except OSError as error:
+            _lost.append(error)
+
 
 def show(lines: Iterable[str]) -> None:
     if text := "\n".join(map(printable, lines)):
-        click.echo(text)
+        write(text + "\n")
 
 
-def show_json(content: Any) -> None:
+def json_text(content: Any) -> str:
     import msgspec
 
     # The standard encoder escapes every control character, but is slow when it also indents.
-    click.echo(msgspec.json.format(json.dumps(content), indent=2))
+    text = json.dumps(content)
+    try:
+        return msgspec.json.format(text, indent=2)
+    except msgspec.DecodeError:
+        # Half a surrogate pair, as from a file name that is not UTF-8.
+        return json.dumps(content, indent=2)
+
+
+def show_json(content: Any) -> None:
+    write(json_text(content) + "\n")
 
 
 def say(message: str) -> None:
-    click.echo(printable(message, keep_newlines=True), err=True)
+    _to_stderr(printable(message, keep_newlines=True) + "\n")
+
+
+def _to_stderr(text: str) -> None:
+    # There is nowhere left to report it.
+    with suppress(OSError):
+        click.echo(text, err=True, nl=False)
+
+
+def _is_watched() -> bool:
+    return bool(sys.stderr) and sys.stderr.isatty()
 
 
 def warn(message: str) -> None:
@@ -41,10 +85,12 @@ def complain(message: str) -> None:
     say(f"error: {message}")
 
 
-def confirm(question: str, *, yes: bool) -> None:
+def confirm(question: str) -> None:
     """Returns only if the write may go ahead."""
-    if yes:
-        return
+    if _lost:
+        raise NodeplanError(
+            "Nothing was changed: the plan could not be shown, so there is nothing to approve."
+        )
     if not (sys.stdin and sys.stdin.isatty()):
         raise NodeplanError("Nothing was changed: without a terminal to ask on, a write needs --yes.")
     with _interruptible():
@@ -68,9 +114,19 @@ def _interruptible() -> Iterator[None]:
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     """Gives the function to call after each item. The bar shows only on a terminal."""
-    hidden = not (total and sys.stderr.isatty())
-    with click.progressbar(length=total, label=label, file=sys.stderr, hidden=hidden, show_pos=True) as bar:
-        yield lambda: bar.update(1)
+    done, shown_at = 0, 0.0
+
+    def advance() -> None:
+        nonlocal done, shown_at
+        done += 1
+        if done == total or time.monotonic() - shown_at > _SECONDS_BETWEEN_REPAINTS:
+            shown_at, filled = time.monotonic(), _BAR_WIDTH * min(done, total) // max(total, 1)
+            _replace_line(f"{label}  [{'#' * filled:-<{_BAR_WIDTH}}]  {done}/{total}")
+
+    try:
+        yield advance
+    finally:
+        _replace_line("")
 
 
 def interject(message: str) -> None:
@@ -80,15 +136,18 @@ def interject(message: str) -> None:
 
 
 def _replace_line(text: str) -> None:
-    if sys.stderr.isatty():
-        click.echo(f"\r\x1b[K{printable(text)}", err=True, nl=False)
+    if _is_watched():
+        _to_stderr(f"\r\x1b[K{printable(text)}")
 
 
 @contextmanager
 def activity(first: str) -> Iterator[Callable[[str], None]]:
     """For work of unknown length: one line on a terminal that says what is going on, and then goes."""
+    from nodeplan_tui.cli.slow_reads import showing_slow_reads
+
     _replace_line(f"{first}…")
     try:
-        yield lambda stage: _replace_line(f"{stage}…")
+        with showing_slow_reads():
+            yield lambda stage: _replace_line(f"{stage}…")
     finally:
         _replace_line("")

@@ -1,12 +1,20 @@
 """The options that shape a plan, and those that shape its apply."""
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from nodeplan_tui.cli.options import bundle, dry_run_option, node_option, scope_of, selector_option
+from nodeplan.kube.duration import parse_duration
+from nodeplan_tui.cli.options import (
+    bundle,
+    dry_run_option,
+    node_option,
+    reason_option,
+    require_room_option,
+    scope_of,
+    selector_option,
+)
 
 if TYPE_CHECKING:
     from nodeplan.plan.builder import PlanOptions
@@ -19,11 +27,10 @@ class Seconds(click.ParamType):  # type: ignore[type-arg]
     name = "seconds"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        units = {"h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
-        part = r"(\d{1,9}(?:\.\d+)?)(ms|h|m|s|$)"
-        if not re.fullmatch(f"(?:{part})+", str(value)):
-            self.fail(f"{value!r} is not a time. Write 90, 90s or 1m30s.", param, ctx)
-        return sum(float(number) * units[unit] for number, unit in re.findall(part, str(value)))
+        try:
+            return parse_duration(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 def _plan_options(
@@ -71,16 +78,26 @@ plan_options = bundle(
 
 
 def _apply_options(
-    dry_run: bool, allow_disruption: bool, batch: int | None, pause: float, concurrency: int | None
+    dry_run: bool,
+    allow_disruption: bool,
+    require_room: bool,
+    reason: str,
+    batch: int | None,
+    pause: float,
+    concurrency: int | None,
 ) -> "ApplyOptions":
-    from nodeplan.plan.batches import DEFAULT_CONCURRENCY, Rollout
+    from nodeplan.plan.batches import DEFAULT_CONCURRENCY, Batching
     from nodeplan.plan.executor import ApplyOptions
 
-    return ApplyOptions(dry_run, allow_disruption, Rollout(concurrency or DEFAULT_CONCURRENCY, batch, pause))
+    batching = Batching(concurrency or DEFAULT_CONCURRENCY, batch, pause, widens=concurrency is None)
+    return ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=reason)
 
 
 concurrency_option = click.option(
-    "--concurrency", type=click.IntRange(1, 256), metavar="N", help="Nodes written at once.  [default: 32]"
+    "--concurrency",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Nodes written at once.  [default: 32 or more]",
 )
 apply_options = bundle(
     "applying",
@@ -88,6 +105,8 @@ apply_options = bundle(
     [
         dry_run_option,
         click.option("--allow-disruption", is_flag=True, help="Go on although pods would or might be hurt."),
+        require_room_option,
+        reason_option,
         click.option(
             "--batch",
             type=click.IntRange(1),

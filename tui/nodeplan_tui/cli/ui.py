@@ -44,7 +44,7 @@ def ui(
 
     if not path.exists():
         raise NodeplanError(f"There is no file or folder {path}.")
-    rollout = Rollout(concurrency) if concurrency else Rollout()
+    rollout = Rollout(concurrency) if concurrency else Rollout(widens=True)
     return open_app(
         Launch(path, access, cluster, scope, rollout=rollout, manifests=PartOptions(force_conflicts))
     )

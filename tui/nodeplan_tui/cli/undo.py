@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeplan_tui.cli.options import access_options, output_option, yes_option
-from nodeplan_tui.cli.output import activity, say
+from nodeplan_tui.cli.output import DONE, ERROR, activity
 from nodeplan_tui.cli.plan_options import apply_options
 
 if TYPE_CHECKING:
@@ -22,24 +22,27 @@ if TYPE_CHECKING:
 def undo(entry_id: str | None, yes: bool, applying: "ApplyOptions", access: "Access", output: str) -> int:
     """Take back the node changes of an apply, the latest by default.
 
-    It leaves the YAML alone, and cannot bring pods back.
+    With its ID, also a cordon or a drain's cordon. It leaves the YAML alone, and cannot bring pods back.
+
+    \b
+    Example:
+      nodeplan undo 20260102-0304
     """
     import asyncio
 
-    from nodeplan.cluster.nodes import read_nodes
-    from nodeplan.plan.builder import plan_cluster_undo
+    from nodeplan.plan.builder import build_undo
+    from nodeplan.plan.inputs import read_snapshot
     from nodeplan.plan.journal import Journal
-    from nodeplan_tui.cli.report import carry_out
+    from nodeplan.plan.undo import choose_undo
+    from nodeplan_tui.cli.running import carry_out
 
-    journal = Journal()
-    entry = journal.latest(live=not access.mock) if entry_id is None else journal.find(entry_id)
-    say(f"Undoing {entry.id}: {entry.size} of {entry.cluster}{', itself an undo' if entry.undoes else ''}.")
+    chosen = choose_undo(Journal(), entry_id, live=not access.mock)
 
-    async def run() -> int:
+    async def run() -> bool:
         async with access.open() as backend:
             backend.require_writable()
-            with activity("Reading the nodes and judging the impact"):
-                plan = await plan_cluster_undo(entry, backend, await read_nodes(backend))
-            return await carry_out(plan, backend, journal, applying, yes=yes, as_json=output == "json")
+            with activity("Reading the nodes and checking the impact"):
+                plan = await build_undo(chosen, await read_snapshot(backend))
+            return (await carry_out(plan, backend, applying, yes=yes, output=output)).ok
 
-    return asyncio.run(run())
+    return DONE if asyncio.run(run()) else ERROR

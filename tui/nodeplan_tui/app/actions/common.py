@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Node
+from nodeplan.plan.inputs import Snapshot, read_snapshot
+from nodeplan.plan.model import Plan
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Waiting
 
@@ -19,6 +21,17 @@ async def wait_for(
     if isinstance(outcome, NodeplanError):
         raise outcome
     return outcome
+
+
+async def planned(main: MainScreen, title: str, build: Callable[[Snapshot], Awaitable[Plan]]) -> Plan | None:
+    """From nodes that are read for it, as the commands read them. None if it was cancelled."""
+    main.session.fleet.require_current()
+    backend = main.session.require_backend()
+
+    async def work() -> Plan:
+        return await build(await read_snapshot(backend))
+
+    return await wait_for(main, title, "Working out the changes and what they would do to pods…", work)
 
 
 def chosen_live_nodes(main: MainScreen) -> tuple[list[Node], str]:

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 from textual.binding import Binding, BindingType
 
 from nodeplan.cluster.nodes import read_whole_node
-from nodeplan.errors import NodeplanError
+from nodeplan.errors import NodeplanError, Problem
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.values import full_label_key
 from nodeplan.manifests.manifest import Manifest
@@ -28,6 +29,8 @@ from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, Outline, branch
 
+_MOST_ENTRIES = 100
+
 
 async def overview(main: MainScreen) -> None:
     await main.app.push_screen_wait(Overview("Overview", main.session))
@@ -44,7 +47,14 @@ async def profiles(main: MainScreen) -> None:
 
 async def history(main: MainScreen) -> None:
     launch = main.session.launch
-    entries, problems = await asyncio.to_thread(launch.journal.entries)
+    problems: list[Problem] = []
+    target = main.session.require_backend().target
+    here = (
+        it
+        for it in launch.journal.read(problems.append)
+        if (it.live, it.context) == (target.live, target.context)
+    )
+    entries = await asyncio.to_thread(list, islice(here, _MOST_ENTRIES))
     if entry := await main.app.push_screen_wait(
         History(entries, problems, can_undo=not launch.access.read_only)
     ):

@@ -61,15 +61,17 @@ class ManifestsPane(OutlinePane):
     def _object_items(self, objects: "ObjectSet", stage: "list[OrderedObject]") -> Iterator[Item]:
         for entry in stage:
             line = [(str(entry.manifest), Tone.PLAIN)]
-            if entry.manifest.key in self.session.analysis.unfit:
-                line.append((" ! fits no node", Tone.ALARM))
+            if unfit := self.session.analysis.unfit.get(entry.manifest.key):
+                line.append((" ! malformed" if unfit.malformed else " ! fits no node", Tone.ALARM))
             details = partial(self._detail_items, objects, entry)
             yield Item(line, entry.key, _difference(objects, entry), details, subject=entry.manifest)
 
     def _detail_items(self, objects: "ObjectSet", entry: "OrderedObject") -> Iterator[Item]:
         manifest = entry.manifest
-        if reason := self.session.analysis.unfit.get(manifest.key):
-            yield from notes(f"After the plan it {reason}" if reason.startswith("fits") else reason, Tone.BAD)
+        if unfit := self.session.analysis.unfit.get(manifest.key):
+            yield from notes(
+                unfit.reason if unfit.malformed else f"After the plan it {unfit.reason}", Tone.BAD
+            )
         yield from notes(f"Tier {entry.tier}: {entry.tier_reason}")
         yield from notes(f"From {place(manifest.location)}", Tone.MUTED)
         yield from branch("Waits for", (Item([(str(edge), Tone.PLAIN)]) for edge in entry.after))

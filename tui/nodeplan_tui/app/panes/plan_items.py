@@ -4,17 +4,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from nodeplan.diagnostics import Diagnostic, Severity, messages
 from nodeplan.kube.node import Field
 from nodeplan.nodes.change import Change
-from nodeplan.plan.builder import section_summary
-from nodeplan.plan.consequences import headline
+from nodeplan.plan.model import Plan, section_summary
+from nodeplan.review.impact_text import staying_lines
+from nodeplan.review.room_text import room_lines
 from nodeplan.scheduling.harm import WorkloadImpact
-from nodeplan.scheduling.impact import NO_IMPACT, Impact
+from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.room import Room, Verdict
 from nodeplan.steps import Operation, Section, Step
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, shortened
 from nodeplan_tui.app.widgets.lines import Line, Tone
-from nodeplan_tui.app.widgets.outline import Item, notes
+from nodeplan_tui.app.widgets.outline import Item, branch, notes
 
 _MOST_FOLDS = 500
 
@@ -84,20 +87,22 @@ def _change_line(change: Change) -> Line:
 
 
 def impact_items(impact: Impact, aside: Line = ()) -> list[Item]:
-    if impact is NO_IMPACT:
+    if impact.is_empty:
         return []
 
     def details() -> Iterator[Item]:
         yield from map(_workload_item, impact.by_workload())
-        for finding in (*impact.budgets, *impact.volumes):
+        for finding in (*impact.stranded_workloads, *impact.budgets, *impact.volumes):
             yield from notes(f"! {finding}", Tone.BAD)
+        for line in room_lines(impact.room) if impact.room != Room() else ():
+            yield from notes(line, Tone.GOOD if impact.verdict is Verdict.FITS else Tone.BAD)
         for gain in impact.gains:
             yield from notes(f"+ {gain}")
-        for sentence in impact.not_judged:
+        for sentence in (*staying_lines(impact), *impact.not_checked):
             yield from notes(sentence, Tone.MUTED)
 
     tone = Tone.ALARM if impact.needs_consent else Tone.CAUTION if impact.pods else Tone.HEADING
-    return [Item([(headline(impact), tone)], "impact", aside, children=details, is_open=True)]
+    return [Item([(impact.headline, tone)], "impact", aside, children=details, is_open=True)]
 
 
 def _workload_item(hurt: WorkloadImpact) -> Item:
@@ -132,3 +137,24 @@ def remarks(problems: Iterable[str], warnings: Iterable[str]) -> list[Item]:
         *(item for problem in problems for item in notes(f"error: {problem}", Tone.BAD)),
         *(item for warning in warnings for item in notes(f"warning: {warning}", Tone.CAUTION)),
     ]
+
+
+def diagnostic_items(diagnostics: Iterable[Diagnostic]) -> list[Item]:
+    said = list(diagnostics)
+    return [
+        *remarks(messages(said, Severity.ERROR), messages(said, Severity.WARNING)),
+        *(item for note in messages(said, Severity.NOTE) for item in notes(note, Tone.MUTED)),
+    ]
+
+
+def plan_items(plan: Plan) -> Iterator[Item]:
+    """All that the command prints of it, but a drain's pods."""
+    yield from diagnostic_items(plan.diagnostics)
+    yield from impact_items(plan.impact)
+    yield from branch("Nodes", FoldedChanges(plan.changes).items())
+    writes = (Item([(f"{it.node}: {it.field} {it.key} was {it}", Tone.MUTED)]) for it in plan.last_writes)
+    yield from branch("Values that others set", writes)
+    if not plan.drain:
+        yield from (Item([(step.name, Tone.PLAIN)]) for step in plan.cordons if step.differs)
+    for section in plan.sections:
+        yield from section_items(section)

@@ -10,17 +10,19 @@ from textual.widgets import Button, Checkbox, Input, Label, Static
 
 from nodeplan.backend.protocol import Target
 from nodeplan.errors import NodeplanError
-from nodeplan.maintenance.drain import DrainOptions, DrainPreview, Verdict
+from nodeplan.maintenance.drain import DrainAction, DrainOptions
 from nodeplan.plan.batches import Rollout
+from nodeplan.plan.model import Plan
+from nodeplan_tui.app.panes.plan_items import plan_items
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
-from nodeplan_tui.app.widgets.outline import Item, Outline, notes
+from nodeplan_tui.app.widgets.outline import Item, Outline
 
-_VERDICT_TONES = {
-    Verdict.REFUSED: Tone.ALARM,
-    Verdict.BLOCKED: Tone.CAUTION,
-    Verdict.EVICT: Tone.PLAIN,
-    Verdict.SKIP: Tone.MUTED,
+_ACTION_TONES = {
+    DrainAction.REFUSED: Tone.ALARM,
+    DrainAction.BLOCKED: Tone.CAUTION,
+    DrainAction.EVICT: Tone.PLAIN,
+    DrainAction.SKIP: Tone.MUTED,
 }
 
 
@@ -145,9 +147,9 @@ class ConfirmApply(Confirm[Rollout]):
         self._objection.display = bool(objection)
 
 
-class ConfirmDrain(Confirm[DrainPreview]):
-    def __init__(self, what: str, target: Target, preview: DrainPreview) -> None:
-        super().__init__("Drain", what, target, "", (), preview)
+class ConfirmDrain(Confirm[Plan]):
+    def __init__(self, what: str, target: Target, plan: Plan) -> None:
+        super().__init__("Drain", what, target, "", (), plan)
         self._force = _Tick("Evict pods with no owner (--force)", compact=True)
         self._empty_dir = _Tick("Lose emptyDir data (--delete-emptydir-data)", compact=True)
 
@@ -159,14 +161,15 @@ class ConfirmDrain(Confirm[DrainPreview]):
 
     def on_checkbox_changed(self) -> None:
         options = DrainOptions(force=self._force.value, delete_emptydir_data=self._empty_dir.value)
-        preview = self.approval = self.approval.with_options(options)
-        self.summary.update(plain(f"{preview.summary}. A drain cordons first."))
-        order = list(_VERDICT_TONES)
-        verdicts = sorted(preview.verdicts, key=lambda judged: order.index(judged.verdict))
+        plan = self.approval = self.approval.draining_with(options)
+        assert plan.drain, "it is a drain's plan"
+        self.summary.update(plain(f"{plan.summary}. A drain cordons first."))
+        order = list(_ACTION_TONES)
+        pods = sorted(plan.drain.actions, key=lambda each: order.index(each.action))
         self.details.show(
             [
-                *(item for note in preview.not_judged for item in notes(note, Tone.CAUTION)),
-                *(Item([(str(it), _VERDICT_TONES[it.verdict])], it.pod.full_name) for it in verdicts),
+                *plan_items(plan),
+                *(Item([(str(it), _ACTION_TONES[it.action])], it.pod.full_name) for it in pods),
             ]
         )
-        self.yes.disabled = bool(preview.refusal)
+        self.yes.disabled = bool(plan.drain.refusal)

@@ -7,7 +7,7 @@ from textual.binding import Binding
 
 from nodeplan.errors import Problem
 from nodeplan.nodes.change import Change
-from nodeplan.plan.journal import JournalEntry
+from nodeplan.plan.journal_entry import JournalEntry
 from nodeplan_tui.app.panes.plan_items import FoldedChanges, remarks
 from nodeplan_tui.app.screens.dialog import Viewer
 from nodeplan_tui.app.widgets.lines import Tone

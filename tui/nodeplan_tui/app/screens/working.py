@@ -52,7 +52,7 @@ class Progress(Dialog[None]):
         self, title: str, total: int, work: Callable[["Progress"], Awaitable[Span]], if_stopped: str
     ) -> None:
         super().__init__(title)
-        self._work, self._if_stopped = work, if_stopped
+        self._work, self.if_stopped = work, if_stopped
         self._bar = ProgressBar(max(total, 1), show_eta=False)
         self._headline = Static("Working…")
         self._results = Outline()
@@ -80,14 +80,14 @@ class Progress(Dialog[None]):
             super().action_close()
 
     async def _run(self) -> None:
-        last_word = (self._if_stopped, Tone.CAUTION)
+        last_word = None
         try:
             last_word = await self._work(self)
         except NodeplanError as error:
             last_word = (str(error), Tone.ALARM)
         finally:
             if self.is_attached:
-                self._finish(last_word)
+                self._finish(last_word or (self.if_stopped, Tone.CAUTION))
 
     def _finish(self, last_word: Span) -> None:
         self._ticker.stop()

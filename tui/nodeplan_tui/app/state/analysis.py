@@ -4,25 +4,26 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.state import Workloads, load_workloads
+from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.diff import NodeDiff, Plan
+from nodeplan.kube.node import Node
+from nodeplan.nodes.diff import NodeDiff
+from nodeplan.nodes.differ import Differ
 from nodeplan.nodes.live_diffs import LiveDiffs
-from nodeplan.nodes.planner import Planner
-from nodeplan.plan.consequences import judge_impact, nodes_after, unfit_workloads
+from nodeplan.plan.forecast import forecast
 from nodeplan.plan.parts import Compared, Part, compare_part, parts_used
-from nodeplan.scheduling.impact import NO_IMPACT, Impact
+from nodeplan.scheduling.assessment import mattering
+from nodeplan.scheduling.impact import Impact
 from nodeplan.steps import Section
 from nodeplan_tui.app.state.launch import Launch
 
 if TYPE_CHECKING:
     from nodeplan.manifests.manifest import ObjectKey
-    from nodeplan.review.object_sets import ObjectSet
+    from nodeplan.review.object_sets import ObjectSet, Unfit
 
 _PODS_KEEP_SECONDS = 120
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 15, 20
@@ -38,17 +39,17 @@ class Analysis:
         """Whether the plan has changed since."""
         self.sections: dict[Part, Section | NodeplanError] = {}
         self.object_sets: list[ObjectSet] | None = None
-        self.unfit: dict[ObjectKey, str] = {}
+        self.unfit: dict[ObjectKey, Unfit] = {}
         self.version = 0
         self._compared: dict[Part, Compared] = {}
-        self._judged_with: Planner | None = None
+        self._judged_with: Differ | None = None
         self._fleet = fleet
         self._launch = launch
         self._on_change = on_change
         self._inventory: Inventory | None = None
         self._backend: Backend | None = None
         self._judged: dict[str, NodeDiff] = {}
-        self._pods: tuple[Workloads, float] | None = None
+        self._pods: tuple[ClusterState, float] | None = None
         self._impact_wanted = asyncio.Event()
         self._sections_wanted = asyncio.Event()
         self._has_plan = asyncio.Event()
@@ -57,7 +58,7 @@ class Analysis:
     @property
     def shown_impact(self) -> Impact | None:
         """None where "no harm" would mislead. A busy cluster is always ahead, so that alone hides nothing."""
-        is_of_this_plan = self.impact is not NO_IMPACT and self._judged_with is self._fleet.planner
+        is_of_this_plan = self.impact != Impact() and self._judged_with is self._fleet.planner
         return (
             self.impact
             if self.impact and (self.impact.pods or is_of_this_plan or not self.is_behind)
@@ -91,27 +92,30 @@ class Analysis:
         self.version += 1
         self._on_change()
 
-    async def _current_plan(self) -> Plan:
+    async def _changed_nodes(self) -> dict[str, Node]:
         while not (self._fleet.is_current and self._fleet.planner):
             self._has_plan.clear()
             await self._has_plan.wait()
-        return self._fleet.plan()
+        return await asyncio.to_thread(_as_left, list(self._fleet.plans.values()))
 
     async def _follow_impact(self) -> None:
         while True:
             await self._impact_wanted.wait()
-            plan = await self._current_plan()
             self._impact_wanted.clear()
+            changed = await self._changed_nodes()
             self._has_new_inventory.clear()
             self._judged = dict(self._fleet.plans)
             nodes, planner = dict(self._fleet.nodes), self._fleet.planner
             started, pods_before = time.monotonic(), self._pods
             if self._backend:
-                self.impact = await judge_impact(plan, nodes, partial(self._workloads, self._backend))
+                matters = await asyncio.to_thread(mattering, nodes, changed)
+                state = await self._workloads(self._backend) if matters else None
+                self.impact = await forecast(self._backend, nodes, changed, state=state)
                 self._judged_with = planner
             if manifests := [it for each in self.object_sets or () for it in each.manifests]:
-                after = await asyncio.to_thread(nodes_after, plan, nodes)
-                self.unfit = await asyncio.to_thread(unfit_workloads, manifests, after.values())
+                from nodeplan.review.object_sets import unfit_workloads
+
+                self.unfit = await asyncio.to_thread(unfit_workloads, manifests, (nodes | changed).values())
             self.is_behind = self._impact_wanted.is_set()
             self._announce()
             # In a cluster that never stops changing, this must not starve the keys.
@@ -120,10 +124,10 @@ class Analysis:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._has_new_inventory.wait(), min(rest, _LONGEST_REST))
 
-    async def _workloads(self, backend: Backend) -> Workloads:
+    async def _workloads(self, backend: Backend) -> ClusterState:
         if self._pods is None or time.monotonic() - self._pods[1] > _PODS_KEEP_SECONDS:
             self._pods = None
-            self._pods = await load_workloads(backend), time.monotonic()
+            self._pods = await read_state(backend, dict(self._fleet.nodes)), time.monotonic()
         return self._pods[0]
 
     async def _follow_sections(self) -> None:
@@ -135,13 +139,13 @@ class Analysis:
             if self.object_sets is None or backend is None:
                 await self._show_objects(inventory)
             if backend:
-                self.sections = await self.plan_sections(inventory, backend, await self._current_plan())
+                self.sections = await self.plan_sections(inventory, backend, await self._changed_nodes())
                 await self._show_objects(inventory)
                 if self.object_sets:
                     self._want_impact()
 
     async def plan_sections(
-        self, inventory: Inventory, backend: Backend, plan: Plan
+        self, inventory: Inventory, backend: Backend, changed: dict[str, Node]
     ) -> dict[Part, Section | NodeplanError]:
         """A part that cannot be planned spoils no other."""
         journal, options = self._launch.journal, self._launch.manifests
@@ -150,7 +154,7 @@ class Analysis:
             parts = await asyncio.to_thread(parts_used, inventory, journal.state_folder)
         except NodeplanError as error:
             return {Part.SUBNETS: error}
-        after = await asyncio.to_thread(nodes_after, plan, dict(self._fleet.nodes)) if parts else {}
+        after = self._fleet.nodes | changed
         for part in parts:
             try:
                 self._compared[part] = await compare_part(
@@ -175,6 +179,10 @@ def _object_sets(inventory: Inventory, sections: list[Compared]) -> "list[Object
     from nodeplan.review.object_sets import object_sets
 
     return object_sets(inventory, sections)
+
+
+def _as_left(diffs: Iterable[NodeDiff]) -> dict[str, Node]:
+    return {diff.name: diff.after() for diff in diffs if diff.writes}
 
 
 def _scheduling_facts(plan: NodeDiff | None) -> object:

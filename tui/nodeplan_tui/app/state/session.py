@@ -13,8 +13,8 @@ from nodeplan.errors import InputError, NodeplanError
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
+from nodeplan.nodes.differ import Differ
 from nodeplan.nodes.live_diffs import LiveDiffs
-from nodeplan.nodes.planner import Planner
 from nodeplan.plan.inputs import pinned_context, settle
 from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.file_watch import wait_for_a_save
@@ -90,7 +90,7 @@ class Session:
             raise NodeplanError("The inventory is still being read.")
         return self.inventory
 
-    async def plan_with(self, planner: Planner) -> None:
+    async def plan_with(self, planner: Differ) -> None:
         self._changed.set()
         await self.fleet.use(planner)
         self._changed.set()
@@ -179,7 +179,7 @@ class Session:
         # Together, so that no repaint pairs the new inventory with the old error.
         self.inventory, self.file_error = inventory, None
         planner = self.fleet.planner
-        await self.plan_with(replace(planner, inventory=inventory) if planner else Planner(inventory))
+        await self.plan_with(replace(planner, inventory=inventory) if planner else Differ(inventory))
         self.analysis.start_over(inventory, self.backend)
         if was_broken and self.backend is None:
             # The fault may have been what hid the inventory's context.

@@ -60,7 +60,7 @@ async def test_one_change_is_made_only_over_its_old_value(mock):
     [
         ({"theirs": "1"}, ""),
         ({"example.com/x": "1"}, ""),
-        ({"example.com/x": "9"}, "it would also need [~] example.com/x=1 (was 9)"),
+        ({"example.com/x": "9"}, "the label example.com/x is now '9', where the plan expects absent"),
         ({"example.com/new": "1"}, "it would also need [-] example.com/new"),
     ],
 )
@@ -80,7 +80,7 @@ async def test_a_node_that_left_its_pool_is_not_written(tmp_path):
     pool = {"name": "spot", "selector": "spot", "profile": "p"}
     plan = await planned(mock, inventory(tmp_path, profiles={"p": {"taints": ["t:NoExecute"]}}, pools=[pool]))
     mock.edit(NODES, "a", {"metadata": {"labels": {"spot": None}}})
-    assert "no longer fits" in (await Labeler(mock).apply_plan(plan)).failures[0].cause
+    assert "a pool selects on the label spot" in (await Labeler(mock).apply_plan(plan)).failures[0].cause
     assert stored(mock, "a")["taints"] == []
 
 
@@ -97,7 +97,6 @@ async def test_a_write_that_cannot_be_read_back_is_said_to_be_unknown(mock, want
     mock.fail("get", error)
     (failure,) = (await Labeler(mock).sync_labels(wanted)).failures
     assert "not known whether the write was stored" in failure.cause and str(error) in failure.cause
-    assert not failure.refused
 
 
 @pytest.mark.parametrize(
@@ -123,7 +122,7 @@ async def test_writes_in_flight_are_bounded_and_cancelling_reports_each_node(moc
         await asyncio.Event().wait()
 
     run = asyncio.create_task(
-        BatchRun(rollout, never_ends, results.append).run((await planned(mock, wanted)).pending)
+        BatchRun(rollout, never_ends, results.append).run((await planned(mock, wanted)).nodes)
     )
     await eventually(lambda: started)
     run.cancel()

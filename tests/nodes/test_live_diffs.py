@@ -10,9 +10,13 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
 from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.live_diffs import LiveDiffs
-from nodeplan.nodes.planner import Planner
+from nodeplan.plan.planner import Planner
 from tests.nodes.inventories import inventory, lines, planned
 from tests.support.objects import live_node, node_object
+
+
+def plan_of(fleet):
+    return fleet.planner.plan_of([diff for _, diff in sorted(fleet.plans.items())])
 
 
 def arrived(*nodes):
@@ -43,9 +47,9 @@ def test_a_partial_list_feeds_no_plan_and_calls_no_node_missing(fleet):
     fleet.absorb(arrived(live_node("a")))
     assert fleet.plans.keys() == {"a"}
     with pytest.raises(NodeplanError, match="still loading"):
-        fleet.plan()
+        fleet.require_current()
     fleet.absorb(Listed(frozenset("a")))
-    assert fleet.plan().named(SyncState.MISSING) == ["b"]
+    assert plan_of(fleet).missing == ("b",)
 
 
 def test_an_event_touches_its_own_node_only(fleet):
@@ -65,9 +69,9 @@ async def test_no_plan_mixes_two_inventories(tmp_path, fleet):
     switching = asyncio.create_task(fleet.use(Planner(inventory(tmp_path, {"n499": {"labels": {"y": "2"}}}))))
     await asyncio.sleep(0)
     with pytest.raises(NodeplanError):
-        fleet.plan()
+        fleet.require_current()
     await switching
-    assert (lines(fleet.plan()), fleet.plan().problems) == (["[+] n499: example.com/y=2"], [])
+    assert (lines(plan_of(fleet)), plan_of(fleet).problems) == (["[+] n499: example.com/y=2"], [])
 
 
 async def test_following_catches_up_with_what_a_broken_watch_missed(fleet, wanted):
@@ -82,9 +86,9 @@ async def test_following_catches_up_with_what_a_broken_watch_missed(fleet, wante
         mock.put(node_object("d"))
         await absorb_until(fleet, events, Arrived)
         with pytest.raises(NodeplanError, match="stale"):
-            fleet.plan()
+            fleet.require_current()
         await absorb_until(fleet, events, Listed)
-    assert fleet.plan().nodes == (await planned(mock, wanted)).nodes
+    assert plan_of(fleet).nodes == (await planned(mock, wanted)).nodes
 
 
 async def test_a_fault_that_waiting_will_not_cure_leaves_the_view_stale(fleet):

@@ -52,13 +52,15 @@ def test_nothing_is_written_on_a_doubtful_command(run, command, arguments, words
     ran = run(command, *arguments)
     assert ran.code == 2
     assert words in ran.err
-    assert "cordoned" not in ran.out + ran.err
+    assert ": cordoned" not in ran.out + ran.err
 
 
 def test_drain_shows_verdicts_then_progress_then_the_result(run):
     ran = run("drain", "worker-1", "--ignore-daemonsets", "--yes")
     assert ran.code == 0
-    assert ran.out.splitlines() == [
+    lines = ran.out.splitlines()
+    assert any(line.startswith("Room: ") for line in lines)
+    assert [*lines[:2], *lines[-2:]] == [
         "worker-1: skip default/agent: DaemonSet default/agent would put it back",
         "worker-1: evict default/web: it belongs to Deployment default/web",
         "Drain of 1 node: 1 pod to evict, 1 pod to skip",

@@ -6,11 +6,13 @@ from nodeplan.cluster.connect import Access
 from nodeplan.errors import InputError
 from nodeplan.kube.resources import NODES
 from nodeplan.plan.batches import Rollout
-from nodeplan.plan.builder import PlanOptions, plan_cluster
-from nodeplan.plan.executor import ApplyOptions, ConsentNeeded, apply_cluster
-from nodeplan.plan.inputs import open_snapshot
+from nodeplan.plan.builder import PlanOptions, build_apply
+from nodeplan.plan.checks import ConsentNeeded
+from nodeplan.plan.executor import ApplyOptions, Execution
+from nodeplan.plan.inputs import open_inventory
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.labeler import Labeler
+from nodeplan.plan.writes import Listener
 from tests.nodes.inventories import inventory, write_inventory
 from tests.support.commands import SAMPLES
 from tests.support.fault_proxy import StubServer
@@ -18,10 +20,11 @@ from tests.support.kubeconfigs import write_kubeconfig
 
 
 async def planned(sample):
-    async with open_snapshot(
-        SAMPLES / sample, None, Access(mock=SAMPLES / sample / "state.yaml")
-    ) as snapshot:
-        plan = await plan_cluster(snapshot, PlanOptions(), Journal(), lambda stage: None)
+    async with open_inventory(SAMPLES / sample, None, Access(mock=SAMPLES / sample / "state.yaml")) as (
+        wanted,
+        snapshot,
+    ):
+        plan = await build_apply(wanted, snapshot, PlanOptions(), Journal().state_folder)
     snapshot.backend.writes.clear()
     return plan, snapshot.backend
 
@@ -29,18 +32,18 @@ async def planned(sample):
 async def test_the_core_itself_refuses_harm_without_consent():
     plan, mock = await planned("gpu-fleet")
     with pytest.raises(ConsentNeeded):
-        await apply_cluster(plan, mock, Journal(), ApplyOptions(), lambda result: None)
-    assert mock.writes == [] and Journal().entries() == ([], [])
+        await Execution(plan, mock, Journal(), ApplyOptions()).run()
+    assert all(write.dry_run for write in mock.writes) and Journal().ids() == []
 
 
 @pytest.mark.parametrize(("batch", "state"), [(None, "applied"), (2, "skipped")])
 async def test_only_a_failed_batch_holds_back_the_later_parts(batch, state):
     plan, mock = await planned("eks-addons")
     mock.fail("patch", Refused("No."), resource=NODES, times=1)
-    options = ApplyOptions(allow_disruption=True, rollout=Rollout(batch=batch))
+    options = ApplyOptions(allow_disruption=True, batching=Rollout(batch=batch))
     reported, waits = [], []
-    result = await apply_cluster(plan, mock, Journal(), options, reported.append, on_wait=waits.append)
-    assert len(reported) == plan.size and len(result.failures) == 1
+    result = await Execution(plan, mock, Journal(), options).run(Listener(reported.append, waits.append))
+    assert len(reported) == (len(plan.nodes) if batch else plan.size) and len(result.failures) == 1
     assert {it.state for results in result.sections.values() for it in results} == {state}
     helm_runs = [f"waiting for helm: {it.step.subject}" for it in result.sections["releases"]]
     assert waits == ([] if batch else helm_runs)
@@ -49,7 +52,7 @@ async def test_only_a_failed_batch_holds_back_the_later_parts(batch, state):
 async def test_a_fault_in_the_files_comes_before_one_of_the_connection(tmp_path):
     write_inventory(tmp_path, {"a": {"lables": {}}})
     with pytest.raises(InputError, match="lables"):
-        async with open_snapshot(tmp_path, None, Access(kubeconfig=tmp_path / "absent")):
+        async with open_inventory(tmp_path, None, Access(kubeconfig=tmp_path / "absent")):
             pass
 
 

@@ -10,7 +10,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.labeler import Labeler
-from nodeplan.plan.undo import plan_undo
+from nodeplan.plan.undo import choose_undo, plan_undo
 from tests.nodes.inventories import RECORD, applied, inventory, lines, record, stored, undo_plan
 from tests.support.objects import node_object
 
@@ -56,21 +56,24 @@ async def test_an_entry_of_version_1_can_still_be_undone(journal):
     }
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b'{"version":2}', "needs a newer nodeplan"),
-        (b'{"version":1', "Move it away"),
-        (b"\xff", "Move it away"),
-    ],
-)
-def test_an_unreadable_entry_is_reported_and_never_passed_over_by_undo(journal, content, cause):
+@pytest.mark.parametrize("content", [b'{"version":1', b"\xff", b""])
+def test_a_damaged_entry_blocks_no_other_and_is_named(journal, content):
     shutil.copy(VERSION_1, entry_file(journal, ITS_ID))
     entry_file(journal, "20270101-000000-000000").write_bytes(content)
-    entries, problems = journal.entries()
-    assert [entry.id for entry in entries] == [ITS_ID] and cause in str(*problems)
-    with pytest.raises(NodeplanError, match=cause):
+    problems = []
+    assert [entry.id for entry in journal.read(problems.append)] == [ITS_ID] and "Move it away" in str(
+        *problems
+    )
+    entry, said = choose_undo(journal, None, live=False)
+    assert entry.id == ITS_ID and "20270101-000000-000000.json" in said[1].message
+
+
+def test_undo_does_not_skip_what_a_newer_release_did(journal):
+    shutil.copy(VERSION_1, entry_file(journal, ITS_ID))
+    entry_file(journal, "20270101-000000-000000").write_bytes(b'{"version":2}')
+    with pytest.raises(NodeplanError, match="needs a newer nodeplan"):
         journal.latest(live=False)
+    assert journal.find(ITS_ID[:6]).id == ITS_ID
 
 
 async def test_without_a_journal_entry_nothing_is_written(mock, wanted, journal):
@@ -83,7 +86,7 @@ async def test_without_a_journal_entry_nothing_is_written(mock, wanted, journal)
 async def test_only_an_apply_that_writes_is_journalled(mock, wanted, journal):
     labeler = Labeler(mock, journal=journal)
     results = [await labeler.sync_labels(wanted, dry_run) for dry_run in (True, False, False)]
-    (entry,), _ = journal.entries()
+    (entry,) = journal.read()
     assert [result.journal_id for result in results] == ["", entry.id, ""]
     with pytest.raises(NodeplanError, match="no apply to undo"):
         journal.latest(live=True)
@@ -108,7 +111,7 @@ async def test_undo_covers_a_write_whose_fate_was_unknown(mock, wanted, journal)
 async def test_undoing_an_adoption_gives_up_only_the_ownership(tmp_path, mock, journal):
     await applied(mock, inventory(tmp_path, {"a": {"labels": {"old": "1"}}}), journal, adopt=True)
     plan = await undo_plan(mock, journal)
-    assert plan.summary == "1 change on 1 node: 1 to disown"
+    assert plan.summary == "1 change on 1 node: 1 to stop managing (the values stay)"
     await Labeler(mock).apply_plan(plan)
     assert stored(mock, "a") == {"labels": {"example.com/old": "1"}, "taints": [], "annotations": {}}
 
@@ -117,7 +120,7 @@ async def test_undo_does_not_guess_at_a_broken_record(mock, wanted, journal):
     await applied(mock, wanted, journal)
     mock.edit(NODES, "a", {"metadata": {"annotations": {RECORD: "broken"}}})
     plan = await undo_plan(mock, journal)
-    assert not plan.pending and "cannot be read" in plan.problems[0]
+    assert not plan.nodes and "cannot be read" in plan.problems[0]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from nodeplan.backend.errors import Forbidden, ReadOnly, Unavailable
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS, NODES, PODS
-from nodeplan.maintenance.cordon import NodeReplaced, set_cordon
-from nodeplan.maintenance.drain import DrainOptions, preview_drain
-from nodeplan.maintenance.eviction import DrainRefused, drain
+from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
+from nodeplan.maintenance.drain import DrainOptions, DrainRefused
+from tests.maintenance.draining import drain, previewed
 from tests.support.objects import node_object
 from tests.support.waiting import eventually
 from tests.support.workloads import budget_object, pod_object
@@ -24,13 +24,8 @@ def cluster_of(*objects, **options):
     return MockBackend([node_object("a"), node_object("b"), *objects], **options)
 
 
-async def previewed(backend, *names, **options):
-    nodes = [await read_node(backend, name) for name in names or ["a"]]
-    return await preview_drain(backend, nodes, DrainOptions(**options))
-
-
 def verdicts(preview):
-    return {judged.pod.name: judged.verdict for judged in preview.verdicts}
+    return {each.pod.name: each.action for each in preview.drain.actions}
 
 
 def states(result):
@@ -51,14 +46,10 @@ def replace_node(backend, name):
     backend.put(node)
 
 
-def ignore(_):
-    pass
-
-
 async def test_cordon_and_uncordon_write_only_when_they_change_something():
     backend = cluster_of()
     for cordoned, changes in [(False, False), (True, True), (True, False), (False, True)]:
-        assert await set_cordon(backend, await read_node(backend, "a"), cordoned) is changes
+        assert await set_cordon(backend, CordonStep.of(await read_node(backend, "a"), cordoned)) is changes
         assert is_cordoned(backend) is cordoned
     assert len(backend.writes) == 2
 
@@ -68,7 +59,7 @@ async def test_cordon_leaves_another_node_of_the_same_name_alone():
     seen = await read_node(backend, "a")
     replace_node(backend, "a")
     with pytest.raises(NodeReplaced):
-        await set_cordon(backend, seen, True)
+        await set_cordon(backend, CordonStep.of(seen, True))
     assert not is_cordoned(backend)
 
 
@@ -91,32 +82,32 @@ async def test_each_pod_gets_a_verdict_and_other_options_need_no_read():
         "agent": "skip",
         "etcd": "skip",
     }
-    assert preview.missing_flags == ("--delete-emptydir-data", "--force")
+    assert preview.drain.missing_flags == ("--delete-emptydir-data", "--force")
     backend.fail("list", Unavailable("down"))
-    assert preview.with_options(DrainOptions(force=True)).missing_flags == ("--delete-emptydir-data",)
-    allowed = preview.with_options(DrainOptions(force=True, delete_emptydir_data=True))
+    assert preview.draining_with(DrainOptions(force=True)).drain.missing_flags == ("--delete-emptydir-data",)
+    allowed = preview.draining_with(DrainOptions(force=True, delete_emptydir_data=True))
     assert allowed.summary == "Drain of 1 node: 4 pods to evict, 2 pods to skip"
     assert not backend.writes
 
 
 async def test_a_budget_is_spent_across_the_nodes_of_one_drain():
     backend = cluster_of(web("one"), web("two", "b"), budget_object("web", WEB, allowed=1))
-    first, second = (await previewed(backend, "a", "b")).verdicts
-    assert (first.verdict, first.budgets) == ("evict", ())
-    assert (second.verdict, second.budgets) == ("blocked", ("default/web",))
+    first, second = (await previewed(backend, "a", "b")).drain.actions
+    assert (first.action, first.pod.budgets) == ("evict", ())
+    assert (second.action, second.pod.budgets) == ("blocked", ("default/web",))
 
 
 async def test_unreadable_budgets_are_said_to_be_so():
     backend = cluster_of(web("one"))
     backend.fail("list", Forbidden("no budgets for you"), resource=DISRUPTION_BUDGETS)
-    (note,) = (await previewed(backend)).not_judged
+    (note,) = (await previewed(backend)).warnings
     assert "no budgets for you" in note
 
 
 async def test_a_missing_flag_stops_the_drain_before_any_write():
     backend = cluster_of(web("one"), pod_object("bare", "a"))
     with pytest.raises(DrainRefused, match="default/bare needs --force"):
-        await drain(backend, await previewed(backend), on_progress=ignore)
+        await drain(backend, await previewed(backend))
     assert not backend.writes
 
 
@@ -126,8 +117,6 @@ async def test_every_node_is_cordoned_first_and_then_emptied_in_turn():
     result = await drain(backend, await previewed(backend, "a", "b"), on_progress=events.append)
     assert requests(backend) == [("patch", "a"), ("patch", "b"), ("evict", "one"), ("evict", "two")]
     assert list(map(str, events)) == [
-        "a: cordoned",
-        "b: cordoned",
         "a: default/one terminating",
         "a: default/one gone",
         "b: default/two terminating",
@@ -141,7 +130,7 @@ async def test_a_node_uncordoned_since_the_preview_is_cordoned_again():
     backend.edit(NODES, "a", {"spec": {"unschedulable": True}})
     preview = await previewed(backend)
     backend.edit(NODES, "a", {"spec": {"unschedulable": None}})
-    await drain(backend, preview, on_progress=ignore)
+    await drain(backend, preview)
     assert is_cordoned(backend)
 
 
@@ -149,8 +138,10 @@ async def test_a_failed_cordon_evicts_nothing_and_names_the_nodes_already_cordon
     backend = cluster_of(web("one"))
     preview = await previewed(backend, "a", "b")
     replace_node(backend, "b")
-    with pytest.raises(DrainRefused, match=r"Cannot cordon b.*Cordoned so far: a"):
-        await drain(backend, preview, on_progress=ignore)
+    assert (
+        "Cannot cordon b, so no pod was evicted. Cordoned so far: a"
+        in (await drain(backend, preview)).stopped
+    )
     assert requests(backend) == [("patch", "a")]
 
 
@@ -161,12 +152,12 @@ async def test_a_blocked_pod_is_tried_again_until_its_budget_allows():
     await eventually(lambda: requests(backend).count(("evict", "one")) > 1)
     backend.put(budget_object("web", WEB, allowed=1))
     assert (await task).ok
-    assert [event.state for event in events] == ["cordoned", "blocked", "terminating", "gone"]
+    assert [event.state for event in events] == ["blocked", "terminating", "gone"]
 
 
 async def test_a_timeout_accounts_for_every_pod_and_spares_the_later_nodes():
     backend = cluster_of(web("one"), pod_object("db", "b", owner="StatefulSet/db"), budget_object("web", WEB))
-    result = await drain(backend, await previewed(backend, "a", "b", timeout=0.05), on_progress=ignore)
+    result = await drain(backend, await previewed(backend, "a", "b", timeout=0.05))
     assert states(result) == {"one": "timed_out", "db": "timed_out"}
     assert result.summary == "Not drained: 2 pods timed out. The cordon stays. The timeout of 0.05 s ran out."
     assert ("evict", "db") not in requests(backend)
@@ -174,7 +165,7 @@ async def test_a_timeout_accounts_for_every_pod_and_spares_the_later_nodes():
 
 async def test_cancelling_stops_the_drain_and_leaves_the_cordon():
     backend = cluster_of(web("one"), budget_object("web", WEB))
-    task = asyncio.create_task(drain(backend, await previewed(backend, timeout=0), on_progress=ignore))
+    task = asyncio.create_task(drain(backend, await previewed(backend, timeout=0)))
     await eventually(lambda: ("evict", "one") in requests(backend))
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -190,7 +181,7 @@ async def test_a_pod_that_was_not_shown_is_reported_and_not_evicted():
     backend.put(web("same-name"))
     backend.put(pod_object("late", "a"))
     backend.put(pod_object("late-agent", "a", owner="DaemonSet/agent"))
-    result = await drain(backend, preview, on_progress=ignore)
+    result = await drain(backend, preview)
     assert requests(backend) == [("patch", "a"), ("evict", "one")]
     assert {pod.pod: pod.state for pod in result.remaining} == {
         "default/late": "left",
@@ -202,7 +193,7 @@ async def test_a_pod_that_was_not_shown_is_reported_and_not_evicted():
 async def test_one_refusal_does_not_stop_the_other_pods():
     backend = cluster_of(web("one"), web("two"))
     backend.fail("evict", Forbidden("not that one"), name="one")
-    result = await drain(backend, await previewed(backend), on_progress=ignore)
+    result = await drain(backend, await previewed(backend))
     assert states(result) == {"one": "failed", "two": "gone"}
     assert result.remaining[0].message == "not that one"
 
@@ -227,13 +218,13 @@ async def test_a_node_whose_pods_can_no_longer_be_read_is_not_called_drained():
     backend = cluster_of()
     preview = await previewed(backend)
     backend.fail("list", Forbidden("rights withdrawn"))
-    result = await drain(backend, preview, on_progress=ignore)
+    result = await drain(backend, preview)
     assert (result.ok, result.stopped) == (False, "rights withdrawn")
 
 
 async def test_a_dry_run_asks_once_for_each_pod_and_changes_nothing():
     backend = cluster_of(web("one"), pod_object("db", "a", owner="StatefulSet/db"), budget_object("web", WEB))
-    result = await drain(backend, await previewed(backend), dry_run=True, on_progress=ignore)
+    result = await drain(backend, await previewed(backend), dry_run=True)
     assert states(result) == {"one": "blocked", "db": "checked"}
     assert [write.dry_run for write in backend.writes] == [True] * 3
     assert not is_cordoned(backend)
@@ -243,4 +234,4 @@ async def test_read_only_allows_the_preview_and_no_more():
     backend = cluster_of(web("one"), read_only=True)
     preview = await previewed(backend)
     with pytest.raises(ReadOnly):
-        await drain(backend, preview, dry_run=True, on_progress=ignore)
+        await drain(backend, preview, dry_run=True)

@@ -1,0 +1,107 @@
+"""What every command that writes does with its plan: show it, ask, run it, and report."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from nodeplan.backend.protocol import Backend
+from nodeplan.errors import NodeplanError
+from nodeplan.maintenance.eviction import DrainEvent
+from nodeplan.plan.executor import ApplyOptions, Execution
+from nodeplan.plan.journal import Journal
+from nodeplan.plan.model import Action, Plan
+from nodeplan.plan.results import ApplyResult, CordonResult
+from nodeplan.plan.writes import Listener, Progress
+from nodeplan.review.plan_json import Json, apply_json
+from nodeplan.review.plan_text import done_notice, plan_lines, question, result_lines, stop_notice
+from nodeplan.text import printable
+from nodeplan_tui.cli.output import (
+    complain,
+    confirm,
+    interject,
+    is_output_lost,
+    progress,
+    say,
+    show,
+    show_json,
+    warn,
+)
+
+AsJson = Callable[[Plan, ApplyResult], Json]
+
+
+def say_diagnostics(plan: Plan, prefix: str = "") -> None:
+    for warning in plan.warnings:
+        warn(prefix + warning)
+    for problem in plan.problems:
+        complain(prefix + problem)
+
+
+async def carry_out(
+    plan: Plan,
+    backend: Backend,
+    options: ApplyOptions,
+    *,
+    yes: bool,
+    output: str,
+    as_json: AsJson = apply_json,
+    just_planned: bool = True,
+) -> ApplyResult:
+    def print_json() -> None:
+        if output == "json":
+            show_json(as_json(plan, execution.result))
+
+    target = backend.target
+    execution = Execution(plan, backend, Journal(), options)
+    _show_plan(plan, output, will_ask=not (yes or options.dry_run))
+    try:
+        await execution.approve(
+            just_planned=just_planned, ask=None if yes else partial(confirm, question(plan, target))
+        )
+        size = 0 if plan.cordons else execution.remaining.size
+        with progress("Checking" if options.dry_run else "Applying", size) as advance:
+            await execution.run(Listener(partial(_on_progress, plan, advance), interject))
+    except NodeplanError:
+        print_json()
+        raise
+    except asyncio.CancelledError:
+        print_json()
+        say(stop_notice(plan, execution.result, target) if execution.has_begun else "Nothing was changed.")
+        raise
+    result = execution.result
+    print_json()
+    show(result_lines(plan, result, target) if output == "text" else ())
+    for warning in result.warnings:
+        warn(warning)
+    for failure in result.failures:
+        complain(str(failure))
+    if result.drain and not result.ok:
+        complain(result.summary)
+    elif is_output_lost():
+        say(done_notice(result, target))
+    return result
+
+
+def _show_plan(plan: Plan, output: str, *, will_ask: bool) -> None:
+    if plan.action in (Action.CORDON, Action.UNCORDON):
+        # Their stdout is a line for each node, as kubectl's is.
+        is_aside = not plan.impact.is_empty or bool(plan.notes)
+    elif output == "text":
+        show(plan_lines(plan))
+        is_aside = False
+    else:
+        # Whoever answers the question must still see what it is about.
+        is_aside = bool(plan.drain) or (will_ask and plan.has_changes)
+    if is_aside:
+        say("\n".join(map(printable, plan_lines(plan))))
+    say_diagnostics(plan)
+
+
+def _on_progress(plan: Plan, advance: Callable[[], None], progress: Progress) -> None:
+    if isinstance(progress, DrainEvent):
+        say(printable(str(progress)))
+    elif isinstance(progress, CordonResult):
+        if plan.drain and progress.changed and not progress.cause:
+            say(f"{progress.node}: cordoned{': dry run' if progress.state == 'checked' else ''}")
+    else:
+        advance()
