@@ -42,7 +42,8 @@ def read_file(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
     try:
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
-            os.scandir(path).close()
+            # Through its own "." it needs the permission to enter as well as to list.
+            os.scandir(f"{path}/.").close()
     except OSError as error:
         cause = f"{error.strerror}."
         if os.path.islink(path) and not isinstance(error, PermissionError):  # noqa: PTH114 - never raises
