@@ -46,9 +46,10 @@ async def test_input_is_checked_as_it_is_typed_and_completed(inventory, lab):
 
 async def test_an_edit_that_cannot_be_made_says_why(inventory, lab):
     before = inventory.read_text()
+    inventory.chmod(0o444)
     async with lab() as ui:
         await edit(ui, 0, "tier-")
-        await ui.see("profile", within="Toast")
+        await ui.see("read-only", within="Toast")
         assert inventory.read_text() == before
 
 
