@@ -33,13 +33,43 @@ def node_terms(*terms):
     return {"nodeSelectorTerms": built}
 
 
-def pod_spec(selector=None, affinity=(), tolerations=(), claims=(), empty_dir=False, **more):
+def container(name="main", **requests):
+    return {"name": name, "image": "example.invalid/pause", "resources": {"requests": requests}}
+
+
+def spread(app, key, max_skew=1, **more):
+    """Of the pods with the label `app=<app>`."""
+    selector = {"matchLabels": {"app": app}}
+    constraint = {"topologyKey": key, "maxSkew": max_skew, "whenUnsatisfiable": "DoNotSchedule"}
+    return constraint | {"labelSelector": selector} | more
+
+
+def pod_affinity(together=(), apart=(), weight=None, **more):
+    """For `pod_rules`. Each term is an app and a topology key. With a weight, they are only preferred."""
+
+    def rules(pairs):
+        terms = [
+            {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key, **more} for app, key in pairs
+        ]
+        if weight is None:
+            return {"requiredDuringSchedulingIgnoredDuringExecution": terms}
+        wishes = [{"weight": weight, "podAffinityTerm": term} for term in terms]
+        return {"preferredDuringSchedulingIgnoredDuringExecution": wishes}
+
+    return {
+        name: rules(pairs) for name, pairs in (("podAffinity", together), ("podAntiAffinity", apart)) if pairs
+    }
+
+
+def pod_spec(selector=None, affinity=(), tolerations=(), claims=(), empty_dir=False, pod_rules=None, **more):
     spec = {"containers": [{"name": "main", "image": "example.invalid/pause"}], **more}
     if selector:
         spec["nodeSelector"] = dict(selector)
     if affinity:
         required = {"requiredDuringSchedulingIgnoredDuringExecution": node_terms(*affinity)}
         spec["affinity"] = {"nodeAffinity": required}
+    if pod_rules:
+        spec["affinity"] = spec.get("affinity", {}) | pod_rules
     if tolerations:
         spec["tolerations"] = list(tolerations)
     volumes = [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims]
@@ -89,6 +119,20 @@ def deployment_object(name, replicas=1, **spec):
     return _controller("Deployment", name, spec, replicas=replicas)
 
 
+def controller_object(kind, name, replicas=1, **spec):
+    """A Deployment, ReplicaSet, StatefulSet, Job or CronJob, whose pods have the label `app=<name>`."""
+    content = _controller(kind, name, spec, replicas=replicas)
+    if kind == "StatefulSet":
+        content["spec"]["podManagementPolicy"] = "Parallel"
+    elif kind in ("Job", "CronJob"):
+        template = content["spec"]["template"]
+        template["spec"]["restartPolicy"] = "Never"
+        job = {"parallelism": replicas, "template": template}
+        cron = {"schedule": "0 3 * * *", "jobTemplate": {"spec": job}}
+        content |= {"apiVersion": "batch/v1", "spec": job if kind == "Job" else cron}
+    return content
+
+
 def budget_object(name, labels, *, allowed=0, desired=1, **spec):
     """With the status of a budget that needs `desired` healthy pods and has `allowed` more."""
     status = {
@@ -105,12 +149,15 @@ def budget_object(name, labels, *, allowed=0, desired=1, **spec):
 _STORAGE = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
 
 
-def volume_object(name, *affinity, claim=""):
+def volume_object(name, *affinity, claim="", driver=""):
     spec = _STORAGE | {
         "capacity": {"storage": "1Gi"},
         "local": {"path": "/data"},
         "nodeAffinity": {"required": node_terms(*affinity)},
     }
+    if driver:
+        del spec["local"]
+        spec["csi"] = {"driver": driver, "volumeHandle": name}
     if claim:
         spec["claimRef"] = _object("v1", "PersistentVolumeClaim", claim)["metadata"]
     return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}
@@ -129,7 +176,10 @@ def path_of(content, *, named=True):
     version, metadata = content["apiVersion"], content["metadata"]
     root = f"/apis/{version}" if "/" in version else f"/api/{version}"
     scope = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
-    return f"{root}{scope}/{content['kind'].lower()}s" + (f"/{metadata['name']}" if named else "")
+    kind = content["kind"].lower()
+    return f"{root}{scope}/{kind}{'es' if kind.endswith('s') else 's'}" + (
+        f"/{metadata['name']}" if named else ""
+    )
 
 
 def create(cluster, *objects):

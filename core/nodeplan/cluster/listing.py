@@ -1,7 +1,7 @@
 """Typed reads over any backend."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Generic, TypeVar
 
 import msgspec
@@ -36,19 +36,12 @@ async def list_pages(
     field_selector: str = "",
 ) -> AsyncIterator[Page[Item]]:
     """The pages of one consistent list. Raises Expired part-way if the list must be started again."""
-    page_token = ""
-    while True:
-        reply = await backend.list_page(
-            resource,
-            limit=PAGE_SIZE,
-            page_token=page_token,
-            label_selector=label_selector,
-            field_selector=field_selector,
-        )
-        page = decode(reply, Page[shape])  # type: ignore[valid-type]
-        yield page
-        if not (page_token := page.metadata.page_token):
-            return
+    replies = backend.list_pages(
+        resource, limit=PAGE_SIZE, label_selector=label_selector, field_selector=field_selector
+    )
+    async with aclosing(replies):
+        async for reply in replies:
+            yield decode(reply, Page[shape])  # type: ignore[valid-type]
 
 
 async def list_all(

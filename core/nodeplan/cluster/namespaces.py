@@ -19,7 +19,6 @@ class Quota(NamedTuple):
     name: str
     is_exceeded: bool
     """Whether more is in use than it allows, so that a pod that goes may not be let in again."""
-    limits_pods: bool
 
 
 class DeviceClaim(NamedTuple):
@@ -50,7 +49,7 @@ def _quota(wire: _Quota) -> Quota:
         is_exceeded = any(parse_quantity(used.get(name, 0)) > parse_quantity(hard[name]) for name in names)
     except ValueError:
         is_exceeded = True
-    return Quota(wire.metadata.namespace, wire.metadata.name, is_exceeded, bool(names))
+    return Quota(wire.metadata.namespace, wire.metadata.name, is_exceeded)
 
 
 class _Allocation(Wire, frozen=True):

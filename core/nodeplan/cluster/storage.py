@@ -7,8 +7,9 @@ from msgspec import field
 from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.kube import resources
 from nodeplan.kube.constraints import NAME_FIELD, Affinity, Term
-from nodeplan.kube.node import Wire
-from nodeplan.kube.pod_spec import Disk
+from nodeplan.kube.node import Quantities, Wire
+from nodeplan.kube.pod_spec import Disk, Resources
+from nodeplan.kube.quantity import thousandths
 from nodeplan.kube.selectors import Requirement
 
 ZONE_LABELS = {
@@ -34,6 +35,7 @@ class Volume(NamedTuple):
     handle: str
     storage_class: str
     is_free: bool
+    size: int
 
 
 class Claim(NamedTuple):
@@ -45,6 +47,7 @@ class Claim(NamedTuple):
     for_one_pod: bool
     is_lost: bool
     is_deleting: bool
+    size: int
 
 
 class StorageClass(NamedTuple):
@@ -92,6 +95,7 @@ class _VolumeSpec(Wire, frozen=True):
     node_affinity: _VolumeAffinity = _VolumeAffinity()
     claim_ref: _ClaimReference | None = None
     storage_class_name: str = ""
+    capacity: Quantities = {}
     csi: _Csi | None = None
     aws_elastic_block_store: Disk | None = None
     gce_persistent_disk: Disk | None = None
@@ -99,7 +103,7 @@ class _VolumeSpec(Wire, frozen=True):
 
 class _Volume(Wire, frozen=True):
     metadata: Metadata
-    spec: _VolumeSpec = _VolumeSpec()
+    spec: _VolumeSpec = field(default_factory=_VolumeSpec)
     status: _Phase = _Phase()
 
 
@@ -108,6 +112,14 @@ def _by_labels_only(affinity: Affinity) -> Affinity:
     return Affinity(
         tuple(Term(term.match_expressions, term.match_fields and _ANY_NAME) for term in affinity.terms)
     )
+
+
+def _size(quantities: Quantities) -> int:
+    """0 if it cannot be read. It matters only to a claim that looks for a volume, which is in doubt."""
+    try:
+        return thousandths(str(quantities.get("storage", 0))) // 1000
+    except ValueError:
+        return 0
 
 
 def _volume(wire: _Volume) -> Volume:
@@ -129,6 +141,7 @@ def _volume(wire: _Volume) -> Volume:
         handle=csi.volume_handle,
         storage_class=spec.storage_class_name,
         is_free=not (claim or is_released),
+        size=_size(spec.capacity),
     )
 
 
@@ -136,11 +149,12 @@ class _ClaimSpec(Wire, frozen=True):
     volume_name: str = ""
     storage_class_name: str = ""
     access_modes: tuple[str, ...] = ()
+    resources: Resources = field(default_factory=Resources)
 
 
 class _Claim(Wire, frozen=True):
     metadata: _Metadata
-    spec: _ClaimSpec = _ClaimSpec()
+    spec: _ClaimSpec = field(default_factory=_ClaimSpec)
     status: _Phase = _Phase()
 
 
@@ -155,6 +169,7 @@ def _claim(wire: _Claim) -> Claim:
         for_one_pod="ReadWriteOncePod" in spec.access_modes,
         is_lost=wire.status.phase == "Lost",
         is_deleting=wire.metadata.deletion_timestamp is not None,
+        size=_size(spec.resources.requests),
     )
 
 

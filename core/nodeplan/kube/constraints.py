@@ -117,10 +117,10 @@ class Eviction(NamedTuple):
         return f"taint {self.taint} is {extent}"
 
 
-def barring_taints(node: Node) -> list[Taint]:
+def barring_taints(node: Node, *, cordon: bool = True) -> list[Taint]:
     """Those that keep new pods away. The scheduler treats a cordon as one, even before it is mirrored."""
     taints = [taint for taint in node.taints if taint.effect != Effect.PREFER_NO_SCHEDULE]
-    return [CORDON, *taints] if node.spec.unschedulable else taints
+    return [CORDON, *taints] if cordon and node.spec.unschedulable else taints
 
 
 class Constraints(Wire, frozen=True, cache_hash=True):

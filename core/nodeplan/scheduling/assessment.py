@@ -121,10 +121,18 @@ def _unknown(cause: str, could_hurt: bool, moves_pods: bool) -> Impact:
 def _room(
     state: ClusterState, changed: Mapping[str, Node], leaving: Collection[str], gains: Iterable[DaemonGain]
 ) -> Room:
-    pods = [pod for pod in state.pods if pod.uid in leaving] if leaving else []
-    if not pods:
+    if not leaving:
         return Room()
-    return Room(Verdict.UNKNOWN, len(pods), unknown=("Capacity is not simulated.",))
+    # Here, so that a plan in which no pod moves does not pay for numpy.
+    from nodeplan.scheduling.simulation import Simulation
+
+    simulation = Simulation(state.with_nodes(changed))
+    for gain in gains:
+        simulation.start_daemons(gain.workload, gain.nodes)
+    emptied = {pod.node for pod in state.pods if pod.uid in leaving} & state.nodes.keys()
+    return simulation.evict(
+        leaving, [name for name in emptied if simulation.state.nodes[name].spec.unschedulable]
+    )
 
 
 def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[BrokenBudget, ...]:

@@ -6,7 +6,7 @@ A set of nodes is an int with one bit a node, so a requirement costs a few opera
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import and_, or_
 
 from nodeplan.kube.constraints import (
@@ -33,8 +33,10 @@ def _union(sets: Iterable[NodeSet]) -> NodeSet:
 class NodeIndex:
     """Two indexes over the same names in the same order give sets that can be compared."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node], *, cordons: bool = True) -> None:
+        """Without `cordons`, only taints bar a node."""
         self._nodes = nodes
+        self._barring = partial(barring_taints, cordon=cordons)
         self._everything = (1 << len(nodes)) - 1
         self.bits = {node.name: 1 << position for position, node in enumerate(nodes)}
         self._labels = [node.labels for node in nodes]
@@ -45,8 +47,8 @@ class NodeIndex:
         self.accepting = cache(self._accepting)
         self.matching = cache(self._matching)
         self._by_value = cache(self._index_label)
-        self._labelled = cache(self._find_labelled)
-        self._barred = cache(self._find_barred)
+        self.labelled = cache(self._find_labelled)
+        self.barred = cache(self._find_barred)
 
     def members(self, nodes: NodeSet) -> Iterator[Node]:
         while nodes:
@@ -59,17 +61,17 @@ class NodeIndex:
         nodes = self.bits.get(constraints.node_name, 0) if constraints.node_name else self._everything
         if constraints.affinity is not None:
             nodes &= self.matching(constraints.affinity)
-        return reduce(and_, map(self._labelled, constraints.selector), nodes)
+        return reduce(and_, map(self.labelled, constraints.selector), nodes)
 
     def _accepting(self, constraints: Constraints) -> NodeSet:
         """Where `Constraints.refusal` is empty."""
-        return self.selected(constraints) & ~self._barred(constraints.tolerations)
+        return self.selected(constraints) & ~self.barred(constraints.tolerations)
 
     def _matching(self, affinity: Affinity) -> NodeSet:
         return _union(self._matching_term(term) for term in affinity.terms if term.requirements)
 
     def _matching_term(self, term: Term) -> NodeSet:
-        nodes = reduce(and_, map(self._labelled, term.match_expressions), self._everything)
+        nodes = reduce(and_, map(self.labelled, term.match_expressions), self._everything)
         for requirement in term.match_fields:
             nodes &= self._meeting(requirement, self.bits if requirement.key == NAME_FIELD else {})
         return nodes
@@ -103,7 +105,7 @@ class NodeIndex:
         """Slot n holds each node's nth taint, so the cost follows the taints on one node, not in all."""
         holders: dict[tuple[int, Taint], NodeSet] = defaultdict(int)
         for node in self._nodes:
-            for slot_and_taint in enumerate(barring_taints(node)):
+            for slot_and_taint in enumerate(self._barring(node)):
                 holders[slot_and_taint] |= self.bits[node.name]
         slots: dict[int, dict[TaintPattern, NodeSet]] = defaultdict(lambda: defaultdict(int))
         for (slot, taint), nodes in holders.items():
@@ -114,7 +116,7 @@ class NodeIndex:
     def _find_barred(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
         if any(toleration.compares for toleration in tolerations):
             tolerates = Constraints(tolerations=tolerations).tolerates
-            barred = (node for node in self._nodes if not all(map(tolerates, barring_taints(node))))
+            barred = (node for node in self._nodes if not all(map(tolerates, self._barring(node))))
             return _union(self.bits[node.name] for node in barred)
         patterns = [toleration.pattern for toleration in tolerations]
         return _union(

@@ -1,0 +1,134 @@
+"""Which pods are on which nodes, in a form that is cheap to copy and to change."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+
+import numpy as np
+
+from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.storage import ATTACHMENT_KIND
+from nodeplan.scheduling.footprints import Footprint, Footprints, Query, Tag
+from nodeplan.scheduling.node_arrays import UNLISTED, NodeArrays, Numbers
+
+_Entry = tuple[Footprint, Sequence[int], int]
+"""Pods that came (1) or went (-1), with their nodes."""
+
+
+class Occupancy:
+    """A fork records only how it differs, so its parent must not change while the fork is in use."""
+
+    def __init__(self, state: ClusterState) -> None:
+        self.nodes = nodes = NodeArrays(state)
+        self.footprints = Footprints(state, nodes)
+        self.free = nodes.allocatable.copy()
+        """By row and node. Below zero on a node that is overfull."""
+        self.scored = np.zeros((2, len(nodes)))
+        """The cpu and memory in use, as scoring counts them."""
+        self._parent: Occupancy | None = None
+        self._pods: dict[int, dict[str, Pod]] = defaultdict(dict)
+        self._log: dict[Tag, list[_Entry]] = defaultdict(list)
+        self._counts: dict[Query, tuple[Numbers, int]] = {}
+        self._fill(state)
+
+    def fork(self) -> "Occupancy":
+        fork = copy(self)
+        fork.free, fork.scored, fork._parent = self.free.copy(), self.scored.copy(), self
+        fork._pods, fork._log, fork._counts = {}, defaultdict(list), {}
+        return fork
+
+    def absorb(self, fork: "Occupancy") -> None:
+        """Takes over the changes of a fork, or of a fork's fork."""
+        assert fork._parent, "only a fork can be absorbed"
+        if fork._parent is not self:
+            self.absorb(fork._parent)
+        self.free, self.scored = fork.free, fork.scored
+        self._pods.update(fork._pods)
+        for tag, entries in fork._log.items():
+            self._log[tag] += entries
+
+    def pods_on(self, position: int) -> Mapping[str, Pod]:
+        """By UID."""
+        if self._parent is None or position in self._pods:
+            return self._pods[position]
+        return self._parent.pods_on(position)
+
+    def count(self, query: Query) -> Numbers:
+        """How many such pods each node has. Good until the next change."""
+        entries = self._log.get(query.tag, ())
+        if query in self._counts:
+            counts, done = self._counts[query]
+        elif self._parent is None:
+            counts, done = np.zeros(len(self.nodes), np.int64), 0
+        elif entries:
+            counts, done = self._parent.count(query).copy(), 0
+        else:
+            return self._parent.count(query)
+        for footprint, positions, sign in entries[done:]:
+            if query.test(footprint):
+                if len(positions) == 1:
+                    counts[positions[0]] += sign
+                else:
+                    np.add.at(counts, positions, sign)
+        self._counts[query] = counts, len(entries)
+        return counts
+
+    def add(self, pod: Pod, position: int) -> None:
+        self._change(pod, position, 1)
+        self._own_pods(position)[pod.uid] = pod
+
+    def remove(self, pod: Pod, position: int) -> None:
+        self._change(self._own_pods(position).pop(pod.uid), position, -1)
+
+    def _own_pods(self, position: int) -> dict[str, Pod]:
+        if position not in self._pods:
+            self._pods[position] = dict(self.pods_on(position))
+        return self._pods[position]
+
+    def _change(self, pod: Pod, position: int, sign: int) -> None:
+        """Call it while the pod is not among its node's pods."""
+        footprint, free = self.footprints.of(pod), self.free
+        for row, amount in footprint.amounts:
+            if row != UNLISTED:
+                free[row, position] -= sign * amount
+        self.scored[0, position] += sign * footprint.scored[0]
+        self.scored[1, position] += sign * footprint.scored[1]
+        if footprint.volumes:
+            others = self._volumes_of(self.pods_on(position).values())
+            for volume in set(footprint.volumes) - others:
+                free[volume.row, position] -= sign
+        entry = footprint, (position,), sign
+        for tag in footprint.tags:
+            self._log[tag].append(entry)
+
+    def _volumes_of(self, pods: Iterable[Pod]) -> set[Tag]:
+        with_volumes = (pod for pod in pods if pod.claims or pod.needs.ephemeral)
+        return {volume for pod in with_volumes for volume in self.footprints.of(pod).volumes}
+
+    def _fill(self, state: ClusterState) -> None:
+        alike: dict[Footprint, list[int]] = defaultdict(list)
+        positions, footprint_of = self.nodes.positions, self.footprints.of
+        for pod in state.pods:
+            if pod.is_held and (position := positions.get(pod.node)) is not None:
+                self._pods[position][pod.uid] = pod
+                alike[footprint_of(pod)].append(position)
+        attached = {
+            (volume, positions[it.node])
+            for it in state.of(ATTACHMENT_KIND).values()
+            if it.node in positions and (volume := self.footprints.attached(it.volume))
+        }
+        free, scored = self.free.tolist(), self.scored.tolist()
+        for footprint, where in alike.items():
+            entry = footprint, where, 1
+            for tag in footprint.tags:
+                self._log[tag].append(entry)
+            changes = [(free[row], -amount) for row, amount in footprint.amounts if row != UNLISTED]
+            for line, amount in (*changes, *zip(scored, footprint.scored, strict=True)):
+                for position in where:
+                    line[position] += amount
+            attached.update((volume, position) for volume in footprint.volumes for position in where)
+        for volume, position in attached:
+            free[volume.row][position] -= 1
+        self.free = np.array([[max(amount, -(2**62)) for amount in line] for line in free], np.int64)
+        self.scored = np.array(scored, np.float64)

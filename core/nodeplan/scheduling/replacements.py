@@ -1,0 +1,184 @@
+"""The pod that a controller makes when one of its pods goes."""
+
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nodeplan.cluster.pods import Labels, Pod
+from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
+from nodeplan.kube.constraints import ADMITTED_TOLERATIONS, ANY_NO_SCHEDULE, Toleration
+from nodeplan.kube.needs import Needs, needs_of
+from nodeplan.kube.pod_spec import Container, PodSpec, Resources
+from nodeplan.kube.requests import requested
+
+_REVISION = "controller-revision-hash"
+PER_POD_LABELS = frozenset(
+    {
+        _REVISION,
+        "statefulset.kubernetes.io/pod-name",
+        "apps.kubernetes.io/pod-index",
+        "batch.kubernetes.io/job-completion-index",
+    }
+)
+"""Those that a controller adds to its template's."""
+_KNOWN_OWNERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController")
+_BUILT_IN_APIS = ("", "v1", "apps/v1", "batch/v1")
+_FOR_FIVE_MINUTES = tuple(replace(it, toleration_seconds=300) for it in ADMITTED_TOLERATIONS)
+
+
+class Replacement(NamedTuple):
+    pods: tuple[Pod, ...]
+    """One pod, or two during a rollout, when either template may make it."""
+    mystery: str = ""
+    """Why it is not known whether there will be one, or what it will ask."""
+
+
+class Replacements:
+    def __init__(self, state: ClusterState) -> None:
+        self.untemplated: set[str] = set()
+        """The kinds whose pods stood in for a template that could not be read."""
+        self._state = state
+        self._unread_kinds = {kind.kind for kind in WORKLOAD_KINDS if not state.has(kind)}
+        self._admitted = cache(self._admit)
+
+    def of(self, pod: Pod) -> Replacement:
+        """For a pod that has a controller."""
+        assert pod.controller, "a pod with no owner has no replacement"
+        kind, group = pod.controller.kind, pod.controller.api_version
+        if kind not in _KNOWN_OWNERS or group not in _BUILT_IN_APIS:
+            mystery = f"Its owner is a {kind} ({group}), and how that replaces pods is not known."
+            return Replacement((self._copy(pod),), mystery)
+        workloads = self._state.workloads
+        owner = workloads.get(f"{kind} {pod.namespace}/{pod.controller.name}")
+        parent = workloads.get(pod.workload) if kind == "ReplicaSet" else None
+        if kind in self._unread_kinds:
+            self.untemplated.add(kind)
+        if pod.needs.unreadable:
+            return Replacement((self._copy(pod),))
+        if owner is None:
+            return Replacement(
+                (self._from(parent, pod) if parent and not parent.paused else self._copy(pod),)
+            )
+        if kind == "StatefulSet" and _ordinal(pod) < owner.partition:
+            return Replacement((self._copy(pod),))
+        pods = [self._from(owner, pod)]
+        if parent and not parent.paused and parent.needs != owner.needs:
+            pods.append(self._from(parent, pod))
+        return Replacement(tuple(pods))
+
+    def _copy(self, pod: Pod) -> Pod:
+        return _fresh(pod, pod.needs, pod.labels, pod.claims)
+
+    def _from(self, workload: Workload, pod: Pod) -> Pod:
+        own = dict(pod.labels)
+        kept = {key: own[key] for key in own if key in PER_POD_LABELS or key == "pod-template-hash"}
+        is_current = workload.kind == "Job" or "pod-template-hash" in dict(workload.labels)
+        if workload.revision:
+            is_current, kept[_REVISION] = own.get(_REVISION) == workload.revision, workload.revision
+        claims = (*workload.claims, *(f"{name}-{pod.name}" for name in workload.claim_templates))
+        needs = self._admitted(workload.needs, pod.needs, is_current)
+        return _fresh(pod, needs, tuple((kept | dict(workload.labels)).items()), claims)
+
+    def _admit(self, template: Needs, running: Needs, is_current: bool) -> Needs:
+        """The template, with what admission evidently added to the running pod and will add again."""
+        if template.unreadable:
+            return template
+        spec, old = template.spec, running.spec
+        if spec.priority_class_name == old.priority_class_name:
+            spec = replace(spec, priority=old.priority, preemption_policy=old.preemption_policy)
+        elif known := self._by_priority_class.get(spec.priority_class_name):
+            spec = replace(spec, priority=known.priority, preemption_policy=known.spec.preemption_policy)
+        elif spec.priority_class_name and not spec.priority:
+            return replace(
+                template, unreadable=f"no pod shows the value of the class {spec.priority_class_name}."
+            )
+        if spec.runtime_class_name == old.runtime_class_name:
+            spec = replace(spec, overhead=spec.overhead or old.overhead)
+        elif spec.runtime_class_name:
+            return replace(
+                template, unreadable=f"it shows nothing of the runtime class {spec.runtime_class_name}."
+            )
+        spec = _with_injected_containers(spec, old)
+        if is_current:
+            spec = _with_injected_rules(spec, old)
+        elif spec.runtime_class_name:
+            selector, tolerations = old.node_selector | spec.node_selector, spec.tolerations + old.tolerations
+            spec = replace(spec, node_selector=selector, tolerations=tolerations)
+        return needs_of(replace(spec, tolerations=_tolerations(spec, old)))
+
+    @cached_property
+    def _by_priority_class(self) -> dict[str, Needs]:
+        return {pod.needs.priority_class: pod.needs for pod in self._state.pods}
+
+
+def _ordinal(pod: Pod) -> int:
+    number = pod.name.rpartition("-")[2]
+    return int(number) if number.isdecimal() else 0
+
+
+def _fresh(pod: Pod, needs: Needs, labels: Labels, claims: tuple[str, ...]) -> Pod:
+    """It keeps the name, by which people know what it replaces."""
+    return replace(
+        pod,
+        uid=f"{pod.uid}+",
+        needs=needs,
+        requests=needs.requests,
+        labels=labels,
+        claims=claims,
+        deleted_at=None,
+        nominated_node="",
+    )
+
+
+def _with_injected_containers(spec: PodSpec, old: PodSpec) -> PodSpec:
+    """With the default requests of a LimitRange, and the sidecars of a webhook."""
+    ours = {it.name: it for it in (*spec.init_containers, *spec.containers)}
+    theirs = {it.name: it for it in (*old.init_containers, *old.containers)}
+
+    def defaulted(container: Container) -> Container:
+        defaults = requested(theirs[container.name]) if container.name in theirs else {}
+        return replace(
+            container, resources=Resources(defaults | requested(container), container.resources.limits)
+        )
+
+    def merged(written: tuple[Container, ...], admitted: tuple[Container, ...]) -> tuple[Container, ...]:
+        # Where the template has a container that the pod lacks, the pod's others may just have been renamed.
+        injected = [it for it in admitted if it.name not in ours] if ours.keys() <= theirs.keys() else []
+        return (*injected, *map(defaulted, written))
+
+    return replace(
+        spec,
+        containers=merged(spec.containers, old.containers),
+        init_containers=merged(spec.init_containers, old.init_containers),
+    )
+
+
+def _with_injected_rules(spec: PodSpec, old: PodSpec) -> PodSpec:
+    """These fields of a pod cannot be edited, so in a pod of this very template they came from admission."""
+    blank = PodSpec()
+    admitted = replace(
+        spec,
+        node_selector=old.node_selector | spec.node_selector,
+        affinity=spec.affinity if old.affinity == blank.affinity else old.affinity,
+        topology_spread_constraints=old.topology_spread_constraints or spec.topology_spread_constraints,
+        scheduler_name=spec.scheduler_name
+        if old.scheduler_name == blank.scheduler_name
+        else old.scheduler_name,
+    )
+    # Tolerations can also be added by hand. Admission adds them together with a choice of nodes.
+    is_steered = (admitted.selector, admitted.required_affinity) != (spec.selector, spec.required_affinity)
+    return (
+        replace(admitted, tolerations=old.tolerations) if is_steered or spec.runtime_class_name else admitted
+    )
+
+
+def _tolerations(spec: PodSpec, old: PodSpec) -> tuple[Toleration, ...]:
+    """With those that the API server adds: for a while on a lost node, and for each extended resource."""
+    resources = {
+        name for container in (*spec.init_containers, *spec.containers) for name in requested(container)
+    }
+    added = (it for it in old.tolerations if it.key in resources)
+    unscheduled = (ANY_NO_SCHEDULE,) if spec.node_name else ()
+    return tuple(dict.fromkeys((*spec.tolerations, *added, *_FOR_FIVE_MINUTES, *unscheduled)))

@@ -1,0 +1,217 @@
+"""A cluster that is prepared once, and then asked what would happen if nodes or pods went."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from nodeplan.cluster.kind import Owner
+from nodeplan.cluster.pods import NO_OWNER, Pod
+from nodeplan.cluster.state import ClusterState
+from nodeplan.kube.constraints import CORDON
+from nodeplan.kube.resources import PODS
+from nodeplan.scheduling import signs
+from nodeplan.scheduling.candidates import Candidate, Setting
+from nodeplan.scheduling.filters import Step
+from nodeplan.scheduling.loss import UNREACHABLE, Loss
+from nodeplan.scheduling.occupancy import Occupancy
+from nodeplan.scheduling.replacements import Replacements
+from nodeplan.scheduling.replay import Displacement, Move, Option, Replay, move_of
+from nodeplan.scheduling.room import PodNote, Room, Verdict
+from nodeplan.scheduling.verdicts import Tally
+
+_STALLED = "a StatefulSet replaces it only once the pod or its node is deleted"
+_NEVER_EVICTED = "it tolerates an unreachable node for good, so nothing replaces it"
+
+
+class Simulation:
+    """Only `start_daemons` and `advance` change it. It is for one thread at a time."""
+
+    def __init__(self, state: ClusterState) -> None:
+        self.state = state
+        self.occupancy = Occupancy(state)
+        self._nodes = self.occupancy.nodes
+        self._replacements = Replacements(state)
+        pending = [pod for pod in state.pods if pod.is_unscheduled]
+        self._nominated = [pod for pod in pending if pod.nominated_node in state.nodes]
+        self._pending = [pod for pod in pending if pod.nominated_node not in state.nodes]
+        self._lowest_priority = min((pod.needs.priority for pod in state.pods), default=0)
+        self._quotas = signs.exceeded_quotas(state)
+
+    def setting(self, names: Iterable[str] = (), loss: Loss = Loss.DRAINED) -> Setting:
+        return Setting(self.state, self.occupancy, self._nodes.named(*names), loss, self._nominated)
+
+    def pods_on(self, name: str) -> Collection[Pod]:
+        """Those that take room there. After `advance`, a replacement has the name of the pod it replaced."""
+        return self.occupancy.pods_on(self._nodes.positions[name]).values()
+
+    def drain(self, names: Collection[str]) -> Room:
+        """The verdict, and no more detail than it took to find it."""
+        return self.lose(names, Loss.DRAINED, is_quick=True)
+
+    def lose(self, names: Collection[str], loss: Loss, *, is_quick: bool = False) -> Room:
+        return self._room(self._losing(names, loss), is_quick=is_quick)
+
+    def evict(self, uids: Collection[str], cordoned: Collection[str] = ()) -> Room:
+        """For pods that a drain or a taint deletes. `cordoned` names the nodes that are being emptied."""
+        leaving = [(pod, pod.node) for pod in self.state.pods if pod.uid in uids and pod.is_held]
+        return self._room(self._displacing(leaving, self.setting(cordoned)), is_quick=False)
+
+    def place_pending(self) -> Room:
+        """For the pods that are Pending now, as after nodes were added."""
+        setting = self.setting()
+        options = (Option(pod, setting.candidate(pod, is_new=False)) for pod in self._pending)
+        moves = [Move(it.pod, None, (it,), tuple(it.candidate.mysteries)) for it in options]
+        displacement = Displacement(setting, self._replacements, self.occupancy, moves, self._lowest_priority)
+        return self._room(displacement, is_quick=False)
+
+    def advance(self, names: Collection[str]) -> None:
+        """Goes on as if the nodes were drained and opened again, with the pods placed in one likely way."""
+        replay = Replay(self._losing(names, Loss.DRAINED), 0)
+        self.occupancy.absorb(replay.occupancy)
+        still_waiting = {move.pod.uid for move, _ in replay.unplaced}
+        placed = {pod.uid for pod in self._competitors} - still_waiting
+        self._pending = [pod for pod in self._pending if pod.uid not in placed]
+        self._pending += [replace(it.pod, node="") for move, it in replay.unplaced if not move.is_waiting]
+        del self._competitors
+
+    def start_daemons(self, workload: str, names: Iterable[str]) -> None:
+        """Gives each node a pod of the DaemonSet, whose pods come before others do."""
+        daemon_set = self.state.workloads[workload]
+        owner, needs = Owner(daemon_set.kind, daemon_set.name, True), daemon_set.needs
+        pod = Pod(
+            daemon_set.namespace,
+            daemon_set.name,
+            "",
+            "",
+            workload,
+            owner,
+            daemon_set.labels,
+            needs,
+            needs.requests,
+        )
+        if sibling := self._daemon_pods.get(workload):
+            pod = self._replacements.of(sibling).pods[0]
+        for name in names:
+            self.occupancy.add(
+                replace(pod, uid=f"{workload} on {name}", node=name), self._nodes.positions[name]
+            )
+
+    @cached_property
+    def autoscaler(self) -> str:
+        return signs.autoscaler_sign(self.state)
+
+    @cached_property
+    def _daemon_pods(self) -> dict[str, Pod]:
+        return {pod.workload: pod for pod in self.state.pods if pod.is_daemon and pod.is_held}
+
+    @cached_property
+    def unknown(self) -> list[str]:
+        """What puts every verdict in doubt."""
+        return [*self._nodes.unreadable, *signs.unreadable_pods(self.state)]
+
+    @cached_property
+    def _competitors(self) -> list[Pod]:
+        """The Pending pods that could get a node when others move. Most lack something that no move gives."""
+        setting, chances = self.setting(), dict[Candidate, bool]()
+
+        def has_chance(pod: Pod) -> bool:
+            candidate = setting.candidate(pod, is_new=False)
+            if candidate not in chances:
+                checks = [check for check in candidate.varying if check.step in (Step.PORTS, Step.RESOURCES)]
+                nodes = candidate.feasible(
+                    self.occupancy, [] if pod.constraints.tolerates(CORDON) else checks
+                )
+                chances[candidate] = not pod.needs.gated and bool(nodes.any())
+            return chances[candidate]
+
+        return list(filter(has_chance, self._pending))
+
+    def _losing(self, names: Collection[str], loss: Loss) -> Displacement:
+        def leaves(pod: Pod) -> bool:
+            if loss is Loss.FAILED:
+                return not pod.mirror and pod.constraints.eviction([UNREACHABLE]) is not None
+            return loss is Loss.REMOVED or not (pod.mirror or pod.is_daemon)
+
+        leaving = [(pod, name) for name in names for pod in self.pods_on(name) if leaves(pod)]
+        return self._displacing(leaving, self.setting(names, loss))
+
+    def _displacing(self, leaving: Iterable[tuple[Pod, str]], setting: Setting) -> Displacement:
+        moves = [self._move(pod, name, setting) for pod, name in leaving]
+        for pod in self._competitors:
+            moves.append(
+                Move(pod, None, (Option(pod, setting.candidate(pod, is_new=False)),), is_waiting=True)
+            )
+        return Displacement(setting, self._replacements, self.occupancy, moves, self._lowest_priority)
+
+    def _move(self, pod: Pod, name: str, setting: Setting) -> Move:
+        position = self._nodes.positions.get(name)
+        is_stuck = self._is_dead(name, setting) and pod.controller_kind != "StatefulSet"
+        if pod.terminating and pod.controller_kind != "StatefulSet":
+            # Its replacement was made when it began to terminate.
+            return Move(pod, position, (), is_stuck=is_stuck)
+        return move_of(replace(pod, node=name), position, setting, self._replacements, is_stuck=is_stuck)
+
+    def _is_dead(self, name: str, setting: Setting) -> bool:
+        if setting.loss is not Loss.DRAINED:
+            return setting.loss is Loss.FAILED
+        node = self.state.nodes.get(name)
+        return node is not None and any(taint.key == UNREACHABLE.key for taint in node.taints)
+
+    def _room(self, displacement: Displacement, *, is_quick: bool) -> Room:
+        if not self.state.has(PODS):
+            return Room(Verdict.UNKNOWN, unknown=(f"Pods could not be read: {self.state.unread.get(PODS)}",))
+        moving = [move for move in displacement.moves if move.options and not move.is_waiting]
+        lost = tuple(self._lost(displacement))
+        if not moving:
+            return Room(lost=lost)
+        if not self._nodes.allocatable[: len(self._nodes.rows)].any() and self.state.nodes:
+            return Room(
+                Verdict.UNKNOWN, len(moving), lost=lost, unknown=("No node reports its allocatable.",)
+            )
+        room = Tally(displacement, is_quick=is_quick).room(self.unknown, self._quotas)
+        return replace(
+            room,
+            returning=tuple(note for move in moving if (note := self._returning(move, displacement))),
+            lost=lost,
+            autoscaler=self.autoscaler,
+            assumptions=tuple(self._assumptions(moving)),
+        )
+
+    def _assumptions(self, moving: Iterable[Move]) -> Iterator[str]:
+        if kinds := sorted(self._replacements.untemplated & {move.pod.controller_kind for move in moving}):
+            unread = " and ".join(f"{kind}s" for kind in kinds)
+            yield f"{unread} could not be read, so a replacement is taken to ask what its pod asks."
+        yield signs.ASSUMPTION
+
+    def _lost(self, displacement: Displacement) -> Iterator[PodNote]:
+        setting = displacement.setting
+        for move in displacement.moves:
+            pod = move.pod
+            if not pod.node:
+                continue
+            if pod.controller is None and not (pod.mirror or pod.terminating):
+                yield PodNote(pod.full_name, pod.node, pod.workload, NO_OWNER)
+            elif pod.controller_kind == "StatefulSet" and self._is_dead(pod.node, setting):
+                yield PodNote(pod.full_name, pod.node, pod.workload, _STALLED)
+        for node in self._nodes.members(setting.lost) if setting.loss is Loss.FAILED else ():
+            for pod in self.pods_on(node.name):
+                if not (pod.mirror or pod.is_daemon or pod.constraints.eviction([UNREACHABLE])):
+                    yield PodNote(pod.full_name, node.name, pod.workload, _NEVER_EVICTED)
+
+    def _returning(self, move: Move, displacement: Displacement) -> PodNote | None:
+        pod, (new, candidate) = move.pod, move.options[0]
+        lost, evicting = displacement.setting.lost, self._nodes.evicting(new.constraints.tolerations)
+        if not (candidate.suitable & (lost | evicting)).any():
+            return None
+        feasible = candidate.feasible(displacement.emptied)
+        if new.constraints.node_name and feasible.any():
+            reason = f"its template names {new.constraints.node_name}, so its replacement comes back"
+        elif back := self._nodes.members(feasible & lost):
+            reason = f"it tolerates the cordon, so its replacement may come back to {back[0].name}"
+        elif back := self._nodes.members(feasible & evicting):
+            eviction = new.constraints.eviction(back[0].taints)
+            reason = f"its replacement may go to {back[0].name} and be evicted again: {eviction}"
+        else:
+            return None
+        return PodNote(pod.full_name, pod.node, pod.workload, reason)

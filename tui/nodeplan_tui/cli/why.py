@@ -1,0 +1,100 @@
+"""`nodeplan why`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nodeplan.errors import NodeplanError
+from nodeplan.text import suggestion
+from nodeplan_tui.cli.options import FILE, access_options, output_option
+from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
+
+if TYPE_CHECKING:
+    from nodeplan.backend.protocol import Target
+    from nodeplan.cluster.connect import Access
+    from nodeplan.cluster.pods import Pod
+    from nodeplan.cluster.state import ClusterState
+    from nodeplan.inventory.model import Inventory
+
+
+@click.command()
+@click.argument("names", metavar="[NAMESPACE/POD]...", nargs=-1)
+@click.option(
+    "--inventory",
+    "path",
+    type=FILE,
+    help="Name the line that sets a taint or label in the way. The default is the current folder's, if any.",
+)
+@click.option("--cluster", metavar="NAME", help="Which cluster, when the inventory is a project's root.")
+@access_options
+@output_option
+def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "Access", output: str) -> int:
+    """Explain why pods are Pending, and the smallest change that would let them in. Writes nothing.
+
+    Without names, it explains every pod that waits for a node.
+
+    \b
+    Examples:
+      nodeplan why
+      nodeplan why shop/web-5d9c7-x2x9k -o json
+    """
+    import asyncio
+
+    from nodeplan.cluster.state import read_state
+    from nodeplan.kube.resources import PODS
+
+    inventory = _inventory(path, cluster)
+
+    async def read() -> "tuple[ClusterState, Target]":
+        # Only an inventory that was asked for may choose the cluster.
+        async with access.open(inventory.context if inventory and (path or cluster) else "") as backend:
+            return await read_state(backend), backend.target
+
+    with activity("Reading the cluster"):
+        state, target = asyncio.run(read())
+    if PODS in state.unread:
+        raise NodeplanError(state.unread[PODS])
+    if inventory and target.live and inventory.context not in ("", target.context):
+        inventory = None
+
+    from nodeplan.review.why_text import Origins, why_json, why_lines
+    from nodeplan.scheduling.why import why as explain
+
+    pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
+    explanations, origins = explain(state, pods), Origins(inventory, state.nodes)
+    if output == "json":
+        show_json({"version": 1, "pods": [why_json(it, origins) for it in explanations]})
+    else:
+        show(why_lines(explanations, origins) if explanations else ["No pod is Pending for want of a node."])
+    return DONE
+
+
+def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
+    from nodeplan.inventory.load import load_inventory
+    from nodeplan.inventory.locate import NoInventory
+
+    if path or cluster:
+        return load_inventory(path or ".", cluster)
+    try:
+        return load_inventory(".")
+    except NoInventory:
+        return None
+    except NodeplanError as error:
+        warn(f"The inventory here cannot be read, so none of its lines is named.\n{error}")
+        return None
+
+
+def _pod(state: "ClusterState", name: str, namespace: str) -> "Pod":
+    from nodeplan.cluster.pods import POD_KIND
+
+    pods = state.of(POD_KIND)
+    # kubectl prints `pod/NAME`, and takes a bare name to be in the context's namespace.
+    for key in (name, f"{namespace}/{name.removeprefix('pod/')}"):
+        if key in pods:
+            return pods[key]
+    same_name = [key for key, pod in pods.items() if pod.name == name.rpartition("/")[2]]
+    pending = [key for key, pod in pods.items() if pod.is_unscheduled]
+    hint = f" Did you mean {same_name[0]!r}?" if same_name else suggestion(name, pending[:2000])
+    raise NodeplanError(f"There is no pod {name!r}. Name one as NAMESPACE/POD.{hint}")
