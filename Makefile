@@ -6,8 +6,9 @@ SAMPLES := $(shell find sample-clusters -type f)
 
 .PHONY: demo test lint check bench screenshots control-plane
 
+# SAMPLE=crowded opens a full cluster with Pending pods.
 demo: .venv/app
-	$(BIN)/nodeplan demo
+	$(BIN)/nodeplan demo $(SAMPLE)
 
 # A file stays on one process, so that its tests share a server. ARGS="-n 0" runs without workers.
 test: .venv/dev control-plane

@@ -9,6 +9,8 @@ shared:
   - &status
     conditions: [{type: Ready, status: "True", reason: KubeletReady}]
     nodeInfo: {kubeletVersion: v1.34.1-eks, architecture: amd64, osImage: Amazon Linux 2023}
+    capacity: &room {cpu: "4", memory: 16Gi, pods: "58"}
+    allocatable: *room
 items:
   - apiVersion: v1
     kind: Namespace

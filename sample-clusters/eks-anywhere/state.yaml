@@ -24,6 +24,7 @@ items:
     - effect: NoSchedule
       key: node-role.kubernetes.io/control-plane
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.101
       type: InternalIP
@@ -56,6 +57,7 @@ items:
     - effect: NoSchedule
       key: node-role.kubernetes.io/control-plane
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.102
       type: InternalIP
@@ -88,6 +90,7 @@ items:
     - effect: NoSchedule
       key: node-role.kubernetes.io/control-plane
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.103
       type: InternalIP
@@ -117,6 +120,7 @@ items:
     name: factory-md-1-8bzv5-6fjrn
   spec: {}
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.104
       type: InternalIP
@@ -145,6 +149,7 @@ items:
     name: factory-md-1-8bzv5-k5dws
   spec: {}
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.105
       type: InternalIP
@@ -175,6 +180,7 @@ items:
     name: factory-md-1-8bzv5-tq2xl
   spec: {}
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.106
       type: InternalIP
@@ -208,6 +214,7 @@ items:
       key: nvidia.com/gpu
       value: present
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.107
       type: InternalIP
@@ -237,6 +244,7 @@ items:
     name: factory-md-1-gpu-r9nh4-zp6mf
   spec: {}
   status:
+    allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
     addresses:
     - address: 192.0.2.108
       type: InternalIP

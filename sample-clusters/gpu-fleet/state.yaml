@@ -58,6 +58,30 @@ shared:
   - &ready
     conditions: [{type: Ready, status: "True", reason: KubeletReady}]
     nodeInfo: {kubeletVersion: v1.34.3, architecture: amd64, osImage: Ubuntu 24.04.3 LTS, kernelVersion: 6.8.0-88}
+  - &control-plane-status
+    <<: *ready
+    capacity: &control-plane-room {cpu: "4", memory: 16Gi, pods: "110"}
+    allocatable: *control-plane-room
+  - &general-status
+    <<: *ready
+    capacity: &general-room {cpu: "16", memory: 64Gi, pods: "110"}
+    allocatable: *general-room
+  - &storage-status
+    <<: *ready
+    capacity: &storage-room {cpu: "32", memory: 256Gi, pods: "110"}
+    allocatable: *storage-room
+  - &training-status
+    <<: *ready
+    capacity: &training-room {cpu: "192", memory: 2Ti, pods: "110", nvidia.com/gpu: "8"}
+    allocatable: *training-room
+  - &inference-status
+    <<: *ready
+    capacity: &inference-room {cpu: "48", memory: 192Gi, pods: "110", nvidia.com/gpu: "4"}
+    allocatable: *inference-room
+  - &spot-status
+    <<: *ready
+    capacity: &spot-room {cpu: "32", memory: 64Gi, pods: "110"}
+    allocatable: *spot-room
   - &running {phase: Running, conditions: [{type: Ready, status: "True"}]}
 
   # Who set what.
@@ -144,7 +168,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &ranker-spec
-    containers: [{name: ranker, image: "registry.acme.example/ranker:4.1"}]
+    containers:
+      - name: ranker
+        image: "registry.acme.example/ranker:4.1"
+        resources: {limits: {cpu: "12", memory: 48Gi, nvidia.com/gpu: "2"}}
     nodeSelector: {acme.example/pool: inference}
     tolerations: [*any-gpu, *not-ready, *unreachable]
   - &embedder
@@ -158,7 +185,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &embedder-spec
-    containers: [{name: embedder, image: "registry.acme.example/embedder:2.4"}]
+    containers:
+      - name: embedder
+        image: "registry.acme.example/embedder:2.4"
+        resources: {limits: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "1"}}
     nodeSelector: {acme.example/pool: inference}
     tolerations:
       - *any-gpu
@@ -176,7 +206,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &feature-store-spec
-    containers: [{name: feature-store, image: "registry.acme.example/feature-store:3.10"}]
+    containers:
+      - name: feature-store
+        image: "registry.acme.example/feature-store:3.10"
+        resources: {requests: {cpu: "16", memory: 128Gi}}
     nodeSelector: {acme.example/ssd: "true"}
     tolerations: [*storage-only, *not-ready, *unreachable]
     volumes: [{name: data, persistentVolumeClaim: {claimName: data-feature-store-0}}]
@@ -191,7 +224,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &fluentd-spec
-    containers: [{name: fluentd, image: "registry.acme.example/fluentd:1.7"}]
+    containers:
+      - name: fluentd
+        image: "registry.acme.example/fluentd:1.7"
+        resources: {requests: {cpu: "200m", memory: 512Mi}}
     nodeSelector: {acme.example/logging: fluentd}
     tolerations: [*daemon-not-ready, *daemon-unreachable, *daemon-cordoned]
   - &spot-drainer
@@ -205,7 +241,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &spot-drainer-spec
-    containers: [{name: spot-drainer, image: "registry.acme.example/spot-drainer:1.7"}]
+    containers:
+      - name: spot-drainer
+        image: "registry.acme.example/spot-drainer:1.7"
+        resources: {requests: {cpu: "50m", memory: 64Mi}}
     nodeSelector: {acme.example/pool: batch}
     tolerations: [*batch-only, *daemon-not-ready, *daemon-unreachable, *daemon-cordoned]
   - &storefront
@@ -219,7 +258,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &storefront-spec
-    containers: [{name: storefront, image: "registry.acme.example/storefront:4.7"}]
+    containers:
+      - name: storefront
+        image: "registry.acme.example/storefront:4.7"
+        resources: {requests: {cpu: "6", memory: 16Gi}}
     nodeSelector: {acme.example/pool: general}
     tolerations: [*not-ready, *unreachable]
   - &postgres
@@ -233,7 +275,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &postgres-spec
-    containers: [{name: postgres, image: "registry.acme.example/postgres:3.8"}]
+    containers:
+      - name: postgres
+        image: "registry.acme.example/postgres:3.8"
+        resources: {requests: {cpu: "24", memory: 192Gi}}
     nodeSelector: {acme.example/pool: storage}
     tolerations: [*storage-only, *not-ready, *unreachable]
   - &pretrain
@@ -247,7 +292,10 @@ shared:
         controller: true
         blockOwnerDeletion: true
   - &pretrain-spec
-    containers: [{name: pretrain, image: "registry.acme.example/pretrain:3.10"}]
+    containers:
+      - name: pretrain
+        image: "registry.acme.example/pretrain:3.10"
+        resources: {limits: {cpu: "176", memory: 1800Gi, nvidia.com/gpu: "8"}}
     nodeSelector: {acme.example/accelerator: h100}
     tolerations: [*any-gpu, *not-ready, *unreachable]
 
@@ -260,7 +308,7 @@ items:
       annotations: *control-plane-notes
       managedFields: [*kubelet, *cloud, *kubeadm, *ansible]
     spec: {taints: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.11}]}
+    status: {<<: *control-plane-status, addresses: [{type: InternalIP, address: 10.20.1.11}]}
   - <<: *node
     metadata:
       name: cp-b01
@@ -269,7 +317,7 @@ items:
       annotations: *control-plane-notes
       managedFields: [*kubelet, *cloud, *kubeadm, *ansible]
     spec: {taints: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.11}]}
+    status: {<<: *control-plane-status, addresses: [{type: InternalIP, address: 10.20.2.11}]}
   - <<: *node
     metadata:
       name: cp-c01
@@ -278,7 +326,7 @@ items:
       annotations: *control-plane-notes
       managedFields: [*kubelet, *cloud, *kubeadm, *ansible]
     spec: {taints: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.11}]}
+    status: {<<: *control-plane-status, addresses: [{type: InternalIP, address: 10.20.3.11}]}
 
   - <<: *node
     metadata:
@@ -286,7 +334,7 @@ items:
       creationTimestamp: "2026-01-19T09:41:00Z"
       labels: {<<: [*zone-a, *general], kubernetes.io/hostname: app-a01}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.21}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.1.21}]}
   # The inventory has dropped its `logging` label, which the fluentd DaemonSet selects.
   - <<: *node
     metadata:
@@ -294,35 +342,35 @@ items:
       creationTimestamp: "2026-01-19T09:03:00Z"
       labels: {<<: [*zone-a, *general], kubernetes.io/hostname: app-a02, acme.example/logging: fluentd}
       annotations: *fluentd-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.22}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.1.22}]}
   - <<: *node
     metadata:
       name: app-a03
       creationTimestamp: "2026-01-19T09:04:00Z"
       labels: {<<: [*zone-a, *general], kubernetes.io/hostname: app-a03}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.23}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.1.23}]}
   - <<: *node
     metadata:
       name: app-a04
       creationTimestamp: "2026-01-19T09:52:00Z"
       labels: {<<: [*zone-a, *general], kubernetes.io/hostname: app-a04}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.24}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.1.24}]}
   - <<: *node
     metadata:
       name: app-b01
       creationTimestamp: "2026-01-19T09:34:00Z"
       labels: {<<: [*zone-b, *general], kubernetes.io/hostname: app-b01}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.21}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.2.21}]}
   - <<: *node
     metadata:
       name: app-b02
       creationTimestamp: "2026-01-19T09:06:00Z"
       labels: {<<: [*zone-b, *general], kubernetes.io/hostname: app-b02}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.22}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.2.22}]}
   # Cordoned.
   - <<: *node
     metadata:
@@ -332,42 +380,42 @@ items:
       annotations: *general-notes
       managedFields: [*kubelet, *cloud, *lifecycle]
     spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.23}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.2.23}]}
   - <<: *node
     metadata:
       name: app-b04
       creationTimestamp: "2026-01-19T09:37:00Z"
       labels: {<<: [*zone-b, *general], kubernetes.io/hostname: app-b04}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.24}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.2.24}]}
   - <<: *node
     metadata:
       name: app-c01
       creationTimestamp: "2026-01-19T09:03:00Z"
       labels: {<<: [*zone-c, *general], kubernetes.io/hostname: app-c01}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.21}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.3.21}]}
   - <<: *node
     metadata:
       name: app-c02
       creationTimestamp: "2026-01-19T09:58:00Z"
       labels: {<<: [*zone-c, *general], kubernetes.io/hostname: app-c02}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.22}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.3.22}]}
   - <<: *node
     metadata:
       name: app-c03
       creationTimestamp: "2026-01-19T09:32:00Z"
       labels: {<<: [*zone-c, *general], kubernetes.io/hostname: app-c03}
       annotations: *general-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.23}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.3.23}]}
   - <<: *node
     metadata:
       name: app-c04
       creationTimestamp: "2026-01-19T09:13:00Z"
       labels: {<<: [*zone-c, *general], kubernetes.io/hostname: app-c04, acme.example/logging: fluentd}
       annotations: *fluentd-notes
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.24}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.3.24}]}
 
   # All three still have `ssd`, which feature-store and its volume select.
   - <<: *node
@@ -377,7 +425,7 @@ items:
       labels: {<<: [*zone-a, *storage], kubernetes.io/hostname: db-a01}
       annotations: *storage-notes
     spec: {taints: [*storage-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.41}]}
+    status: {<<: *storage-status, addresses: [{type: InternalIP, address: 10.20.1.41}]}
   - <<: *node
     metadata:
       name: db-b01
@@ -385,7 +433,7 @@ items:
       labels: {<<: [*zone-b, *storage], kubernetes.io/hostname: db-b01}
       annotations: *storage-notes
     spec: {taints: [*storage-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.41}]}
+    status: {<<: *storage-status, addresses: [{type: InternalIP, address: 10.20.2.41}]}
   - <<: *node
     metadata:
       name: db-c01
@@ -393,7 +441,7 @@ items:
       labels: {<<: [*zone-c, *storage], kubernetes.io/hostname: db-c01}
       annotations: *storage-notes
     spec: {taints: [*storage-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.41}]}
+    status: {<<: *storage-status, addresses: [{type: InternalIP, address: 10.20.3.41}]}
 
   # Someone set `cuda` by hand on this node and the next three.
   - <<: *node
@@ -404,7 +452,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd, *by-hand]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.51}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.1.51}]}
   - <<: *node
     metadata:
       name: gpu-a02
@@ -413,7 +461,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd, *by-hand]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.52}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.1.52}]}
   - <<: *node
     metadata:
       name: gpu-a03
@@ -422,7 +470,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd, *by-hand]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.53}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.1.53}]}
   - <<: *node
     metadata:
       name: gpu-a04
@@ -431,7 +479,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd, *by-hand]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.54}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.1.54}]}
   - <<: *node
     metadata:
       name: gpu-a05
@@ -440,7 +488,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.55}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.1.55}]}
   - <<: *node
     metadata:
       name: gpu-a06
@@ -449,7 +497,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.56}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.1.56}]}
   - <<: *node
     metadata:
       name: gpu-b01
@@ -458,7 +506,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.51}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.2.51}]}
   # Not ready.
   - <<: *node
     metadata:
@@ -473,7 +521,7 @@ items:
         - {key: node.kubernetes.io/unreachable, effect: NoSchedule, timeAdded: "2026-12-01T03:41:07Z"}
         - {key: node.kubernetes.io/unreachable, effect: NoExecute, timeAdded: "2026-12-01T03:41:12Z"}
     status:
-      <<: *ready
+      <<: *training-status
       addresses: [{type: InternalIP, address: 10.20.2.52}]
       conditions: [{type: Ready, status: Unknown, reason: NodeStatusUnknown}]
   - <<: *node
@@ -484,7 +532,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.53}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.2.53}]}
   - <<: *node
     metadata:
       name: gpu-b04
@@ -493,7 +541,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.54}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.2.54}]}
   - <<: *node
     metadata:
       name: gpu-b05
@@ -502,7 +550,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.55}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.2.55}]}
   - <<: *node
     metadata:
       name: gpu-b06
@@ -511,7 +559,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.56}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.2.56}]}
   - <<: *node
     metadata:
       name: gpu-c01
@@ -520,7 +568,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.51}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.3.51}]}
   - <<: *node
     metadata:
       name: gpu-c02
@@ -529,7 +577,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.52}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.3.52}]}
   - <<: *node
     metadata:
       name: gpu-c03
@@ -538,7 +586,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.53}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.3.53}]}
   - <<: *node
     metadata:
       name: gpu-c04
@@ -547,7 +595,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.54}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.3.54}]}
   - <<: *node
     metadata:
       name: gpu-c05
@@ -556,7 +604,7 @@ items:
       annotations: *training-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.55}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.3.55}]}
   # Its burn-in is over.
   - <<: *node
     metadata:
@@ -569,7 +617,7 @@ items:
         acme.example/nodeplan-owned: '{"version":1,"labels":["acme.example/accelerator","acme.example/cuda","acme.example/pool","acme.example/rack"],"taints":["burn-in:NoSchedule","nvidia.com/gpu:NoSchedule"],"annotations":["acme.example/owner","acme.example/ticket"]}'
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [{<<: *gpu, value: "true"}, {key: burn-in, effect: NoSchedule}]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.56}]}
+    status: {<<: *training-status, addresses: [{type: InternalIP, address: 10.20.3.56}]}
 
   - <<: *node
     metadata:
@@ -579,7 +627,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.71}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.1.71}]}
   - <<: *node
     metadata:
       name: inf-a02
@@ -588,7 +636,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.72}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.1.72}]}
   - <<: *node
     metadata:
       name: inf-a03
@@ -597,7 +645,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.73}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.1.73}]}
   - <<: *node
     metadata:
       name: inf-a04
@@ -606,7 +654,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.74}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.1.74}]}
   - <<: *node
     metadata:
       name: inf-b01
@@ -615,7 +663,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.71}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.2.71}]}
   - <<: *node
     metadata:
       name: inf-b02
@@ -624,7 +672,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.72}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.2.72}]}
   - <<: *node
     metadata:
       name: inf-b03
@@ -633,7 +681,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.73}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.2.73}]}
   - <<: *node
     metadata:
       name: inf-b04
@@ -642,7 +690,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.74}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.2.74}]}
   - <<: *node
     metadata:
       name: inf-c01
@@ -651,7 +699,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.71}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.3.71}]}
   - <<: *node
     metadata:
       name: inf-c02
@@ -660,7 +708,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.72}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.3.72}]}
   - <<: *node
     metadata:
       name: inf-c03
@@ -669,7 +717,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.73}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.3.73}]}
   - <<: *node
     metadata:
       name: inf-c04
@@ -678,7 +726,7 @@ items:
       annotations: *inference-notes
       managedFields: [*kubelet, *cloud, *nfd]
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.74}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.3.74}]}
 
   - <<: *node
     metadata:
@@ -688,7 +736,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.207}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.1.207}]}
   - <<: *node
     metadata:
       name: spot-fxx2j
@@ -697,7 +745,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.145}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.2.145}]}
   - <<: *node
     metadata:
       name: spot-pfw5d
@@ -706,7 +754,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.183}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.3.183}]}
   - <<: *node
     metadata:
       name: spot-xczjt
@@ -715,7 +763,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.226}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.1.226}]}
   - <<: *node
     metadata:
       name: spot-4wr7n
@@ -724,7 +772,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.149}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.2.149}]}
   - <<: *node
     metadata:
       name: spot-sxspm
@@ -733,7 +781,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.192}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.3.192}]}
   - <<: *node
     metadata:
       name: spot-k8h57
@@ -742,7 +790,7 @@ items:
       annotations: *batch-notes
       managedFields: [*kubelet, *cloud, *karpenter]
     spec: {taints: [*batch-only]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.135}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.1.135}]}
   # These two have joined the pool since the last apply.
   - <<: *node
     metadata:
@@ -750,14 +798,14 @@ items:
       creationTimestamp: "2026-12-01T06:48:00Z"
       labels: {<<: [*zone-b, *spot], kubernetes.io/hostname: spot-kdxmv}
       managedFields: [*kubelet, *cloud, *karpenter]
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.2.139}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.2.139}]}
   - <<: *node
     metadata:
       name: spot-tn6sm
       creationTimestamp: "2026-12-01T06:36:00Z"
       labels: {<<: [*zone-c, *spot], kubernetes.io/hostname: spot-tn6sm}
       managedFields: [*kubelet, *cloud, *karpenter]
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.201}]}
+    status: {<<: *spot-status, addresses: [{type: InternalIP, address: 10.20.3.201}]}
 
   # Unmanaged: in no list and no pool.
   - <<: *node
@@ -765,13 +813,13 @@ items:
       name: lab-a01
       creationTimestamp: "2026-10-05T11:20:00Z"
       labels: {<<: *zone-a, kubernetes.io/hostname: lab-a01}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.91}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.1.91}]}
   - <<: *node
     metadata:
       name: lab-a02
       creationTimestamp: "2026-10-05T11:24:00Z"
       labels: {<<: *zone-a, kubernetes.io/hostname: lab-a02}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.1.92}]}
+    status: {<<: *general-status, addresses: [{type: InternalIP, address: 10.20.1.92}]}
   # Orphaned: gone from the inventory, yet it keeps what nodeplan set.
   - <<: *node
     metadata:
@@ -781,7 +829,7 @@ items:
       annotations:
         acme.example/nodeplan-owned: '{"version":1,"labels":["acme.example/accelerator"],"taints":["nvidia.com/gpu:NoSchedule"]}'
     spec: {taints: [*gpu]}
-    status: {<<: *ready, addresses: [{type: InternalIP, address: 10.20.3.99}]}
+    status: {<<: *inference-status, addresses: [{type: InternalIP, address: 10.20.3.99}]}
 
   # The maintenance taint evicts two of these four at once; their budget allows one.
   - <<: *pod
@@ -836,6 +884,15 @@ items:
             - matchExpressions:
                 - {key: kubernetes.io/hostname, operator: In, values: [db-a01]}
                 - {key: acme.example/ssd, operator: In, values: ["true"]}
+    status: {phase: Bound}
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data-feature-store-0, namespace: data}
+    spec:
+      accessModes: [ReadWriteOnce]
+      storageClassName: local-disks
+      volumeName: db-a01-nvme0
+      resources: {requests: {storage: 3Ti}}
     status: {phase: Bound}
 
   # Loses its pod on app-a02.

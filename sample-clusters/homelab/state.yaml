@@ -7,9 +7,13 @@ shared:
   - &pc
     conditions: &ready [{type: Ready, status: "True", reason: KubeletReady}]
     nodeInfo: {kubeletVersion: v1.34.1+k0s, architecture: amd64, osImage: Debian GNU/Linux 13 (trixie)}
+    capacity: &pc-room {cpu: "8", memory: 32Gi, pods: "110"}
+    allocatable: *pc-room
   - &pi
     conditions: *ready
     nodeInfo: {kubeletVersion: v1.34.1+k0s, architecture: arm64, osImage: Ubuntu 24.04.3 LTS}
+    capacity: &pi-room {cpu: "4", memory: 8Gi, pods: "110"}
+    allocatable: *pi-room
 items:
   # In sync.
   - apiVersion: v1

@@ -13,6 +13,8 @@ shared:
   - &status
     conditions: [{type: Ready, status: "True", reason: KubeletReady}]
     nodeInfo: {kubeletVersion: v1.34.0, architecture: amd64, osImage: Debian GNU/Linux 12 (bookworm)}
+    capacity: &room {cpu: "8", memory: 16Gi, pods: "110"}
+    allocatable: *room
 items:
   - apiVersion: v1
     kind: Node

@@ -134,10 +134,3 @@ async def read_more(
 
     await concurrently(read, wanted, len(wanted))
     return ClusterState(state.nodes, objects, {kind: unread[kind] for kind in KINDS if kind in unread})
-
-
-Workloads = ClusterState
-
-
-async def load_workloads(backend: Backend) -> ClusterState:
-    return await read_state(backend, {})

@@ -46,4 +46,6 @@ def _row(scenario: Scenario) -> tuple[str, ...]:
     affected = [it.workload for it in room.workloads if it.verdict is not Verdict.FITS]
     affected += [f"{workload} (no ready replica)" for workload in scenario.unavailable]
     pending = f"{most:,}" if fewest == most else f"{fewest:,}-{most:,}"
+    if room.verdict is Verdict.UNKNOWN:
+        pending = "?"
     return scenario.name, room.verdict.words, f"{room.moving:,}", pending, listed(affected, 2)

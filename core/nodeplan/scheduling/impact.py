@@ -60,10 +60,6 @@ class Impact(Struct, frozen=True, omit_defaults=True):
         return self == Impact()
 
     @property
-    def not_judged(self) -> tuple[str, ...]:
-        return self.not_checked
-
-    @property
     def verdict(self) -> Verdict:
         return self.room.verdict
 
@@ -177,6 +173,3 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             "needs_consent": self.needs_consent,
             **self.room.as_json(),
         }
-
-
-NO_IMPACT = Impact()

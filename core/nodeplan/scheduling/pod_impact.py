@@ -9,7 +9,14 @@ from nodeplan.cluster.pods import NO_OWNER, Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import VOLUME_KIND
 from nodeplan.cluster.workloads import Workload
-from nodeplan.kube.constraints import ANY_NO_SCHEDULE, Affinity, Constraints, Term, Toleration
+from nodeplan.kube.constraints import (
+    ANY_NO_SCHEDULE,
+    DAEMON_TOLERATIONS,
+    Affinity,
+    Constraints,
+    Term,
+    Toleration,
+)
 from nodeplan.kube.needs import Needs
 from nodeplan.kube.node import Effect, Node, Taint
 from nodeplan.kube.selectors import Requirement
@@ -148,7 +155,7 @@ class NodeChange:
 
     def _harm_to_daemon(self, pod: Pod, ties: tuple[_Tie, ...], evicted: Harm | None) -> Harm | None:
         """Taints evict by the pod's own tolerations. The rest follows the template, on this node alone."""
-        template = self.daemon_sets.get(pod.workload, pod.constraints)
+        template = self.daemon_sets.get(pod.workload) or pod.constraints.tolerating(*DAEMON_TOLERATIONS)
         node, bit = self._changed[pod.node], self.before.bits[pod.node]
         staying, prospects = self._staying(template), self._prospects(template, ties)
         removed = bit & self._prospects(staying, ()).closed

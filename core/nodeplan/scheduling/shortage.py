@@ -8,7 +8,7 @@ from msgspec import Struct
 from nodeplan.kube.quantity import spell_amount
 from nodeplan.scheduling.candidates import Candidate
 from nodeplan.scheduling.filters import Request, Step
-from nodeplan.scheduling.node_arrays import POD_COUNT
+from nodeplan.scheduling.node_arrays import POD_COUNT, Mask
 from nodeplan.scheduling.obstacles import Obstacle
 from nodeplan.scheduling.occupancy import Occupancy
 
@@ -42,7 +42,9 @@ def lacking_resources(candidate: Candidate, occupancy: Occupancy) -> Iterator[st
         yield f"needs {' and '.join(wanted)}; no node that suits it has all of that free"
 
 
-def nearest_nodes(candidate: Candidate, occupancy: Occupancy, most: int, *, compared: int) -> list[NearNode]:
+def nearest_nodes(
+    candidate: Candidate, occupancy: Occupancy, most: int, *, compared: int, among: Mask | None = None
+) -> list[NearNode]:
     """Those that need the least change. Only `compared` nodes, chosen by a rough measure, are looked at."""
     view = candidate.views(occupancy)[0]
     refusals = [(check, check.refuses(view)) for check in candidate.checks]
@@ -55,7 +57,7 @@ def nearest_nodes(candidate: Candidate, occupancy: Occupancy, most: int, *, comp
             distance += refused * (
                 5 if check.step in (Step.NAMED_NODES, Step.VOLUME_BINDING, Step.VOLUME_ZONE) else 1.1
             )
-    choice = np.flatnonzero(~candidate.setting.lost & (distance > 0))
+    choice = np.flatnonzero((~candidate.setting.lost if among is None else among) & (distance > 0))
     near = []
     for position in choice[np.argsort(distance[choice], kind="stable")[:compared]].tolist():
         found = (

@@ -1,7 +1,7 @@
 """Why pods are Pending."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState
+from nodeplan.kube.node import Node
 from nodeplan.scheduling.candidates import Candidate
 from nodeplan.scheduling.filters import Check, Fixed, Request
 from nodeplan.scheduling.node_arrays import Mask
@@ -49,13 +50,19 @@ class Explanation(Struct, frozen=True):
     autoscaler: str = ""
 
 
-def why(state: ClusterState, pods: Iterable[Pod] | None = None) -> list[Explanation]:
-    """For these pods, or all that wait for a node, by workload."""
+def why(
+    state: ClusterState, pods: Iterable[Pod] | None = None, planned: Mapping[str, Node] | None = None
+) -> list[Explanation]:
+    """For these pods, or all that wait for a node, by workload.
+
+    `planned` has the nodes that an inventory would change, as it would leave them.
+    """
     chosen = [pod for pod in state.pods if pod.is_unscheduled] if pods is None else list(pods)
     if not chosen:
         return []
     simulation = Simulation(state)
     setting, known = simulation.setting(), dict[Candidate, Explanation]()
+    applied = Simulation(state.with_nodes(planned)).setting() if planned else None
 
     def explain(pod: Pod) -> Explanation:
         if not pod.is_unscheduled:
@@ -63,6 +70,11 @@ def why(state: ClusterState, pods: Iterable[Pod] | None = None) -> list[Explanat
         candidate = setting.candidate(pod, is_new=False)
         if candidate not in known:
             known[candidate] = _explain(candidate, simulation)
+            if applied and known[candidate].nearest:
+                opened = applied.candidate(pod, is_new=False).feasible(applied.occupancy)
+                for near in nearest_nodes(candidate, simulation.occupancy, 1, compared=20, among=opened):
+                    fix = f"apply the inventory, after which {near.node} takes it"
+                    known[candidate] = replace(known[candidate], nearest=(near,), fix=fix)
         return replace(known[candidate], pod=pod.full_name, workload=pod.workload)
 
     return [explain(pod) for pod in sorted(chosen, key=lambda pod: (pod.workload, pod.name))]

@@ -15,8 +15,12 @@ from nodeplan_tui.cli.ui import open_app
 def demo(sample: str, read_only: bool) -> int:
     """Open the app on a sample and a cluster in memory.
 
-    SAMPLE is gpu-fleet (the default), kind, homelab, eks-addons or eks-anywhere. The sample's files and the
-    journal are temporary copies, so try anything.
+    SAMPLE is gpu-fleet (the default), crowded, kind, homelab, eks-addons or eks-anywhere. The sample's files
+    and the journal are temporary copies, so try anything.
+
+    \b
+    Example:
+      nodeplan demo crowded
     """
     import shutil
     import tempfile

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nodeplan.cluster.pods import Pod
     from nodeplan.cluster.state import ClusterState
     from nodeplan.inventory.model import Inventory
+    from nodeplan.kube.node import Node
 
 
 @click.command()
@@ -63,7 +64,7 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     from nodeplan.scheduling.why import why as explain
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
-    explanations, origins = explain(state, pods), Origins(inventory, state.nodes)
+    explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
     if output == "json":
         show_json({"version": 1, "pods": [why_json(it, origins) for it in explanations]})
     else:
@@ -84,6 +85,14 @@ def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
     except NodeplanError as error:
         warn(f"The inventory here cannot be read, so none of its lines is named.\n{error}")
         return None
+
+
+def _planned(inventory: "Inventory | None", state: "ClusterState") -> "dict[str, Node]":
+    from nodeplan.plan.planner import Planner
+    from nodeplan.scheduling.assessment import mattering
+
+    diffs = Planner(inventory).diffs(state.nodes) if inventory else ()
+    return mattering(state.nodes, {node.name: node.after() for node in diffs if node.writes})
 
 
 def _pod(state: "ClusterState", name: str, namespace: str) -> "Pod":
