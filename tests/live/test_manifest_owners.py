@@ -126,6 +126,20 @@ async def test_what_kubectl_applied_goes_when_it_leaves_the_file(
     assert (await plan(backend, made(name, **after))).steps == ()
 
 
+@pytest.mark.parametrize(
+    "content", [crd(group="taken.example.com"), webhook("taken", "x/y", "no.example.com")]
+)
+async def test_kinds_that_take_no_unconditional_update_are_taken_over_too(backend, kubectl_apply, content):
+    kubectl_apply(content)
+    assert (await plan(backend, content)).steps == ()
+    labelled = content | {"metadata": content["metadata"] | {"labels": {"a": "b"}}}
+    section = await plan(backend, labelled)
+    assert [(step.summary, changed_lines(step)) for step in section.steps] == [
+        ("update; takes it over from kubectl apply", ["+labels:", "+a: b"])
+    ]
+    await apply_all(backend, labelled)
+
+
 async def section_resource(backend, step):
     served = await backend.discover(step.facts["apiVersion"])
     return next(resource for resource in served if resource.kind == step.facts["kind"])

@@ -81,3 +81,13 @@ def test_the_pod_spec_is_found_wherever_its_kind_keeps_it():
     )
     assert cron_job.pod_spec == custom.pod_spec == template["template"]["spec"]
     assert config_map.pod_spec is None
+
+
+def test_a_broken_link_or_a_pipe_in_a_folder_is_an_error_and_a_loop_is_none(tmp_path):
+    (tmp_path / "a.json").write_text('{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}')
+    (tmp_path / "loop").symlink_to(".")
+    assert [manifest.name for manifest in read_manifests([tmp_path])] == ["a"]
+    (tmp_path / "shared").symlink_to("../moved")
+    os.mkfifo(tmp_path / "x.yaml")
+    with pytest.raises(InputError, match=r"shared: cannot be read: it is a broken link.*\n.*x.yaml.*a pipe"):
+        read_manifests([tmp_path])

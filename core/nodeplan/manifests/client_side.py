@@ -11,7 +11,7 @@ from nodeplan.backend.errors import Conflict, Refused
 from nodeplan.backend.protocol import FIELD_MANAGER, Backend
 from nodeplan.kube.kinds import dig, dig_list, dig_text
 from nodeplan.kube.resources import Resource
-from nodeplan.manifests.prediction import is_ours, merged, union
+from nodeplan.manifests.prediction import is_ours, merged, same, union
 from nodeplan.manifests.refusals import FieldConflict, field_conflicts
 from nodeplan.manifests.request import with_encoded_data
 
@@ -59,10 +59,10 @@ async def other_conflicts(
 
 async def dry_run_as_ours(backend: Backend, resource: Resource, live: _Object, body: _Object) -> bytes:
     """Two writes cannot be tried in one dry run, so the merge is done here, and the server adds the rest."""
-    new = merged(as_ours(live), body)
-    new["metadata"] = {key: value for key, value in new["metadata"].items() if key != "resourceVersion"}
-    patch = [{"op": "remove", "path": _pointer(key)} for key in live if key not in new]
-    patch += [{"op": "add", "path": _pointer(key), "value": value} for key, value in new.items()]
+    ours = as_ours(live)
+    new = merged(ours, body)
+    patch = _operations("/metadata", ours["metadata"], new["metadata"])
+    patch += _operations("", live, new | {"metadata": live["metadata"]})
     return await backend.patch_object(resource, *_address(live), patch, dry_run=True)
 
 
@@ -77,8 +77,14 @@ def _address(live: _Object) -> tuple[str, str]:
     return dig_text(live, "metadata", "name"), dig_text(live, "metadata", "namespace")
 
 
-def _pointer(key: str) -> str:
-    return "/" + key.replace("~", "~0").replace("/", "~1")
+def _operations(path: str, old: _Object, new: _Object) -> list[_Object]:
+    """A JSON patch that replaces whole each key that differs."""
+    paths = {key: f"{path}/{key.replace('~', '~0').replace('/', '~1')}" for key in old | new}
+    changed = [key for key in new if key not in old or not same(old[key], new[key])]
+    return [
+        *({"op": "remove", "path": paths[key]} for key in old if key not in new),
+        *({"op": "add", "path": paths[key], "value": new[key]} for key in changed),
+    ]
 
 
 def _client_side_entries(live: Mapping[str, Any]) -> list[_Object]:
