@@ -17,6 +17,7 @@ from tests.benchmarks.processes import Home, Nodeplan
 from tests.benchmarks.results import growth, table
 
 _SMALL, _BUSY, _LARGE = 500, 1000, 5000
+_MARK = "<!-- make bench -->"
 
 
 def _parse_options(groups):
@@ -29,12 +30,15 @@ def _parse_options(groups):
     parser.add_argument(
         "--against", type=Path, metavar="COMMAND", help="another checkout's nodeplan, to take turns with ours"
     )
+    parser.add_argument("--into", type=Path, metavar="FILE", help=f"put the tables between its two {_MARK}")
     parser.add_argument("--keep", action="store_true", help="leave each cluster up until Ctrl-C")
     options = parser.parse_args()
     if options.runs < 1 or not 0 < options.scale <= 1:
         parser.error("it takes at least 1 run, and a scale above 0 and up to 1")
     if options.against and not options.against.is_file():
         parser.error(f"{options.against} is not a file. Give the path of .venv/bin/nodeplan.")
+    if options.into and not (options.into.is_file() and options.into.read_text().count(_MARK) == 2):
+        parser.error(f"{options.into} must hold {_MARK} twice")
     return options
 
 
@@ -115,11 +119,13 @@ def main():
         setting = machine.describe(Home(Path(name, "versions")))
         run = _Run(groups, options, Path(name))
         run.everything()
-    print(f"{setting}\nThe run took {(time.monotonic() - started) / 60:.0f} minutes.")
-    for on in On:
-        if run.rows[on]:
-            print(f"\n## {on.value}{'' if options.scale == 1 else f' (at {options.scale:g} of that)'}\n")
-            print(table(run.rows[on]))
+    parts = [f"{setting}\nThe run took {(time.monotonic() - started) / 60:.0f} minutes."]
+    scaled = "" if options.scale == 1 else f" (at {options.scale:g} of that)"
+    parts += [f"## {on.value}{scaled}\n\n{table(run.rows[on])}" for on in On if run.rows[on]]
+    print(report := "\n\n".join(parts))
+    if options.into:
+        before, _, after = options.into.read_text().split(_MARK)
+        options.into.write_text(f"{before}{_MARK}\n\n{report}\n\n{_MARK}{after}")
     if run.failed:
         sys.exit(f"\nFailed: {', '.join(run.failed)}.")
 
