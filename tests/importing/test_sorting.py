@@ -48,6 +48,7 @@ def test_a_taint_that_tells_of_a_passing_state_is_left_out(taint):
         "dedicated=db",
         "dedicated=maintenance",
         "preemptible=true",
+        "failure-domain=a",
         "x.io/lifecycle=interruptible",
         "CriticalAddonsOnly=true",
         "nvidia.com/gpu=present",
@@ -102,6 +103,7 @@ def test_whoever_copied_a_whole_node_is_no_evidence(manager):
         ("called", "n1.lab"),
         ("called", "n1"),
         ("reach", "10.0.0.1"),
+        ("reach", "10-0-0-1"),
         ("release", "v1.34"),
         ("release", "1.34.3"),
         ("kubeletVersion", "v1.2"),
@@ -118,6 +120,13 @@ def test_an_echo_and_its_siblings_are_left_out(key, value):
     assert left_out == {f"a.vendor.io/{key}": Rule.ECHO} | dict.fromkeys(siblings, Rule.SIBLING)
 
 
+def test_a_node_id_echoes_and_one_that_was_blanked_out_does_no_harm():
+    node = node_object("a", {"v.io/vm": "vm-4711", "team": "web"})
+    node["spec"]["providerID"] = "cloud:///zone/vm-4711"
+    node["status"]["nodeInfo"] |= {"machineID": 0, "systemUUID": None}
+    assert sort(node) == ({"team"}, {"v.io/vm": Rule.ECHO})
+
+
 def test_a_bare_echo_takes_only_its_twin_with_it():
     labels = {"hostname": "vm-7", "title": "vm-7", "addr": "10.0.0.1", "team": "web"}
     assert sort(node_object("10.0.0.1", labels))[0] == {"team"}
@@ -128,6 +137,18 @@ def test_a_label_that_happens_to_match_a_name_is_no_echo():
         node_object(name, {"x.io/backs-up": "db-1", "x.io/has": "gpu"}) for name in ("db-1", "db-2", "gpu")
     ]
     assert sort(*nodes) == ({"x.io/backs-up", "x.io/has"}, {})
+
+
+def test_names_that_are_plain_words_echo_if_they_all_do():
+    assert sort(*(node_object(name, {"v.io/on": name}) for name in ("ant", "bee")))[1] == {
+        "v.io/on": Rule.ECHO
+    }
+
+
+@pytest.mark.parametrize("manager", ["kubelet", "k3s", "Go-http-client"])
+def test_what_a_kubelet_registers_is_left_out(manager):
+    labels = {HOSTNAME: "a", "node-role.kubernetes.io/worker": ""}
+    assert sort(written_by(node_object("a", labels), manager, labels))[0] == set()
 
 
 def test_a_domain_that_a_person_uses_has_no_siblings_left_out():

@@ -14,26 +14,34 @@ from nodeplan.nodes.ownership import Key
 _NAMED_FOR_A_FACT = re.compile(
     r"host ?name|(node|instance) ?name|(node|instance|machine|provider) ?id"
     r"|(internal|external|private|public|node) ?(ip|addr|address)"
-    r"|(kubelet|kube|kubernetes|k8s|kernel|containerd) ?version"
+    r"|(kubelet|kube|kubernetes|k8s|kernel|containerd|runtime|os) ?version"
 )
 _VERSION = re.compile(r"((\d+\.\d+)\.\d+).*")
 
 
 def echoing_keys(fleet: Iterable[tuple[ImportNode, Chosen]]) -> set[Key]:
-    """A key must echo on most nodes that have it: one node can be called what all are labelled."""
+    """One node can be called what others are labelled, so a key must echo on most nodes that have it.
+
+    A plain word or a small number must echo on all of them, and on more than one.
+    """
     holders: Counter[Key] = Counter()
     echoes: Counter[Key] = Counter()
+    sure: set[Key] = set()
     for node, values in fleet:
         values = {key: value for key, value in values.items() if _can_echo(key)}
         if not values:
             continue
         named = {key for key in values if _is_named_for_a_fact(key)}
-        facts = {
-            fact for fact in (*_facts(node), *(_bare(values[key]) for key in named)) if _is_distinct(fact)
-        }
+        facts = _facts(node) | {_bare(values[key]) for key in named if _is_distinct(values[key])}
+        found = named | {key for key, value in values.items() if value and _bare(value) in facts}
         holders.update(values.keys())
-        echoes.update(key for key, value in values.items() if key in named or _bare(value) in facts)
-    return {key for key, count in echoes.items() if count * 2 > holders[key]}
+        echoes.update(found)
+        sure.update(named, (key for key in found if _is_distinct(values[key])))
+    return {
+        key
+        for key, count in echoes.items()
+        if (count * 2 > holders[key] if key in sure else count == holders[key] > 1)
+    }
 
 
 def sibling_of(key: str, echoes: Mapping[str, str]) -> str:
@@ -71,8 +79,10 @@ def _facts(node: ImportNode) -> set[str]:
     info = node.status.node_info
     names = [node.name, node.labels.get("kubernetes.io/hostname", "")]
     facts = {*names, *(name.partition(".")[0] for name in names)}
-    facts.update(entry.address for entry in node.status.addresses)
-    facts.update((node.uid, info.machine_id, info.system_uuid, node.spec.provider_id.rpartition("/")[2]))
+    for entry in node.status.addresses:
+        facts.update((entry.address, re.sub("[.:]", "-", entry.address)))
+    ids = (node.uid, info.machine_id, info.system_uuid, node.spec.provider_id)
+    facts.update(each.rpartition("/")[2] for each in ids if isinstance(each, str))
     facts.add(info.os_image.replace(" ", "-"))
     for version in (info.kubelet_version, info.kernel_version, info.container_runtime_version):
         if found := _VERSION.search(version):
@@ -90,4 +100,4 @@ def _bare(value: str) -> str:
 
 def _is_distinct(fact: str) -> bool:
     """A node called `gpu` or `3` may well be labelled so by a person."""
-    return len(fact) > 1 and not fact.isalpha() and not (fact.isdecimal() and len(fact) < 6)
+    return not fact.isalpha() and not (fact.isdecimal() and len(fact) < 6)

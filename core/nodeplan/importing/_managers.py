@@ -13,7 +13,8 @@ PERSON = ""
 _EDITS_BY_HAND = re.compile(r"kubectl-(label|annotate|taint|edit|patch)|nodeplan")
 # Lens writes as node-fetch, and consoles in a browser as Mozilla.
 _PERSONS_TOOL = re.compile(r"kubectl(-.*)?|oc|k9s|(open|free)?lens|node-fetch|mozilla|headlamp|dashboard")
-_KUBELET = re.compile(r"kubelet|kubelite|hyperkube|k3s.*|rke2.*|k0s")
+_KUBELET = re.compile(r"kubelet|kubelite|hyperkube|k3s.*|rke2.*|k0s|go-http-client")
+"""The last is how OpenShift's kubelet shows."""
 _ANYONE = re.compile(
     r"|unknown|before-first-apply|ancient-changes|curl|wget|httpie|python.*|openapi-generator|swagger-codegen"
 )

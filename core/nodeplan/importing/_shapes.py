@@ -26,9 +26,9 @@ _PASSING = re.compile(
         not\ ?(yet\ )?(ready|initiali[sz]ed|available|healthy|installed|configured|registered)
       | un(ready|reachable|initiali[sz]ed|healthy|available|schedulable|registered|configured)
       | initiali[sz](ing|ation) | start\ ?up | starting | booting | bootstrapping | provisioning | readiness
-      | pending | wait(ing)? | in\ progress
-      | lost | quorum | fail(ed|ing|ure)? | faulty | errors? | degraded | impaired | offline | down
-      | pressure | problem
+      | (node)?prep(aring)? | pending | wait(ing)? | in\ progress
+      | lost | quorum | fail(ed|ing|ure)?(?!\ domain)
+      | faulty | errors? | degraded | impaired | offline | down | pressure | problem
       | remediat\w+ | repair(ing)? | fenc(e|ed|ing) | quarantined? | out\ of\ service | maintenance
       | drain(ed|ing)? | cordon(ed)? | evict(ed|ing|ion)? | evacuat\w+ | disrupt(ed|ing|ion)
       | shut(ting)?\ ?down | reboot(ing)? | restart(ing)? | upgrad(e|ing) | updat(e|ing)

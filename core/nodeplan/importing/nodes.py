@@ -34,12 +34,13 @@ class _Metadata(NodeMetadata, frozen=True):
 
 
 class _Spec(NodeSpec, frozen=True):
-    provider_id: str = field(default="", name="providerID")
+    provider_id: object = field(default="", name="providerID")
 
 
 class _Info(NodeInfo, frozen=True):
-    machine_id: str = field(default="", name="machineID")
-    system_uuid: str = field(default="", name="systemUUID")
+    machine_id: object = field(default="", name="machineID")
+    system_uuid: object = field(default="", name="systemUUID")
+    """The ids are not always text: people blank them out before they share a dump."""
 
 
 class _Status(NodeStatus, frozen=True):
