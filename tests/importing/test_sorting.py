@@ -213,9 +213,10 @@ def test_a_providers_node_can_be_replaced(imported, labels, annotations):
         return node_object(name, {key: value.format(name) for key, value in labels.items()}, (), annotations)
 
     inventory = imported([node("old")])
-    plan = Planner(inventory).plan(as_nodes([node("new")]))
-    assert (inventory.nodes, plan.pending, plan.problems) == ({}, [], [])
-    assert len(plan.nodes["new"].resolved.pools) == 1
+    after = as_nodes([node("new")])
+    plan = Planner(inventory).plan(after)
+    assert (inventory.nodes, plan.nodes, plan.problems) == ({}, (), [])
+    assert len(inventory.resolve("new", after["new"]).pools) == 1
 
 
 def test_an_admins_own_pool_label_is_imported(imported):

@@ -30,7 +30,9 @@ async def import_and_plan(cluster, folder):
         summary = await import_cluster(backend, folder)
         inventory = load_inventory(summary.file)
         assert inventory.context == backend.target.context
-        return Planner(inventory, prune_orphans=True).plan(await read_nodes(backend))
+        nodes = await read_nodes(backend)
+        assert all(inventory.resolve(name, node) for name, node in nodes.items())
+        return Planner(inventory, prune_orphans=True).plan(nodes)
 
 
 # Each example empties the cluster itself.
@@ -42,7 +44,6 @@ def test_import_then_plan_is_empty(cluster, objects):
     with tempfile.TemporaryDirectory() as folder:
         plan = asyncio.run(import_and_plan(cluster, Path(folder)))
     assert (plan.nodes, plan.problems, cluster.writes()) == ((), [], [])
-    assert sum(bool(node.resolved) for node in plan.nodes.values()) == len(objects)
 
 
 def test_300_nodes_of_five_kinds_give_five_profiles(cluster, tmp_path):
@@ -91,7 +92,10 @@ def test_kubectl_is_told_from_a_program_and_what_it_adds_later_is_undeclared(clu
         "acme.io/team",
     }
     assert (inventory.label_prefix, undeclared(inventory, cluster.nodes().values())) == ("acme.io", [])
+    strict = ["plan", tmp_path, "--strict", "--kubeconfig", cluster.kubeconfig]
+    assert nodeplan(*strict).code == 0
     kubectl("taint", "node", "b", "later=1:NoSchedule")
+    assert nodeplan(*strict).code == 1
     assert undeclared(inventory, cluster.nodes().values()) == [("b", Field.TAINT, "later:NoSchedule", "1")]
 
 
