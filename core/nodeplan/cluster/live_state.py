@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
-from nodeplan.backend.errors import BackendError
+from nodeplan.backend.errors import BackendError, Forbidden
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.kind import Item, Kind
 from nodeplan.cluster.pods import Pod
@@ -32,7 +32,7 @@ class LiveState:
         on_change: Callable[[], None] = lambda: None,
         kinds: Iterable[Resource] = KINDS,
         *,
-        relist_seconds: float = _RELIST_SECONDS,
+        relist_seconds: float | None = _RELIST_SECONDS,
     ) -> None:
         self.version = 0
         """Rises whenever something that is kept changes."""
@@ -101,7 +101,10 @@ class LiveState:
                 async with aclosing(events):
                     async for event in events:
                         self._absorb(resource, event)
-            except BackendError:
+            except BackendError as error:
+                if self._relist_seconds is None and isinstance(error, Forbidden) and self.is_listed(resource):
+                    # Its owner reads what may not be watched when it needs it.
+                    return
                 # `unread` has the cause. A right may be granted, or a login renewed, at any time.
                 await asyncio.sleep(_RETRY_SECONDS)
 

@@ -49,7 +49,7 @@ def _short(name: str) -> str:
     return name if name.replace(".", "").isdigit() else name.partition(".")[0].lower()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scope:
     """The nodes that have one of the names, if any is given, and match the selector."""
 
@@ -66,16 +66,19 @@ class Scope:
         if unknown := [name for name in self.names if name not in nodes and name not in declared]:
             raise NodeplanError("\n".join(f"There is no node {name!r}.{near.hint(name)}" for name in unknown))
         names = dict.fromkeys(self.names or [*nodes, *declared])
-        if not self.selector.requirements:
-            return list(names)
-        return [
-            name
-            for name in names
-            if (self.selector.matches(nodes[name].labels) if name in nodes else bool(self.names))
-        ]
+        return [name for name in names if self.includes(name, nodes.get(name))]
 
     def live(self, nodes: Mapping[str, Node]) -> list[Node]:
         """At least one, for work that is done to nodes and not to an inventory."""
         if chosen := [nodes[name] for name in self.choose(nodes)]:
             return chosen
         raise NodeplanError(f"No node{' of those named' if self.names else ''} matches {self.selector}.")
+
+    def includes(self, name: str, node: Node | None) -> bool:
+        if self.names and name not in self._named:
+            return False
+        return self.selector.matches(node.labels) if node else bool(self.names) or not self.is_narrowed
+
+    @cached_property
+    def _named(self) -> frozenset[str]:
+        return frozenset(self.names)

@@ -60,6 +60,19 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
                 node = _restored(node, values.keys(), self.former_taints)
         return node
 
+    def as_stored(self) -> Node:
+        """With the record too."""
+        record = {self.record_key: format_record(self.owned_after)} if self.record_key else {}
+        return self.after().with_values(Field.ANNOTATION, record)
+
+    def without(self, keys: Collection[Key]) -> "NodeStep":
+        """Those keys keep their values and their owner."""
+        changes = tuple(change for change in self.changes if change.target not in keys)
+        owned_after = self.owned_after.difference(keys) | self.owned.intersection(keys)
+        declared = self.relies_on.declared_keys.difference(keys)
+        relies_on = Reliance(self.relies_on.pool_keys, declared)
+        return replace(self, changes=changes, owned_after=owned_after, relies_on=relies_on) if keys else self
+
     def merge_patch(self) -> dict[str, Any]:
         """The changes and the record in one write, valid only for the node and the version that were seen."""
         values = new_values(self.changes)

@@ -54,7 +54,7 @@ async def build(steps: Plan, snapshot: Snapshot, on_stage: OnStage = quietly) ->
     backend, nodes = snapshot.backend, snapshot.nodes
     on_stage("Checking the impact on pods")
     changed = await asyncio.to_thread(steps.changed_nodes, nodes)
-    async with started(forecast(backend, nodes, changed, steps.evicted)) as impact:
+    async with started(forecast(backend, nodes, changed, steps.evicted, state=snapshot.state)) as impact:
         last_writes = await asyncio.to_thread(tuple, _last_writes(steps, snapshot))
         identity = replace(
             ClusterIdentity.of(backend.target, nodes, snapshot.cluster_id),
@@ -147,7 +147,7 @@ def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> Iterator[Di
 
 
 def _last_writes(plan: Plan, snapshot: Snapshot) -> Iterator[LastWrite]:
-    for step in plan.nodes:
+    for step in plan.nodes if snapshot.as_sent else ():
         if replaced := [change for change in step.changes if change.old not in (None, change.value)]:
             whole = snapshot.decoded(step.name, dict[str, Any])
             for change in replaced:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from nodeplan.backend.protocol import Backend
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import InputError, NodeplanError
@@ -27,6 +29,8 @@ class ApplyOptions:
     batching: Batching = field(default_factory=lambda: Batching(widens=True))
     parts: PartOptions = field(default_factory=PartOptions)
     reason: str = ""
+    origin: str = ""
+    """Ends the id of its journal entry, for runs that nobody typed."""
 
 
 class Execution:
@@ -112,6 +116,8 @@ class Execution:
         entry = JournalEntry.of(
             plan, self._backend.target, await self._backend.whoami(), self._options.reason
         )
+        if self._options.origin:
+            entry = structs.replace(entry, id=f"{entry.id}-{self._options.origin}")
         try:
             begin(self._journal, entry)
             self._journal_id = entry.id
@@ -124,7 +130,8 @@ class Execution:
 
     def _finish(self, entry: JournalEntry) -> JournalEntry:
         if self._journal_id:
-            self._said += [*finish(self._journal, entry), *earlier_runs(self._journal, entry)]
+            self._said += finish(self._journal, entry)
+            self._said += () if self._options.origin else earlier_runs(self._journal, entry)
         return entry
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from nodeplan.backend.replies import decode
 from nodeplan.cluster.connect import Access
 from nodeplan.cluster.identity import read_cluster_id, require_cluster_id, require_context
 from nodeplan.cluster.listing import list_all
+from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import InputError, NodeplanError
 from nodeplan.files.yaml_reader import peek_text
 from nodeplan.inventory.load import load_inventory
@@ -32,11 +33,14 @@ class Snapshot:
     cluster_id: str
     """Empty if it may not be read."""
     nodes: Mapping[str, Node]
-    _as_sent: Mapping[str, msgspec.Raw]
+    as_sent: Mapping[str, msgspec.Raw] = field(default_factory=dict)
+    """Each node's JSON, unless the nodes come from a watch."""
+    state: ClusterState | None = None
+    """Pods and the rest, where a watch keeps them current. Otherwise the builder reads what it needs."""
 
     def decoded(self, name: str, shape: type[_Shape]) -> _Shape:
         """For the parts of a node that few plans need, such as its managedFields."""
-        return decode(bytes(self._as_sent[name]), shape)
+        return decode(bytes(self.as_sent[name]), shape)
 
 
 async def read_snapshot(backend: Backend) -> Snapshot:

@@ -90,13 +90,15 @@ class Journal:
                     runs.append(earlier)
         return runs
 
-    def forget(self, entry_id: str) -> None:
-        try:
-            self._file(entry_id).unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError.at(
-                Location(self._file(entry_id)), f"cannot be removed: {error.strerror}."
-            ) from error
+    def keep_latest(self, origin: str, number: int) -> None:
+        """Removes the older entries of that origin, and no other."""
+        for entry_id in [each for each in self.ids() if each.endswith(f"-{origin}")][number:]:
+            try:
+                self._file(entry_id).unlink(missing_ok=True)
+            except OSError as error:
+                raise InputError.at(
+                    Location(self._file(entry_id)), f"cannot be removed: {error.strerror}."
+                ) from error
 
     def ids(self) -> list[str]:
         """The newest first."""

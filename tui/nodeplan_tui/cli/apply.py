@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @path_argument
 @cluster_option
 @click.option("--plan", "saved", type=FILE, metavar="FILE", help="Apply exactly what `plan --out` saved.")
+@click.option("--watch", is_flag=True, help="Stay running, and keep nodes in line as they join or drift.")
 @yes_option
 @apply_options
 @plan_options
@@ -44,6 +45,7 @@ def apply(
     path: Path,
     cluster: str | None,
     saved: Path | None,
+    watch: bool,
     yes: bool,
     applying: "ApplyOptions",
     planning: "PlanOptions",
@@ -60,6 +62,7 @@ def apply(
     Examples:
       nodeplan apply clusters/prod --reason "new GPU pool"
       nodeplan apply --plan plan.json --yes
+      nodeplan apply clusters/prod --watch --yes
     """
     import asyncio
     from contextlib import AsyncExitStack
@@ -70,6 +73,15 @@ def apply(
     from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.running import carry_out
 
+    if watch:
+        from nodeplan_tui.cli.apply_watch import keep_applying
+
+        _refuse_beside("--watch", "saved", "dry_run")
+        if not yes or set(planning.only) - {"nodes"}:
+            raise click.UsageError("--watch needs --yes, and applies only to nodes.")
+        if applying.allow_disruption:
+            raise click.UsageError("--watch never does what needs consent: leave out --allow-disruption.")
+        return keep_applying(path, cluster, access, planning, applying, output)
     parts = replace(planning.parts, wait=not no_wait, timeout=timeout)
     planning, applying = replace(planning, parts=parts), replace(applying, parts=parts)
 

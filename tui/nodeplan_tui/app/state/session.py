@@ -10,6 +10,7 @@ from nodeplan.backend.errors import BackendError
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.watch import Interrupted, follow_nodes
 from nodeplan.errors import InputError, NodeplanError
+from nodeplan.inventory.file_watch import wait_for_a_save
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
@@ -17,7 +18,6 @@ from nodeplan.nodes.differ import Differ
 from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.plan.inputs import pinned_context, settle
 from nodeplan_tui.app.state.analysis import Analysis
-from nodeplan_tui.app.state.file_watch import wait_for_a_save
 from nodeplan_tui.app.state.launch import Launch
 
 _SECONDS_BETWEEN_REPAINTS = 0.2
@@ -162,7 +162,7 @@ class Session:
         try:
             await wait_for_a_save(self.file, self.inventory, [problem.location.file for problem in problems])
         except NodeplanError as error:
-            self.watch_error = error
+            self.watch_error = NodeplanError(f"{error} Press ctrl+r after a save.")
             self._changed.set()
             await self._reload_wanted.wait()
             self.watch_error = None

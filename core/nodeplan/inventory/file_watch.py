@@ -39,7 +39,7 @@ async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Itera
                     return
                 is_first = False
     except (OSError, RuntimeError) as error:
-        raise NodeplanError(f"Saved files are not noticed ({error}). Press ctrl+r after a save.") from error
+        raise NodeplanError(f"Saved files are not noticed ({error}).") from error
 
 
 def _may_matter(path: Path, names: set[str]) -> bool:

@@ -1,0 +1,66 @@
+"""Writing the nodes that have drifted, as far as that needs no consent."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from nodeplan.following.events import Applied
+from nodeplan.nodes.step import NodeStep
+from nodeplan.plan.builder import build
+from nodeplan.plan.checks import ConsentNeeded, NoRoom
+from nodeplan.plan.executor import ApplyOptions, Execution
+from nodeplan.plan.inputs import Snapshot
+from nodeplan.plan.journal import Journal
+from nodeplan.plan.model import Plan
+
+_MOST_TRIES = 40
+"""Each checks every pod, and a node that joins meanwhile has to wait."""
+
+
+@dataclass
+class Round:
+    snapshot: Callable[[], Snapshot]
+    """The cluster as it is by then, with this round's earlier writes."""
+    journal: Journal
+    options: ApplyOptions
+    on_applied: Callable[[Applied], None]
+    held: dict[str, str] = field(default_factory=dict)
+    """The nodes that were left alone, each with the harm."""
+    _tries: int = 0
+
+    async def run(self, steps: Plan) -> None:
+        """A plan that needs consent is split until the nodes that need none are written."""
+        self._tries += 1
+        snapshot = self.snapshot()
+        plan = await build(steps, snapshot)
+        execution = Execution(plan, snapshot.backend, self.journal, self.options)
+        try:
+            await execution.approve(just_planned=True)
+        except (ConsentNeeded, NoRoom):
+            await self._split(plan)
+        else:
+            self.on_applied(Applied(plan, await execution.run()))
+
+    async def _split(self, plan: Plan) -> None:
+        harms: dict[str, str] = {}
+        for pod in plan.impact.pods:
+            if pod.after_seconds is not None:
+                harms.setdefault(pod.node, str(pod))
+        # A pod is deleted for what its own node gets, whatever the other nodes get.
+        rest = self._without(plan.nodes, harms)
+        if len(rest) < len(plan.nodes):
+            parts = [rest]
+        elif len(rest) > 1 and self._tries < _MOST_TRIES:
+            parts = [rest[: len(rest) // 2], rest[len(rest) // 2 :]]
+        else:
+            harm = (
+                next(iter(plan.impact.harms), "") or f"{plan.impact.summary}; room is {plan.impact.verdict}"
+            )
+            parts = [self._without(rest, {step.name: harm for step in rest})]
+        for part in filter(None, parts):
+            await self.run(replace(plan, nodes=part))
+
+    def _without(self, steps: Sequence[NodeStep], harms: Mapping[str, str]) -> tuple[NodeStep, ...]:
+        self.held.update({step.name: harms[step.name] for step in steps if step.name in harms})
+        return tuple(step for step in steps if step.name not in harms)
