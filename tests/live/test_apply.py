@@ -141,7 +141,7 @@ def test_a_node_that_joins_a_pool_shows_as_drift(cluster, site):
 def test_only_an_adopted_key_goes_when_it_is_dropped(cluster, site):
     cluster.add_nodes(node_object("a", {"disk": "ssd"}), node_object("b", {"disk": "ssd"}))
     site.declare({name: {"labels": {"/disk": "ssd"}} for name in "ab"})
-    assert "2 declared keys already right" in site.plan(code=0).out
+    assert "2 declared keys already in place" in site.plan(code=0).out
     assert "[=] a: disk=ssd" in site.apply("--adopt", "--node", "a").out
     site.declare({"a": {}, "b": {}})
     site.apply()

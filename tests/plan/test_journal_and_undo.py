@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from nodeplan import apply_cluster, plan_cluster
 from nodeplan.backend.errors import Refused, Unavailable
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
@@ -12,6 +13,7 @@ from nodeplan.plan.journal import Journal
 from nodeplan.plan.labeler import Labeler
 from nodeplan.plan.undo import choose_undo, plan_undo
 from tests.nodes.inventories import RECORD, applied, inventory, lines, record, stored, undo_plan
+from tests.support.commands import nodeplan
 from tests.support.objects import node_object
 
 # Never edit: it stands for the entries that are on people's disks.
@@ -144,3 +146,43 @@ async def test_a_cluster_is_known_by_two_signs_of_three(mock, wanted, journal, t
     else:
         with pytest.raises(NodeplanError, match="another cluster"):
             await undo_plan(mock, journal, **target)
+
+
+@pytest.mark.parametrize("is_checked", [False, True])
+async def test_undo_leaves_what_a_colleague_wrote_first(tmp_path, mock, journal, is_checked):
+    wanted = inventory(tmp_path, {"a": {"labels": {"old": "1", "x": "1", "y": "1"}}})
+    plan = await plan_cluster(wanted, mock)
+    await applied(mock, inventory(tmp_path / "theirs", {"a": {"labels": {"old": "1", "x": "1"}}}))
+    theirs = stored(mock, "a")
+    await (
+        apply_cluster(plan, mock, journal=journal)
+        if is_checked
+        else Labeler(mock, journal=journal).apply_plan(plan)
+    )
+    assert [change.key for change in journal.latest(live=False).nodes[0].changes] == ["example.com/y"]
+    await Labeler(mock).apply_plan(await undo_plan(mock, journal))
+    assert stored(mock, "a") == theirs
+
+
+async def test_an_apply_that_found_everything_done_is_not_the_one_to_undo(mock, wanted, journal):
+    plan = await plan_cluster(wanted, mock)
+    await applied(mock, wanted)
+    await Labeler(mock, journal=journal).apply_plan(plan)
+    with pytest.raises(NodeplanError, match="no apply to undo"):
+        journal.latest(live=False)
+
+
+async def test_an_unfinished_undo_is_finished_though_its_applys_file_is_gone(mock, wanted, journal):
+    before, first = stored(mock, "a"), await applied(mock, wanted, journal)
+    mock.fail("patch", Refused("No."), times=1)
+    await Labeler(mock, journal=journal).apply_plan(await undo_plan(mock, journal))
+    entry_file(journal, first.journal_id).unlink()
+    await Labeler(mock, journal=journal).apply_plan(await undo_plan(mock, journal))
+    assert stored(mock, "a") == before
+
+
+def test_history_reads_only_what_it_shows_and_the_folder_may_be_text(private_home):
+    journal = Journal(str(Journal().state_folder))
+    shutil.copy(VERSION_1, entry_file(journal, ITS_ID))
+    entry_file(journal, "20200101-000000-000000").write_text("damaged")
+    assert [nodeplan("history", *options).code for options in (["--limit", "1"], [])] == [0, 2]

@@ -143,3 +143,9 @@ async def test_a_dry_run_does_not_pause(mock, wanted):
 def test_a_senseless_rollout_is_refused(options):
     with pytest.raises(NodeplanError):
         Rollout(**options)
+
+
+async def test_a_batch_larger_than_any_cluster_is_one_batch(mock, wanted):
+    assert (
+        await Labeler(mock).apply_plan(await planned(mock, wanted), rollout=Rollout(batch=2**63))
+    ).applied == 40

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.cli.mock_site import mock_site
+from tests.support.commands import nodeplan
+from tests.support.objects import node_object
+from tests.support.workloads import pod_object
+
+HOSTILE = "@everyone #1 [a](http://x.invalid) ![b](c) <img src=x> </details> | a |\n```\n~~~\n# title `"
+
+
+def comment(tmp_path, objects, nodes, code=1, **fields):
+    ran = nodeplan("plan", *mock_site(tmp_path, objects, nodes, **fields), "-o", "markdown")
+    assert ran.code == code, ran.err
+    return ran.out
+
+
+def outside_code(markdown):
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
+    tokens = [token for block in blocks for token in block.children or [block]]
+    return "".join(token.content for token in tokens if token.type not in ("fence", "code_inline"))
+
+
+def test_the_verdict_comes_first_then_the_impact_then_the_folded_changes(tmp_path):
+    text = comment(tmp_path, [node_object("a"), pod_object("db", "a")], {"a": {"taints": ["t:NoExecute"]}})
+    places = [
+        text.index(it) for it in ("May disrupt pods", "default/db", "<details>", "[+] a: taint t:NoExecute")
+    ]
+    assert places == sorted(places) and "May disrupt pods" in text.splitlines()[0]
+
+
+def test_text_from_files_and_the_cluster_is_only_ever_code(tmp_path):
+    live = [node_object("a", annotations={"old": HOSTILE})]
+    declared = {"a": {"annotations": {"old": "1", "new": HOSTILE}}, "gone": {"profile": HOSTILE}}
+    text = comment(tmp_path, live, declared, code=2, cluster="a`@everyone`<b>")
+    assert "@everyone" in text
+    plain = outside_code(text)
+    assert plain.count("</details>") == 1 and not any(
+        it in plain for it in ("@", "#", "<img", "<b>", "http", "|")
+    )
+
+
+@pytest.mark.parametrize(("value", "words"), [("same", "on 1,500 nodes"), ("{}", "more lines")])
+def test_a_large_plan_is_cut_to_fit_and_says_so(tmp_path, value, words):
+    names = [f"node-{number}" for number in range(1500)]
+    declared = {
+        name: {"annotations": {"example.com/note": f"{'é' * 40}{value.format(name)}"}} for name in names
+    }
+    text = comment(tmp_path, map(node_object, names), declared)
+    assert len(text.encode()) < 65_536 and words in text and "Cut to fit" in outside_code(text)
+    assert text.rstrip().endswith("</details>")
+
+
+def test_a_plan_that_fails_is_a_comment_too(tmp_path):
+    text = comment(tmp_path, [], {"a": {"lables": json.dumps(HOSTILE)}}, code=2)
+    assert "Could not be planned" in text.splitlines()[0] and "lables" in text
