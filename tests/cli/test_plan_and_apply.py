@@ -148,3 +148,16 @@ def test_the_manual_names_every_json_key_of_an_apply(sample):
         "apply", SAMPLES / sample, "--mock", SAMPLES / sample / "state.yaml", "--dry-run", "-o", "json"
     )
     assert keys_in(ran.json) <= set(re.findall(r"`(\w+)`", PAGE.partition("## JSON")[2]))
+
+
+def test_the_help_groups_the_commands_by_job_and_each_has_an_example():
+    overview = nodeplan("--help").out
+    assert re.search(r"Service nodes:\n +cordon ", overview) and "..." not in overview.partition("Look:")[2]
+    helps = {it.name: it.help for it in (*leaves(command_group), *map(command, ["ui", "demo"]))}
+    assert [
+        name for name, text in helps.items() if not re.search(rf"Examples?:(?s:.*)nodeplan .*{name}", text)
+    ] == []
+
+
+def command(name):
+    return command_group.get_command(click.Context(command_group), name)

@@ -142,9 +142,9 @@ def test_a_plain_undo_is_of_the_latest_apply_and_names_a_later_cordon(site):
 
 
 def test_drift_names_the_last_writer(site):
-    site.declare({"b": {"labels": {"tier": "web"}}})
+    site.declare({"a": {"labels": {"tier": "web"}}})
     site.apply()
-    site.cluster.patch_node("b", {"metadata": {"labels": {"example.com/tier": "db"}}})
+    site.cluster.patch_node("a", {"metadata": {"labels": {"example.com/tier": "db"}}})
     (writer,) = site.plan("-o", "json", code=1).json["last_writers"]
-    assert (writer["node"], writer["key"], writer["manager"]) == ("b", "example.com/tier", "someone-else")
+    assert (writer["node"], writer["key"], writer["manager"]) == ("a", "example.com/tier", "someone-else")
     assert f"(was db)\n      last written by someone-else at {writer['time']}" in site.plan(code=1).out

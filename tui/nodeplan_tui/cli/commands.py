@@ -8,32 +8,17 @@ import click
 
 from nodeplan.text import suggestion
 
-_MODULES = {
-    "ui": "ui",
-    "demo": "demo",
-    "validate": "validate",
-    "plan": "plan",
-    "apply": "apply",
-    "import": "import_",
-    "history": "history",
-    "undo": "undo",
-    "cordon": "cordon",
-    "uncordon": "cordon",
-    "drain": "drain",
-    "roll": "roll",
-    "nodes": "nodes",
-    "whatif": "whatif",
-    "why": "why",
-    "uses": "uses",
-    "label": "label",
-    "taint": "label",
-    "annotate": "label",
-    "order": "order",
-    "placement": "placement",
-    "eksa": "eksa",
-    "schema": "schema",
-    "completion": "completion",
+_JOBS = {
+    "Look": ("ui", "demo", "nodes", "whatif", "why", "uses"),
+    "Keep nodes in YAML": ("import", "validate", "plan", "apply"),
+    "Make one change": ("label", "taint", "annotate"),
+    "Service nodes": ("cordon", "uncordon", "drain", "roll"),
+    "Look back": ("history", "undo"),
+    "Manifests and add-ons": ("order", "placement", "eksa"),
+    "Set up": ("schema", "completion"),
 }
+_SHARED_FILES = {"import": "import_", "uncordon": "cordon", "taint": "label", "annotate": "label"}
+_MODULES = {name: _SHARED_FILES.get(name, name) for names in _JOBS.values() for name in names}
 _MODULES = {name: module for name, module in _MODULES.items() if find_spec(f"nodeplan_tui.cli.{module}")}
 _LEADING_OPTIONS_WITH_VALUE = {"--kubeconfig", "--context", "--mock", "--cluster", "--node"}
 _LEADING_OPTIONS_WITH_VALUE |= {"-l", "--selector", "-o", "--output"}
@@ -48,6 +33,13 @@ class _Commands(click.Group):
             return None
         members = vars(import_module(f"nodeplan_tui.cli.{_MODULES[cmd_name]}")).values()
         return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for job, names in _JOBS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl([(f"{it.name:{width}}", it.get_short_help_str(100)) for it in commands])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -80,9 +72,9 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="nodeplan", prog_name="nodeplan", message="%(prog)s %(version)s")
 def nodeplan() -> None:
-    """Keep Kubernetes node labels, taints and annotations in YAML, and see which pods a change would hurt.
+    """See, change and service Kubernetes nodes, knowing first which pods move and whether they find room.
 
     Without a command, the app opens. To look around with no cluster, run: nodeplan demo
 
-    Exit codes: 0 done or in sync, 1 plan found changes, 2 any error.
+    Exit codes: 0 done, 1 plan found changes or whatif is not sure of room, 2 any error.
     """
