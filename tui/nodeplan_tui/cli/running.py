@@ -26,6 +26,7 @@ from nodeplan_tui.cli.output import (
     show_json,
     warn,
 )
+from nodeplan_tui.cli.slow_reads import showing_slow_reads
 
 AsJson = Callable[[Plan, ApplyResult], Json]
 
@@ -55,9 +56,9 @@ async def carry_out(
     execution = Execution(plan, backend, Journal(), options)
     _show_plan(plan, output, will_ask=not (yes or options.dry_run))
     try:
-        await execution.approve(
-            just_planned=just_planned, ask=None if yes else partial(confirm, question(plan, target))
-        )
+        with showing_slow_reads():
+            ask = None if yes else partial(confirm, question(plan, target))
+            await execution.approve(just_planned=just_planned, ask=ask)
         size = 0 if plan.cordons else execution.remaining.size
         with progress("Checking" if options.dry_run else "Applying", size) as advance:
             await execution.run(Listener(partial(_on_progress, plan, advance), interject))
