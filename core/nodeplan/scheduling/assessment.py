@@ -32,6 +32,7 @@ from nodeplan.scheduling.pod_impact import NodeChange
 from nodeplan.scheduling.room import Room, Verdict
 from nodeplan.text import listed
 
+_MOST_ALWAYS_REPLAYED = 2000
 _NEVER_CHECKED = "Selectors inside custom resources are not checked."
 _UNREAD = {
     DAEMON_SETS: "DaemonSets could not be read, so their node affinity and gains are not checked",
@@ -102,7 +103,7 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
         volumes=tuple(_lost_volumes(change, state)),
         stranded_workloads=tuple(sorted(_stranded_workloads(change, running, state))),
         staying=_staying([pod for pod in local if pod.uid not in leaving], nodes, changed),
-        room=_room(state, changed, leaving, gains),
+        room=_without_any_node(change, deleted) or _room(state, changed, leaving, gains),
         not_checked=tuple(_not_checked(change, daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
         could_hurt=could_hurt,
@@ -116,6 +117,17 @@ def _unknown(cause: str, could_hurt: bool, moves_pods: bool) -> Impact:
     """Without the pods, only a plan that merely lifts taints is known to be harmless."""
     room = Room(Verdict.UNKNOWN, unknown=(f"Pods could not be read: {cause}",)) if moves_pods else Room()
     return Impact(known=False, cause=cause, room=room, could_hurt=could_hurt, may_hide_harm=could_hurt)
+
+
+def _without_any_node(change: NodeChange, deleted: Sequence[Pod]) -> Room | None:
+    """Spares the replays of a plan that evicts much of a cluster, where their verdict is plain already."""
+    if len(deleted) <= _MOST_ALWAYS_REPLAYED:
+        return None
+    moving = [pod for pod in deleted if pod.controller and not pod.is_daemon]
+    if not (nowhere := sum(not change.has_node_for(pod) for pod in moving)):
+        return None
+    note = "Only the pods that no node would accept are counted. Others may lack room too."
+    return Room(Verdict.NO_ROOM, len(moving), (nowhere, nowhere), assumptions=(note,))
 
 
 def _room(

@@ -4,53 +4,75 @@ A pod is left over only if others have spoiled every node that would have taken 
 it takes more pods to spoil those nodes than there are pods to place.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from nodeplan.scheduling.candidates import Candidate
-from nodeplan.scheduling.filters import Apart, Check, Request, Skew, Step, Together
+from nodeplan.scheduling.filters import Apart, Check, Request, Skew, Taken, Together
+from nodeplan.scheduling.footprints import Query
 from nodeplan.scheduling.node_arrays import Numbers
 from nodeplan.scheduling.replay import Displacement
 
 
 def has_plenty(displacement: Displacement) -> bool:
-    moves = [move for move in displacement.moves if move.options]
-    everyone = {option.candidate for move in moves for option in move.options}
-    largest: dict[int, int] = {}
-    for candidate in everyone:
-        for row, amount in candidate.footprint.amounts:
-            largest[row] = max(largest.get(row, 0), amount)
-    displaced = {option.candidate for move in moves if not move.is_waiting for option in move.options}
-    return all(_outlasts(it, displacement, largest, len(moves) - 1) for it in displaced)
+    displaced = {it.candidate for move in displacement.moves if not move.is_waiting for it in move.options}
+    return all(map(_Competition(displacement).is_outlasted_by, displaced))
 
 
-def _outlasts(candidate: Candidate, displacement: Displacement, largest: dict[int, int], others: int) -> bool:
-    emptied = displacement.emptied
-    wide = [it for it in candidate.varying if isinstance(it, Skew) and not it.domains.are_single_nodes]
-    narrow = [check for check in candidate.varying if not any(check is it for it in wide)]
-    if len(wide) > 1 or not all(_is_spoiled_node_by_node(check, displacement) for check in narrow):
-        return False
-    # For each node, the fewest pods that can spoil it.
-    spoilers: Numbers = candidate.feasible(emptied, narrow) * np.int64(others + 1)
-    free = candidate.views(emptied)[0].free
-    for check in narrow:
-        if isinstance(check, Request):
-            spoilers = np.minimum(
-                spoilers, np.maximum(free[check.row] - check.amount, 0) // largest[check.row] + 1
-            )
-        elif not isinstance(check, Together):
-            spoilers = np.minimum(spoilers, 1)
-    if not wide:
-        return bool(spoilers.sum() > others)
-    # Whichever domain ends up emptiest lets the pod in, so each must keep a node.
-    (skew,) = wide
-    has_floor = len(skew.counted) >= max(skew.spread.min_domains, 1) and not candidate.setting.nominated
-    return has_floor and bool(skew.domains.totals(spoilers * skew.eligible)[skew.counted].min() > others)
+class _Competition:
+    def __init__(self, displacement: Displacement) -> None:
+        moves = [move for move in displacement.moves if move.options]
+        self._emptied = displacement.emptied
+        self._others = len(moves) - 1
+        self._arriving = Counter(option.candidate.footprint for move in moves for option in move.options)
+        self._largest: dict[int, int] = {}
+        for row, amount in {amount for footprint in self._arriving for amount in footprint.amounts}:
+            self._largest[row] = max(self._largest.get(row, 0), amount)
 
+    def is_outlasted_by(self, candidate: Candidate) -> bool:
+        wide = [it for it in candidate.varying if isinstance(it, Skew) and not it.domains.are_single_nodes]
+        rest = [check for check in candidate.varying if not any(check is it for it in wide)]
+        spoilers: Numbers = candidate.feasible(self._emptied, rest) * np.int64(self._others + 1)
+        for check in rest:
+            spoilers = self._under(check, candidate, spoilers)
+        if not wide:
+            return bool(spoilers.sum() > self._others)
+        # Whichever domain ends up emptiest lets the pod in, so each must keep a node.
+        skew = wide[0]
+        if (
+            len(wide) > 1
+            or len(skew.counted) < max(skew.spread.min_domains, 1)
+            or candidate.setting.nominated
+        ):
+            return False
+        return bool(skew.domains.totals(spoilers * skew.eligible)[skew.counted].min() > self._others)
 
-def _is_spoiled_node_by_node(check: Check, displacement: Displacement) -> bool:
-    """Whether a pod that is placed can close no node but its own."""
-    if isinstance(check, Together):
-        return not check.is_first(displacement.emptied)
-    if isinstance(check, Apart):
-        return check.domains.are_single_nodes
-    return check.step is not Step.CLAIM_IN_USE
+    def _under(self, check: Check, candidate: Candidate, spoilers: Numbers) -> Numbers:
+        """For each node, the fewest pods that can spoil it, by this check as well."""
+        match check:
+            case Request():
+                spare = candidate.views(self._emptied)[0].free[check.row] - check.amount
+                return np.minimum(spoilers, np.maximum(spare, 0) // self._largest[check.row] + 1)
+            case Together():
+                # Only the first of its group can lose nodes: to a partner that is placed before it.
+                return spoilers * (
+                    not (check.is_first(self._emptied) and self._rivals(check.partners, candidate))
+                )
+            case Taken(anywhere=True):
+                return spoilers * (not self._rivals(check.users, candidate))
+            case Apart() if not check.domains.are_single_nodes:
+                # One rival spoils a whole domain. Which one is not known, so no domain is relied on.
+                return (
+                    spoilers * ~check.domains.has_key if self._rivals(check.rivals, candidate) else spoilers
+                )
+        return np.minimum(spoilers, 1)
+
+    def _rivals(self, query: Query, candidate: Candidate) -> bool:
+        """Whether the query counts any other pod that is to be placed."""
+        return any(
+            count > (footprint is candidate.footprint)
+            and query.tag in footprint.tags
+            and query.test(footprint)
+            for footprint, count in self._arriving.items()
+        )

@@ -144,6 +144,9 @@ class NodeChange:
             return self._adding(stranded, _KUBELET) if self._is_deselected(pod, prospects) else stranded
         return self._misplaced(pod, prospects)
 
+    def has_node_for(self, pod: Pod) -> bool:
+        return bool(self.after.accepting(pod.needs.constraints))
+
     def stranding_of(self, workload: Workload) -> str:
         """Why no node would accept its next pod. Empty if one would, or if none does now."""
         first_claims = (f"{template}-{workload.name}-0" for template in workload.claim_templates)

@@ -128,6 +128,8 @@ class Replay:
             order = displacement.orders[number]
         else:
             order = self._dice.sample(displacement.moves, len(displacement.moves))
+        # Pods that are Pending already were queued before any replacement.
+        order = sorted(order, key=lambda move: not move.is_waiting)
         if number % 3 == 2:
             self._all_at_once(sorted(order, key=lambda move: -move.pod.needs.priority))
         elif displacement.is_entangled:

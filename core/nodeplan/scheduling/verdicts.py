@@ -24,7 +24,7 @@ def _verdict(failed: int, replays: int, is_in_doubt: bool) -> Verdict:
 
 
 class Tally:
-    """With `is_quick`, it stops once the verdict of the whole is certain, so those of workloads say less."""
+    """With `is_quick`, it stops once the verdict of the whole is plain, so those of workloads say less."""
 
     def __init__(self, displacement: Displacement, *, is_quick: bool) -> None:
         self._displacement = displacement
@@ -41,7 +41,7 @@ class Tally:
         is_certain = is_quick and any(map(self._is_hopeless, self._moves.values()))
         for number in range(replay_count(len(displacement.moves), len(displacement.before.nodes))):
             self._count(Replay(displacement, number))
-            if is_quick and (is_certain or 0 < sum(map(bool, self._pending)) <= number):
+            if is_quick and (is_certain or self._is_decided()):
                 break
 
     def room(self, unknown: Sequence[str], quotas: Mapping[str, str]) -> Room:
@@ -69,6 +69,11 @@ class Tally:
             preempted=tuple(note for _, note in sorted(self._preempted.items())),
             unknown=tuple(doubts),
         )
+
+    def _is_decided(self) -> bool:
+        """Whether it is tight, or the orders that pack worst and best both fall short by several pods."""
+        totals = [pending.total() for pending in self._pending]
+        return min(totals) == 0 < max(totals) or (len(totals) >= 3 and min(totals) >= 3)
 
     def _is_hopeless(self, move: Move) -> bool:
         """Whether it has no node even with the first choice, so that every replay fails."""

@@ -1,0 +1,54 @@
+"""`whatif`, and the simulation behind it."""
+
+import json
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from nodeplan.scheduling.loss import Loss
+from nodeplan.scheduling.whatif import WhatIf, groups
+from tests.benchmarks import commands
+from tests.benchmarks.crowded_fleet import PODS_A_NODE, crowded_state
+from tests.benchmarks.groups import On, group
+from tests.benchmarks.processes import Home, interleave
+from tests.benchmarks.results import Figure, Row, megabytes, seconds
+
+
+@group("room", On.BUSY)
+def measure_each_node(fleet, runs):
+    def each_node():
+        run = fleet.home.nodeplan("whatif", "--each", "node", "-o", "json")
+        assert len(json.loads(run.output)["scenarios"]) == fleet.count
+        return run
+
+    ours, theirs = interleave((each_node, runs), (partial(commands.get_pods, fleet), runs))
+    return [
+        Row("`whatif --each node`", fleet.size, seconds(ours), "`kubectl get pods -A`", seconds(theirs), 3)
+    ]
+
+
+@group("room", On.NO_FLEET)
+def measure_crowded(bench, runs):
+    large, busy, home = bench.scaled(5000, 250), bench.scaled(1000, 250), Home(bench.folder)
+    home.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+    drains = [
+        home.run(sys.executable, "-m", "tests.benchmarks.crowded_fleet", str(large)) for _ in range(runs)
+    ]
+    state = crowded_state(busy)
+
+    def each_node():
+        started = time.process_time()
+        assert len(WhatIf(state).each(groups(state.nodes.values(), "node"), Loss.DRAINED)) == busy
+        return time.process_time() - started
+
+    def size(nodes):
+        return f"{nodes:,} nodes, {nodes * PODS_A_NODE:,} pods, 98% full"
+
+    return [
+        Row(
+            "A drain of one node, once read", size(large), Figure([float(it.output) for it in drains]), most=2
+        ),
+        Row("The same, peak memory with reading", size(large), megabytes(drains), most=1000),
+        Row("Each node in turn, once read", size(busy), Figure([each_node() for _ in range(runs)])),
+    ]

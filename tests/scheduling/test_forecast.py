@@ -1,0 +1,171 @@
+import msgspec
+import pytest
+
+from nodeplan.backend.errors import Forbidden
+from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.nodes import read_nodes
+from nodeplan.cluster.state import read_state
+from nodeplan.kube.node import Field
+from nodeplan.kube.resources import CRON_JOBS, DEPLOYMENTS, PODS
+from nodeplan.plan.forecast import forecast
+from nodeplan.review.impact_text import impact_lines
+from nodeplan.scheduling.impact import Impact
+from tests.scheduling.clusters import ZONE, node, pod
+from tests.support.workloads import (
+    container,
+    controller_object,
+    daemon_set_object,
+    spread,
+    toleration,
+    volume_object,
+)
+
+SSD = {"disk": "ssd"}
+A, B = node("a", labels=SSD), node("b")
+MANY = [node(f"n{number}", taints=["x:NoSchedule"]) for number in range(60)]
+
+
+class Cluster(MockBackend):
+    def __init__(self, *objects):
+        super().__init__(objects, controllers=False)
+        self.pod_lists = []
+
+    async def list_page(self, resource, **options):
+        if resource == PODS:
+            self.pod_lists.append(options.get("field_selector", ""))
+        return await super().list_page(resource, **options)
+
+    async def impact(self, labels=None, taints=None, **options):
+        """Of a change to the node a."""
+        nodes = await read_nodes(self)
+        after = nodes["a"].with_values(Field.LABEL, labels or {}).with_values(Field.TAINT, taints or {})
+        return await forecast(self, nodes, {"a": after}, **options)
+
+
+async def test_a_change_that_cannot_matter_reads_nothing():
+    cluster = Cluster(A, pod("web", "a"))
+    impact = await cluster.impact(taints={"soft:PreferNoSchedule": ""})
+    assert (impact.is_empty, impact.verdict, list(impact_lines(impact)), cluster.pod_lists) == (
+        True,
+        "fits",
+        [],
+        [],
+    )
+
+
+async def test_a_state_that_is_given_is_not_read_again():
+    cluster = Cluster(A, B, pod("web", "a"))
+    state = await read_state(cluster)
+    cluster.fail("list", Forbidden("no"), resource=PODS)
+    assert (await cluster.impact(taints={"out:NoExecute": ""}, state=state)).summary == "1 pod evicted"
+
+
+async def test_a_new_label_that_nothing_selects_on_reads_only_nearby_pods():
+    cluster = Cluster(A, node("closed", cordoned=True), *MANY, pod("web", "a"), pod("db", "n1"))
+    assert (await cluster.impact({"new": "x"})).summary == "No pod is hurt"
+    assert sorted(cluster.pod_lists) == ["spec.nodeName=a", "spec.nodeName=closed"]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [pod("web", "n1", affinity=["!new"]), controller_object("Deployment", "web", affinity=["!new"])],
+        [pod("web", "n1", affinity=["new!=x"]), pod("web-2", "a", affinity=["new!=x"])],
+        [pod("web", "n1", claims=["data"]), volume_object("disk", "!new", claim="data")],
+        [pod("web", "closed", owner="", affinity=["!new"]), node("closed", cordoned=True)],
+    ],
+)
+async def test_a_new_label_that_something_shuns_strands_pods_anywhere(objects):
+    impact = await Cluster(A, *MANY, *objects).impact({"new": "x"})
+    assert ("default/web", "stranded") in [(it.pod, it.outcome) for it in impact.pods]
+
+
+async def test_without_the_templates_all_pods_are_read():
+    cluster = Cluster(A, *MANY, pod("web", "n1", affinity=["!new"]))
+    cluster.fail("list", Forbidden("no"), resource=DEPLOYMENTS)
+    assert (await cluster.impact({"new": "x"})).summary == "1 pod stranded"
+
+
+async def test_a_workload_with_no_pod_that_loses_its_last_node_needs_consent():
+    idle = [
+        controller_object(kind, "shop/idle", 0, selector=SSD)
+        for kind in ("CronJob", "Deployment", "StatefulSet")
+    ]
+    unharmed = controller_object("CronJob", "free"), controller_object("CronJob", "lost", selector={"x": "y"})
+    impact = await Cluster(A, B, *idle, *unharmed).impact({"disk": None})
+    found = impact.as_json()["stranded_workloads"]
+    assert [(it["kind"], it["namespace"], it["name"]) for it in found] == [
+        (it["kind"], "shop", "idle") for it in idle
+    ]
+    assert "nodeSelector disk=ssd does not match" in found[0]["reason"]
+    assert (impact.needs_consent, len(impact.harms), impact.pods) == (True, 3, ())
+
+
+async def test_idle_workloads_that_cannot_be_read_are_named_and_need_no_consent():
+    cluster = Cluster(A, B)
+    reviewed = await cluster.impact({"disk": None})
+    cluster.fail("list", Forbidden("not for you"), resource=CRON_JOBS)
+    impact = await cluster.impact({"disk": None})
+    assert (impact.as_json()["stranded_workloads"], impact.needs_consent, impact.harms) == (None, False, [])
+    assert "CronJobs could not be read" in impact.not_checked[0]
+    assert impact.harms_beyond(reviewed) == ["Harm cannot be ruled out, since cronjobs cannot be read"]
+
+
+async def test_losing_the_last_topology_key_strands_a_pod_that_spreads_by_it():
+    cluster = Cluster(
+        node("a", zone="x"), B, pod("web", "a", topologySpreadConstraints=[spread("web", ZONE)])
+    )
+    assert f"the topology key {ZONE} is missing" in (await cluster.impact({ZONE: None})).pods[0].reason
+
+
+async def test_a_no_schedule_taint_counts_the_pods_that_stay():
+    cluster = Cluster(A, B, pod("web", "a"), pod("db", "a", tolerations=[toleration("out")]), pod("far", "b"))
+    impact = await cluster.impact(taints={"out:NoSchedule": ""})
+    assert list(impact_lines(impact))[:2] == [
+        "Impact: No pod is hurt; 1 pod does not tolerate a new taint and stays",
+        "  out:NoSchedule leaves 1 pod on a until a drain: default/web",
+    ]
+    assert not impact.needs_consent
+
+
+async def test_evicted_pods_find_room_on_the_nodes_as_the_plan_leaves_them():
+    agent = daemon_set_object("agent", selector=SSD, containers=[container(cpu="2")])
+    for more, expected in (([], "fits"), ([agent], "no_room")):
+        cluster = Cluster(A, B, pod("web", "a", "3", selector=SSD), *more)
+        nodes = await read_nodes(cluster)
+        changed = {
+            "a": nodes["a"].with_values(Field.TAINT, {"out:NoExecute": ""}),
+            "b": nodes["b"].with_values(Field.LABEL, SSD),
+        }
+        impact = await forecast(cluster, nodes, changed)
+        assert impact.as_json()["room"] == expected
+        assert msgspec.json.decode(msgspec.json.encode(impact), type=Impact) == impact
+
+
+async def test_consent_covers_the_pods_that_were_named_and_no_worse_harm():
+    cluster = Cluster(A, B, pod("web-1", "a", selector=SSD))
+    stranding, evicting = (
+        await cluster.impact({"disk": None}),
+        await cluster.impact(taints={"out:NoExecute": ""}),
+    )
+    assert evicting.harms_beyond(evicting) == stranding.harms_beyond(evicting) == []
+    assert evicting.harms_beyond(stranding) == evicting.harms == [str(evicting.pods[0])]
+    cluster.put(pod("web-2", "a", selector=SSD))
+    (new,) = (await cluster.impact(taints={"out:NoExecute": ""})).harms_beyond(evicting)
+    assert new.startswith("default/web-2 on a: evicted")
+    cluster.fail("list", Forbidden("not for you"), resource=PODS)
+    blind = await cluster.impact(taints={"out:NoExecute": ""})
+    assert (blind.verdict, blind.harms_beyond(blind)) == ("unknown", [])
+    assert blind.harms_beyond(evicting) == ["The pods cannot be checked: not for you"]
+
+
+@pytest.mark.parametrize(("value", "summary"), [("900", "1 pod evicted"), ("950", "No pod is hurt")])
+async def test_a_gt_toleration_compares(value, summary):
+    cluster = Cluster(A, B, pod("web", "a", tolerations=[{"key": "sla", "operator": "Gt", "value": "900"}]))
+    assert (await cluster.impact(taints={"sla:NoExecute": value})).summary == summary
+
+
+async def test_a_pod_that_cannot_be_read_may_hide_harm():
+    impact = await Cluster(A, B, pod("web", "a", selector={"disk": ["ssd"]})).impact({"disk": None})
+    assert impact.needs_consent
+    assert "default/web" in impact.not_checked[0]
