@@ -40,3 +40,13 @@ async def started(work: Coroutine[Any, Any, _Result]) -> AsyncIterator[asyncio.T
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
+
+
+async def uninterrupted(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """For cleaning up: a first cancellation takes effect only once the work is done."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await task
+        raise

@@ -128,7 +128,7 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
             events = []
             draining = asyncio.create_task(drain(backend, preview, on_progress=events.append))
             await eventually(lambda: len(cluster.writes()) > 5, "a second round of evictions")
-            assert [event.state for event in events] == ["cordoned", "blocked", "blocked"]
+            assert [event.state for event in events] == ["blocked", "blocked"]
             assert "needs 2 healthy pods" in events[-1].message
             assert not terminating(cluster)
 
@@ -155,7 +155,7 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
             nodes = await read_nodes(backend)
             tainted = {"b": nodes["b"].with_values(Field.TAINT, {"out:NoExecute": ""})}
             (broken,) = assess(await read_state(backend, nodes), tainted).budgets
-            assert broken == ("default/web", 1, 3)
+            assert (broken.budget, broken.allowed, broken.lost) == ("default/web", 1, 3)
             cluster.patch_node("b", {"spec": {"taints": [{"key": "out", "effect": "NoExecute"}]}})
             wait_until(lambda: healthy() == 0, "the taint to break the budget")
 

@@ -2,16 +2,16 @@ import asyncio
 
 import pytest
 
-from nodeplan.backend.errors import Forbidden, ReadOnly, Unavailable
+from nodeplan.backend.errors import EvictionBlocked, Forbidden, ReadOnly, Unavailable
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_node
-from nodeplan.kube.resources import DISRUPTION_BUDGETS, NODES, PODS
+from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, NODES, PODS
 from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
 from nodeplan.maintenance.drain import DrainOptions, DrainRefused
 from tests.maintenance.draining import drain, previewed
 from tests.support.objects import node_object
 from tests.support.waiting import eventually
-from tests.support.workloads import budget_object, pod_object
+from tests.support.workloads import budget_object, daemon_set_object, pod_object
 
 WEB = {"app": "web"}
 
@@ -119,8 +119,10 @@ async def test_every_node_is_cordoned_first_and_then_emptied_in_turn():
     assert list(map(str, events)) == [
         "a: default/one terminating",
         "a: default/one gone",
+        "a: empty",
         "b: default/two terminating",
         "b: default/two gone",
+        "b: empty",
     ]
     assert (result.ok, result.summary) == (True, "Drained: 2 pods gone.")
 
@@ -152,14 +154,17 @@ async def test_a_blocked_pod_is_tried_again_until_its_budget_allows():
     await eventually(lambda: requests(backend).count(("evict", "one")) > 1)
     backend.put(budget_object("web", WEB, allowed=1))
     assert (await task).ok
-    assert [event.state for event in events] == ["blocked", "terminating", "gone"]
+    assert [event.state for event in events] == ["blocked", "terminating", "gone", "empty"]
 
 
 async def test_a_timeout_accounts_for_every_pod_and_spares_the_later_nodes():
     backend = cluster_of(web("one"), pod_object("db", "b", owner="StatefulSet/db"), budget_object("web", WEB))
     result = await drain(backend, await previewed(backend, "a", "b", timeout=0.05))
     assert states(result) == {"one": "timed_out", "db": "timed_out"}
-    assert result.summary == "Not drained: 2 pods timed out. The cordon stays. The timeout of 0.05 s ran out."
+    assert result.summary == (
+        "Not drained: 2 pods timed out. The cordon stays. The timeout of 0.05 s ran out. "
+        "Still there: default/one on a, default/db on b."
+    )
     assert ("evict", "db") not in requests(backend)
 
 
@@ -203,6 +208,7 @@ async def test_one_refusal_does_not_stop_the_other_pods():
     [
         ("list", Unavailable("restarting")),
         ("evict", Unavailable("restarting")),
+        ("evict", EvictionBlocked("the VM is migrating")),
         ("evict", Forbidden("going", {"details": {"causes": [{"reason": "NamespaceTerminating"}]}})),
     ],
 )
@@ -235,3 +241,33 @@ async def test_read_only_allows_the_preview_and_no_more():
     preview = await previewed(backend)
     with pytest.raises(ReadOnly):
         await drain(backend, preview, dry_run=True)
+
+
+async def test_a_daemon_pod_goes_only_if_it_has_finished_or_its_daemon_set_is_known_to_be_gone():
+    foreign = pod_object("foreign", "a", owner="DaemonSet/foreign")
+    foreign["metadata"]["ownerReferences"][0]["apiVersion"] = "apps.example.com/v1"
+    backend = cluster_of(
+        daemon_set_object("agent"),
+        pod_object("agent", "a", owner="DaemonSet/agent"),
+        pod_object("failed", "a", owner="DaemonSet/agent", phase="Failed"),
+        pod_object("orphan", "a", owner="DaemonSet/deleted"),
+        foreign,
+    )
+    expected = {"agent": "skip", "failed": "evict", "orphan": "refused", "foreign": "skip"}
+    assert verdicts(await previewed(backend)) == expected
+    backend.fail("list", Forbidden("no"), resource=DAEMON_SETS)
+    preview = await previewed(backend)
+    assert verdicts(preview) == expected | {"orphan": "skip"}
+    assert [it.type for it in preview.diagnostics] == ["unread_daemon_sets"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")],
+)
+async def test_the_preview_notes_a_pod_that_asks_to_stay(key, value):
+    pod = web("one")
+    pod["metadata"]["annotations"] = {key: value}
+    (action,) = (await previewed(cluster_of(pod))).drain.actions
+    assert action.action == "evict"
+    assert f"{key}={value}" in action.reason

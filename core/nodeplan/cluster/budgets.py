@@ -28,10 +28,25 @@ class Budget(Struct, frozen=True, cache_hash=True):
     """How many healthy pods it demands."""
     expected: int = 0
     """How many pods its workloads should have."""
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
 
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def desired_of(self, total: int) -> int:
+        """How many healthy pods it would demand if its workloads had that many."""
+
+        def pods(amount: int | str | None) -> int | None:
+            if isinstance(amount, str):
+                percent = amount.removesuffix("%")
+                return -(-int(percent) * total // 100) if percent.isdecimal() else None
+            return amount
+
+        if (unavailable := pods(self.max_unavailable)) is not None:
+            return max(total - unavailable, 0)
+        return self.desired if (available := pods(self.min_available)) is None else available
 
 
 class Budgets:
@@ -70,6 +85,8 @@ def _exact_labels(selector: Selector) -> list[tuple[str, str]]:
 class _Spec(Wire, frozen=True):
     selector: LabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
 
 
 class _Status(Wire, frozen=True):
@@ -103,6 +120,8 @@ def _budget(wire: _WireBudget) -> Budget | None:
         healthy=status.current_healthy,
         desired=status.desired_healthy,
         expected=status.expected_pods,
+        min_available=wire.spec.min_available,
+        max_unavailable=wire.spec.max_unavailable,
     )
 
 

@@ -35,6 +35,8 @@ class CordonStep(Struct, frozen=True):
     uid: str
     cordoned: bool
     was_cordoned: bool
+    keeps_note: bool = False
+    """A node that is closed already is not given the reason."""
 
     @classmethod
     def of(cls, node: Node, cordoned: bool) -> "CordonStep":
@@ -99,7 +101,7 @@ async def set_cordon(
     """Whether that was a change. The node is read first, as someone may have changed it since the plan."""
     node = await _read_same_node(backend, step)
     changes = node.spec.unschedulable != step.cordoned
-    if not (changes or (reason if step.cordoned else NOTE_KEY in node.annotations)):
+    if not (changes or (reason and not step.keeps_note if step.cordoned else NOTE_KEY in node.annotations)):
         return False
     now = datetime.now(UTC).replace(microsecond=0)
     note = msgspec.json.encode(_Note(_NOTE_VERSION, user, now, reason)).decode() if step.cordoned else None

@@ -1,22 +1,26 @@
 """The plans of a cordon and of a drain."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from nodeplan.backend.errors import BackendError
-from nodeplan.cluster.budgets import Budgets, list_budgets
-from nodeplan.cluster.pods import Pod, list_pods
+from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.diagnostics import Diagnostic
-from nodeplan.kube.node import Node
+from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS
 from nodeplan.maintenance.cordon import CordonStep
-from nodeplan.maintenance.drain import DrainOptions, drain_step
+from nodeplan.maintenance.drain import DrainOptions, DrainStep
+from nodeplan.maintenance.preview import Previewer
+from nodeplan.maintenance.scaling import Deployment, list_marked
+from nodeplan.maintenance.surge import read_surge_facts
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.builder import OnStage, build, quietly
 from nodeplan.plan.inputs import Snapshot
 from nodeplan.plan.model import Action, Plan
-from nodeplan.tasks import concurrently, started
+from nodeplan.tasks import started
 
 UNREAD_BUDGETS = "unread_budgets"
-_LISTS_AT_ONCE = 8
 
 
 async def build_cordon(
@@ -32,32 +36,64 @@ async def build_cordon(
 async def build_drain(
     scope: Scope, snapshot: Snapshot, options: DrainOptions, on_stage: OnStage = quietly
 ) -> Plan:
-    """Raises BackendError if the nodes' pods cannot be read."""
-    nodes = scope.live(snapshot.nodes)
+    """Raises BackendError if the pods cannot be read."""
+    names = [node.name for node in scope.live(snapshot.nodes)]
     on_stage("Reading the pods")
-    async with started(_budgets(snapshot)) as reading:
-        pods = await _pods_on(nodes, snapshot)
-        budgets, said = await reading
+    async with started(_marked(snapshot.backend)) as marked:
+        plan = await build_drain_from(names, snapshot, await read_previewer(snapshot, options), on_stage)
+        assert plan.drain, "it is a drain"
+        return plan.saying(*_leftover_surges(await marked, plan.drain))
+
+
+async def read_previewer(snapshot: Snapshot, options: DrainOptions) -> Previewer:
+    """Raises BackendError if the pods cannot be read."""
+    backend = snapshot.backend
+    async with started(read_state(backend, snapshot.nodes)) as reading:
+        facts = await read_surge_facts(backend) if options.surge else None
+        state = await reading
+    if not state.has(PODS):
+        raise BackendError(state.unread[PODS])
+    return Previewer(state, options, facts, is_dump=not backend.target.live)
+
+
+async def build_drain_from(
+    names: Sequence[str], snapshot: Snapshot, previewer: Previewer, on_stage: OnStage = quietly
+) -> Plan:
+    state = previewer.state
+    step = await asyncio.to_thread(previewer.step, names)
     steps = Plan(
         snapshot.backend.target.context,
         action=Action.DRAIN,
-        cordons=tuple(CordonStep.of(node, True) for node in nodes),
-        drain=drain_step([node.name for node in nodes], pods, budgets, options),
-        own_diagnostics=said,
+        cordons=tuple(CordonStep.of(snapshot.nodes[name], True) for name in names),
+        drain=step,
+        own_diagnostics=tuple(_unread(state, names)),
     )
-    return await build(steps, snapshot, on_stage)
+    return await build(steps, replace(snapshot, state=state), on_stage)
 
 
-async def _pods_on(nodes: Sequence[Node], snapshot: Snapshot) -> list[Pod]:
-    lists = await concurrently(
-        lambda node: list_pods(snapshot.backend, node=node.name), nodes, _LISTS_AT_ONCE
-    )
-    return [pod for pods in lists for pod in pods]
+def _unread(state: ClusterState, names: Sequence[str]) -> Iterator[Diagnostic]:
+    if cause := state.unread.get(DISRUPTION_BUDGETS):
+        said = f"Disruption budgets could not be read, but the server still enforces them: {cause}"
+        yield Diagnostic.warning(UNREAD_BUDGETS, said)
+    if DAEMON_SETS in state.unread and any(pod.is_daemon for name in names for pod in state.pods_on(name)):
+        said = "DaemonSets could not be read, so their pods are skipped even if the DaemonSet is gone."
+        yield Diagnostic.warning("unread_daemon_sets", said)
 
 
-async def _budgets(snapshot: Snapshot) -> tuple[Budgets, tuple[Diagnostic, ...]]:
+async def _marked(backend: Backend) -> list[Deployment]:
     try:
-        return await list_budgets(snapshot.backend), ()
-    except BackendError as error:
-        said = f"Disruption budgets could not be read, but the server still enforces them: {error}"
-        return Budgets(), (Diagnostic.warning(UNREAD_BUDGETS, said),)
+        return await list_marked(backend)
+    except BackendError:
+        # The role for a drain does not cover Deployments, and the impact says that they were not read.
+        return []
+
+
+def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[Diagnostic]:
+    ours = {surge.workload for surge in step.surges}
+    for deployment in marked:
+        if str(deployment) not in ours:
+            yield Diagnostic.warning(
+                "leftover_surge",
+                f"{deployment} has a replica that a surge added. If that drain or roll is no longer running, "
+                "`nodeplan roll --abort` restores the count.",
+            )

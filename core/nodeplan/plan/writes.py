@@ -11,7 +11,8 @@ from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import server_warnings
 from nodeplan.errors import NodeplanError
 from nodeplan.maintenance.cordon import CordonStep, set_cordon
-from nodeplan.maintenance.eviction import DrainEvent, DrainResult, DrainState, Evictor
+from nodeplan.maintenance.eviction import DrainEvent, DrainResult, DrainState
+from nodeplan.maintenance.evictor import Evictor
 from nodeplan.nodes.step import NodeStep
 from nodeplan.nodes.writing import NodeWrite
 from nodeplan.plan.batches import Batching, BatchRun

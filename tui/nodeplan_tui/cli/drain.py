@@ -6,6 +6,7 @@ import click
 
 from nodeplan_tui.cli.options import (
     access_options,
+    bundle,
     dry_run_option,
     named_nodes,
     output_option,
@@ -18,19 +19,107 @@ from nodeplan_tui.cli.plan_options import Seconds
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
+    from nodeplan.maintenance.drain import DrainOptions
     from nodeplan.nodes.scope import Scope
+
+
+def _checked_selector(text: str) -> str:
+    from nodeplan.kube.selectors import Selector
+
+    try:
+        return str(Selector.parse(text))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def _checked_deployments(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name.count("/") != 1 or not all(name.split("/")):
+            raise click.BadParameter(f"{name!r} is not NAMESPACE/NAME.")
+    return names
+
+
+def _draining(
+    force: bool,
+    delete_emptydir_data: bool,
+    timeout: float,
+    grace_period: int,
+    pod_selector: str,
+    skip_wait_for_delete_timeout: float,
+    surge: bool,
+    no_surge: tuple[str, ...],
+) -> "DrainOptions":
+    from nodeplan.maintenance.drain import DrainOptions
+
+    return DrainOptions(
+        force,
+        delete_emptydir_data,
+        timeout,
+        grace_period,
+        pod_selector,
+        skip_wait_for_delete_timeout,
+        surge,
+        no_surge,
+    )
+
+
+drain_options = bundle(
+    "draining",
+    _draining,
+    [
+        click.option(
+            "--force", is_flag=True, help="Also evict pods that have no owner. They do not come back."
+        ),
+        click.option(
+            "--delete-emptydir-data", is_flag=True, help="Also evict pods with an emptyDir, losing its data."
+        ),
+        click.option(
+            "--ignore-daemonsets", is_flag=True, expose_value=False, help="As in kubectl; always on here."
+        ),
+        click.option(
+            "--timeout",
+            type=Seconds(),
+            default=300,
+            show_default=True,
+            help="For a whole drain; 0 waits for ever.",
+        ),
+        click.option(
+            "--grace-period",
+            type=click.IntRange(-(2**31), 2**31),
+            default=-1,
+            metavar="SECONDS",
+            help="What each pod gets to stop. If negative, its own.",
+        ),
+        click.option(
+            "--pod-selector",
+            default="",
+            metavar="SELECTOR",
+            callback=lambda context, parameter, text: _checked_selector(text),
+            help="Evict only the pods whose labels match.",
+        ),
+        click.option(
+            "--skip-wait-for-delete-timeout",
+            type=Seconds(),
+            default=0,
+            help="Do not wait for a pod whose grace period ended this long ago, as on a dead node.",
+        ),
+        click.option(
+            "--surge", is_flag=True, help="Add a replica first where a Deployment would be down or blocked."
+        ),
+        click.option(
+            "--no-surge",
+            metavar="NAMESPACE/NAME",
+            multiple=True,
+            callback=lambda context, parameter, names: _checked_deployments(names),
+            help="A Deployment that --surge leaves alone. Can be repeated.",
+        ),
+    ],
+)
 
 
 @click.command()
 @named_nodes
-@click.option("--force", is_flag=True, help="Also evict pods that have no owner. They do not come back.")
-@click.option(
-    "--delete-emptydir-data", is_flag=True, help="Also evict pods with an emptyDir, losing its data."
-)
-@click.option("--ignore-daemonsets", is_flag=True, expose_value=False, help="As in kubectl; always on here.")
-@click.option(
-    "--timeout", type=Seconds(), default=300, show_default=True, help="For the whole drain; 0 waits for ever."
-)
+@drain_options
 @require_room_option
 @reason_option
 @yes_option
@@ -39,9 +128,7 @@ if TYPE_CHECKING:
 @output_option
 def drain(
     scope: "Scope",
-    force: bool,
-    delete_emptydir_data: bool,
-    timeout: float,
+    draining: "DrainOptions",
     require_room: bool,
     reason: str,
     yes: bool,
@@ -60,14 +147,12 @@ def drain(
     """
     import asyncio
 
-    from nodeplan.maintenance.drain import DrainOptions
     from nodeplan.plan.executor import ApplyOptions
     from nodeplan.plan.inputs import read_snapshot
     from nodeplan.plan.maintenance import build_drain
     from nodeplan.review.plan_json import maintenance_json
     from nodeplan_tui.cli.running import carry_out
 
-    draining = DrainOptions(force, delete_emptydir_data, timeout)
     options = ApplyOptions(dry_run, require_room=require_room, reason=reason)
 
     async def run() -> bool:

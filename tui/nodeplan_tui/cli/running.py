@@ -6,7 +6,7 @@ from functools import partial
 
 from nodeplan.backend.protocol import Backend
 from nodeplan.errors import NodeplanError
-from nodeplan.maintenance.eviction import DrainEvent
+from nodeplan.maintenance.eviction import DrainEvent, DrainState
 from nodeplan.plan.executor import ApplyOptions, Execution
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.model import Action, Plan
@@ -100,7 +100,9 @@ def _show_plan(plan: Plan, output: str, *, will_ask: bool) -> None:
 
 def _on_progress(plan: Plan, advance: Callable[[], None], progress: Progress) -> None:
     if isinstance(progress, DrainEvent):
-        say(printable(str(progress)))
+        # Of a single node, the result says so.
+        if progress.state is not DrainState.EMPTY or len(plan.cordons) > 1:
+            say(printable(str(progress)))
     elif isinstance(progress, CordonResult):
         if plan.drain and progress.changed and not progress.cause:
             say(f"{progress.node}: cordoned{': dry run' if progress.state == 'checked' else ''}")
