@@ -2,7 +2,7 @@
 
 import http.client
 import json
-import secrets
+import random
 import socket
 import ssl
 import subprocess
@@ -44,15 +44,18 @@ _EMPTIED = (
     "/api/v1/events",
     "/api/v1/nodes",
 )
+# Below those of outgoing connections, and in an order of this process's own.
+_PORTS = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
 _SERVERS_OWN = ("system-", "apiserver-", "extension-apiserver-", "kube-apiserver-")
 
 
 def free_port():
-    """Below the ports of outgoing connections, one of which could take it before the server does."""
-    while True:
+    """Each is given out once, since a port stays free until its server has started."""
+    for port in _PORTS:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", 20_000 + secrets.randbelow(12_000)))
-            return probe.getsockname()[1]
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is left")
 
 
 class ApiFailure(Exception):
