@@ -10,8 +10,9 @@ import yaml
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.cluster.watch import Listed, follow_nodes
+from tests.live.roles import released_role
 from tests.support.commands import nodeplan
-from tests.support.control_plane import ApiFailure
+from tests.support.control_plane import ApiFailure, ignoring
 from tests.support.fault_proxy import FaultProxy, before_forwarding
 from tests.support.objects import node_object
 from tests.support.waiting import wait_until
@@ -112,8 +113,13 @@ def used(cluster):
     return {
         (event["verb"], "/".join(filter(None, map(event["objectRef"].get, ["resource", "subresource"]))))
         for event in cluster.requests()
-        if event["objectRef"].get("name") != "kube-system"  # The cluster's id is asked for, but not needed.
+        if "objectRef" in event and event["objectRef"]["resource"] != "selfsubjectreviews"
     }
+
+
+def assert_all_used(cluster, role):
+    """What is asked for beyond the role is what `nodeplan-room` adds."""
+    assert granted(role) <= used(cluster) <= granted(role) | granted("nodeplan-room")
 
 
 async def browse(site):
@@ -122,7 +128,7 @@ async def browse(site):
         while not isinstance(await anext(events), Listed):
             pass
         site.cluster.add_nodes(node_object("late"))
-        assert (await anext(events)).nodes[0].name == "late"
+        assert "late" in (await anext(events)).items
         assert (await read_whole_node(backend, "late"))["kind"] == "Node"
 
 
@@ -132,7 +138,7 @@ async def test_the_documented_role_for_reading_is_enough_and_all_used(cluster, s
     assert [plan[key] for key in ("impact", "broken_budgets", "daemon_gains", "lost_volumes")] == [[]] * 4
     site.run("import", tmp_path / "imported")
     await browse(site)
-    assert used(cluster) == granted("nodeplan-read")
+    assert_all_used(cluster, "nodeplan-read")
     assert "a: Cannot patch nodes" in site.apply(code=2).err
     assert len(cluster.writes()) == 1
 
@@ -149,11 +155,31 @@ async def test_the_documented_role_for_writing_is_enough_and_all_used(cluster, s
     assert site.undo("-o", "json").json["applied"] == 1
     site.run("uncordon", "a", "--yes")
     site.run("cordon", "a", "--yes")
-    assert used(cluster) == granted("nodeplan-write")
+    assert_all_used(cluster, "nodeplan-write")
 
 
 def test_the_documented_role_for_draining_is_enough_and_all_used(cluster, site):
     grant(site, "nodeplan-drain", "nobody")
     drained = site.run("drain", "a", "--yes", "-o", "json").json
     assert (drained["drained"], drained["not_judged"]) == (True, [])
-    assert used(cluster) == granted("nodeplan-drain")
+    assert_all_used(cluster, "nodeplan-drain")
+
+
+def test_the_first_releases_roles_still_suffice(cluster, site):
+    cluster.add_nodes(node_object("a"), node_object("b"))
+    create(cluster, pod_object("web", "a", owner="Deployment/web", phase="Succeeded"))
+    site.declare({"a": {"labels": {"x": "1"}}})
+    # The tests above have left roles bound to these users.
+    for binding in ROLES:
+        with ignoring(404):
+            cluster.request("DELETE", f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{binding}")
+    site.kubeconfig = cluster.kubeconfig_for("reader")
+    with released_role(cluster, "reader", "nodeplan-read"):
+        plan = site.plan("-o", "json", code=1).json
+    assert (plan["impact"], plan["stranded_workloads"], plan["needs_consent"]) == ([], None, False)
+    site.kubeconfig = cluster.kubeconfig_for("writer")
+    with released_role(cluster, "writer", "nodeplan-write"):
+        assert site.apply("-o", "json").json["applied"] == 1
+    site.kubeconfig = cluster.kubeconfig_for("nobody")
+    with released_role(cluster, "nobody", "nodeplan-drain"):
+        assert site.run("drain", "a", "--yes", "-o", "json").json["drained"]

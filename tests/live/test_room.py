@@ -1,10 +1,15 @@
 """`whatif`, `why` and a drain's room on the real API server."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
 import yaml
 
+from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.live_state import LiveState
+from nodeplan.cluster.state import KINDS
+from nodeplan.cluster.watch import follow_nodes
 from tests.scheduling.clusters import HOST, ZONE, node, pod
 from tests.support.commands import nodeplan
 from tests.support.control_plane import ignoring
@@ -67,6 +72,28 @@ def web_and_db(cluster):
     wait_until(lambda: not cluster.node("b")["spec"].get("taints"), "b to open")
 
 
+async def watch_all(cluster):
+    """As the app does. Gives the kinds that were watched."""
+
+    def watched():
+        return {it["objectRef"]["resource"] for it in cluster.requests() if it["verb"] == "watch"}
+
+    async def follow_the_nodes():
+        async for _ in follow_nodes(backend):
+            pass
+
+    async with LiveBackend.open(cluster.kubeconfig_for("reader")) as backend, asyncio.TaskGroup() as group:
+        live = LiveState(backend, relist_seconds=None)
+        tasks = [group.create_task(live.run()), group.create_task(follow_the_nodes())]
+        await asyncio.to_thread(wait_until, lambda: len(watched()) > len(KINDS), "the watches")
+        await asyncio.to_thread(create, cluster, pod("late", "a", owner=""))
+        await asyncio.to_thread(wait_until, lambda: live.load("a").requests.get("pods") == 2, "the new pod")
+        assert not live.unread
+        for task in tasks:
+            task.cancel()
+    return watched()
+
+
 def test_the_room_role_suffices_and_all_of_it_is_used(busy_cluster, as_role):
     web_and_db(busy_cluster)
     ran = nodeplan("whatif", "--each", "node", *as_role("nodeplan-room"), "-o", "json")
@@ -77,7 +104,10 @@ def test_the_room_role_suffices_and_all_of_it_is_used(busy_cluster, as_role):
         if "objectRef" in it
     }
     rules = _ROLES["nodeplan-room"]["rules"]
+    assert {(*it["verbs"],) for it in rules} == {("list", "watch")}
     assert used == {(it["apiGroups"][0], name, "list") for it in rules for name in it["resources"]}
+    watched = asyncio.run(watch_all(busy_cluster))
+    assert watched == {resource for _, resource, _ in used}
 
 
 def test_with_the_drain_role_a_drain_runs_and_says_what_it_could_not_check(busy_cluster, as_role):
