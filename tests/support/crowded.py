@@ -42,6 +42,8 @@ class _Dice(random.Random):
         self.number = seed
         self.zones = "abc"[: self.choice([2, 3, 3])]
         self.objects, self.apps = [], []
+        # With few rules the packing decides, and with many the rules do.
+        self.strictness = self.choice([0.2, 0.5, 1])
 
     def chance(self, odds):
         return self.random() < odds
@@ -54,12 +56,12 @@ class _Dice(random.Random):
         agent = [container(cpu="100m", memory="128Mi")]
         self.objects.append(daemon_set_object("agent", containers=agent, tolerations=[toleration()]))
         open_nodes = [node for node in nodes if not node["spec"]["taints"]]
-        left = self.uniform(0.5, 0.85) * sum(int(it["status"]["allocatable"]["cpu"]) for it in open_nodes)
+        left = self.uniform(0.5, 0.8) * sum(int(it["status"]["allocatable"]["cpu"]) for it in open_nodes)
         while left > 0:
             left -= self.workload(f"w{len(self.apps)}")
         if self.chance(0.5):
             self.misfit()
-        return Crowd(nodes, self.objects, self.sample(names, self.choice([1, 1, 1, 2])))
+        return Crowd(nodes, self.objects, self.sample(names, self.choice([1, 1, 1, 1, 2])))
 
     def node(self, number):
         name, cores = f"s{self.number}-n{number}", self.choice([4, 4, 4, 8])
@@ -100,20 +102,20 @@ class _Dice(random.Random):
         if self.chance(0.15):
             sidecar = container("proxy", cpu="100m") | {"restartPolicy": "Always"}
             spec["initContainers"] = self.sample([sidecar, container("setup", cpu="1")], 2)
-        if self.chance(0.06):
+        if self.chance(0.08 * self.strictness):
             spec["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": self.choice([80, 443])}]
         if self.chance(0.12):
             spec["priorityClassName"] = self.choice(list(PRIORITY_CLASSES))
         spec |= self.choice_of_nodes(spec) | self.choice_of_neighbours(name)
         content = controller_object(kind, name, replicas, **spec)
-        if kind == "StatefulSet" and self.chance(0.6):
+        if kind == "StatefulSet" and self.chance(0.6 * self.strictness):
             self.give_volumes(content, name, replicas)
         self.objects.append(content)
         self.apps.append(name)
         return replicas * milli / 1000
 
     def choice_of_nodes(self, spec):
-        if self.has_gpus and self.chance(0.1):
+        if self.has_gpus and self.chance(0.1 * self.strictness):
             spec["containers"][0]["resources"].setdefault("limits", {})[GPU] = "1"
             return {"tolerations": [toleration("gpu")]}
         choices = [
@@ -121,7 +123,7 @@ class _Dice(random.Random):
             {"affinity": [f"{ZONE}!={self.choice(self.zones)}"]},
             {"tolerations": [toleration("gpu")]},
         ]
-        return self.choice(choices) if self.chance(0.25) else {}
+        return self.choice(choices) if self.chance(0.25 * self.strictness) else {}
 
     def choice_of_neighbours(self, name):
         other, key = self.choice(self.apps or [name]), self.choice([HOST, ZONE])
@@ -140,7 +142,7 @@ class _Dice(random.Random):
             {"pod_rules": pod_affinity(together=[(self.choice([name, other]), ZONE)])},
             {"pod_rules": pod_affinity(apart=[(name, key)], weight=50)},
         ]
-        return self.choice(choices) if self.chance(0.4) else {}
+        return self.choice(choices) if self.chance(0.4 * self.strictness) else {}
 
     def give_volumes(self, stateful_set, name, replicas):
         claim = claim_object("data", "")
