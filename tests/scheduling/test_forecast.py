@@ -1,11 +1,12 @@
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.state import read_state
-from nodeplan.kube.node import Field
+from nodeplan.kube.node import Field, NodeSpec
 from nodeplan.kube.resources import CRON_JOBS, DEPLOYMENTS, PODS
 from nodeplan.plan.forecast import forecast
 from nodeplan.review.impact_text import impact_lines
@@ -169,3 +170,13 @@ async def test_a_pod_that_cannot_be_read_may_hide_harm():
     impact = await Cluster(A, B, pod("web", "a", selector={"disk": ["ssd"]})).impact({"disk": None})
     assert impact.needs_consent
     assert "default/web" in impact.not_checked[0]
+
+
+async def test_a_drained_node_with_no_pod_to_evict_also_gets_the_cordons_taint():
+    rule = [spread("web", ZONE, nodeTaintsPolicy="Honor")]
+    pods = [pod(f"web-{name}", name, topologySpreadConstraints=rule) for name in "ab"]
+    cluster = Cluster(*(node(name, zone=name) for name in "abc"), *pods)
+    state = await read_state(cluster)
+    cordoned = {name: replace(state.nodes[name], spec=NodeSpec(unschedulable=True)) for name in "ac"}
+    impact = await forecast(cluster, state.nodes, cordoned, [it.uid for it in state.pods_on("a")])
+    assert (impact.verdict, impact.room.moving) == ("fits", 1)

@@ -3,7 +3,7 @@ import pytest
 from nodeplan.kube.resources import REPLICA_SETS
 from nodeplan.scheduling.loss import Loss
 from tests.scheduling.clusters import node, pod, room_of, verdict
-from tests.support.workloads import container, controller_object, toleration
+from tests.support.workloads import container, controller_object, spread, toleration
 
 A, B = node("a"), node("b", "2")
 SMALL, LARGE = [container(cpu="1")], [container(cpu="3")]
@@ -44,6 +44,8 @@ def test_without_the_right_to_read_templates_the_pod_stands_in_and_that_is_said(
         {"containers": [container(), container("proxy", cpu="3")]},
         {"overhead": {"cpu": "3"}},
         {"selector": {"pool": "x"}},
+        {"affinity": ["pool=x"]},
+        {"topologySpreadConstraints": [spread("web", "rack")]},
     ],
 )
 def test_what_admission_added_to_the_pod_is_added_again(admitted):

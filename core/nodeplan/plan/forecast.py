@@ -10,12 +10,14 @@ from nodeplan.cluster.state import KINDS, ClusterState, read_more, read_state
 from nodeplan.cluster.storage import VOLUME_KIND
 from nodeplan.kube.constraints import Affinity
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import JOBS, PODS
+from nodeplan.kube.resources import DISRUPTION_BUDGETS, JOBS, PODS
 from nodeplan.scheduling.assessment import IMPACT_KINDS, assess, mattering, may_evict, new_taints
 from nodeplan.scheduling.impact import Impact
 
 _FEWEST_NODES_TO_READ_IN_PART = 50
 _MOST_SEPARATE_LISTS = 16
+_KINDS_FOR_NEW_LABELS = (*(kind for kind in IMPACT_KINDS if kind != DISRUPTION_BUDGETS), JOBS)
+"""Budgets matter only where a pod is deleted."""
 _ONLY_SOME_PODS = (
     "No workload or volume selects on the new labels, so only the pods on the changed and the cordoned "
     "nodes were checked."
@@ -47,9 +49,9 @@ async def forecast(
         keys = {
             key for name, node in changed.items() for key in node.labels.keys() - nodes[name].labels.keys()
         }
-        state = await read_more(backend, ClusterState(nodes), (*IMPACT_KINDS, JOBS), pods_on=near)
+        state = await read_more(backend, ClusterState(nodes), _KINDS_FOR_NEW_LABELS, pods_on=near)
         if keys and (state.unread or not keys.isdisjoint(_keys_in_use(state))):
-            state = await read_more(backend, state, [PODS])
+            state = await read_more(backend, state, [PODS, DISRUPTION_BUDGETS])
         elif keys:
             impact = await asyncio.to_thread(assess, state, changed)
             return replace(impact, not_checked=(_ONLY_SOME_PODS, *impact.not_checked))

@@ -141,10 +141,9 @@ def _room(
     simulation = Simulation(state.with_nodes(changed))
     for gain in gains:
         simulation.start_daemons(gain.workload, gain.nodes)
-    emptied = {pod.node for pod in state.pods if pod.uid in leaving} & state.nodes.keys()
-    return simulation.evict(
-        leaving, [name for name in emptied if simulation.state.nodes[name].spec.unschedulable]
-    )
+    touched = changed.keys() | {pod.node for pod in state.pods if pod.uid in leaving}
+    cordoned = [name for name, node in simulation.state.nodes.items() if node.spec.unschedulable]
+    return simulation.evict(leaving, touched.intersection(cordoned))
 
 
 def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[BrokenBudget, ...]:

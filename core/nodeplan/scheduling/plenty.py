@@ -53,7 +53,8 @@ class _Competition:
         match check:
             case Request():
                 spare = candidate.views(self._emptied)[0].free[check.row] - check.amount
-                return np.minimum(spoilers, np.maximum(spare, 0) // self._largest[check.row] + 1)
+                fillers: Numbers = np.maximum(spare, 0) // self._largest[check.row] + 1
+                return np.minimum(spoilers, fillers)
             case Together():
                 # Only the first of its group can lose nodes: to a partner that is placed before it.
                 return spoilers * (

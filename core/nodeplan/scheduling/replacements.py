@@ -8,10 +8,8 @@ from msgspec.structs import replace
 from nodeplan.cluster.pods import Labels, Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
-from nodeplan.kube.constraints import ADMITTED_TOLERATIONS, ANY_NO_SCHEDULE, Toleration
 from nodeplan.kube.needs import Needs, needs_of
-from nodeplan.kube.pod_spec import Container, PodSpec, Resources
-from nodeplan.kube.requests import requested
+from nodeplan.scheduling.admission import readmitted
 
 _REVISION = "controller-revision-hash"
 PER_POD_LABELS = frozenset(
@@ -25,7 +23,6 @@ PER_POD_LABELS = frozenset(
 """Those that a controller adds to its template's."""
 _KNOWN_OWNERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController")
 _BUILT_IN_APIS = ("", "v1", "apps/v1", "batch/v1")
-_FOR_FIVE_MINUTES = tuple(replace(it, toleration_seconds=300) for it in ADMITTED_TOLERATIONS)
 
 
 class Replacement(NamedTuple):
@@ -78,6 +75,8 @@ class Replacements:
         if workload.revision:
             is_current, kept[_REVISION] = own.get(_REVISION) == workload.revision, workload.revision
         claims = (*workload.claims, *(f"{name}-{pod.name}" for name in workload.claim_templates))
+        kept_claims = (claim for claim in pod.claims if is_current or claim.endswith(f"-{pod.name}"))
+        claims = tuple(dict.fromkeys((*claims, *kept_claims)))
         needs = self._admitted(workload.needs, pod.needs, is_current)
         return _fresh(pod, needs, tuple((kept | dict(workload.labels)).items()), claims)
 
@@ -86,7 +85,10 @@ class Replacements:
         if template.unreadable:
             return template
         spec, old = template.spec, running.spec
-        if spec.priority_class_name == old.priority_class_name:
+        # A pod whose template names no class has the cluster's default one.
+        if spec.priority_class_name == old.priority_class_name or (
+            is_current and not spec.priority_class_name
+        ):
             spec = replace(spec, priority=old.priority, preemption_policy=old.preemption_policy)
         elif known := self._by_priority_class.get(spec.priority_class_name):
             spec = replace(spec, priority=known.priority, preemption_policy=known.spec.preemption_policy)
@@ -100,13 +102,7 @@ class Replacements:
             return replace(
                 template, unreadable=f"it shows nothing of the runtime class {spec.runtime_class_name}."
             )
-        spec = _with_injected_containers(spec, old)
-        if is_current:
-            spec = _with_injected_rules(spec, old)
-        elif spec.runtime_class_name:
-            selector, tolerations = old.node_selector | spec.node_selector, spec.tolerations + old.tolerations
-            spec = replace(spec, node_selector=selector, tolerations=tolerations)
-        return needs_of(replace(spec, tolerations=_tolerations(spec, old)))
+        return needs_of(readmitted(spec, old, is_current=is_current))
 
     @cached_property
     def _by_priority_class(self) -> dict[str, Needs]:
@@ -130,55 +126,3 @@ def _fresh(pod: Pod, needs: Needs, labels: Labels, claims: tuple[str, ...]) -> P
         deleted_at=None,
         nominated_node="",
     )
-
-
-def _with_injected_containers(spec: PodSpec, old: PodSpec) -> PodSpec:
-    """With the default requests of a LimitRange, and the sidecars of a webhook."""
-    ours = {it.name: it for it in (*spec.init_containers, *spec.containers)}
-    theirs = {it.name: it for it in (*old.init_containers, *old.containers)}
-
-    def defaulted(container: Container) -> Container:
-        defaults = requested(theirs[container.name]) if container.name in theirs else {}
-        return replace(
-            container, resources=Resources(defaults | requested(container), container.resources.limits)
-        )
-
-    def merged(written: tuple[Container, ...], admitted: tuple[Container, ...]) -> tuple[Container, ...]:
-        # Where the template has a container that the pod lacks, the pod's others may just have been renamed.
-        injected = [it for it in admitted if it.name not in ours] if ours.keys() <= theirs.keys() else []
-        return (*injected, *map(defaulted, written))
-
-    return replace(
-        spec,
-        containers=merged(spec.containers, old.containers),
-        init_containers=merged(spec.init_containers, old.init_containers),
-    )
-
-
-def _with_injected_rules(spec: PodSpec, old: PodSpec) -> PodSpec:
-    """These fields of a pod cannot be edited, so in a pod of this very template they came from admission."""
-    blank = PodSpec()
-    admitted = replace(
-        spec,
-        node_selector=old.node_selector | spec.node_selector,
-        affinity=spec.affinity if old.affinity == blank.affinity else old.affinity,
-        topology_spread_constraints=old.topology_spread_constraints or spec.topology_spread_constraints,
-        scheduler_name=spec.scheduler_name
-        if old.scheduler_name == blank.scheduler_name
-        else old.scheduler_name,
-    )
-    # Tolerations can also be added by hand. Admission adds them together with a choice of nodes.
-    is_steered = (admitted.selector, admitted.required_affinity) != (spec.selector, spec.required_affinity)
-    return (
-        replace(admitted, tolerations=old.tolerations) if is_steered or spec.runtime_class_name else admitted
-    )
-
-
-def _tolerations(spec: PodSpec, old: PodSpec) -> tuple[Toleration, ...]:
-    """With those that the API server adds: for a while on a lost node, and for each extended resource."""
-    resources = {
-        name for container in (*spec.init_containers, *spec.containers) for name in requested(container)
-    }
-    added = (it for it in old.tolerations if it.key in resources)
-    unscheduled = (ANY_NO_SCHEDULE,) if spec.node_name else ()
-    return tuple(dict.fromkeys((*spec.tolerations, *added, *_FOR_FIVE_MINUTES, *unscheduled)))

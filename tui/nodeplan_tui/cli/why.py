@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeplan.errors import NodeplanError
-from nodeplan.text import suggestion
+from nodeplan.text import listed, suggestion
 from nodeplan_tui.cli.options import FILE, access_options, output_option
 from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
@@ -69,6 +69,10 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         show_json({"version": 1, "pods": [why_json(it, origins) for it in explanations]})
     else:
         show(why_lines(explanations, origins) if explanations else ["No pod is Pending for want of a node."])
+        if not names and (
+            starting := [it.full_name for it in state.pods if it.node and it.phase == "Pending"]
+        ):
+            show(["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"])
     return DONE
 
 
