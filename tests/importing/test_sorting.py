@@ -35,6 +35,15 @@ def sort(*objects):
         "x.io/node-state=draining",
         "x.io/upgrade-in-progress",
         "NodeWithImpairedVolumes=true",
+        "x.io/cni=NotReady",
+        "x.io/storage=lost-quorum",
+        "x.io/healthy=false",
+        "x.io/noquorum",
+        "x.io/not-synced",
+        "x.io/driver-missing",
+        "x.io/warming-up",
+        "x.io/to-be-removed",
+        "x.io/not-ready-for-workloads",
     ],
 )
 def test_a_taint_that_tells_of_a_passing_state_is_left_out(taint):
@@ -53,6 +62,10 @@ def test_a_taint_that_tells_of_a_passing_state_is_left_out(taint):
         "CriticalAddonsOnly=true",
         "nvidia.com/gpu=present",
         "startup.io/downloads",
+        "x.io/update-server",
+        "x.io/offline-batch",
+        "x.io/no-eviction",
+        "node.ocs.openshift.io/storage=true",
     ],
 )
 def test_a_lasting_taint_stays_whoever_wrote_the_list(taint):
@@ -76,12 +89,14 @@ def test_a_taint_with_time_added_or_on_part_of_a_pool_is_left_out_whoever_wrote_
 def test_what_a_person_set_is_taken_whatever_its_domain_but_no_secret(manager):
     labels = {ZONE: "room-a", "nvidia.com/gpu.workload.config": "vm", "x.io/hostname": "n1"}
     notes = {"karpenter.sh/do-not-disrupt": "true", "x.io/status": "since 2026-01-02 10:00"}
-    never = {"x.io/token": "hunter2", "nodeplan-cordoned": "1", "x.io/nodeplan-roll": "1"}
+    notes |= {"x.io/disks": '[{"path": "/mnt"}]', "x.io/note": "Two\nlines. " * 30}
+    never = {"kubectl.kubernetes.io/last-applied-configuration": "{}", "x.io/bmc": '{"password": "x"}'}
+    never |= {"x.io/token": "hunter2", "nodeplan-cordoned": "1", "x.io/nodeplan-roll": "1"}
     taken, left_out = sort(
         written_by(node_object("n1", labels, (), notes | never), manager, labels, notes | never)
     )
     assert taken == {*labels, *notes}
-    assert list(left_out.values()) == [Rule.DOUBTFUL, Rule.BOOKKEEPING, Rule.BOOKKEEPING]
+    assert list(left_out.values()) == [*[Rule.DOUBTFUL] * 2, Rule.KUBERNETES, *[Rule.BOOKKEEPING] * 2]
 
 
 @pytest.mark.parametrize("manager", ["kubelet", "manager", "Go-http-client", "vendor-agent"])
@@ -104,6 +119,10 @@ def test_whoever_copied_a_whole_node_is_no_evidence(manager):
         ("called", "n1"),
         ("reach", "10.0.0.1"),
         ("reach", "10-0-0-1"),
+        ("reach", "10.0.0.1:51820"),
+        ("reach", "https://n1.lab:9100/metrics"),
+        ("range", "10.244.1.0/24"),
+        ("release", "v1-34-3"),
         ("release", "v1.34"),
         ("release", "1.34.3"),
         ("kubeletVersion", "v1.2"),
@@ -115,6 +134,7 @@ def test_an_echo_and_its_siblings_are_left_out(key, value):
     labels = {f"a.vendor.io/{key}": value, "team": "web", "acme.io/tier": "1"} | dict.fromkeys(siblings, "x")
     node = node_object("n1.lab", labels)
     node["status"]["addresses"] = [{"type": "InternalIP", "address": "10.0.0.1"}]
+    node["spec"]["podCIDR"] = "10.244.1.0/24"
     taken, left_out = sort(node)
     assert taken == {"team", "acme.io/tier"}
     assert left_out == {f"a.vendor.io/{key}": Rule.ECHO} | dict.fromkeys(siblings, Rule.SIBLING)
@@ -145,7 +165,7 @@ def test_names_that_are_plain_words_echo_if_they_all_do():
     }
 
 
-@pytest.mark.parametrize("manager", ["kubelet", "k3s", "Go-http-client"])
+@pytest.mark.parametrize("manager", ["kubelet", "k3s", "Go-http-client", "virtual-kubelet", "x-node-agent"])
 def test_what_a_kubelet_registers_is_left_out(manager):
     labels = {HOSTNAME: "a", "node-role.kubernetes.io/worker": ""}
     assert sort(written_by(node_object("a", labels), manager, labels))[0] == set()
@@ -154,6 +174,24 @@ def test_what_a_kubelet_registers_is_left_out(manager):
 def test_a_domain_that_a_person_uses_has_no_siblings_left_out():
     node = node_object("n1", {"x.io/name": "n1", "x.io/team": "web", "x.io/rack": "r1"})
     assert sort(written_by(node, "kubectl-label", ["x.io/team"]))[0] == {"x.io/team", "x.io/rack"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "left_out"),
+    [
+        ({"x.io/public-ip": "true", "x.io/disk": "ssd"}, set()),
+        ({"x.io/os-version": "22.04", "x.io/team": "web", "x.io/disk": "ssd"}, {"x.io/os-version"}),
+        (POOL | {"x.io/node-group": "web"}, set(POOL)),
+    ],
+)
+def test_an_admins_labels_that_resemble_a_programs_are_taken(labels, left_out):
+    assert sort(node_object("a", labels))[0] == labels.keys() - left_out
+
+
+def test_an_id_on_each_node_of_a_pool_is_left_out():
+    nodes = [node_object(f"n{n}", POOL | {"v.io/vm": f"s-4821{n}", "rack": f"r{n}"}) for n in (1, 2)]
+    taken, left_out = sort(*nodes)
+    assert (taken, left_out["v.io/vm"]) == ({"rack"}, Rule.PER_NODE)
 
 
 def test_an_unknown_programs_clocks_and_ids_are_left_out():
@@ -167,9 +205,9 @@ def test_an_unknown_programs_clocks_and_ids_are_left_out():
     [
         (["acme.io/team"], [], [], "acme.io"),
         ([], [], ["vendor.io/tier", "vendor.io/spot"], ""),
-        (["vendor.io/enabled"], [], [], ""),
-        (["vendor.io/tier"], ["agent.vendor.io/seen"], [], ""),
-        (["nvidia.com/tier", "topology.kubernetes.io/rack", "node.longhorn.io/tier"], [], [], ""),
+        (["vendor.io/enabled", "vendor.io/tier", "vendor.io/rack", "vendor.io/owner"], [], [], ""),
+        (["vendor.io/team"], ["agent.vendor.io/seen"], [], ""),
+        (["nvidia.com/team", "topology.kubernetes.io/team", "node.longhorn.io/team"], [], [], ""),
         (["acme.io/team"], [], ["vendor.io/a", "vendor.io/b"], "acme.io"),
     ],
 )
@@ -200,7 +238,14 @@ def test_only_a_domain_that_is_shown_to_be_the_admins_is_the_prefix(
         ({"alibabacloud.com/nodepool-id": "np1"}, {}),
         ({"worker.gardener.cloud/pool": "web"}, {}),
         ({"kops.k8s.io/instancegroup": "masters", "node-role.kubernetes.io/control-plane": ""}, {}),
-        ({"unheard-of.cloud/node-group-id": "g1"}, {}),
+        ({"unheard-of.cloud/node-group-id": "g1", "unheard-of.cloud/image": "{}"}, {}),
+        ({"unheard-of.cloud/uks-nodepool": "web"}, {}),
+        ({"unheard-of.cloud/scaling-group": "web"}, {}),
+        ({"unheard-of.cloud/pool-id": "p1"}, {}),
+        ({"instance-group-id": "ig-1"}, {}),
+        ({"node.deckhouse.io/group": "web"}, {}),
+        ({"cloud.google.com/gke-nodepool": "web"}, {"container.googleapis.com/instance_id": "7"}),
+        ({}, {"cluster.x-k8s.io/owner-name": "prod-md-0-7x9kq"}),
         (
             {"displayName": "{}", "oci.oraclecloud.com/fault-domain": "1"},
             {"oci.oraclecloud.com/node-pool-id": "o.1"},
@@ -222,3 +267,27 @@ def test_a_providers_node_can_be_replaced(imported, labels, annotations):
 def test_an_admins_own_pool_label_is_imported(imported):
     nodes = [node_object("a", {"nodepool": "web", "acme.io/pool": "web"})]
     assert (sort(*nodes)[0], imported(nodes).pools) == ({"nodepool", "acme.io/pool"}, ())
+
+
+def machine(name, team, owner=None):
+    notes = {"cluster.x-k8s.io/machine": name, "cluster.x-k8s.io/owner-name": owner or name[:-6]}
+    return node_object(name, {"team": team} if team else {}, (), notes)
+
+
+def test_nodes_that_are_called_after_machines_survive_a_rollout(imported):
+    inventory = imported([machine("web-7x9kq-bcdfg", "shop"), machine("db-7x9kq-hjklm", "data")])
+    after = as_nodes([machine("web-b4w2z-npqrs", "")])
+    plan = Planner(inventory).plan(after)
+    assert ([pool.names for pool in inventory.pools], plan.problems) == ([("db-*",), ("web-*",)], [])
+    assert [change.value for step in plan.nodes for change in step.changes] == ["shop"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [machine("web-big-7x9kq-hjklm", "data"), machine("metal-1", "data", "web-7x9kq"), node_object("web-1")],
+)
+def test_a_pattern_of_names_never_puts_a_node_in_two_pools_or_the_wrong_one(imported, other):
+    nodes = [machine("web-7x9kq-bcdfg", "shop"), other]
+    inventory = imported(nodes)
+    assert ("web-*",) not in [pool.names for pool in inventory.pools]
+    assert all(len(inventory.pools_of(name, node)) <= 1 for name, node in as_nodes(nodes).items())

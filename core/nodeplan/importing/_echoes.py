@@ -17,6 +17,9 @@ _NAMED_FOR_A_FACT = re.compile(
     r"|(kubelet|kube|kubernetes|k8s|kernel|containerd|runtime|os) ?version"
 )
 _VERSION = re.compile(r"((\d+\.\d+)\.\d+).*")
+_HAS_DIGIT = re.compile(r"\d").search
+"""`public-ip=true` says what a node has, and repeats nothing."""
+_ENDPOINT = re.compile(r"(?:\w+://)?([\w.-]+):\d+(?:/.*)?|\w+://([\w.-]+)/?")
 
 
 def echoing_keys(fleet: Iterable[tuple[ImportNode, Chosen]]) -> set[Key]:
@@ -31,7 +34,7 @@ def echoing_keys(fleet: Iterable[tuple[ImportNode, Chosen]]) -> set[Key]:
         values = {key: value for key, value in values.items() if _can_echo(key)}
         if not values:
             continue
-        named = {key for key in values if _is_named_for_a_fact(key)}
+        named = {key for key in values if _is_named_for_a_fact(key) and _HAS_DIGIT(values[key])}
         facts = _facts(node) | {_bare(values[key]) for key in named if _is_distinct(values[key])}
         found = named | {key for key, value in values.items() if value and _bare(value) in facts}
         holders.update(values.keys())
@@ -83,18 +86,21 @@ def _facts(node: ImportNode) -> set[str]:
         facts.update((entry.address, re.sub("[.:]", "-", entry.address)))
     ids = (node.uid, info.machine_id, info.system_uuid, node.spec.provider_id)
     facts.update(each.rpartition("/")[2] for each in ids if isinstance(each, str))
+    facts.add(str(node.spec.pod_cidr))
     facts.add(info.os_image.replace(" ", "-"))
     for version in (info.kubelet_version, info.kernel_version, info.container_runtime_version):
         if found := _VERSION.search(version):
-            facts.update((found[0], found[1]))
+            facts.update((found[0], found[1], found[1].replace(".", "-")))
     if found := _VERSION.search(info.kubelet_version):
-        facts.add(found[2])
+        facts.update((found[2], found[2].replace(".", "-")))
     return set(map(_bare, facts))
 
 
 @lru_cache(maxsize=4096)
 def _bare(value: str) -> str:
-    """Without a version's `v` or an address's prefix length, and in the characters that a label allows."""
+    """Without a version's `v` or an address's port or prefix length, and as a label would spell it."""
+    if endpoint := _ENDPOINT.fullmatch(value):
+        value = endpoint[1] or endpoint[2]
     return re.sub(r"^v(?=\d)|/\d+$", "", value.lower()).replace("+", "-").replace("_", "-")
 
 

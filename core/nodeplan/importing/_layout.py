@@ -78,7 +78,9 @@ def _pools(draft: Draft) -> Iterator[str]:
         yield "pools:"
     for pool in draft.pools:
         selectors = {"selector": pool.group.selector, "annotation_selector": pool.group.annotation_selector}
-        given = {name: selector for name, selector in selectors.items() if selector}
+        given: dict[str, Any] = {name: selector for name, selector in selectors.items() if selector}
+        if pool.group.pattern:
+            given["names"] = [pool.group.pattern]
         yield from _item({"name": pool.name, **given, "profile": pool.profile})
 
 

@@ -13,7 +13,10 @@ PERSON = ""
 _EDITS_BY_HAND = re.compile(r"kubectl-(label|annotate|taint|edit|patch)|nodeplan")
 # Lens writes as node-fetch, and consoles in a browser as Mozilla.
 _PERSONS_TOOL = re.compile(r"kubectl(-.*)?|oc|k9s|(open|free)?lens|node-fetch|mozilla|headlamp|dashboard")
-_KUBELET = re.compile(r"kubelet|kubelite|hyperkube|k3s.*|rke2.*|k0s|go-http-client")
+_REGISTERS_NODES = re.compile(
+    r".*(kubelet|agent|controller|operator|provisioner).*|karpenter|edgecore"
+    r"|kubelite|hyperkube|k3s.*|rke2.*|k0s|go-http-client"
+)
 """The last is how OpenShift's kubelet shows."""
 _ANYONE = re.compile(
     r"|unknown|before-first-apply|ancient-changes|curl|wget|httpie|python.*|openapi-generator|swagger-codegen"
@@ -54,7 +57,7 @@ def _writer_called(manager: str, made_the_node: bool) -> str | None:
     if (
         _ANYONE.fullmatch(name)
         or name == "kubectl-create"
-        or (made_the_node and not _KUBELET.fullmatch(name))
+        or (made_the_node and not _REGISTERS_NODES.fullmatch(name))
     ):
         return None
     return PERSON if _PERSONS_TOOL.fullmatch(name) else manager

@@ -1,13 +1,12 @@
 """Choosing `label_prefix`. No prefix costs only longer keys, so a doubt means none."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from nodeplan.errors import NodeplanError
 from nodeplan.importing._naming import unused
 from nodeplan.importing._records import records_of
-from nodeplan.importing._shapes import words
+from nodeplan.importing._shapes import names_a_team
 from nodeplan.importing._sorting import SortedFleet, sort_fleet
 from nodeplan.importing._vendors import is_vendors_domain
 from nodeplan.importing.nodes import ImportNode
@@ -17,8 +16,6 @@ from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import is_kubernetes_key
 from nodeplan.text import listed
 
-_ADMINS_WORDS = re.compile(r"\b(team|owner|department|cost|env|environment|tier|rack|row|room|site)\b")
-"""People also set vendors' keys by hand, to switch features on. These are about their own organisation."""
 _NOBODYS_DOMAINS = ("example.com", "example.net", "example.org")
 
 
@@ -46,7 +43,7 @@ def _admins_domains(fleet: SortedFleet) -> list[str]:
     nodes = fleet.nodes.values()
     counts = Counter(_domain(key) for node in nodes for field, key in node.taken if field is Field.LABEL)
     by_hand = {key for node in nodes for _, key in node.proven}
-    own = {_domain(key) for key in by_hand if _ADMINS_WORDS.search(words(key.rpartition("/")[2]))}
+    own = {_domain(key) for key in by_hand if names_a_team(key)}
     programs = {
         _company(_domain(each.key))
         for each in fleet.left_out()

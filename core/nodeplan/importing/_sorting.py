@@ -9,15 +9,29 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from nodeplan.importing._echoes import by_domain, echoing_keys, sibling_of
-from nodeplan.importing._groups import NodeGroup, is_for_one_pod, names_a_providers_pool, node_groups
+from nodeplan.importing._groups import (
+    NodeGroup,
+    has_known_pool,
+    is_for_one_pod,
+    names_a_pools_id,
+    names_a_providers_pool,
+    node_groups,
+)
 from nodeplan.importing._managers import PERSON, tainted_by_hand, writers
+from nodeplan.importing._passing import tells_of_passing_state
 from nodeplan.importing._records import is_bookkeeping, records_of
-from nodeplan.importing._shapes import is_generated, may_be_secret, may_be_state, tells_of_passing_state
+from nodeplan.importing._shapes import (
+    is_generated,
+    looks_like_an_id,
+    may_be_secret,
+    may_be_state,
+    names_a_team,
+)
 from nodeplan.importing._vendors import is_for_admins, is_vendors, providers_plain_labels
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.reasons import LeftOut, Reason, Rule
 from nodeplan.kube.node import Field
-from nodeplan.kube.syntax import is_kubernetes_key
+from nodeplan.kube.syntax import in_domain, is_kubernetes_key
 from nodeplan.nodes.ownership import Key, other_claims
 
 
@@ -67,6 +81,8 @@ class SortedNode:
             return Reason(Rule.BOOKKEEPING)
         if tool := self._claims.get(key) or self._claims.get((field, name)):
             return Reason(Rule.CLAIMED, tool)
+        if in_domain(name, "kubectl.kubernetes.io"):
+            return Reason(Rule.KUBERNETES)
         writer = self._writers.get(key)
         if writer == PERSON:
             reason = (
@@ -76,6 +92,8 @@ class SortedNode:
             reason = Reason(Rule.PROGRAM, writer)
         elif field is Field.LABEL and name in self._providers:
             reason = Reason(Rule.VENDOR)
+        elif field is Field.LABEL and names_a_providers_pool(name) and not has_known_pool(self.node):
+            reason = _by_name(field, name) or Reason(Rule.POOL_LABEL)
         elif field is Field.TAINT:
             reason = self._passing(key[1], name, value) or _by_name(field, name)
         else:
@@ -97,9 +115,9 @@ def _by_name(field: Field, name: str) -> Reason | None:
         return None
     if is_kubernetes_key(name):
         return Reason(Rule.KUBERNETES)
-    if field is Field.LABEL and names_a_providers_pool(name):
-        return Reason(Rule.POOL_LABEL)
-    return Reason(Rule.VENDOR) if is_vendors(field, name) else None
+    if not is_vendors(field, name):
+        return None
+    return Reason(Rule.POOL_LABEL if field is Field.LABEL and names_a_providers_pool(name) else Rule.VENDOR)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,19 +138,25 @@ def sort_fleet(fleet: Sequence[ImportNode], label_prefix: str | None) -> SortedF
     _leave_out_echoes(list(nodes.values()))
     groups = list(node_groups(fleet, {key for node in nodes.values() for key in node.taken}))
     for group in groups:
-        _leave_out_uneven_taints(group.name, [nodes[name] for name in group.nodes])
+        members = [nodes[name] for name in group.nodes]
+        _leave_out_uneven_taints(group.name, members)
+        _leave_out_ids(group.name, members)
     return SortedFleet(nodes, groups)
 
 
 def _leave_out_echoes(nodes: Sequence[SortedNode]) -> None:
     assumed = [node.assumed for node in nodes]
     echoes = echoing_keys(zip((node.node for node in nodes), assumed, strict=True))
-    domains = by_domain(echoes, {key.rpartition("/")[0] for node in nodes for _, key in node.proven})
+    pool_labels = {key for node in nodes for key, why in node.left_out.items() if why.rule is Rule.POOL_LABEL}
+    proven = {key for node in nodes for _, key in node.proven}
+    teams = filter(names_a_team, {key for values in assumed for _, key in values})
+    admins = {key.rpartition("/")[0] for key in (*proven, *teams)}
+    domains = by_domain(echoes | {key for key in pool_labels if names_a_pools_id(key[1])}, admins)
     for node, values in zip(nodes, assumed, strict=True):
         for key, value in values.items():
             if key in echoes:
                 node.leave_out(key, Reason(Rule.ECHO))
-            elif domains and (echo := sibling_of(key[1], domains)):
+            elif domains and not is_for_admins(key[1]) and (echo := sibling_of(key[1], domains)):
                 node.leave_out(key, Reason(Rule.SIBLING, echo))
             elif is_generated(value):
                 node.leave_out(key, Reason(Rule.GENERATED))
@@ -144,3 +168,12 @@ def _leave_out_uneven_taints(pool: str, nodes: Sequence[SortedNode]) -> None:
         for key in node.assumed:
             if 0 < holders[key] < len(nodes):
                 node.leave_out(key, Reason(Rule.SOME_OF_POOL, pool))
+
+
+def _leave_out_ids(pool: str, nodes: Sequence[SortedNode]) -> None:
+    """Nobody gives each node of a provider's pool a number by hand, and it would get them listed by name."""
+    for key in nodes[0].assumed if len(nodes) > 1 else ():
+        values = {node.taken.get(key, "") for node in nodes if key not in node.proven}
+        if len(values) == len(nodes) and all(map(looks_like_an_id, values)):
+            for node in nodes:
+                node.leave_out(key, Reason(Rule.PER_NODE, pool))

@@ -15,34 +15,43 @@ _PROVIDERS = """
     azure.com digitalocean.com hetzner.cloud hcloud linode.com oraclecloud.com node.info scaleway.com
     ibm-cloud.io alibabacloud.com aliyun.com aliyun.accelerator openstack.org vultr.com civo.com k8s.ovh
     ovh.net exoscale.net cloud.tencent.com cce.cloud.com yandex.cloud cloud.ionos.com upcloud.com vmware.com
-    cast.ai spotinst.io virtual-kubelet.io
+    cast.ai spotinst.io virtual-kubelet.io googleapis.com ncloud.com volcengine.com baidubce.com nebius.com
+    coreweave.com coreweave.cloud selectel.ru
 """
 _DISTRIBUTIONS = """
     x-k8s.io k3s.io rke2.io cattle.io k0sproject.io talos.dev openshift.io microk8s.io gardener.cloud
-    bottlerocket.aws flatcar-linux.net harvesterhci.io k8c.io deckhouse.io
+    bottlerocket.aws flatcar-linux.net harvesterhci.io k8c.io deckhouse.io sapcloud.io juju.io k8sd.io
+    x-kubernetes.io machine-controller
 """
 _AGENTS = """
     projectcalico.org cilium.io coreos.com ovn.org antrea.io kube-router.io kube-vip.io weave.works kured.dev
-    kubevirt.io openebs.io medik8s.io hami.io
+    kubevirt.io openebs.io medik8s.io hami.io squat.ai topolvm.io nidhogg.uswitch.com
 """
 _DOMAINS = (_PROVIDERS + _DISTRIBUTIONS + _AGENTS).split()
-_DEVICE_VENDORS = ("nvidia.com", "amd.com", "intel.com")
+_DEVICE_VENDORS = ("nvidia.com", "amd.com", "intel.com", "habana.ai")
 """Their operators discover labels, whereas their taints are put there by people."""
 _SWITCHED_BY_PEOPLE = ("longhorn.io", "rook.io", "linbit.com", "portworx.io", "istio.io", "run.ai")
 """Vendors whose keys on a node are mostly set by its admin."""
 _AUTOMATIC = re.compile(
     r"agentpool|storageprofile|storagetier|\w+ClusterAutoscaler|io\.cilium\..*|(.*\.)?csi[.-].*/.*"
     rf"|topology\.[^/]+\.[^/]+\.[^/]+/.*|{_ROLE}etcd|node\.info\..*|ack\.aliyun\.com"
+    r"|juju-(application|charm)|vpc-block-csi-driver-labels|goog-gke-node|skyhook\.nvidia\.com"
 )
 _SET_BY_PEOPLE = re.compile(
     rf"{_ROLE}.*|(.*\.)?node-restriction\.kubernetes\.io/.*|nvidia\.com/(device-plugin|mig)\.config"
-    r"|cluster-autoscaler\.kubernetes\.io/scale-down-disabled"
+    r"|cluster-autoscaler\.kubernetes\.io/scale-down-disabled|k8s\.ovn\.org/egress-assignable|openebs\.io/engine"
+    r"|(cluster|node)\.ocs\.openshift\.io/.*|svccontroller\.k3s\.cattle\.io/(enablelb|lbpool)"
 )
 _PLAIN_LABELS = {
     "digitalocean.com": "region",
-    "oraclecloud.com": f"displayName hostname internal_addr last-migration-failure {_ROLE}node",
+    "oraclecloud.com": f"name displayName hostname internal_addr last-migration-failure {_ROLE}node",
     "ibm-cloud.kubernetes.io": "arch privateVLAN publicVLAN",
     "azure.com": f"accelerator {_ROLE}agent",
+    "eksctl.io": "node-lifecycle",
+    "kops.k8s.io": f"{_ROLE}node",
+    "node.openshift.io": f"{_ROLE}worker",
+    "machine-controller": "system/cluster system/project",
+    "ncloud.com": "nodeId regionNo zoneNo",
     "k8s.ovh": "nodepool",
     "cce.cloud.com": "accelerator os.architecture os.name os.version",
     "virtual-kubelet.io": "type",

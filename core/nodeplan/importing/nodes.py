@@ -35,6 +35,7 @@ class _Metadata(NodeMetadata, frozen=True):
 
 class _Spec(NodeSpec, frozen=True):
     provider_id: object = field(default="", name="providerID")
+    pod_cidr: object = field(default="", name="podCIDR")
 
 
 class _Info(NodeInfo, frozen=True):

@@ -15,6 +15,7 @@ class Rule(Enum):
     DOUBTFUL = "it may be secret or a program's state"
     SIBLING = "it shares its domain with {}, which a program keeps"
     ECHO = "it repeats the node's own name, address or version"
+    PER_NODE = "each node of the pool {} has its own value, which looks generated"
     GENERATED = "its value is a generated id or a time"
     PROGRAM = "set by {}"
     CLAIMED = "claimed by {}"
