@@ -9,7 +9,7 @@ from nodeplan.scheduling.loss import Loss
 from nodeplan.scheduling.replay import Replay
 from nodeplan.scheduling.room import Room
 from nodeplan.scheduling.simulation import Simulation
-from tests.scheduling.clusters import HOST, ZONE, node, pod, reasons, room_of, state_of, verdict
+from tests.scheduling.clusters import HOST, ZONE, explained, node, pod, reasons, room_of, state_of, verdict
 from tests.support.workloads import claim_object, container, pod_affinity, spread, volume_object
 
 A, B = node("a"), node("b")
@@ -250,3 +250,22 @@ def test_where_there_is_plenty_of_room_no_replay_fails(monkeypatch):
             assert [
                 move.pod.name for move, _ in Replay(displacement, number).unplaced if not move.is_waiting
             ] == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "fix"),
+    [
+        ({"cpu": "9"}, "add a node with 9 cpu; or else uncordon a; and request at most 4 cpu"),
+        ({"containers": [container(**{"example.com/gpu": "1"})]}, "add a node with 1 example.com/gpu"),
+        (
+            {"selector": {ZONE: "y"}},
+            f"add a node with {ZONE}=y; or else uncordon a; and change the pod's nodeSelector",
+        ),
+        (
+            {"affinity": ["disk=ssd", "x=1,y=2"]},
+            "uncordon a; and label a disk=ssd, or change the pod's node affinity",
+        ),
+    ],
+)
+def test_the_smallest_change_asks_of_a_node_only_what_it_can_be_given(spec, fix):
+    assert explained(node("a", zone="x", cordoned=True), pod("web", **spec)).fix == fix

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from nodeplan.scheduling.room import PodNote, Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
 
-_MOST_LINES = 10
+_MOST_LINES, _MOST_WORKLOADS = 10, 25
 
 
 def capped(lines: Sequence[str], indent: str) -> Iterator[str]:
@@ -22,13 +22,15 @@ def scheduler_message(reasons: Mapping[str, int]) -> str:
 def room_lines(room: Room) -> Iterator[str]:
     yield f"Room: {room.summary}"
     fitting = [it.workload for it in room.workloads if it.verdict is Verdict.FITS]
-    for workload in room.workloads:
-        if workload.verdict is not Verdict.FITS:
-            yield from _workload_lines(workload)
+    others = [it for it in room.workloads if it.verdict is not Verdict.FITS]
+    for workload in others[:_MOST_WORKLOADS]:
+        yield from _workload_lines(workload)
+    if hidden := others[_MOST_WORKLOADS:]:
+        yield f"  and {counted(len(hidden), 'more workload')}, none worse (-o json lists all)"
     if fitting:
         yield f"  fits: {listed(fitting)}"
-    said = {sentence for workload in room.workloads for sentence in workload.unknown}
-    yield from capped([f"Unknown: {it}" for it in room.unknown if it not in said], "  ")
+    of_workloads = {doubt for workload in room.workloads for doubt in workload.named_doubts}
+    yield from capped([f"Unknown: {it}" for it in room.unknown if it not in of_workloads], "  ")
     yield from _notes("Preempted", room.preempted)
     yield from _notes("May come back", room.returning)
     yield from _notes("Not replaced", room.lost)
@@ -39,7 +41,9 @@ def room_lines(room: Room) -> Iterator[str]:
 
 def _workload_lines(workload: WorkloadRoom) -> Iterator[str]:
     pods = counted(len(workload.pods), "pod")
-    if workload.pending:
+    if not workload.pending:
+        pods += f" ({listed(workload.pods, 2)})"
+    else:
         pods = (
             f"up to {workload.pending:,} of {pods} Pending" if len(workload.pods) > 1 else f"{pods} Pending"
         )

@@ -11,7 +11,7 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.values import Wanted
 from nodeplan.kube.node import Field, Node
 from nodeplan.review.room_text import capped, scheduler_message
-from nodeplan.scheduling.obstacles import Cause, Obstacle
+from nodeplan.scheduling.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.scheduling.why import Explanation
 from nodeplan.text import counted, listed
 
@@ -53,7 +53,7 @@ def why_json(explanation: Explanation, origins: Origins) -> dict[str, Any]:
         return found and {"file": str(found[0].file), "line": found[0].line}
 
     def described(node: str, it: Obstacle) -> dict[str, Any]:
-        fields = {"cause": it.cause.value, "key": it.key, "message": it.message, "fix": it.fix}
+        fields = {"cause": it.cause.value, "key": it.key, "message": it.message, "fix": smallest_change([it])}
         return fields | {"source": source(node, it.cause, it.key)}
 
     plain = ("pod", "workload", "message", "reasons", "short", "fix", "unknown", "autoscaler")

@@ -86,13 +86,13 @@ class Request(Check):
             message, fix = "the node is at its limit of pods", f"move a pod off {name}, or raise its maxPods"
             yield Obstacle(Cause.RESOURCE, message, fix, self.resource, 0.9)
             return
-        lower = f", or request at most {self.spell(free)}" if free > 0 else ""
+        lower = f"request at most {self.spell(free)}" if free > 0 else ""
         short = 0.9 * min(1, 1 - free / self.amount)
         if whole < self.amount:
-            message, fix = f"the whole node has less than {wanted}", f"add a node with {wanted}{lower}"
-            yield Obstacle(Cause.RESOURCE, message, fix, self.resource, short + (0.5 if whole else 4))
+            message, effort = f"the whole node has less than {wanted}", short + (0.5 if whole else 4)
+            yield Obstacle(Cause.RESOURCE, message, lower, self.resource, effort, new_node=wanted)
         else:
-            fix = f"free {self.spell(self.amount - free)} on {name}{lower}"
+            fix = f"free {self.spell(self.amount - free)} on {name}" + (lower and f", or {lower}")
             yield Obstacle(Cause.RESOURCE, f"less than {wanted} is free", fix, self.resource, short)
 
 

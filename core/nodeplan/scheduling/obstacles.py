@@ -1,6 +1,6 @@
 """What keeps a pod off one node, in an admin's words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -34,6 +34,15 @@ class Obstacle(Struct, frozen=True):
     """The label's key, the taint's `key:Effect`, or the resource."""
     effort: float = 1
     """Ranks fixes: below 1 for a little more of a resource, far above it for what can hardly change."""
+    new_node: str = ""
+    """What a node must have, where this one cannot be given it. The fix is then to the pod, or is empty."""
+
+
+def smallest_change(obstacles: Sequence[Obstacle]) -> str:
+    """For all the obstacles of one node."""
+    there = "; and ".join(it.fix for it in obstacles) if all(it.fix for it in obstacles) else ""
+    wanted = " and ".join(it.new_node for it in obstacles if it.new_node)
+    return "; or else ".join(filter(None, [wanted and f"add a node with {wanted}", there]))
 
 
 def cordon_obstacles(node: Node) -> Iterator[Obstacle]:
@@ -87,10 +96,9 @@ def _label_obstacle(field: str, requirement: Requirement, node: Node) -> Obstacl
             change = f"remove the label {key} from {node.name}"
         case _:
             change = f"give {node.name} a label that matches {requirement}"
+    message = f"{field} {requirement} does not match"
     # Zones, architectures and host names are facts about a machine, which a label only reports.
     is_fact = key.partition("/")[0] in ("kubernetes.io", "topology.kubernetes.io", "node.kubernetes.io")
     if is_fact and value is not None:
-        fix, effort = f"add a node with {requirement}, or change the pod's {field}", 3.0
-    else:
-        fix, effort = f"{change}, or change the pod's {field}", 1.1
-    return Obstacle(Cause.LABEL, f"{field} {requirement} does not match", fix, key, effort)
+        return Obstacle(Cause.LABEL, message, f"change the pod's {field}", key, 3, str(requirement))
+    return Obstacle(Cause.LABEL, message, f"{change}, or change the pod's {field}", key, 1.1)

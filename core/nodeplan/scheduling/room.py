@@ -42,6 +42,11 @@ class WorkloadRoom(Struct, frozen=True):
     """What it lacks, in sentences."""
     unknown: tuple[str, ...] = ()
 
+    @property
+    def named_doubts(self) -> list[str]:
+        """`unknown` as the whole has it: each with a pod's name."""
+        return [f"{self.pods[0]}: {doubt}" for doubt in self.unknown]
+
 
 class PodNote(Struct, frozen=True):
     pod: str

@@ -9,7 +9,7 @@ from nodeplan.kube.quantity import spell_amount
 from nodeplan.scheduling.candidates import Candidate
 from nodeplan.scheduling.filters import Request, Step
 from nodeplan.scheduling.node_arrays import POD_COUNT, Mask
-from nodeplan.scheduling.obstacles import Obstacle
+from nodeplan.scheduling.obstacles import Cause, Obstacle
 from nodeplan.scheduling.occupancy import Occupancy
 
 
@@ -64,8 +64,12 @@ def nearest_nodes(
             it for check, refused in refusals if refused[position] for it in check.obstacles(view, position)
         )
         # A pod whose anti-affinity is to its own kind meets the same rule from both sides.
-        distinct = tuple({obstacle.fix: obstacle for obstacle in reversed(list(found))}.values())[::-1]
-        near.append(NearNode(view.nodes.nodes[position].name, distinct))
+        distinct: dict[str, Obstacle] = {}
+        for obstacle in found:
+            distinct.setdefault(
+                obstacle.fix if obstacle.cause is Cause.POD_AFFINITY else obstacle.message, obstacle
+            )
+        near.append(NearNode(view.nodes.nodes[position].name, tuple(distinct.values())))
     return sorted(near, key=lambda it: sum(obstacle.effort for obstacle in it.obstacles))[:most]
 
 

@@ -55,7 +55,7 @@ class Tally:
         workloads.sort(key=lambda it: (it.verdict.rank, it.workload))
         doubts = [
             *(unknown if workloads else ()),
-            *(f"{it.pods[0]}: {doubt}" for it in workloads for doubt in it.unknown),
+            *(doubt for it in workloads for doubt in it.named_doubts),
         ]
         totals = [pending.total() for pending in self._pending]
         failed = sum(map(bool, totals))

@@ -13,7 +13,7 @@ from nodeplan.kube.node import Node
 from nodeplan.scheduling.candidates import Candidate
 from nodeplan.scheduling.filters import Check, Fixed, Request
 from nodeplan.scheduling.node_arrays import Mask
-from nodeplan.scheduling.obstacles import Cause, Obstacle
+from nodeplan.scheduling.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.scheduling.occupancy import Occupancy
 from nodeplan.scheduling.shortage import NearNode, lacking_resources, nearest_nodes
 from nodeplan.scheduling.simulation import Simulation
@@ -125,7 +125,7 @@ def _explain(candidate: Candidate, simulation: Simulation) -> Explanation:
         short=tuple(lacking_resources(candidate, occupancy)),
         obstacles=_in_the_way(candidate, occupancy),
         nearest=tuple(nearest),
-        fix="; and ".join(obstacle.fix for node in nearest[:1] for obstacle in node.obstacles),
+        fix=smallest_change(nearest[0].obstacles) if nearest else "",
     )
 
 
