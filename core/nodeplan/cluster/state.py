@@ -38,7 +38,8 @@ KINDS: Mapping[Resource, Kind[Any]] = {kind.resource: kind for kind in _KINDS}
 """All that a state holds besides nodes."""
 
 
-@dataclass(frozen=True, eq=False)
+# Without a repr, since asyncio.run formats its result, and this one holds every pod.
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusterState:
     nodes: Mapping[str, Node]
     objects: Mapping[Resource, Mapping[str, Any]] = field(default_factory=dict)

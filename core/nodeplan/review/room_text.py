@@ -29,7 +29,9 @@ def room_lines(room: Room) -> Iterator[str]:
         yield f"  and {counted(len(hidden), 'more workload')}, none worse (-o json lists all)"
     if fitting:
         yield f"  fits: {listed(fitting)}"
-    of_workloads = {doubt for workload in room.workloads for doubt in workload.named_doubts}
+    of_workloads = {
+        doubt for workload in room.workloads for doubt in (*workload.unknown, *workload.named_doubts)
+    }
     yield from capped([f"Unknown: {it}" for it in room.unknown if it not in of_workloads], "  ")
     yield from _notes("Preempted", room.preempted)
     yield from _notes("May come back", room.returning)
