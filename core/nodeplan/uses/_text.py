@@ -14,6 +14,8 @@ _COPIES = {
 }
 """These only repeat the object's own fields."""
 _OPERATORS = ("In", "NotIn", "Gt", "Lt")
+_BEFORE_A_KEY = (r"\\[nt]", " -l", "%2C", "%3D", "[Ll]abels[./]", "[Ss]elector[./]", "[Aa]nnotations[./]")
+"""What may touch a key without being a part of it."""
 
 
 def text_hits(content: Any, query: Query, path: Path = ()) -> Iterator[Hit]:
@@ -35,11 +37,18 @@ def text_hits(content: Any, query: Query, path: Path = ()) -> Iterator[Hit]:
 
 def needle(key: str) -> bytes:
     """What every spelling of the key holds. An object without it needs no decoding."""
-    return max(re.split("[^A-Za-z0-9]", key), key=len).encode()
+    return max(_parts(key), key=len).encode()
+
+
+@lru_cache(maxsize=8)
+def _parts(key: str) -> list[str]:
+    return re.split("[^A-Za-z0-9]", key)
 
 
 def _in_text(text: str, query: Query, path: Path) -> Iterator[Hit]:
     """One hit for the first match."""
+    if not all(part in text for part in _parts(query.key)):  # Many times faster than the pattern.
+        return
     for found in _pattern(query.key).finditer(text):
         if not (found["value"] and _differs(found["value"], query)):
             line = text.count("\n", 0, found.start()) + 1 if "\n" in text.rstrip() else None
@@ -63,9 +72,9 @@ def _is_about_another_value(content: dict[str, Any], query: Query) -> bool:
 
 @lru_cache(maxsize=8)
 def _pattern(key: str) -> re.Pattern[str]:
-    """The whole key: also as JSONPath escapes it, in a JSON pointer, and as Prometheus names it."""
-    spelled = re.escape(key).replace(r"\.", r"\\*\.").replace("/", r"(?:\\*/|~1)")
-    start = r"(?:(?<![\w./-])|(?<=\\[nt])|(?<=labels[./])|(?<=Selector[./])|(?<=annotations[./]))"
-    metric = "label_" + re.sub(r"\W", "_", key)
-    value = r"""(?:\\?["']?[ ]*(?:==?|:)[ ]*\\?["']?(?P<value>[\w.-]+)(?![\w.|*+-]))?"""
-    return re.compile(rf"(?:{start}{spelled}|{metric})(?![\w/]|[.-]\w){value}", re.ASCII)
+    """The whole key: also as JSONPath escapes it, in a JSON pointer or a URL, and as Prometheus names it."""
+    spelled = re.escape(key).replace(r"\.", r"\\*\.").replace("/", r"(?:\\*/|~1|%2[Ff])")
+    start = "|".join([r"(?<![\w./-])", *(f"(?<={each})" for each in _BEFORE_A_KEY)])
+    metric = "label(?:present)?_" + re.sub(r"\W", "_", key)
+    value = r"""(?:\\?["']?[ ]*(?:==?|:)[ ]*\\?["']?(?P<value>[\w.-]+)(?![\w.|*+-]|,[\w.-]+(?![\w./=!-])))?"""
+    return re.compile(rf"(?:(?:{start}){spelled}|{metric})(?![\w/]|[.-]\w){value}", re.ASCII)
