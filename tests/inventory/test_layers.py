@@ -214,3 +214,9 @@ def test_a_node_is_tried_against_its_own_pool_only(monkeypatch, condition):
     node = live_node("ip-1-rack7-a", {"os": "linux", "pool": "p7"})
     PoolIndex([pool(n, *condition(n)) for n in range(500)]).pools_of(node.name, node)
     assert tried == ["p7"]
+
+
+def test_a_node_is_not_tried_against_pools_that_all_rule_it_out(monkeypatch):
+    monkeypatch.setattr(Pool, "matches", lambda *_: True)
+    index = PoolIndex([pool(n, f"rack!=r{n},!spot") for n in range(500)])
+    assert index.pools_of("a", live_node("a", {"spot": "true"})) == ()

@@ -99,10 +99,8 @@ def _groups_by_name(fleet: Sequence[Node], free: Sequence[Node]) -> Iterator[Nod
     owners = Counter(map(_owner, fleet))
     for stem, nodes in sorted(by_stem.items()):
         # The pattern must match no other node, and no other pool's selector may match these.
-        has_whole_sets = all(
-            owners[owner] == count for owner, count in Counter(map(_owner, nodes)).items() if owner
-        )
-        if has_whole_sets and starts[stem] == len(nodes):
+        sets = Counter(filter(None, map(_owner, nodes)))
+        if starts[stem] == len(nodes) and all(owners[owner] == count for owner, count in sets.items()):
             yield NodeGroup(stem, "", "", [node.name for node in nodes], f"{stem}-*")
 
 

@@ -99,12 +99,16 @@ def _asks(setting: Setting, what: str) -> str:
 
 
 class PoolIndex:
-    """Each pool is filed under the condition that the fewest pools share, and tried only where that holds."""
+    """Each pool is filed under the condition that the fewest pools share, and tried only where that holds.
+
+    One that only rules nodes out is filed under the exclusion that the most pools share.
+    """
 
     def __init__(self, pools: Sequence[Pool]) -> None:
         self._pools = pools
         self._filed: dict[_Clue, list[int]] = {}
-        self._tried_always: list[int] = []
+        self._tried_unless: dict[_Clue | None, list[int]] = {}
+        exclusions = Counter(clue for pool in pools for clue in _exclusions(pool))
         shares = Counter(clue for pool in pools for clue in _clues(pool))
         for number, pool in enumerate(pools):
             conditions = list(_selector_conditions(pool))
@@ -112,18 +116,21 @@ class PoolIndex:
             if parts and all(parts):
                 conditions.append([min(each, key=shares.__getitem__) for each in parts])
             if not conditions:
-                self._tried_always.append(number)
+                exclusion = max(_exclusions(pool), key=exclusions.__getitem__, default=None)
+                self._tried_unless.setdefault(exclusion, []).append(number)
             for clue in min(conditions, key=lambda clues: sum(shares[each] for each in clues), default=()):
                 self._filed.setdefault(clue, []).append(number)
-        self._keys = {on: {key for kind, key, _ in self._filed if kind is on} for on in Field}
+        known = [*self._filed, *filter(None, self._tried_unless)]
+        self._keys = {on: {key for kind, key, _ in known if kind is on} for on in Field}
         self._part_lengths = {len(part) for kind, part, _ in self._filed if kind is None}
 
     def pools_of(self, name: str, live: Node | None) -> tuple[Pool, ...]:
         """In the order listed."""
         if not self._pools:
             return ()
-        numbers = set(self._tried_always)
-        for clue in self._clues_on(name, live):
+        clues = set(self._clues_on(name, live))
+        numbers = {each for clue, filed in self._tried_unless.items() if clue not in clues for each in filed}
+        for clue in clues:
             numbers.update(self._filed.get(clue, ()))
         pools = (self._pools[number] for number in sorted(numbers))
         return tuple(pool for pool in pools if (pool.matches(live) if live else pool.surely_matches(name)))
@@ -146,6 +153,16 @@ def _selector_conditions(pool: Pool) -> Iterator[list[_Clue]]:
                 yield [(on, requirement.key, value) for value in requirement.values]
             elif requirement.operator in ("Exists", "Gt", "Lt"):
                 yield [(on, requirement.key, None)]
+
+
+def _exclusions(pool: Pool) -> Iterator[_Clue]:
+    """No node of the pool has any of these."""
+    for on, selector in ((Field.LABEL, pool.selector), (Field.ANNOTATION, pool.annotation_selector)):
+        for requirement in selector.requirements:
+            if requirement.operator == "NotIn":
+                yield from ((on, requirement.key, value) for value in requirement.values)
+            elif requirement.operator == "DoesNotExist":
+                yield on, requirement.key, None
 
 
 def _name_parts(pattern: str) -> list[_Clue]:
