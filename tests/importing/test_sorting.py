@@ -6,6 +6,7 @@ import pytest
 from nodeplan.importing._sorting import sort_fleet
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.reasons import Rule
+from nodeplan.importing.undeclared import undeclared
 from nodeplan.plan.planner import Planner
 from tests.importing.fleets import as_nodes, written_by
 from tests.support.objects import node_object
@@ -291,3 +292,11 @@ def test_a_pattern_of_names_never_puts_a_node_in_two_pools_or_the_wrong_one(impo
     inventory = imported(nodes)
     assert ("web-*",) not in [pool.names for pool in inventory.pools]
     assert all(len(inventory.pools_of(name, node)) <= 1 for name, node in as_nodes(nodes).items())
+
+
+@pytest.mark.parametrize(("manager", "reported"), [("kubectl-taint", ["maintenance:NoSchedule"]), ("x", [])])
+def test_a_maintenance_taint_is_not_imported_but_is_drift_if_a_person_added_it(imported, manager, reported):
+    keys = ["maintenance", "x.io/not-ready", "cloud.google.com/active-node-maintenance"]
+    node = written_by(node_object("a", taints=[f"{key}:NoSchedule" for key in keys]), manager, taints=True)
+    assert [each.key for each in undeclared(imported([node_object("a")]), [node])] == reported
+    assert (sort(node)[0], sorted(imported([node]).strict_ignore)) == (set(), reported)

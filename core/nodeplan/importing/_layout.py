@@ -58,8 +58,8 @@ def _settings(draft: Draft, cluster: str, context: str, cluster_id: str) -> Iter
     yield f"prune: {Prune.OWNED}"
     if draft.strict_ignore:
         yield from _comment(
-            "Only some nodes of a pool had these taints, so they are not declared. Take one off this list, "
-            "and `plan --strict` reports it."
+            "These taints may not be meant to last, so they are not declared. Take one off this list, and "
+            "`plan --strict` reports it."
         )
         yield from _block({"strict_ignore": list(draft.strict_ignore)}, "")
 

@@ -38,6 +38,12 @@ _NAMES_A_PURPOSE = re.compile(
 """`update-server` and `no-eviction` say what a node is for."""
 _STATE_HOLDER = re.compile(r"\b(state|status|phase|health|condition|lifecycle|node|gpu)$")
 """Other taints' values, as in `dedicated=maintenance`, name a team or a workload."""
+_SET_BY_HAND_TOO = re.compile(r"\b(maintenance|broken|faulty|temporary|repair|decommission\w*)\b")
+
+
+def may_be_forgotten(key: str, value: str) -> bool:
+    """Whether it is the kind of passing taint that people add, and that no program will take off."""
+    return bool(_SET_BY_HAND_TOO.search(words(f"{key.rpartition('/')[2]} {value}")))
 
 
 def tells_of_passing_state(key: str, value: str) -> bool:

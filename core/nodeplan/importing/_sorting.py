@@ -18,7 +18,7 @@ from nodeplan.importing._groups import (
     node_groups,
 )
 from nodeplan.importing._managers import PERSON, tainted_by_hand, writers
-from nodeplan.importing._passing import tells_of_passing_state
+from nodeplan.importing._passing import may_be_forgotten, tells_of_passing_state
 from nodeplan.importing._records import is_bookkeeping, records_of
 from nodeplan.importing._shapes import (
     is_generated,
@@ -71,9 +71,13 @@ class SortedNode:
         self.left_out[key] = reason
 
     def stray_taints(self) -> Iterator[Key]:
-        """Those that the rest of its pool lacks, if a person was the last to change its taints."""
-        if tainted_by_hand(self.node):
-            yield from (key for key, reason in self.left_out.items() if reason.rule is Rule.SOME_OF_POOL)
+        """Those left out that may well be a person's, if one was the last to change its taints."""
+        for taint in self.node.taints if tainted_by_hand(self.node) else ():
+            key = Field.TAINT, taint.identity
+            rule = self.left_out[key].rule if key in self.left_out else None
+            is_forgotten = rule is Rule.PASSING_STATE and may_be_forgotten(taint.key, taint.value)
+            if rule is Rule.SOME_OF_POOL or (is_forgotten and not _by_name(Field.TAINT, taint.key)):
+                yield key
 
     def _reason(self, key: Key, value: str) -> Reason | None:
         field, name = key[0], key[1].partition(":")[0]
