@@ -86,3 +86,13 @@ def test_read_only_sends_no_write_from_any_command(cluster, site, tmp_path):
         for option in ("--yes", "--dry-run"):
             assert "--read-only allows no write" in site.run(*command, option, "--read-only", code=2).err
     assert cluster.requests() and cluster.writes() == []
+
+
+def test_the_servers_warning_is_in_the_text_and_the_json(cluster, site):
+    metadata = {"name": "strict", "labels": {"pod-security.kubernetes.io/warn": "restricted"}}
+    cluster.request("POST", "/api/v1/namespaces", {"metadata": metadata})
+    deployment = deployment_object("loose")
+    deployment["metadata"]["namespace"] = "strict"
+    declare(site, deployment)
+    assert site.apply("--dry-run").err.count("Deployment strict/loose: would violate PodSecurity") == 1
+    assert "would violate PodSecurity" in site.apply("-o", "json").json["results"][-1]["warnings"][0]

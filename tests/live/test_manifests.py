@@ -116,7 +116,7 @@ async def test_the_corpus_applies_shuffled_in_one_run(server, backend, corpus, f
         assert (await plan(read_only, *objects)).steps == ()
 
 
-async def test_a_dry_run_marks_what_the_server_cannot_judge_and_stores_nothing(server, backend):
+async def test_a_dry_run_marks_what_the_server_cannot_check_and_stores_nothing(server, backend):
     objects = [
         custom("Widget", "w", "dry.example.com"),
         crd(group="dry.example.com"),

@@ -5,6 +5,7 @@ import base64
 import gzip
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from nodeplan.errors import NodeplanError
 from tests.addons.inventories import applied, inventory, release, states
 from tests.manifests.objects import crd
 from tests.support import chart_server
-from tests.support.commands import nodeplan
+from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.control_plane import free_port
 from tests.support.objects import node_object
 from tests.support.parts import plan_releases
@@ -391,3 +392,16 @@ async def test_the_servers_warnings_come_through_helm(site):
     )
     [result] = await site.apply_with_kubelet(await site.plan())
     assert [text.startswith('would violate PodSecurity "restricted') for text in result.warnings] == [True]
+
+
+async def test_sigterm_stops_helm_and_takes_the_token_off_the_disk(site, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("temporary")
+    inventory(site.folder, site.release())
+    arguments = "apply", site.folder, "--yes", "--only", "releases", "--kubeconfig", site.cluster.kubeconfig
+    with start_nodeplan(*arguments, "-o", "json", env=os.environ | {"TMPDIR": str(temporary)}) as process:
+        await eventually(site.pods, "helm to wait for a pod", timeout=120)
+        assert list(temporary.glob("*/.kubeconfig"))
+        process.send_signal(signal.SIGTERM)
+        out, _ = await asyncio.to_thread(process.communicate)
+    assert (process.returncode, json.loads(out)["applied"], list(temporary.iterdir())) == (2, 0, [])
+    assert json.loads(site.helm("status", "app", "-ojson"))["info"]["status"] == "failed"

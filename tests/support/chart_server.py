@@ -28,6 +28,19 @@ DEPLOYMENT = (
     _HEAD.format("apps/v1", "Deployment") + "spec:\n  replicas: {{ .Values.replicas | default 1 }}" + _POD
 )
 DAEMON_SET = _HEAD.format("apps/v1", "DaemonSet") + "spec:" + _POD
+CRON_JOB = (
+    _HEAD.format("batch/v1", "CronJob")
+    + """spec:
+  schedule: "@yearly"
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          nodeSelector: {{ toJson .Values.nodeSelector }}
+          containers: [{name: main, image: example.invalid/pause}]
+"""
+)
 CONFIG_MAP = _HEAD.format("v1", "ConfigMap") + "data:\n  values: {{ toJson .Values | b64enc | quote }}\n"
 SECRET = _HEAD.format("v1", "Secret") + "data:\n  licence: {{ .Values.licence | b64enc }}\n"
 WIDGET = _HEAD.format("example.com/v1", "Widget")
