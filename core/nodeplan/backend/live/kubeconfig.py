@@ -38,7 +38,7 @@ class Kubeconfig:
     def load(cls, path: Path | str | None = None) -> Self:
         """That file; without one, those in KUBECONFIG or else ~/.kube/config, then the pod's own account."""
         paths = [Path(path)] if path else _default_paths()
-        # Like kubectl, pass over an absent file unless it was asked for by name.
+        # Like kubectl, skip an absent file unless it was asked for by name.
         config = cls(_read([file.absolute() for file in paths if path or not _is_absent(file)]))
         if config.contexts:
             return config
