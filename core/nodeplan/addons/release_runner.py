@@ -1,5 +1,6 @@
 """Installing and upgrading the releases of a plan, after checking that the review still holds."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from nodeplan.addons.helm import FieldsOwned, Helm, HelmError, Installed, KindNo
 from nodeplan.addons.namespaces import lacks_namespace
 from nodeplan.addons.release_section import PlannedRelease, ReleaseDetails, Revision, helm_for
 from nodeplan.addons.releases import RELEASES_AT_ONCE, UNINSTALLING, finish_uninstall, summary_of
+from nodeplan.addons.rendered import parse_rendered
 from nodeplan.addons.secrets import Secrets
 from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import server_warnings
@@ -37,7 +39,9 @@ class _Upgrade(NamedTuple):
     planned: PlannedRelease
 
     def secrets(self, latest: Installed | None) -> Secrets:
-        return Secrets(self.wanted.values, latest and latest.values, paths=self.planned.secret_paths)
+        stored, _ = parse_rendered(latest.manifest if latest else b"", self.wanted)
+        values = self.wanted.values, latest and latest.values
+        return Secrets(*values, rendered=stored, paths=self.planned.secret_paths)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +83,11 @@ class ReleaseRunner:
                 state = (
                     StepState.UNCHECKED if dry_run and isinstance(error, KindNotServed) else StepState.FAILED
                 )
-                message = upgrade.secrets(latest).one_line(error)
+                message = (await asyncio.to_thread(upgrade.secrets, latest)).one_line(error)
                 message += f". {_FORCE}" if isinstance(error, FieldsOwned) else ""
-        return StepResult(
-            upgrade.step, state, message, tuple(map(upgrade.secrets(latest).scrubbed, warnings))
-        )
+        if warnings:
+            warnings = list(map((await asyncio.to_thread(upgrade.secrets, latest)).scrubbed, warnings))
+        return StepResult(upgrade.step, state, message, tuple(warnings))
 
     async def _outcome(
         self, upgrade: _Upgrade, latest: Installed | None, *, dry_run: bool
