@@ -80,7 +80,7 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
     if not state.has(PODS):
         return _unknown(state.unread[PODS], could_hurt, bool(evicted) or may_evict(nodes, changed))
     change = NodeChange(state, changed)
-    running = [pod for pod in state.pods if pod.is_held and not (pod.terminating or pod.mirror)]
+    running = [pod for pod in state.pods if pod.is_held and pod.deleted_at is None and not pod.mirror]
     hurt: dict[Outcome, list[PodImpact]] = {outcome: [] for outcome in Outcome}
     deleted = []
     for pod in running:
@@ -102,7 +102,7 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
         gains=gains,
         volumes=tuple(_lost_volumes(change, state)),
         stranded_workloads=tuple(sorted(_stranded_workloads(change, running, state))),
-        staying=_staying([pod for pod in local if pod.uid not in leaving], nodes, changed),
+        staying=_staying((pod for pod in local if pod.uid not in leaving), nodes, changed),
         room=_without_any_node(change, deleted) or _room(state, changed, leaving, gains),
         not_checked=tuple(_not_checked(change, daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
@@ -147,7 +147,8 @@ def _room(
 
 
 def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[BrokenBudget, ...]:
-    lost = Counter(budget for pod in deleted if pod.ready for budget in state.budgets.covering(pod))
+    covering = state.budgets.covering
+    lost = Counter(budget for pod in deleted if pod.ready for budget in covering(pod))
     broken = (
         BrokenBudget(it.full_name, it.allowed, count) for it, count in lost.items() if count > it.allowed
     )
@@ -191,7 +192,7 @@ def _staying(
         for name, after in changed.items()
     }
     found = defaultdict(list)
-    for pod in pods:
+    for pod in pods if any(added.values()) else ():
         for taint in added[pod.node]:
             if not (pod.is_daemon or pod.constraints.tolerates(taint)):
                 found[pod.node, taint].append(pod.full_name)

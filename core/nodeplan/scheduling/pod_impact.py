@@ -28,7 +28,7 @@ _NOWHERE = "no node would accept its replacement"
 _KUBELET = "it runs there until its kubelet restarts"
 
 
-class Harm(Struct, frozen=True, gc=False):
+class Harm(Struct, frozen=True, gc=False, cache_hash=True):
     outcome: Outcome
     after_seconds: int | None
     reason: str
@@ -83,6 +83,10 @@ def _adding(harm: Harm, note: str) -> Harm:
     return Harm(harm.outcome, harm.after_seconds, f"{harm.reason}; {note}")
 
 
+def _stranded(refusal: str) -> Harm:
+    return Harm(Outcome.STRANDED, None, f"{_NOWHERE}: {refusal}")
+
+
 def _topology_ties(needs: Needs) -> tuple[_Tie, ...]:
     return tuple(
         _Tie(Affinity((Term((Requirement(key, "Exists"),)),)), f"the topology key {key} is missing")
@@ -121,6 +125,7 @@ class NodeChange:
         self._new_eviction = cache(_new_eviction)
         self._staying = cache(_staying)
         self._adding = cache(_adding)
+        self._stranded = cache(_stranded)
         self._topology_ties = cache(_topology_ties)
         self._prospects = cache(self._find_prospects)
 
@@ -140,7 +145,7 @@ class NodeChange:
                 evicted = self._adding(evicted, NO_OWNER)
             return evicted if prospects.feasible_nodes else self._adding(evicted, _NOWHERE)
         if prospects.last_refusal:
-            stranded = Harm(Outcome.STRANDED, None, f"{_NOWHERE}: {prospects.last_refusal}")
+            stranded = self._stranded(prospects.last_refusal)
             return self._adding(stranded, _KUBELET) if self._is_deselected(pod, prospects) else stranded
         return self._misplaced(pod, prospects)
 
