@@ -70,7 +70,7 @@ _AUTOSCALER_KIND = Kind(AUTOSCALERS, _Object, _scaled)
 _ACCESS_MODES_KIND: Kind[tuple[str, ...]] = Kind(CLAIMS, _Object, lambda claim: claim.spec.access_modes)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SurgeFacts:
     """What a surge depends on, beyond a ClusterState."""
 
@@ -79,6 +79,10 @@ class SurgeFacts:
     """Each one's name, by the workload that it scales."""
     access_modes: Mapping[str, tuple[str, ...]]
     unread: Mapping[Resource, str]
+
+    @cached_property
+    def surged(self) -> Mapping[str, Deployment]:
+        return {workload: it for workload, it in self.deployments.items() if it.is_surged}
 
 
 async def read_surge_facts(backend: Backend) -> SurgeFacts:
@@ -144,20 +148,24 @@ def plan_surges(
         if pod.ready and not pod.terminating and pod.workload.startswith(_DEPLOYMENT):
             by_workload[pod.workload].append(pod)
     for workload, pods in by_workload.items():
-        full_name, deployment = workload.removeprefix(_DEPLOYMENT), facts.deployments.get(workload)
-        if full_name in but or (deployment and deployment.is_surged):
+        full_name = workload.removeprefix(_DEPLOYMENT)
+        if full_name in but or workload in facts.surged:
             continue
-        stuck = next(filter(replicas.never_allows, replicas.state.budgets.covering(pods[0])), None)
-        if why := _why(len(pods), replicas.ready[workload], stuck):
+        budgets = replicas.state.budgets.covering(pods[0])
+        stuck = next(filter(replicas.never_allows, budgets), None)
+        if why := _why(len(pods), replicas.ready[workload], budgets, stuck):
             refusal = _refusal(pods[0], stuck, replicas, facts)
             namespace, _, name = full_name.partition("/")
             yield SurgeStep(namespace, name, pods[0].node, why, replicas.ready[workload], refusal)
     yield from _left_behind(nodes, by_workload, facts)
 
 
-def _why(leaving: int, ready: int, stuck: Budget | None) -> str:
-    if leaving >= ready:
-        return "its only ready replica must move" if ready == 1 else "all its ready replicas must move"
+def _why(leaving: int, ready: int, budgets: Sequence[Budget], stuck: Budget | None) -> str:
+    if ready <= 1:
+        return "its only ready replica must move"
+    # Under a budget they go one at a time.
+    if leaving >= ready and not any(budget.desired for budget in budgets):
+        return "all its ready replicas must move"
     return f"budget {stuck.full_name} can never allow an eviction" if stuck else ""
 
 
@@ -166,8 +174,8 @@ def _left_behind(
 ) -> Iterator[SurgeStep]:
     """A drain that was killed has added these replicas already. This one uses them, and takes them away."""
     ours = {digest_of(node): node for node in nodes}
-    for workload, it in facts.deployments.items():
-        if it.mark and it.is_surged:
+    for workload, it in facts.surged.items():
+        if it.mark:
             node = leaving[workload][0].node if workload in leaving else ours.get(it.mark.node_digest)
             if node:
                 yield SurgeStep(it.metadata.namespace, it.metadata.name, node, "an earlier drain began that")

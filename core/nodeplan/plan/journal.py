@@ -18,12 +18,18 @@ from nodeplan.text import listed
 
 _MOST_ENTRY_BYTES = 1024 * MEBIBYTE
 _MOST_LOOKED_BACK = 10
+ROLL_ORIGIN = "roll"
 
 OnProblem = Callable[[Problem], None]
 
 
 class NewerEntry(InputError):
     pass
+
+
+def is_of_roll(entry: JournalEntry) -> bool:
+    """A plain `undo` is about what the admin applied, not about a step that a roll took."""
+    return entry.id.endswith(f"-{ROLL_ORIGIN}")
 
 
 def _ignore(problem: Problem) -> None:
@@ -60,7 +66,7 @@ class Journal:
             except InputError as error:
                 on_problem(error.problems[0])
                 continue
-            if entry.live != live or entry.kind is not Action.APPLY:
+            if entry.live != live or entry.kind is not Action.APPLY or is_of_roll(entry):
                 continue
             if entry.undoes and entry.unfinished:
                 # Running an unfinished undo again must finish it, not take it back.

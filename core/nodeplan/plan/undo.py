@@ -15,7 +15,7 @@ from nodeplan.nodes.change import Change
 from nodeplan.nodes.diff import once_each
 from nodeplan.nodes.ownership import UnreadableRecord, parse_record
 from nodeplan.nodes.step import NodeStep
-from nodeplan.plan.journal import Journal
+from nodeplan.plan.journal import Journal, is_of_roll
 from nodeplan.plan.journal_entry import JournalEntry, JournalNode
 from nodeplan.plan.model import Action, Plan
 from nodeplan.text import listed
@@ -95,7 +95,12 @@ def earlier_runs(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic]:
 
 def _later_cordons(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic]:
     for later in takewhile(lambda each: each.id > entry.id, journal.read()):
-        if later.kind is not Action.APPLY and later.is_beside(entry) and later.may_have_written:
+        if (
+            later.kind is not Action.APPLY
+            and later.is_beside(entry)
+            and later.may_have_written
+            and not is_of_roll(later)
+        ):
             names = listed([node.name for node in later.nodes if node.may_be_written])
             yield Diagnostic.warning(
                 "later_cordon",

@@ -1,0 +1,1 @@
+"""Servicing nodes in waves. Each write to a node or a pod is a plan that the one executor runs."""

@@ -1,0 +1,154 @@
+"""The Lease that keeps two rolls apart."""
+
+import asyncio
+import os
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from nodeplan.backend.errors import BackendError, Conflict, NotFound, Refused
+from nodeplan.backend.protocol import Backend
+from nodeplan.backend.replies import decode
+from nodeplan.cluster.kind import Metadata
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Wire
+from nodeplan.kube.resources import LEASES
+
+NAMESPACE, NAME = "kube-system", "nodeplan-roll"
+SECONDS = 30
+_RENEW_SECONDS = 2
+_PATIENCE = 5
+"""For a renewal to be answered, or to be seen by a machine whose clock runs ahead."""
+_GIVE_UP_SECONDS = 15
+"""Leaves time for one more try, and for stopping the commands, before anyone else may begin."""
+
+
+class LeaseHeld(NodeplanError):
+    title = "Another roll"
+
+
+class LeaseLost(NodeplanError):
+    title = "The roll lost its Lease"
+
+
+class _Spec(Wire, frozen=True):
+    holder_identity: str = ""
+    lease_duration_seconds: int = SECONDS
+    renew_time: datetime | None = None
+
+
+class Held(Wire, frozen=True):
+    metadata: Metadata
+    spec: _Spec = _Spec()
+
+    @property
+    def seconds_left(self) -> float:
+        """By this machine's clock."""
+        spec = self.spec
+        if not (spec.holder_identity and spec.renew_time):
+            return 0
+        return max(spec.renew_time.timestamp() + spec.lease_duration_seconds - time.time(), 0)
+
+
+async def read_lease(backend: Backend) -> Held | None:
+    try:
+        return decode(await backend.get(LEASES, NAME, NAMESPACE), Held)
+    except NotFound:
+        return None
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+class Lease:
+    def __init__(self, backend: Backend) -> None:
+        self.holder = f"{socket.gethostname()} (pid {os.getpid()}, {secrets.token_hex(4)})"
+        self._backend = backend
+        self._renewed = 0.0
+
+    async def acquire(self, on_wait: Callable[[str], None]) -> None:
+        """Waits out a holder that has died. Raises LeaseHeld as soon as one is seen to be alive."""
+        held = await read_lease(self._backend)
+        if held and held.spec.holder_identity:
+            held = await self._outwait(held, on_wait)
+        self._renewed, now = time.monotonic(), _now()
+        spec = {
+            "holderIdentity": self.holder,
+            "leaseDurationSeconds": SECONDS,
+            "acquireTime": now,
+            "renewTime": now,
+        }
+        try:
+            if held:
+                patch = {"metadata": {"resourceVersion": held.metadata.resource_version}, "spec": spec}
+                await self._backend.patch_object(LEASES, NAME, NAMESPACE, patch)
+            else:
+                metadata = {"name": NAME, "namespace": NAMESPACE}
+                manifest = {
+                    "apiVersion": LEASES.api_version,
+                    "kind": "Lease",
+                    "metadata": metadata,
+                    "spec": spec,
+                }
+                await self._backend.create(LEASES, manifest)
+        except Conflict as error:
+            if not await self._ours():
+                raise LeaseHeld("Nothing was changed: another roll has just begun.") from error
+
+    async def _outwait(self, first: Held, on_wait: Callable[[str], None]) -> Held | None:
+        holder = first.spec.holder_identity
+        seconds = min(max(first.seconds_left, _PATIENCE), first.spec.lease_duration_seconds)
+        on_wait(f"Waiting up to {seconds:.0f} s for the Lease of {holder} to run out")
+        deadline = time.monotonic() + seconds
+        while True:
+            await asyncio.sleep(0.25)
+            held = await read_lease(self._backend)
+            if held is None or not held.spec.holder_identity:
+                return held
+            if held.spec.holder_identity != holder or _is_later(held, first):
+                raise LeaseHeld(f"Nothing was changed: a roll is running on {held.spec.holder_identity}.")
+            if time.monotonic() >= deadline:
+                return held
+
+    async def renew(self) -> None:
+        """Raises LeaseLost if it is no longer ours."""
+        asked = time.monotonic()
+        patch = [
+            {"op": "test", "path": "/spec/holderIdentity", "value": self.holder},
+            {"op": "replace", "path": "/spec/renewTime", "value": _now()},
+        ]
+        try:
+            await self._backend.patch_object(LEASES, NAME, NAMESPACE, patch)
+        except (Refused, NotFound) as error:
+            raise LeaseLost(f"Someone else has taken or removed the Lease {NAMESPACE}/{NAME}.") from error
+        self._renewed = max(self._renewed, asked)
+
+    async def keep(self, may_lapse: Callable[[], bool]) -> None:
+        """Ends only by raising LeaseLost. `may_lapse` says whether to wait for a server that is away."""
+        while True:
+            await asyncio.sleep(_RENEW_SECONDS)
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    await self.renew()
+            except (BackendError, TimeoutError) as error:
+                if time.monotonic() - self._renewed > _GIVE_UP_SECONDS and not may_lapse():
+                    cause = str(error) or "the server does not answer."
+                    raise LeaseLost(f"The Lease {NAMESPACE}/{NAME} could not be renewed: {cause}") from error
+
+    async def release(self) -> None:
+        if held := await self._ours():
+            with suppress(NotFound):
+                await self._backend.delete_own(LEASES, NAME, NAMESPACE, held.metadata.uid)
+
+    async def _ours(self) -> Held | None:
+        held = await read_lease(self._backend)
+        return held if held and held.spec.holder_identity == self.holder else None
+
+
+def _is_later(held: Held, first: Held) -> bool:
+    now, then = held.spec.renew_time, first.spec.renew_time
+    return now is not None and (then is None or now > then)

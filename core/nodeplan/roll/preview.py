@@ -1,0 +1,145 @@
+"""What a roll would do, before anything is written."""
+
+import asyncio
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.errors import NodeplanError
+from nodeplan.inventory.model import Inventory
+from nodeplan.kube.node import Node
+from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.maintenance.preview import Previewer
+from nodeplan.nodes.scope import Scope
+from nodeplan.plan.builder import OnStage, PlanOptions, build_apply, quietly
+from nodeplan.plan.inputs import Snapshot
+from nodeplan.plan.maintenance import UNREAD_BUDGETS, read_previewer
+from nodeplan.plan.model import Plan
+from nodeplan.roll.record import Record, Step
+from nodeplan.roll.settings import RollSettings
+from nodeplan.roll.waiting import count_pending
+from nodeplan.roll.waves import Blocked, Wave, WavePlanner
+from nodeplan.text import counted, listed
+
+
+class RollRefused(NodeplanError):
+    title = "Not rolled"
+
+
+@dataclass(frozen=True, slots=True)
+class RollPreview:
+    """Only the first wave is certain: each is planned again just before it starts."""
+
+    nodes: tuple[Node, ...]
+    settings: RollSettings
+    waves: tuple[Wave, ...]
+    blocked: tuple[Blocked, ...]
+    pending: dict[str, int]
+    inventory_plan: Plan | None
+    """For the nodes as they are now."""
+    diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def refusal(self) -> str:
+        """Why the roll must not begin. Empty if it may."""
+        if self.inventory_plan and (problems := self.inventory_plan.problems):
+            return f"The inventory has errors: {' '.join(problems)} Fix them, or add --no-inventory."
+        return why_blocked(self.blocked) if self.blocked else ""
+
+
+def why_blocked(blocked: Sequence[Blocked]) -> str:
+    first, others = blocked[0], [each.node for each in blocked[1:]]
+    rest = f" Nor can {listed(others, 3)}." if others else ""
+    return f"{first.node} cannot be drained: {first.why.reason}{rest}"
+
+
+def retired_by(record: Record) -> set[str]:
+    return {node.uid for node in record.nodes if node.successor}
+
+
+async def preview_roll(
+    scope: Scope,
+    snapshot: Snapshot,
+    settings: RollSettings,
+    inventory: Inventory | None,
+    state_folder: Path,
+    on_stage: OnStage = quietly,
+) -> RollPreview:
+    nodes = scope.live(snapshot.nodes)
+    names = [node.name for node in nodes]
+    on_stage("Reading the pods")
+    previewer = await read_previewer(snapshot, settings.drain)
+    on_stage("Planning the waves")
+    waves, blocked = await _plan(previewer, names, settings, len(names), (), on_stage)
+    options, read = PlanOptions(Scope(tuple(names))), replace(snapshot, state=previewer.state)
+    plan = await build_apply(inventory, read, options, state_folder) if inventory else None
+    said = tuple(_diagnostics(previewer, waves, plan))
+    return RollPreview(
+        tuple(nodes), settings, waves, blocked, count_pending(previewer.state.pods), plan, said
+    )
+
+
+async def preview_rest(record: Record, snapshot: Snapshot, settings: RollSettings) -> RollPreview:
+    """Of the nodes that an unfinished roll has not done yet."""
+    names = [it.name for it in (*record.in_progress, *record.at(Step.WAITING)) if it.name in snapshot.nodes]
+    previewer = await read_previewer(snapshot, settings.drain)
+    waves, blocked = await _plan(previewer, names, settings, len(record.nodes), retired_by(record), quietly)
+    nodes, said = tuple(snapshot.nodes[name] for name in names), tuple(_diagnostics(previewer, waves, None))
+    return RollPreview(nodes, settings, waves, blocked, record.pending, None, said)
+
+
+async def _plan(
+    previewer: Previewer,
+    names: Sequence[str],
+    settings: RollSettings,
+    total: int,
+    retired: Collection[str],
+    on_stage: OnStage,
+) -> tuple[tuple[Wave, ...], tuple[Blocked, ...]]:
+    planner = await asyncio.to_thread(WavePlanner, previewer, names, settings, total, retired)
+    waves, coming = list[Wave](), planner.waves()
+    # A wave at a time, so that Ctrl+C need not wait for all of them.
+    while wave := await asyncio.to_thread(next, coming, None):
+        waves.append(wave)
+        on_stage(f"Planning wave {len(waves) + 1:,}")
+    return tuple(waves), tuple(planner.blocked)
+
+
+def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None) -> Iterator[Diagnostic]:
+    if cause := previewer.state.unread.get(DISRUPTION_BUDGETS):
+        said = f"Disruption budgets could not be read, so they slow the waves but do not size them: {cause}"
+        yield Diagnostic.warning(UNREAD_BUDGETS, said)
+    pods = [pod for wave in waves for pod in wave.drain.evicted]
+    if returning := sorted({pod.workload for pod in pods if pod.may_return}):
+        yield Diagnostic.warning(
+            "may_come_back",
+            f"Pods of {listed(returning)} may come back to a cordoned node, which stops the roll. "
+            "--pod-selector can leave them where they are.",
+        )
+    if lost := sorted({pod.full_name for pod in pods if pod.needs}):
+        said = f"{counted(len(lost), 'pod')} will lose emptyDir data or not be replaced: {listed(lost)}."
+        yield Diagnostic.warning("lost_pods", said)
+    if marked := sorted(
+        {pod.workload for pod in previewer.state.pods if pod.do_not_evict} & {it.workload for it in pods}
+    ):
+        said = f"Pods of {listed(marked)} ask autoscalers not to evict them. A roll does."
+        yield Diagnostic.warning("do_not_evict", said)
+    if alone := sorted(_left_without_replica(previewer, waves)):
+        hint = "" if previewer.options.surge else " For a Deployment, --surge avoids that."
+        yield Diagnostic.warning("downtime", f"{listed(alone)} will have no ready pod while it moves.{hint}")
+    if plan and plan.needs_consent:
+        yield Diagnostic.warning(
+            "inventory_impact", f"Applied now, the inventory would hurt: {plan.impact.summary}"
+        )
+
+
+def _left_without_replica(previewer: Previewer, waves: Sequence[Wave]) -> set[str]:
+    return {
+        pod.workload
+        for wave in waves
+        for pod in wave.drain.evicted
+        if previewer.replicas.ready[pod.workload] == 1
+        and pod.workload.startswith(("Deployment ", "StatefulSet "))
+        and all(surge.workload != pod.workload for surge in wave.drain.surges)
+    }

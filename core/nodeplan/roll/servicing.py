@@ -1,0 +1,138 @@
+"""The second half of a wave: run the command on each node, wait for it, apply the inventory, and open it."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from nodeplan.backend.errors import NotFound
+from nodeplan.cluster.nodes import read_node, read_nodes
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Node
+from nodeplan.maintenance.cordon import closure_of
+from nodeplan.nodes.scope import Scope
+from nodeplan.plan.builder import PlanOptions, build_apply
+from nodeplan.plan.inputs import Snapshot, read_snapshot
+from nodeplan.plan.maintenance import build_cordon
+from nodeplan.plan.model import Plan
+from nodeplan.roll.command import Job, variables_for
+from nodeplan.roll.context import Context
+from nodeplan.roll.events import NodeFailed, NodeMoved
+from nodeplan.roll.lease import LeaseLost
+from nodeplan.roll.record import NodeRecord, Step
+from nodeplan.roll.settings import Wait
+from nodeplan.roll.waiting import NotYet, successor_of, uid_digest, until
+from nodeplan.tasks import concurrently
+from nodeplan.text import listed
+
+
+class NodesFailed(NodeplanError):
+    title = "The roll stopped"
+
+
+class Servicing:
+    """When one node fails, the others of its wave still finish: a command is not cut off half-way."""
+
+    def __init__(self, context: Context, before: Mapping[str, Node]) -> None:
+        self._context, self._before = context, before
+        self._back: list[NodeRecord] = []
+        self._opening = asyncio.Lock()
+
+    async def run(self, nodes: Sequence[NodeRecord]) -> None:
+        await concurrently(self._service, nodes, len(nodes))
+        if failed := [node for node in nodes if node.failure]:
+            others = f" It also failed on {listed([it.name for it in failed[1:]])}." if failed[1:] else ""
+            raise NodesFailed(f"{failed[0].name}: {failed[0].failure}{others}")
+
+    async def _service(self, node: NodeRecord) -> None:
+        context, settings = self._context, self._context.record.settings
+        concerned = [node]
+        try:
+            if node.step is Step.RUNNING:
+                live = self._before[node.name]
+                context.move(node, Step.RUNNING, "being serviced")
+                variables = variables_for(live, context.inventory)
+                await context.service(Job(live, variables, context.log_of(node.name), settings.run_timeout))
+            context.move(node, Step.RETURNING, f"waiting until it {context.wait.words}")
+            await context.save()
+            await until(
+                lambda: self._require_back(node),
+                settings.ready_timeout,
+                lambda what: context.on_event(NodeMoved(node.name, node.step, f"waiting for {what}")),
+            )
+            self._back.append(node)
+            async with self._opening:
+                # Those that came back in the meantime share one plan.
+                concerned, self._back = self._back, []
+                if concerned:
+                    await self._open(concerned)
+        except LeaseLost:
+            raise
+        except NodeplanError as error:
+            for each in concerned:
+                each.failure = str(error)
+                context.on_event(
+                    NodeFailed(each.name, "\n  ".join([str(error), *getattr(error, "__notes__", ())]))
+                )
+
+    async def _require_back(self, node: NodeRecord) -> None:
+        context = self._context
+        if context.wait is Wait.REPLACED and not node.successor:
+            nodes = await read_nodes(context.backend)
+            if not (new := successor_of(node, self._before.get(node.name), nodes, context.record)):
+                raise NotYet(f"a new node that is Ready, in place of {node.name}")
+            node.successor = new.name
+            context.record.known.append(uid_digest(new))
+            return
+        name = node.successor or node.name
+        try:
+            live = await read_node(context.backend, name)
+        except NotFound:
+            raise NotYet(f"{name} to join the cluster again") from None
+        if context.wait is Wait.REBOOT and live.status.node_info.boot_id in (node.boot_id, ""):
+            raise NotYet(f"a new boot ID on {name}")
+        if live.readiness != "Ready":
+            raise NotYet(f"{name} to be Ready")
+
+    async def _open(self, nodes: Sequence[NodeRecord]) -> None:
+        context = self._context
+        for node in nodes:
+            context.move(
+                node, Step.OPENING, "applying the inventory, and opening" if context.inventory else "opening"
+            )
+        await context.save()
+        names = tuple(node.successor or node.name for node in nodes)
+        snapshot = await self._snapshot()
+        if context.inventory:
+            options, folder = PlanOptions(Scope(names)), context.journal.state_folder
+            await self._execute(await build_apply(context.inventory, snapshot, options, folder))
+            snapshot = await self._snapshot()
+        closing, opening = [], []
+        for node, live in zip(nodes, Scope(names).live(snapshot.nodes), strict=True):
+            node.note = self._why_closed(node, live)
+            if not node.note:
+                opening.append(node.name)
+            elif node.was_cordoned and live.name == node.name and not live.spec.unschedulable:
+                closing.append(node.name)
+        for chosen, cordoned in ((closing, True), (opening, False)):
+            if chosen:
+                await self._execute(await build_cordon(Scope(tuple(chosen)), snapshot, cordoned=cordoned))
+        for node in nodes:
+            context.move(node, Step.DONE, f"done; {node.note}" if node.note else "done")
+        await context.save()
+
+    def _why_closed(self, node: NodeRecord, live: Node) -> str:
+        if live.name != node.name:
+            return f"{live.name} has taken its place"
+        if node.was_cordoned:
+            return "it was cordoned before, and stays so"
+        closure = closure_of(live)
+        if closure and closure.reason and self._context.record.id not in closure.reason:
+            return f"it stays cordoned for another reason: {closure.reason}"
+        return ""
+
+    async def _snapshot(self) -> Snapshot:
+        context = self._context
+        return await until(lambda: read_snapshot(context.backend), context.record.settings.ready_timeout)
+
+    async def _execute(self, plan: Plan) -> None:
+        if faults := plan.problems or list(map(str, (await self._context.execute(plan)).failures)):
+            raise NodesFailed(" ".join(faults))

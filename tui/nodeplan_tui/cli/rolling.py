@@ -1,0 +1,243 @@
+"""What `nodeplan roll` does: show the waves, ask, run them, and say how to go on."""
+
+from collections.abc import Awaitable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from nodeplan.backend.errors import Forbidden
+from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.connect import Access
+from nodeplan.cluster.identity import WrongCluster
+from nodeplan.errors import NodeplanError
+from nodeplan.inventory.locate import NoInventory
+from nodeplan.inventory.model import Inventory
+from nodeplan.nodes.scope import Scope
+from nodeplan.plan.inputs import Snapshot, inventory_for, read_snapshot
+from nodeplan.plan.journal import Journal
+from nodeplan.roll import report
+from nodeplan.roll.command import Command, Service, log_file, rehearse
+from nodeplan.roll.context import Equipment
+from nodeplan.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll
+from nodeplan.roll.record import RecordStore, RollUnfinished, Step
+from nodeplan.roll.roll import NoRoll, Roll
+from nodeplan.roll.settings import RollSettings
+from nodeplan.roll.status import abort_roll, read_status
+from nodeplan.text import counted, listed, printable
+from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
+from nodeplan_tui.cli.roll_by_hand import ByHand
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    scope: Scope | None
+    settings: RollSettings
+    given: Collection[str]
+    """The names of the settings that were typed."""
+    command: str | None
+    inventory: tuple[Path | None, str | None] | None
+    """Where to look for it, and for which cluster."""
+    dry_run: bool
+    yes: bool
+    output: str
+
+
+async def start(access: Access, request: Request) -> int:
+    assert request.scope, "only --resume needs no nodes"
+    async with access.open() as backend:
+        if not request.dry_run:
+            backend.require_writable()
+        await _require_no_roll(backend, dry_run=request.dry_run)
+        with activity("Reading the nodes") as on_stage:
+            snapshot = await read_snapshot(backend)
+            inventory = await _inventory(request, snapshot)
+            folder = Journal().state_folder
+            preview = await preview_roll(
+                request.scope, snapshot, request.settings, inventory, folder, on_stage
+            )
+        _show_preview(preview, request)
+        if request.dry_run or preview.refusal:
+            return _end_without_rolling(preview, request)
+        roll = Roll(_equipment(backend, request, inventory))
+        names = [node.name for node in preview.nodes]
+        _ask(request.yes, f"Roll {listed(names)}", backend)
+        return await _follow(
+            roll, roll.start(preview, has_command=bool(request.command)), preview, backend, request
+        )
+
+
+async def resume(access: Access, request: Request) -> int:
+    async with access.open() as backend:
+        status = await read_status(backend)
+        if (record := status.record) is None:
+            raise NodeplanError(status.damage) if status.damage else NoRoll
+        settings = _overridden(record.settings, request)
+        snapshot = await read_snapshot(backend)
+        left = {it.name for it in (*record.in_progress, *record.at(Step.WAITING))} & snapshot.nodes.keys()
+        if request.scope and (others := left - _chosen(request.scope, snapshot)):
+            raise NodeplanError(
+                f"Nothing was changed: the roll also has {listed(sorted(others))} to do. Name no nodes."
+            )
+        if request.dry_run:
+            preview = await preview_rest(record, snapshot, settings)
+            _show_preview(preview, request)
+            return _end_without_rolling(preview, request)
+        backend.require_writable()
+        say("\n".join(map(printable, report.status_lines(status))))
+        if record.has_command and not request.command:
+            raise NodeplanError(
+                "Nothing was changed: give --run again. A command is never kept in the cluster."
+            )
+        inventory = await _inventory(request, snapshot)
+        if inventory:
+            say(f"The inventory {inventory.cluster} is applied to each node before it opens.")
+        elif record.inventory:
+            warn(
+                f"The roll began with the inventory {record.inventory}, and goes on without. See --inventory."
+            )
+        roll = Roll(_equipment(backend, request, inventory))
+        _ask(request.yes, f"Resume the roll, with {counted(len(left), 'node')} to do,", backend)
+        return await _follow(roll, roll.resume(record.id, settings), None, backend, request)
+
+
+async def show_status(access: Access, output: str) -> int:
+    async with access.open() as backend:
+        status = await read_status(backend)
+    if output == "json":
+        show_json(report.status_json(status, Journal().state_folder))
+    else:
+        show(report.status_lines(status))
+        if status.record and not status.holder:
+            show(report.advice_lines(status.record, backend.target.context))
+    return ERROR if status.damage else DONE
+
+
+async def abort(access: Access, yes: bool, output: str) -> int:
+    async with access.open() as backend:
+        backend.require_writable()
+        status, record = await read_status(backend), None
+        say("\n".join(map(printable, report.status_lines(status))))
+        if not status.is_clear:
+            _ask(yes, "Restore the replica counts and clear the roll", backend)
+            record = await abort_roll(backend, say)
+    if output == "json":
+        show_json(
+            {
+                "version": 1,
+                "aborted": not status.is_clear,
+                **report.record_json(record, Journal().state_folder),
+            }
+        )
+    else:
+        show(report.aborted_lines(record, backend.target.context))
+    return DONE
+
+
+async def _require_no_roll(backend: Backend, *, dry_run: bool) -> None:
+    try:
+        record = await RecordStore(backend).read()
+    except Forbidden:
+        # Whoever may read pods may plan waves.
+        if dry_run:
+            return
+        raise
+    if record and not dry_run:
+        raise RollUnfinished
+    if record:
+        warn(f"The roll {record.id} is unfinished, so this one could not start.")
+
+
+async def _inventory(request: Request, snapshot: Snapshot) -> Inventory | None:
+    if request.inventory is None:
+        return None
+    path, cluster = request.inventory
+    try:
+        return await inventory_for(snapshot, path or Path(), cluster)
+    except (NoInventory, WrongCluster) as error:
+        if path or cluster:
+            raise
+        if isinstance(error, WrongCluster):
+            warn("The inventory in this folder is for another cluster, so it is not used.")
+        return None
+
+
+def _chosen(scope: Scope, snapshot: Snapshot) -> set[str]:
+    """The nodes that a roll has replaced may still be named."""
+    return set(scope.choose(snapshot.nodes, scope.names))
+
+
+def _overridden(stored: RollSettings, request: Request) -> RollSettings:
+    typed = {name: value for name, value in asdict(request.settings).items() if name in request.given}
+    of_drain = {
+        name: value for name, value in asdict(request.settings.drain).items() if name in request.given
+    }
+    return replace(stored, **typed, drain=replace(stored.drain, **of_drain))
+
+
+def _equipment(backend: Backend, request: Request, inventory: Inventory | None) -> Equipment:
+    service: Service = Command(request.command) if request.command else ByHand()
+    if request.command and not backend.target.live:
+        warn("With --mock the command is not run: it could reach real machines, which were not drained.")
+        service = rehearse
+    return Equipment(backend, Journal(), service, inventory, lambda event: say(report.event_text(event)))
+
+
+def _ask(yes: bool, what: str, backend: Backend) -> None:
+    if not yes:
+        target = backend.target
+        confirm(f"{what} in the context {target.context} ({target.mode}, {target.server})?")
+
+
+def _show_preview(preview: RollPreview, request: Request) -> None:
+    if request.output == "text":
+        show(report.preview_lines(preview))
+    elif not request.dry_run:
+        say("\n".join(map(printable, report.preview_lines(preview))))
+    for diagnostic in preview.diagnostics:
+        warn(diagnostic.message)
+
+
+def _end_without_rolling(preview: RollPreview, request: Request) -> int:
+    if request.output == "json":
+        unbegun = report.record_json(None, Path())
+        show_json(report.preview_json(preview) | unbegun | {"dry_run": request.dry_run, "finished": False})
+    if preview.refusal:
+        raise RollRefused(f"Nothing was changed. {preview.refusal}")
+    return DONE
+
+
+async def _follow(
+    roll: Roll, running: Awaitable[None], preview: RollPreview | None, backend: Backend, request: Request
+) -> int:
+    try:
+        await running
+    except NodeplanError as error:
+        complain(str(error))
+    finally:
+        _conclude(roll, preview, backend, request)
+    return DONE if roll.is_finished else ERROR
+
+
+def _conclude(roll: Roll, preview: RollPreview | None, backend: Backend, request: Request) -> None:
+    record, folder = roll.record, Journal().state_folder
+    if request.output == "json":
+        done = {"dry_run": False, "finished": roll.is_finished}
+        show_json(
+            report.preview_json(preview)
+            | report.waves_json(roll.waves)
+            | report.record_json(record, folder)
+            | done
+        )
+    if record is None:
+        return
+    if (logs := log_file(folder, record.id, "any").parent).exists():
+        say(f"The command's output for each node is in {logs}")
+    if not roll.is_finished:
+        lines = [
+            f"The roll has stopped: {report.progress_of(record)}.",
+            *report.advice_lines(record, backend.target.context),
+        ]
+        say("\n".join(map(printable, lines)))
+    elif request.output == "text":
+        show(report.finished_lines(record))
