@@ -9,6 +9,7 @@
 
 A guide about a live cluster has a module in `setups`, named after it, with `set_up(cluster, folder)` and
 perhaps `check(cluster, folder)`. It runs in an empty folder, with a real server, scheduler and controllers.
+`set_up` may return environment variables for the commands.
 Any other guide runs beside a copy of `sample-clusters`, with no cluster.
 """
 
@@ -51,7 +52,10 @@ def run(command, folder, environment):
 
 
 def follow(guide, folder, *programs, **variables):
-    path = [*(str(Path(program).parent) for program in (NODEPLAN, *programs)), os.environ["PATH"]]
+    path = [
+        *(str(Path(program).parent) for program in (NODEPLAN, *programs)),
+        variables.get("PATH", os.environ["PATH"]),
+    ]
     environment = os.environ | variables | {"PATH": os.pathsep.join(path)}
     output = None
     for indent, language, body in _BLOCK.findall(guide):
@@ -72,8 +76,14 @@ def follow(guide, folder, *programs, **variables):
 @pytest.mark.parametrize("name", LIVE)
 def test_a_guide_on_a_real_cluster(name, busy_cluster, program, tmp_path):
     setup = import_module(f"tests.docs.setups.{name.replace('-', '_')}")
-    setup.set_up(busy_cluster, tmp_path)
-    follow(GUIDES[name].read_text(), tmp_path, program("kubectl"), KUBECONFIG=str(busy_cluster.kubeconfig))
+    variables = setup.set_up(busy_cluster, tmp_path) or {}
+    follow(
+        GUIDES[name].read_text(),
+        tmp_path,
+        program("kubectl"),
+        KUBECONFIG=str(busy_cluster.kubeconfig),
+        **variables,
+    )
     if hasattr(setup, "check"):
         setup.check(busy_cluster, tmp_path)
 
