@@ -56,6 +56,7 @@ def test_kubectls_forms_need_no_inventory_add_no_prefix_and_are_undone(site):
         ("taint a gpu=2:NoExecute -y", "add --overwrite"),
         ("label a zone=y zone- -y", "given twice"),
         ("taint a gpu=2:NoExecute gpu- -y", "both set and removed"),
+        ("annotate a note=caf\udce9 -y", "not UTF-8"),
         ("label a -y", "Say what to change"),
         ("label team=ml -y", "Name at least one node"),
         ("label a team=m/l -y", "not a valid label or taint value"),
@@ -148,3 +149,14 @@ def test_drift_names_the_last_writer(site):
     (writer,) = site.plan("-o", "json", code=1).json["last_writers"]
     assert (writer["node"], writer["key"], writer["manager"]) == ("a", "example.com/tier", "someone-else")
     assert f"(was db)\n      last written by someone-else at {writer['time']}" in site.plan(code=1).out
+
+
+def test_a_node_or_a_taint_that_is_named_twice_changes_once(site):
+    result = run(site, "taint nodes/a no/a gpu- gpu:NoSchedule- -y -o json").json
+    assert [change["key"] for change in result["changes"]] == ["gpu:NoSchedule", "gpu:NoExecute"]
+
+
+def test_what_else_a_save_leads_to_is_said_before_the_question(site):
+    site.declare({"a": {}})
+    run(site, "label b example.com/theirs=1 -y")
+    assert "[-] b: example.com/theirs" in run(site, "label b team=ml --save", code=2).err

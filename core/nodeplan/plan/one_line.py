@@ -62,6 +62,8 @@ def _parse_pair(field: Field, word: str) -> Wanted:
     if not (equals or word.endswith("-")):
         raise ValueError("write key=value, or key- to remove it.")
     key = key if equals else key[:-1]
+    if value.encode(errors="replace").decode() != value:
+        raise ValueError("its value is not UTF-8 text.")
     check_entry(field, key, value)
     return Wanted(field, key, value if equals else None)
 
@@ -76,10 +78,11 @@ def _parse_taint(word: str) -> Wanted:
 
 def changes_for(wanted: Iterable[Wanted], node: Node, record_key: str = "") -> list[Change]:
     """Also those with nothing to do, whose `old` is their `value`."""
+    # `gpu-` and `gpu:NoSchedule-` name one taint.
+    values = {(each.field, key): each.value for each in wanted for key in each.keys_on(node)}
     return [
-        Change.between(node.name, each.field, key, node.values(each.field).get(key), each.value, record_key)
-        for each in wanted
-        for key in each.keys_on(node)
+        Change.between(node.name, field, key, node.values(field).get(key), value, record_key)
+        for (field, key), value in values.items()
     ]
 
 

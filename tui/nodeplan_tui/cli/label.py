@@ -77,7 +77,9 @@ def _change(
     output: str,
 ) -> int:
     import asyncio
+    from dataclasses import replace
 
+    from nodeplan.diagnostics import Diagnostic
     from nodeplan.kube.node import Field
     from nodeplan.plan.inputs import read_snapshot
     from nodeplan.plan.one_line import build_one_line, changes_for, is_change, parse_wanted
@@ -117,13 +119,14 @@ def _change(
             from nodeplan.editing.editor import save_changes
 
             changes = [change for each in nodes for change in changes_for(wanted, each)]
-            save_changes(inventory, changes, snapshot.nodes, dry_run=True)
+            if note := save_changes(inventory, changes, snapshot.nodes, dry_run=True).note:
+                plan = plan.saying(Diagnostic.warning("newly_covered", note))
             result = await carry_out(plan, backend, applying, yes=yes, output=output)
             unwritten = {each.node for each in result.nodes.nodes if each.state != "applied"}
             if (
                 kept := [change for change in changes if change.node not in unwritten]
             ) and not applying.dry_run:
-                say(str(save_changes(inventory, kept, snapshot.nodes)))
+                say(str(replace(save_changes(inventory, kept, snapshot.nodes), note="")))
             return result.ok
 
     return DONE if asyncio.run(run()) else ERROR

@@ -1,6 +1,7 @@
 """Options that several commands share. Each decorator hands its command one ready-made argument."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,7 +113,7 @@ scope_options = bundle("scope", scope_of, [selector_option, node_option])
 
 
 def named_scope(names: Sequence[str], node: Sequence[str], selector: Sequence[str]) -> "Scope":
-    scope = scope_of([name.removeprefix("node/") for name in (*names, *node)], selector)
+    scope = scope_of([re.sub("^(nodes?|no)/", "", name) for name in (*names, *node)], selector)
     if not scope.is_narrowed:
         raise click.UsageError("Name at least one node, or choose some with --selector.")
     return scope
