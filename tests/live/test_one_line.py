@@ -4,7 +4,10 @@ import json
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
+from nodeplan import Journal, Labeler, LiveBackend, NodeplanError, apply_cluster, plan_undo, read_nodes
+from nodeplan.steps import StepState
 from tests.live.roles import released_role
 from tests.nodes.inventories import RECORD
 from tests.support.commands import installed
@@ -160,3 +163,48 @@ def test_what_else_a_save_leads_to_is_said_before_the_question(site):
     site.declare({"a": {}})
     run(site, "label b example.com/theirs=1 -y")
     assert "[-] b: example.com/theirs" in run(site, "label b team=ml --save", code=2).err
+
+
+@pytest.mark.parametrize("colleague", ["kubectl", "nodeplan"])
+def test_undo_leaves_a_colleagues_later_cordon(site, colleague):
+    mine = run(site, "cordon a b -y -o json").json["journal_id"]
+    site.cluster.patch_node("b", {"spec": {"unschedulable": None}})
+    if colleague == "kubectl":
+        site.cluster.patch_node("b", {"spec": {"unschedulable": True}})
+    else:
+        assert installed("cordon", "b", "-y", "--kubeconfig", site.cluster.kubeconfig_for("admin")).code == 0
+    ran = site.undo(mine)
+    assert ran.out == "a: uncordoned\n" and "b: skipped: it was cordoned again" in ran.err
+    assert site.cluster.node("b")["spec"]["unschedulable"]
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_undo_names_its_entry_on_stderr_and_no_yaml_that_was_not_used(site, form):
+    run(site, "label b team=ml -y")
+    ran = site.undo("-o", form)
+    assert ran.err.count("Undoing 2") == 1 and "YAML" not in ran.err
+    assert form == "json" or "Undoing" not in ran.out
+
+
+def test_undo_refuses_a_cluster_that_was_rebuilt_at_the_same_address(site):
+    journal, entry_id = Journal(), run(site, "label b team=ml -y -o json").json["journal_id"]
+    journal.save(replace(journal.find(entry_id), cluster_id="before-the-rebuild"))
+    assert "has another cluster_id" in site.undo(code=2).err and site.having("team") == ["b"]
+
+
+def test_another_change_to_an_unfinished_node_resumes_nothing(site):
+    journal, entry_id = Journal(), run(site, "label a b team=ml -y -o json").json["journal_id"]
+    entry = journal.find(entry_id)
+    journal.save(replace(entry, nodes=[entry.nodes[0], replace(entry.nodes[1], outcome=StepState.SKIPPED)]))
+    assert "carried on" not in run(site, "label b disk=ssd -y").err
+
+
+async def test_a_labeler_refuses_the_undo_of_a_cordon_rather_than_skip_it(site):
+    entry = Journal().find(run(site, "cordon b -y -o json").json["journal_id"])
+    async with LiveBackend.open(site.kubeconfig) as backend:
+        plan = plan_undo(entry, await read_nodes(backend), backend.target)
+        with pytest.raises(NodeplanError, match="apply_cluster"):
+            await Labeler(backend).apply_plan(plan)
+        assert (
+            await apply_cluster(plan, backend, reason="caf\udce9")
+        ).summary == "Result: 1 node uncordoned."

@@ -23,7 +23,7 @@ from nodeplan.plan.inputs import Snapshot, settle
 from nodeplan.plan.model import LastWrite, Plan, Undeclared
 from nodeplan.plan.parts import Part, compare_part, parts_used
 from nodeplan.plan.planner import Planner
-from nodeplan.plan.undo import ChosenUndo, plan_undo
+from nodeplan.plan.undo import ChosenUndo, undo_steps
 from nodeplan.steps import PartOptions, Section
 from nodeplan.tasks import started
 from nodeplan.text import counted
@@ -87,7 +87,10 @@ async def build_apply(
 
 
 async def build_undo(chosen: ChosenUndo, snapshot: Snapshot) -> Plan:
-    steps = plan_undo(chosen.entry, snapshot.nodes, snapshot.backend.target)
+    def whole(name: str) -> dict[str, Any] | None:
+        return snapshot.decoded(name, dict[str, Any]) if snapshot.as_sent else None
+
+    steps = undo_steps(chosen.entry, snapshot.nodes, snapshot.backend.target, snapshot.cluster_id, whole)
     return await build(
         replace(steps, own_diagnostics=(*chosen.diagnostics, *steps.own_diagnostics)), snapshot
     )

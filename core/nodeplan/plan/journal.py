@@ -1,7 +1,7 @@
 """The journal's folder. An entry is saved before a run's first write, and again when it ends."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from nodeplan.errors import InputError, Location, NodeplanError, Problem
 from nodeplan.files.disk import MEBIBYTE, read_bytes, write_atomically
-from nodeplan.plan.journal_entry import JOURNAL_VERSION, JournalEntry, Versioned
+from nodeplan.plan.journal_entry import JOURNAL_VERSION, JournalEntry, JournalNode, Versioned
 from nodeplan.plan.model import Action
 from nodeplan.steps import StepState
 from nodeplan.text import listed
@@ -86,11 +86,11 @@ class Journal:
 
     def resumed_by(self, entry: JournalEntry) -> list[JournalEntry]:
         """The runs before it that stopped part-way and that it carried on, the latest first."""
-        runs, names = [], {node.name for node in entry.nodes}
+        runs, keys = [], _keys(entry.nodes)
         for earlier in islice(self.read(before=entry.id), _MOST_LOOKED_BACK):
             if earlier.kind is Action.APPLY and earlier.is_beside(entry):
                 is_same_work = (earlier.cluster, earlier.undoes) == (entry.cluster, entry.undoes)
-                if not is_same_work or names.isdisjoint(earlier.unfinished):
+                if not is_same_work or keys.isdisjoint(_keys(earlier.unfinished)):
                     break
                 if earlier.may_have_written:
                     runs.append(earlier)
@@ -140,3 +140,7 @@ class Journal:
             return msgspec.json.decode(content, type=JournalEntry)
         except (ValueError, RecursionError) as error:
             raise InputError.at(Location(file), f"is not a journal entry ({error}). Move it away.") from error
+
+
+def _keys(nodes: Iterable[JournalNode]) -> set[tuple[str, str, str]]:
+    return {(node.name, change.field, change.key) for node in nodes for change in node.changes}

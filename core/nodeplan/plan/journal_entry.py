@@ -146,8 +146,8 @@ class JournalEntry(Versioned, frozen=True):
         return any(node.may_be_written for node in self.nodes)
 
     @property
-    def unfinished(self) -> set[str]:
-        return {node.name for node in self.nodes if node.outcome is not StepState.APPLIED}
+    def unfinished(self) -> list[JournalNode]:
+        return [node for node in self.nodes if node.outcome is not StepState.APPLIED]
 
     @property
     def outcome(self) -> str:

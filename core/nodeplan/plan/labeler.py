@@ -61,6 +61,8 @@ class Labeler:
     ) -> SyncResult:
         """One node's failure is a result, not an exception."""
         self._backend.require_writable()
+        if plan.cordons:
+            raise NodeplanError("A Labeler does not cordon or uncordon. Give this plan to apply_cluster.")
 
         def pass_on(progress: Progress) -> None:
             assert isinstance(progress, NodeResult), "only nodes are written"

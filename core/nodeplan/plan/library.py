@@ -16,6 +16,7 @@ from nodeplan.plan.journal import Journal
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult
 from nodeplan.steps import PartOptions
+from nodeplan.text import printable
 
 
 async def plan_cluster(
@@ -53,5 +54,5 @@ async def apply_cluster(
 ) -> ApplyResult:
     """What `nodeplan apply` does. A refusal is a NodeplanError, and then nothing was written."""
     batching = rollout or Batching(widens=True)
-    options = ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=reason)
+    options = ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=printable(reason))
     return await Execution(plan, backend, journal or Journal(), options).run()

@@ -1,16 +1,16 @@
 """The steps that take back an entry of the journal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nodeplan.backend.protocol import Target
 from nodeplan.cluster.identity import WrongCluster
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import Problem
 from nodeplan.kube.node import Node
-from nodeplan.maintenance.cordon import CordonStep
+from nodeplan.maintenance.cordon import CordonStep, closure_of
 from nodeplan.nodes.change import Change
 from nodeplan.nodes.diff import once_each
 from nodeplan.nodes.ownership import UnreadableRecord, parse_record
@@ -24,6 +24,7 @@ _NOTICE = (
     "Undo leaves the YAML alone, so the next plan will show these changes again. "
     "It cannot bring pods back, and leaves manifests, releases and tags as they are."
 )
+_ONE_LINE_NOTICE = "Undo cannot bring pods back."
 _REDO = (
     "This takes back an undo, and so puts back what that undid. "
     "To go further back, choose an earlier apply from the history."
@@ -34,14 +35,24 @@ _KILLED = (
 )
 _OPPOSITES = {Action.CORDON: Action.UNCORDON, Action.DRAIN: Action.UNCORDON, Action.UNCORDON: Action.CORDON}
 
+WholeNode = Callable[[str], Mapping[str, Any] | None]
+"""A node with its managedFields, where they were read."""
+
 
 def plan_undo(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> Plan:
     """Keys that changed since, and nodes that were replaced, are skipped with a warning."""
-    _require_same_cluster(entry, nodes, target)
-    undoing = _Undoing()
+    return undo_steps(entry, nodes, target, "", lambda name: None)
+
+
+def undo_steps(
+    entry: JournalEntry, nodes: Mapping[str, Node], target: Target, cluster_id: str, whole: WholeNode
+) -> Plan:
+    _require_same_cluster(entry, nodes, target, cluster_id)
+    undoing = _Undoing(entry, whole)
     for done in entry.nodes:
         if done.may_be_written:
             undoing.add(done, nodes.get(done.name))
+    notice = _NOTICE if any(step.record_key for step in undoing.steps) else _ONE_LINE_NOTICE
     return Plan(
         entry.cluster,
         action=_OPPOSITES.get(entry.kind, Action.APPLY),
@@ -50,7 +61,7 @@ def plan_undo(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) ->
         own_diagnostics=(
             *(Diagnostic.error("invalid_node", it) for it in once_each(undoing.invalid.items())),
             *(Diagnostic.warning("changed_since", it) for it in once_each(undoing.skipped)),
-            *([Diagnostic.warning("undo_limits", _NOTICE)] if undoing.steps else []),
+            *([Diagnostic.warning("undo_limits", notice)] if undoing.steps else []),
         ),
         undoes=entry.id,
         invalid=tuple(undoing.invalid),
@@ -108,19 +119,25 @@ def _later_cordons(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic
             )
 
 
-def _require_same_cluster(entry: JournalEntry, nodes: Mapping[str, Node], target: Target) -> None:
+def _require_same_cluster(
+    entry: JournalEntry, nodes: Mapping[str, Node], target: Target, cluster_id: str
+) -> None:
     # Two signs of three: a tunnel's port and a context's name change or get reused, and nodes get replaced.
     knows_a_node = any(done.name in nodes and nodes[done.name].uid == done.uid for done in entry.nodes)
     signs = [entry.server == target.server, entry.context == target.context, knows_a_node]
-    if entry.live != target.live or sum(signs) < 2:
+    has_another_id = target.live and cluster_id and entry.cluster_id not in ("", cluster_id)
+    if entry.live != target.live or has_another_id or sum(signs) < 2:
         raise WrongCluster(
             f"The {entry.kind} {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
-            f"{target.context} ({target.server}). Use that context, or choose from: nodeplan history"
+            f"{target.context} ({target.server}){', which has another cluster_id' if has_another_id else ''}. "
+            "Use that context, or choose from: nodeplan history"
         )
 
 
 @dataclass
 class _Undoing:
+    entry: JournalEntry
+    whole: WholeNode
     steps: list[NodeStep] = field(default_factory=list)
     cordons: list[CordonStep] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
@@ -130,6 +147,10 @@ class _Undoing:
         if node is None or node.uid != done.uid:
             fate = "deleted" if node is None else "replaced by another of its name"
             self.skipped.append((done.name, f"skipped: it was {fate}."))
+        elif done.cordoned and self._is_another_cordon(node):
+            self.skipped.append(
+                (done.name, "skipped: it was cordoned again since. To open it, use uncordon.")
+            )
         elif done.cordoned is not None:
             self.cordons.append(CordonStep.of(node, not done.cordoned))
         else:
@@ -137,6 +158,10 @@ class _Undoing:
                 self._add_changes(done, node)
             except UnreadableRecord as error:
                 self.invalid[node.name] = f"its {done.record_key} {error}"
+
+    def _is_another_cordon(self, node: Node) -> bool:
+        closure = closure_of(node, self.whole(node.name))
+        return closure is not None and (closure.by, closure.reason) != (self.entry.user, self.entry.reason)
 
     def _add_changes(self, done: JournalNode, node: Node) -> None:
         owned = parse_record(node.annotations.get(done.record_key))

@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from nodeplan.backend.protocol import Backend
+from nodeplan.diagnostics import Severity
 from nodeplan.errors import NodeplanError
 from nodeplan.maintenance.eviction import DrainEvent, DrainState
 from nodeplan.plan.executor import ApplyOptions, Execution
@@ -84,9 +87,14 @@ async def carry_out(
 
 
 def _show_plan(plan: Plan, output: str, *, will_ask: bool) -> None:
+    if plan.undoes:
+        # Which entry it is must show in every form of output.
+        say("\n".join(map(printable, plan.notes)))
+        rest = tuple(each for each in plan.own_diagnostics if each.severity is not Severity.NOTE)
+        plan = replace(plan, own_diagnostics=rest)
     if plan.action in (Action.CORDON, Action.UNCORDON):
         # Their stdout is a line for each node, as kubectl's is.
-        is_aside = not plan.impact.is_empty or bool(plan.notes)
+        is_aside = not plan.impact.is_empty or bool(plan.notes) or not plan.cordons
     elif output == "text":
         show(plan_lines(plan))
         is_aside = False
