@@ -1,5 +1,6 @@
 """`apply` as a real process on a pseudo-terminal."""
 
+import json
 import os
 import pty
 import signal
@@ -17,11 +18,11 @@ QUESTION = "Apply to the context mock (mock, mock://mock)? [y/N]"
 
 
 @contextmanager
-def asked(folder):
+def asked(folder, *options):
     """An apply of three nodes that has come to its question. Its stdout is a pipe."""
     site = mock_site(folder, map(node_object, "abc"), {name: {"labels": {"x": "1"}} for name in "abc"})
     ours, theirs = pty.openpty()
-    with start_nodeplan("apply", *site, stdin=theirs, stderr=theirs) as process:
+    with start_nodeplan("apply", *site, *options, stdin=theirs, stderr=theirs) as process:
         try:
             terminal = Terminal(ours, process)
             wait_until(lambda: QUESTION in terminal.text, "the question")
@@ -52,3 +53,11 @@ def test_anything_but_yes_changes_nothing(tmp_path, keys):
         assert terminal.process.wait(60) == 2
         assert "Traceback" not in terminal.text and "unexpected" not in terminal.text
     assert nodeplan("history").out == ""
+
+
+def test_a_signal_at_the_question_still_prints_the_json(tmp_path):
+    with asked(tmp_path, "-o", "json") as terminal:
+        terminal.process.terminate()
+        out, _ = terminal.process.communicate(timeout=60)
+        assert terminal.process.returncode == 2 and "Nothing was changed." in terminal.text
+    assert json.loads(out)["skipped"] == 3

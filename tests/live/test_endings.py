@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from nodeplan.errors import NodeplanError
 from nodeplan.plan.journal import Journal
 from tests.support.commands import NODEPLAN, start_nodeplan
 from tests.support.objects import node_object
@@ -112,3 +113,12 @@ def test_a_drain_does_not_wait_for_a_journal(site, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
     assert "This is not in the history" in site.run("drain", "a", "--yes").err
     assert site.cluster.node("a")["spec"]["unschedulable"]
+
+
+def test_an_error_after_the_first_write_hides_none(site, monkeypatch):
+    async def fail(*_):
+        raise NodeplanError("a later part broke")
+
+    monkeypatch.setattr("nodeplan.plan.writes.Writes.sections", fail)
+    err = site.apply(code=2).err
+    assert "6 node changes applied" in err and "nodeplan undo" in err and "a later part broke" in err

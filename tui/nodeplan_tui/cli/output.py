@@ -93,9 +93,15 @@ def confirm(question: str) -> None:
         )
     if not (sys.stdin and sys.stdin.isatty()):
         raise NodeplanError("Nothing was changed: without a terminal to ask on, a write needs --yes.")
-    with _interruptible():
-        if not click.confirm(printable(question), default=False, err=True):
-            raise NodeplanError("Nothing was changed.")
+    try:
+        with _interruptible():
+            is_approved = click.confirm(printable(question), default=False, err=True)
+    except click.Abort:
+        # The cursor is still behind the question.
+        say("")
+        raise
+    if not is_approved:
+        raise NodeplanError("Nothing was changed.")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What every command that writes does with its plan: show it, ask, run it, and report."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 
@@ -65,12 +64,12 @@ async def carry_out(
         size = 0 if plan.cordons else execution.remaining.size
         with progress("Checking" if options.dry_run else "Applying", size) as advance:
             await execution.run(Listener(partial(_on_progress, plan, advance), interject))
-    except NodeplanError:
+    except BaseException as error:
         print_json()
-        raise
-    except asyncio.CancelledError:
-        print_json()
-        say(stop_notice(plan, execution.result, target) if execution.has_begun else "Nothing was changed.")
+        if execution.has_begun:
+            say(stop_notice(plan, execution.result, target))
+        elif not isinstance(error, NodeplanError):
+            say("Nothing was changed.")
         raise
     result = execution.result
     print_json()
