@@ -208,3 +208,10 @@ async def test_a_labeler_refuses_the_undo_of_a_cordon_rather_than_skip_it(site):
         assert (
             await apply_cluster(plan, backend, reason="caf\udce9")
         ).summary == "Result: 1 node uncordoned."
+
+
+def test_an_uncordon_that_asks_nothing_writes_nothing(site):
+    run(site, "cordon b -y")
+    site.cluster.patch_node("b", {"spec": {"unschedulable": None}})
+    site.cluster.forget_requests()
+    assert run(site, "uncordon b").out == "b: already uncordoned\n" and site.cluster.writes() == []

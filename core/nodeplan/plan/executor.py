@@ -41,6 +41,7 @@ class Execution:
         self._remaining: Remaining | None = None
         self._writes = Writes(plan, backend, dry_run=options.dry_run)
         self._journal_id = ""
+        self._may_write = True
         self._said: list[Diagnostic] = []
         self.has_begun = False
         """Whether anything may have been written."""
@@ -63,7 +64,9 @@ class Execution:
         self._remaining = None
         remaining = await self._check(just_planned)
         self._backend.require_writable()
-        if ask and self._writes_something(remaining.plan) and not self._options.dry_run:
+        # With nothing to ask about, nothing is written, whatever the nodes are like a moment later.
+        self._may_write = ask is None or self._writes_something(remaining.plan)
+        if ask and self._may_write and not self._options.dry_run:
             ask()
             remaining = await self._check(just_planned=False)
         self._remaining = remaining
@@ -81,7 +84,7 @@ class Execution:
         self.has_begun = True
         try:
             await writes.nodes(options.batching)
-            await writes.cordons(entry.user if entry else "", options.reason)
+            await writes.cordons(entry.user if entry else "", options.reason, may_write=self._may_write)
             await writes.drain()
             await writes.sections(runners, options.batching)
         finally:

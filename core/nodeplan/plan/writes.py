@@ -74,13 +74,13 @@ class Writes:
             self.plan.nodes
         )
 
-    async def cordons(self, user: str, reason: str) -> None:
+    async def cordons(self, user: str, reason: str, *, may_write: bool) -> None:
         async def write(step: CordonStep) -> None:
             if self.plan.drain and self._failed_cordon:
                 return
             with server_warnings() as warnings:
                 try:
-                    changed = await set_cordon(
+                    changed = may_write and await set_cordon(
                         self._backend, step, user=user, reason=reason, dry_run=self._dry_run
                     )
                     result = CordonResult(step.name, self._done, changed)
