@@ -56,3 +56,12 @@ def test_a_large_plan_is_cut_to_fit_and_says_so(tmp_path, value, words):
 def test_a_plan_that_fails_is_a_comment_too(tmp_path):
     text = comment(tmp_path, [], {"a": {"lables": json.dumps(HOSTILE)}}, code=2)
     assert "Could not be planned" in text.splitlines()[0] and "lables" in text
+
+
+def test_only_changes_to_nodes_are_said_to_disrupt_no_pod(tmp_path):
+    nodes, settings = (
+        {"a": {"labels": {"x": "1"}}},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}},
+    )
+    assert "disrupt no pod" in comment(tmp_path, [node_object("a")], nodes)
+    assert "disrupt no pod" not in comment(tmp_path, [node_object("a")], nodes, manifests=[settings])

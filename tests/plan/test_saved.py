@@ -1,6 +1,8 @@
 """Plans through JSON and back."""
 
 import asyncio
+import os
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -15,8 +17,9 @@ from nodeplan.plan.inputs import read_snapshot
 from nodeplan.plan.maintenance import build_drain
 from nodeplan.plan.saved import decode_plan, encode_plan, for_saving, load_plan, save_plan
 from nodeplan.review.plan_json import plan_json
+from tests.cli.mock_site import mock_site
 from tests.nodes.inventories import inventory, stored
-from tests.support.commands import SAMPLES
+from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import node_object
 from tests.support.workloads import (
     budget_object,
@@ -83,3 +86,20 @@ async def test_so_does_each_samples_with_its_other_parts(sample, tmp_path):
     save_plan(plan, tmp_path / "plan.json")
     assert (await apply_cluster(load_plan(tmp_path / "plan.json"), backend, allow_disruption=True)).ok
     assert not (await plan_cluster(load_inventory(SAMPLES / sample), backend)).changes
+
+
+def test_the_command_that_a_saved_plan_names_applies_it(tmp_path):
+    site = mock_site(tmp_path, [node_object("a")], {"a": {"labels": {"x": "1"}}})
+    hint = nodeplan("plan", *site, "--out", tmp_path / "my plan.json").err.partition("this: nodeplan ")[2]
+    assert "1 node change applied" in nodeplan(*shlex.split(hint), "--yes").out
+
+
+def test_a_pipe_or_a_device_is_never_replaced_by_a_plan(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    ran = nodeplan("plan", *mock_site(tmp_path, [node_object("a")], {"a": {}}), "--out", pipe)
+    assert (ran.code, pipe.is_fifo()) == (2, True) and "not a file" in ran.err
+
+
+def test_a_plan_without_a_version_does_not_ask_for_a_newer_nodeplan(tmp_path):
+    (tmp_path / "plan.json").write_text('{"kind": "NodeplanPlan"}')
+    assert "has no valid version" in nodeplan("apply", "--plan", tmp_path / "plan.json").err

@@ -86,7 +86,9 @@ def _drafted(path: Path, content: bytes) -> Iterator[tuple[Path, Path]]:
         # Unlike Path.resolve, these report a loop of links as an OSError.
         target = Path(os.path.realpath(path))
         with suppress(FileNotFoundError):
-            target.stat()
+            if not stat.S_ISREG(mode := path.stat().st_mode) and not stat.S_ISDIR(mode):
+                cause = "it is a pipe, a socket or a device, not a file."
+                raise InputError.at(Location(path), f"cannot be written: {cause}")
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodeplan-") as folder:
             draft = Path(folder, "draft")

@@ -50,6 +50,8 @@ def decode_plan(content: bytes, file: Path) -> Plan:
         head = msgspec.json.decode(text, type=_Head)
         if head.kind != _KIND:
             raise refusal(f"is not a saved plan; the output of `plan -o json` is only a report. {_AGAIN}")
+        if head.version < 1:
+            raise refusal(f"was edited: it has no valid version. {_AGAIN}")
         if head.version != SAVED_PLAN_VERSION:
             raise refusal(f"is a saved plan of version {head.version}, which needs a newer nodeplan.")
         return msgspec.json.decode(text, type=_Saved).plan

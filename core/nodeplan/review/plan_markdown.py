@@ -47,6 +47,9 @@ def _verdict(plan: Plan | NodeplanError) -> tuple[int, str]:
         return 2, "🛑 May disrupt pods, and needs `--allow-disruption`"
     if plan.impact.verdict != "fits":
         return 3, f"⚠️ Changes, and room is `{plan.impact.verdict}`"
+    if any(section.steps for section in plan.sections):
+        # A manifest or a release can restart pods, which the impact does not cover.
+        return 4, "📝 Changes"
     if plan.has_changes:
         return 4, "📝 Changes that disrupt no pod now"
     return (5, "🔍 Drift that an apply leaves alone") if plan.has_drift else (6, "✅ In sync")

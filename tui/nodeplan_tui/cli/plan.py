@@ -1,5 +1,6 @@
 """`nodeplan plan`."""
 
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,7 +79,7 @@ def plan(
         save_plan(planned, out)
     _report(planned, output)
     if out:
-        say(f"Saved. To apply exactly this: nodeplan apply --plan {out}")
+        say(f"Saved. To apply exactly this: {_apply_command(out, access)}")
     return _exit_code(planned)
 
 
@@ -92,6 +93,16 @@ async def _build(
             from nodeplan.plan.builder import build_apply
 
             return await build_apply(inventory, snapshot, options, state_folder, on_stage)
+
+
+def _apply_command(file: Path, access: "Access") -> str:
+    options = {
+        "--plan": file,
+        "--kubeconfig": access.kubeconfig,
+        "--context": access.context,
+        "--mock": access.mock,
+    }
+    return shlex.join(["nodeplan", "apply", *(str(word) for it in options.items() if it[1] for word in it)])
 
 
 def _exit_code(planned: "Plan | NodeplanError") -> int:
