@@ -168,14 +168,14 @@ def test_what_else_a_save_leads_to_is_said_before_the_question(site):
 @pytest.mark.parametrize("colleague", ["kubectl", "nodeplan"])
 def test_undo_leaves_a_colleagues_later_cordon(site, colleague):
     mine = run(site, "cordon a b -y -o json").json["journal_id"]
-    site.cluster.patch_node("b", {"spec": {"unschedulable": None}})
+    site.cluster.patch_node("a", {"spec": {"unschedulable": None}})
     if colleague == "kubectl":
-        site.cluster.patch_node("b", {"spec": {"unschedulable": True}})
+        site.cluster.patch_node("a", {"spec": {"unschedulable": True}})
     else:
-        assert installed("cordon", "b", "-y", "--kubeconfig", site.cluster.kubeconfig_for("admin")).code == 0
+        assert installed("cordon", "a", "-y", "--kubeconfig", site.cluster.kubeconfig_for("admin")).code == 0
     ran = site.undo(mine)
-    assert ran.out == "a: uncordoned\n" and "b: skipped: it was cordoned again" in ran.err
-    assert site.cluster.node("b")["spec"]["unschedulable"]
+    assert ran.out == "b: uncordoned\n" and "a: skipped: it was cordoned again" in ran.err
+    assert site.cluster.node("a")["spec"]["unschedulable"]
 
 
 @pytest.mark.parametrize("form", ["text", "json"])

@@ -103,3 +103,10 @@ def test_a_pipe_or_a_device_is_never_replaced_by_a_plan(tmp_path):
 def test_a_plan_without_a_version_does_not_ask_for_a_newer_nodeplan(tmp_path):
     (tmp_path / "plan.json").write_text('{"kind": "NodeplanPlan"}')
     assert "has no valid version" in nodeplan("apply", "--plan", tmp_path / "plan.json").err
+
+
+def test_a_path_that_json_cannot_hold_is_named(tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"k": "v"}}
+    site = mock_site(folder, [node_object("a")], {"a": {}}, [secret])
+    assert "Rename that file or folder" in nodeplan("plan", *site, "--out", tmp_path / "plan.json").err

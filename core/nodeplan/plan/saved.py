@@ -66,7 +66,12 @@ def save_plan(plan: Plan, file: Path) -> None:
         raise InputError.at(
             Location(file), "exists, and may be an inventory. A saved plan is JSON: name it so."
         )
-    write_atomically(file, encode_plan(for_saving(plan)), mode=0o600)
+    try:
+        content = encode_plan(for_saving(plan))
+    except UnicodeEncodeError as error:
+        cause = f"cannot hold {error.object!r}, which is not UTF-8. Rename that file or folder."
+        raise InputError.at(Location(file), cause) from error
+    write_atomically(file, content, mode=0o600)
 
 
 def load_plan(file: Path) -> Plan:

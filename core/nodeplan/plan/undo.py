@@ -127,9 +127,10 @@ def _require_same_cluster(
     signs = [entry.server == target.server, entry.context == target.context, knows_a_node]
     has_another_id = target.live and cluster_id and entry.cluster_id not in ("", cluster_id)
     if entry.live != target.live or has_another_id or sum(signs) < 2:
+        evidence = ", which has another cluster_id" if has_another_id else ""
         raise WrongCluster(
             f"The {entry.kind} {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
-            f"{target.context} ({target.server}){', which has another cluster_id' if has_another_id else ''}. "
+            f"{target.context} ({target.server}){evidence}. "
             "Use that context, or choose from: nodeplan history"
         )
 
