@@ -1,5 +1,6 @@
 """Writing the nodes that have drifted, as far as that needs no consent."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from nodeplan.plan.executor import ApplyOptions, Execution
 from nodeplan.plan.inputs import Snapshot
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.model import Plan
+from nodeplan.steps import StepState
 
 _MOST_TRIES = 40
 """Each checks every pod, and a node that joins meanwhile has to wait."""
@@ -21,26 +23,42 @@ _MOST_TRIES = 40
 @dataclass
 class Round:
     snapshot: Callable[[], Snapshot]
-    """The cluster as it is by then, with this round's earlier writes."""
+    """The cluster as its watch shows it by then."""
     journal: Journal
     options: ApplyOptions
     on_applied: Callable[[Applied], None]
     held: dict[str, str] = field(default_factory=dict)
     """The nodes that were left alone, each with the harm."""
     _tries: int = 0
+    _written: list[NodeStep] = field(default_factory=list)
 
     async def run(self, steps: Plan) -> None:
         """A plan that needs consent is split until the nodes that need none are written."""
         self._tries += 1
-        snapshot = self.snapshot()
+        snapshot = self._with_own_writes(self.snapshot())
         plan = await build(steps, snapshot)
         execution = Execution(plan, snapshot.backend, self.journal, self.options)
         try:
             await execution.approve(just_planned=True)
         except (ConsentNeeded, NoRoom):
             await self._split(plan)
-        else:
-            self.on_applied(Applied(plan, await execution.run()))
+            return
+        try:
+            await execution.run()
+        finally:
+            # A signal must not hide what was written.
+            if execution.has_begun:
+                self.on_applied(Applied(plan, execution.result))
+        applied = {it.node for it in execution.result.nodes.nodes if it.state is StepState.APPLIED}
+        self._written += [step for step in plan.nodes if step.name in applied]
+
+    def _with_own_writes(self, snapshot: Snapshot) -> Snapshot:
+        """The watch may lag, and two halves that are harmful only together would then both pass."""
+        nodes = dict(snapshot.nodes)
+        for step in self._written:
+            if node := nodes.get(step.name):
+                nodes[step.name] = replace(step, before=node).after()
+        return dataclasses.replace(snapshot, nodes=nodes)
 
     async def _split(self, plan: Plan) -> None:
         harms: dict[str, str] = {}
