@@ -1,10 +1,12 @@
 """One round of `apply --watch`."""
 
 import asyncio
+from contextlib import aclosing
 
 import pytest
 
 from nodeplan import Journal, MockBackend, Planner, Rollout, load_inventory
+from nodeplan.cluster.watch import Arrived, follow_nodes
 from nodeplan.following.rounds import Round
 from nodeplan.plan.executor import ApplyOptions
 from nodeplan.plan.inputs import read_snapshot
@@ -35,9 +37,10 @@ async def test_a_round_that_is_cancelled_reports_what_it_wrote(tmp_path):
     snapshot, plan = await prepared(tmp_path)
     applied, options = [], ApplyOptions(batching=Rollout(batch=1, pause=3600))
     task = asyncio.create_task(Round(lambda: snapshot, Journal(), options, applied.append).run(plan))
-    async with asyncio.timeout(60):
-        while (await read_snapshot(snapshot.backend)).nodes["a"].labels:
-            await asyncio.sleep(0.01)
+    async with asyncio.timeout(60), aclosing(follow_nodes(snapshot.backend)) as events:
+        async for event in events:
+            if isinstance(event, Arrived) and not all(node.labels for node in event.items.values()):
+                break
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
