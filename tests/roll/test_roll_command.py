@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from tests.roll.test_waves import app, budget, nodes
+from tests.support.commands import nodeplan
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, more=()):
+        items = [*nodes("abc"), *app("web", "abc"), budget("web", 3, 1), *app("wiki", "a"), *more]
+        (tmp_path / "state.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        return nodeplan("roll", *arguments, "--mock", "state.json")
+
+    return run
+
+
+def record(text):
+    metadata = {"name": "nodeplan-roll", "namespace": "kube-system"}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"roll.json": text}}
+
+
+def test_a_dry_run_needs_no_right_to_write_and_says_why_each_wave_is_no_larger(run):
+    ran = run("a", "b", "--max-unavailable", "2", "--dry-run", "--read-only", "-o", "json")
+    assert [(it["nodes"], it["limit"]) for it in ran.json["waves"]] == [(["a"], "budget"), (["b"], "last")]
+    assert "default/web allows 1 disruption" in ran.json["waves"][0]["reason"]
+    assert [it["type"] for it in ran.json["diagnostics"]] == ["downtime"]
+
+
+def test_on_the_mock_a_roll_plays_through_and_runs_no_command(run, tmp_path):
+    ran = run("a", "b", "c", "--surge", "--wait", "reboot", "--run", "touch ran", "--yes")
+    assert (ran.code, ran.out.splitlines()[-1]) == (0, "Rolled: 3 of 3 nodes done, in 3 waves.")
+    assert "wiki is back to replicas: 1" in ran.err
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--run true --yes", "Name at least one node"),
+        ("a --run true", "needs --yes"),
+        ("a --run= --yes", "it is empty"),
+        ("a --run true --yes --read-only", "--read-only"),
+        ("a --run true --yes --max-unavailable 0", "is not a count"),
+        ("a --run true --yes --inventory nowhere", "nowhere"),
+        ("a --run true --yes --pod-selector ==", "is not a selector"),
+        ("--resume --run true --yes", "no unfinished roll"),
+        ("--resume --abort", "only one of"),
+        ("--abort --dry-run", "no option of a roll"),
+        ("a --status", "takes no nodes"),
+    ],
+)
+def test_a_doubtful_command_starts_nothing(run, arguments, words):
+    ran = run(*arguments.split())
+    assert (ran.code, words in ran.err, "draining" in ran.err) == (2, True, False), ran.err
+
+
+def test_a_record_of_version_1_is_shown_and_resumed(run):
+    stored = """{"version":1,"id":"20261229-040000-ab12","started":"2026-12-29T04:00:00Z","by":"ops",
+      "settings":{"max_unavailable":"2","wait":"ready","drain":{"surge":true},"reason":"kernel"},
+      "nodes":[{"name":"gone","uid":"1"},{"name":"a","uid":"2","step":"done"}],"has_command":true,"wave":1}"""
+    shown = run("--status", more=[record(stored)]).out
+    assert "1 of 2 nodes done, 1 waiting" in shown
+    assert "With: --max-unavailable 2 --reason kernel --surge" in shown
+    resumed = run("--resume", "--run", "true", "--yes", more=[record(stored)])
+    assert (resumed.code, "gone: skipped: it has left the cluster" in resumed.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "words", "abort_code"),
+    [
+        ('{"version":2}', "needs a newer nodeplan", 2),
+        ('{"version":1,"id', "--abort` clears it", 0),
+        ("", "cannot be read", 0),
+    ],
+)
+def test_a_record_that_cannot_be_read_keeps_other_rolls_out(run, stored, words, abort_code):
+    for arguments in (["a", "--run", "true", "--yes"], ["--resume", "--yes"], ["--status"]):
+        ran = run(*arguments, more=[record(stored)])
+        assert (ran.code, words in ran.out + ran.err) == (2, True)
+    assert run("--abort", "--yes", more=[record(stored)]).code == abort_code
