@@ -1,5 +1,5 @@
 from nodeplan.backend.errors import Refused
-from nodeplan.kube.resources import NODES, PODS
+from nodeplan.kube.resources import NODES
 from tests.support.driving import SMALL, open_sample
 from tests.support.objects import node_object
 from tests.support.workloads import pod_object
@@ -124,7 +124,7 @@ async def test_a_save_during_the_confirmation_calls_the_apply_off(inventory, lab
 async def test_adopting(lab):
     nodes = [node_object(name, {"example.com/tier": "edge" if name == "c" else "web"}) for name in "abc"]
     async with lab(nodes) as ui:
-        await ui.see("3 declared keys already right but not owned")
+        await ui.see("3 declared keys already in place, set by someone else")
         await ui.press("=")
         await ui.see("= adopting", "= example.com/tier=web on 2 nodes")
         await ui.press("a")
@@ -150,7 +150,7 @@ async def test_pruning_orphans(lab):
 async def test_history_lists_an_apply_and_undoes_it(lab):
     async with lab() as ui:
         await ui.press("H")
-        await ui.close("No apply yet")
+        await ui.close("Nothing yet")
         await ui.press("a")
         await ui.approve()
         await ui.close("applied")
@@ -180,34 +180,6 @@ async def test_an_undo_warns_of_a_redo_and_of_another_inventory(inventory, lab):
         await ui.see("cluster other")
         await ui.press("U")
         await ui.dialog("takes back an undo", "done with the inventory lab, not other")
-
-
-async def test_cordon_and_uncordon(lab):
-    async with lab() as ui:
-        await ui.press("j", "c")
-        await ui.dialog("Cordon: b", "will take no new pods")
-        await ui.approve()
-        await ui.close("1 node cordoned")
-        await ui.until(lambda: "SchedulingDisabled" in ui.row("b"))
-        await ui.press("u")
-        await ui.approve()
-        await ui.close("1 node uncordoned")
-        assert not ui.mock_node("b")["spec"].get("unschedulable")
-        assert written(ui) == ["b", "b"]
-
-
-async def test_a_drain_shows_verdicts_and_needs_its_flags(lab):
-    pods = [pod_object("bare", "a"), pod_object("agent", "a", owner="DaemonSet/agent")]
-    async with lab([node_object("a"), *pods], size=SMALL) as ui:
-        await ui.press("r")
-        await ui.dialog("refused default/bare", "needs --force", "skip default/agent", "cordons first")
-        await ui.pilot.click("#yes")
-        assert ui.mock.writes == []
-        await ui.press("shift+tab", "shift+tab", "space")
-        await ui.dialog("✓ Evict pods with no owner", "1 pod to evict")
-        await ui.press("tab", "tab", "tab", "enter")
-        await ui.close("Drained: 1 pod gone")
-        assert [write.name for write in ui.mock.writes if write.resource == PODS] == ["bare"]
 
 
 async def test_the_add_ons_demo_applies_and_settles(tmp_path):

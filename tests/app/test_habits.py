@@ -1,7 +1,7 @@
 import pytest
 
 from nodeplan_tui.app.panes.node_table import NodeTable
-from nodeplan_tui.app.screens.keys import GROUPS
+from nodeplan_tui.app.screens.keys import GROUPS, IMPORT
 from tests.support.driving import SMALL
 from tests.support.objects import node_object
 
@@ -39,33 +39,27 @@ async def test_yaml_and_copy(lab):
 
 
 async def test_help_lists_the_real_bindings(lab):
-    async with lab(size=(100, 70)) as ui:
+    async with lab(size=(100, 80)) as ui:
         await ui.press("?")
         await ui.dialog("d Dry run", "j ↓ Down")
         for binding in (*NodeTable.BINDINGS, *(it for group in GROUPS.values() for it in group)):
-            assert binding.id == "import_cluster" or (binding.tooltip or binding.description) in ui.text()
+            assert binding is IMPORT or (binding.tooltip or binding.description) in ui.text()
 
 
-async def palette(ui, typed, entry):
-    await ui.until(lambda: type(ui.app.screen).__name__ == "CommandPalette")
-    await ui.type(typed)
-    await ui.until(lambda: ui.text("CommandList").lstrip("▔ ").startswith(entry), entry)
-    await ui.press("enter")
-
-
-async def test_the_palette_runs_a_key(lab):
+async def test_the_menu_runs_a_key_also_when_it_is_typed_ahead(lab):
     async with lab() as ui:
-        await ui.press(":")
-        await palette(ui, "overview", "Overview")
+        ui.send(*":overview", "enter")
         await ui.dialog("web 3 nodes")
+        await ui.close("Overview")
+        ui.send(*":q", "enter")
+        await ui.until(lambda: ui.app.return_code == 0)
 
 
 async def test_the_theme_is_remembered(lab):
     async with lab() as ui:
-        await ui.press(":")
-        await palette(ui, "theme", "Theme")
-        await ui.see("Search for themes")
-        await palette(ui, "nord", "nord")
+        await ui.press(*":theme", "enter")
+        await ui.dialog("gruvbox")
+        await ui.press(*"nord", "enter")
         await ui.until(lambda: ui.app.theme == "nord")
         await ui.at_main()
     async with lab() as ui:

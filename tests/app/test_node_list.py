@@ -7,7 +7,9 @@ from nodeplan.kube.selectors import Selector
 from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.nodes.scope import Scope
 from nodeplan_tui.app.panes.node_columns import NAME, SYNC, TAINTS
-from nodeplan_tui.app.panes.node_rows import NodeRows, parse_filter
+from nodeplan_tui.app.panes.node_filter import Only, parse_filter
+from nodeplan_tui.app.panes.node_rows import NodeRows
+from nodeplan_tui.app.state.readings import Readings
 from tests.support.driving import SMALL
 from tests.support.objects import live_node, node_object
 
@@ -20,9 +22,9 @@ async def test_every_sync_state_and_status_is_a_word(inventory, lab):
     nodes = [node_object("a", {"example.com/tier": "web"}), cordoned, node_object("c", ready=False)]
     others = [node_object("typo"), node_object("other"), node_object("old", {"x": "1"}, annotations=record)]
     async with lab(nodes + others) as ui:
-        assert "NAME↑ STATUS ROLE PROFILE TAINTS VERSION AGE SYNC" in ui.text("NodeTable")
-        assert ui.row("a").startswith("a Ready worker web 0 v1.34.3")
-        assert ui.row("b").startswith("b SchedulingDisabled worker web 1")
+        assert "NAME↑ STATUS CPU MEM PODS ROLE PROFILE TAINTS VERSION AGE SYNC" in ui.text("NodeTable")
+        assert ui.row("a").startswith("a Ready 0% ········ 0% ········ 0 worker web 0 v1.34.3")
+        assert ui.row("b").startswith("b Ready,SchedulingDisabled")
         assert ui.row("c").startswith("c NotReady")
         assert "wbe?" in ui.row("typo")
         states = {"a": "in sync", "b": "drifted +1", "gone": "missing", "typo": "invalid", "old": "orphaned"}
@@ -38,8 +40,9 @@ async def test_the_cursor_moves_by_vi_keys_and_the_profile_pane_follows(fleet):
             await ui.type(keys)
             await ui.see(name, within="ProfilePane")
             assert ui.cursor() == name
+        below = ui.main.nodes.body.rows.names[len(ui.rows())]
         await ui.press("ctrl+f")
-        await ui.until(lambda: ui.cursor() == "gpu-a01")
+        await ui.until(lambda: ui.cursor() == below)
         await ui.press("ctrl+b")
         await ui.until(lambda: ui.cursor() == "app-a01")
 
@@ -47,13 +50,14 @@ async def test_the_cursor_moves_by_vi_keys_and_the_profile_pane_follows(fleet):
 @pytest.mark.parametrize(
     ("typed", "names"),
     [
-        ("DB-", ["db-a01", "db-b01", "db-c01"]),
+        ("DB-A|DB-B|db-c", ["db-a01", "db-b01", "db-c01"]),
         ("storage !b01", ["db-a01", "db-c01"]),
         ("app-a01|db-a01|", ["app-a01", "db-a01"]),
         ("db- !a01|c01", ["db-b01"]),
         ("acme.example/cuda=12.4", ["gpu-a01", "gpu-a02", "gpu-a03", "gpu-a04"]),
         ("kubernetes.io/hostname in (cp-a01,db-b01)", ["cp-a01", "db-b01"]),
         ("-l acme.example/ssd", ["db-a01", "db-b01", "db-c01"]),
+        ("cordoned", ["app-b03"]),
     ],
 )
 async def test_the_filter_works_as_it_is_typed(fleet, typed, names):
@@ -65,7 +69,10 @@ async def test_the_filter_works_as_it_is_typed(fleet, typed, names):
         await ui.until(lambda: len(ui.rows()) > 10)
 
 
-@pytest.mark.parametrize(("typed", "hint"), [("tier=web", "with its prefix"), ("a.*", "as plain text")])
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [("-l tier=web", "whole keys"), ("tier=we", "that whole value"), ("a.*", "as plain text")],
+)
 async def test_a_filter_that_keeps_nothing_gives_the_likely_reason(lab, typed, hint):
     async with lab([node_object("a", {"example.com/tier": "web"})]) as ui:
         await ui.filter(typed)
@@ -77,7 +84,7 @@ async def test_a_broken_selector_says_why_and_chooses_no_node(lab):
         await ui.filter("a=b=c")
         await ui.see("is not a selector")
         await ui.press("a")
-        await ui.see("Nothing to change for the 0 filtered nodes")
+        await ui.see("No node matches the filter, so there is nothing to change")
         assert ui.mock.writes == []
 
 
@@ -101,27 +108,32 @@ async def test_sorting(fleet):
         await ui.press("A", "A", "g")
         await ui.see("AGE↓")
         assert ui.rows()[0].startswith(("cp-", "v100-"))
-        await ui.press("O", "g")
+        await ui.press("s")
+        await ui.dialog("Sort by")
+        await ui.press(*"sy", "enter")
+        await ui.at_main()
+        await ui.press("g")
         await ui.see("SYNC↑")
         assert "drifted" in ui.row(ui.rows()[0])
 
 
 async def test_wide_mode_scrolls_to_every_column_on_a_small_terminal(fleet):
     async with fleet(SMALL) as ui:
-        await ui.see("ctrl+w: 3 more columns")
+        await ui.see("more columns")
         await ui.press("ctrl+w")
-        await ui.see("TAINTS")
-        await ui.type("l" * 12)
+        await ui.no_longer_see("more columns")
+        await ui.type("l" * 16)
         await ui.see("INTERNAL-IP", "10.20.1.21")
+        assert ui.rows()[:2] == ["app-a01", "app-a02"], "NAME is pinned"
 
 
 async def test_columns_come_back_when_the_cell_that_crowded_them_out_has_gone(lab):
     async with lab(size=SMALL) as ui:
         heading = ui.lines("NodeTable")[0]
         ui.mock.put(node_object("long" * 10))
-        await ui.no_longer_see("VERSION")
+        await ui.no_longer_see("PROFILE")
         ui.mock.delete(NODES, "long" * 10)
-        await ui.see("VERSION")
+        await ui.see("PROFILE")
         assert ui.lines("NodeTable")[0] == heading
 
 
@@ -157,6 +169,15 @@ async def test_the_command_lines_scope_starts_as_filter_and_marks(fleet):
         await ui.see("3 of 60 · 1 marked", "-l acme.example/ssd")
 
 
+async def test_names_and_a_selector_choose_the_nodes_that_have_both(lab):
+    nodes = [node_object(name, {"zone": "y" if name == "b" else "x"}) for name in "abc"]
+    async with lab(nodes, scope=Scope(("a", "b"), Selector.parse("zone=x"))) as ui:
+        await ui.press("a")
+        await ui.approve()
+        await ui.close("1 node change applied")
+        assert [write.name for write in ui.mock.writes] == ["a"]
+
+
 async def test_cursor_marks_and_scroll_stay_put_while_rows_change(fleet):
     async with fleet() as ui:
         await ui.press("ctrl+f", "ctrl+f", "k", "k", "space")
@@ -166,7 +187,7 @@ async def test_cursor_marks_and_scroll_stay_put_while_rows_change(fleet):
         ui.mock.put(node_object("aaa-2"))
         ui.mock.delete(NODES, "app-a01")
         ui.mock.edit(NODES, cursor, {"metadata": {"labels": {"acme.example/stray": "1"}}})
-        await ui.see("61 nodes", "28 changes")
+        await ui.see("61 nodes", "14 drifted")
         assert (ui.rows(), ui.cursor()) == (rows, cursor)
         assert ui.row(cursor).startswith("✓")
         assert "drifted" in ui.row(cursor)
@@ -177,8 +198,8 @@ async def test_the_mouse_selects_sorts_and_opens(fleet):
         await ui.pilot.click("NodeTable", (6, 2))
         await ui.until(lambda: ui.cursor() == "app-a02")
         await ui.pilot.click("NodeTable", (6, 2))
-        await ui.see("KEY OLD NEW", within="DiffPane")
-        await ui.pilot.click("NodeTable", (16, 0))
+        await ui.close("Node app-a02")
+        await ui.pilot.click("NodeTable", (18, 0))
         await ui.see("STATUS↑")
 
 
@@ -189,9 +210,9 @@ async def test_the_mouse_selects_sorts_and_opens(fleet):
 )
 def test_rows_placed_one_by_one_equal_a_fresh_sort(bursts, column, only_drift):
     plans = {}
-    rows = NodeRows(plans)
+    rows = NodeRows(plans, Readings({}, lambda: None))
     rows.sort_by(column)
-    rows.set_filter(parse_filter("b"), only_drift=only_drift)
+    rows.set_filter(parse_filter("b"), Only.DRIFT if only_drift else None)
     for burst in bursts:
         for name, taints in burst.items():
             plans.pop(name, None)
@@ -200,8 +221,10 @@ def test_rows_placed_one_by_one_equal_a_fresh_sort(bursts, column, only_drift):
                 plans[name] = NodeDiff(name, SyncState.DRIFTED if taints else SyncState.IN_SYNC, node)
         rows.update(burst)
     wanted = [it for it in plans.values() if "b" in it.name and (it.live.taints or not only_drift)]
-    wanted.sort(key=lambda it: (len(it.live.taints) * (column is TAINTS), it.name), reverse=column is NAME)
+    wanted.sort(key=lambda it: (len(it.live.taints) * (column is TAINTS), it.name), reverse=True)
     assert [rows[index].name for index in range(len(rows))] == [it.name for it in wanted]
     assert [rows.index_of(it.name) for it in wanted] == list(range(len(wanted)))
-    longest = [max((len(each.text(plan)) for plan in plans.values()), default=0) for each in (NAME, SYNC)]
-    assert [rows.widths[rows.columns.index(each)] for each in (NAME, SYNC)] == longest
+    longest = [
+        max((len(each.text(rows.entry(plan))) for plan in plans.values()), default=0) for each in (NAME, SYNC)
+    ]
+    assert [rows.rooms[rows.columns.index(each)][0] for each in (NAME, SYNC)] == longest

@@ -76,13 +76,13 @@ async def test_equal_changes_fold_and_open_to_their_nodes(lab):
         await ui.press("l")
         await ui.see("on 2 nodes a b", within="DiffPane")
         ui.mock.edit(NODES, "a", {"metadata": {"labels": {"example.com/tier": "web"}}})
-        await ui.see("+ example.com/tier=web on b", "1 declared key already right", within="DiffPane")
+        await ui.see("+ example.com/tier=web on b", "1 declared key already in place", within="DiffPane")
 
 
 async def test_one_nodes_diff_is_old_beside_new(fleet):
     async with fleet() as ui:
         await ui.filter("db-a01")
-        await ui.press("enter")
+        await ui.press("w", "3", "z")
         await ui.see(
             "KEY OLD NEW + acme.example/disk — nvme - acme.example/ssd true —",
             "~ annotation acme.example/owner platform data-infra",
@@ -128,8 +128,8 @@ async def test_the_overview_maps_the_fleet_by_profile_and_by_zone(fleet):
 
 async def test_a_manifest_explains_its_place(fleet):
     async with fleet() as ui:
-        await ui.see("Stage 1 tier 10", "Namespace ml-platform unchanged", "quota-settings changed")
         await ui.press("4", "z")
+        await ui.see("Stage 1 tier 10", "Namespace ml-platform unchanged", "quota-settings changed")
         await go_to(ui, "ConfigMap")
         await ui.press("enter")
         await ui.see("Tier 50:", "Waits for Namespace ml-platform", "Needed by", "Diff: update", "From ")

@@ -6,21 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from nodeplan_tui.app.panes import node_columns
+from nodeplan.review import node_columns
 from nodeplan_tui.app.state.preferences import remember_theme
 from tests.support.driving import LARGE, SMALL
 
-
-class Frozen(datetime):
-    @classmethod
-    def now(cls, tz=None):
-        return datetime(2026, 12, 1, tzinfo=UTC)
+NOW = datetime(2026, 12, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("theme", ["tokyo-night", "textual-light"])
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x45"])
 async def test_the_look(fleet, monkeypatch, size, theme):
-    monkeypatch.setattr(node_columns, "datetime", Frozen)
+    monkeypatch.setattr(node_columns, "seconds_since", lambda moment: (NOW - moment).total_seconds())
     remember_theme(theme)
     file = Path(__file__).with_name("snapshots") / f"{theme}-{size[0]}x{size[1]}.ansi"
     async with fleet(size) as ui:
@@ -31,6 +27,6 @@ async def test_the_look(fleet, monkeypatch, size, theme):
 
         await ui.see("plan hurts", "q Quit")
         if os.environ.get("UPDATE_SNAPSHOTS"):
-            await ui.pilot.pause()
+            await ui.pause()
             file.write_text(picture(), encoding="utf-8")
         await ui.until(lambda: picture() == file.read_text(encoding="utf-8"), f"the look of {file.name}")

@@ -33,7 +33,7 @@ async def test_included_files_are_watched_too(inventory, lab, tmp_path):
         await ui.until(lambda: ui.rows() == ["a", "b", "c", "e", "f"])
 
 
-async def test_a_file_that_is_broken_at_the_start_opens_once_it_is_mended(inventory, state):
+async def test_a_file_that_is_broken_at_the_start_opens_once_it_is_fixed(inventory, state):
     good = inventory.read_text()
     inventory.write_text("cluster: [lab\ncontext: prod\n")
     async with open_app(inventory.parent, SMALL, mock=state([node_object("a")])) as ui:
@@ -89,12 +89,12 @@ async def test_switching_between_a_projects_clusters(tmp_path):
     async with open_app(tmp_path, mock=tmp_path / "clusters" / "kind" / "state.yaml") as ui:
         await ui.see("several clusters. Press x")
         await ui.press("x")
-        await ui.dialog("cluster homelab", "cluster kind")
+        await ui.dialog("homelab cluster", "kind cluster")
         await ui.press("enter")
         await ui.see("cluster homelab context", "pi-3")
         await ui.press("x")
-        await ui.dialog("homelab open")
-        await ui.press("j", "enter")
+        await ui.dialog("homelab cluster open")
+        await ui.press("down", "enter")
         await ui.see("cluster kind context", "kind-worker3")
 
 
@@ -103,8 +103,8 @@ async def test_a_cluster_that_keeps_changing_does_not_hide_the_impact(inventory,
     monkeypatch.setattr("nodeplan_tui.app.state.analysis._LONGEST_REST", 3600)
     async with lab() as ui:
         await ui.mock.patch(NODES, "a", {"metadata": {"labels": {"busy": "yes"}}}, dry_run=False)
-        await ui.see("No pod is hurt", "judging again…")
-        # A save is judged at once, whatever the rest.
+        await ui.see("No pod is hurt", "checking again…")
+        # A save is checked at once, whatever the rest.
         inventory.write_text(inventory.read_text().replace("edge", "core"))
         await ui.see("tier=core on c")
-        await ui.no_longer_see("judging")
+        await ui.no_longer_see("checking")

@@ -96,9 +96,9 @@ async def test_read_only_leaves_no_write_in_the_audit_log(kind, tmp_path):
         assert "Apply" not in ui.text()
 
         async def say_yes_to_anything():
-            await ui.pilot.pause()
+            await ui.pause()
             if ui.app.screen is not ui.main:
-                await ui.press("U", "tab", "enter")
+                await ui.press("U", "r", "tab", "enter")
             while ui.app.screen is not ui.main:
                 await ui.press("escape")
             await ui.at_main()
@@ -108,12 +108,11 @@ async def test_read_only_leaves_no_write_in_the_audit_log(kind, tmp_path):
         for key in {it.key.partition(",")[0] for it in bindings} - {"q", "x", "colon", "slash"}:
             await ui.press(key)
             await say_yes_to_anything()
-        commands = list(ui.app.get_system_commands(ui.main))
-        assert not {it.title for it in commands} & {it.tooltip for it in WRITING}
-        for command in commands:
-            if command.help not in ("ctrl+c", "x", "/") and command.title != "Theme":
-                await command.callback()
-                await say_yes_to_anything()
+        await ui.press(":")
+        await ui.dialog("Menu")
+        for binding in WRITING:
+            await ui.press("ctrl+u", *binding.tooltip)
+            await ui.dialog("Nothing matches")
     assert kind.requests()
     assert kind.writes() == []
 
@@ -159,38 +158,45 @@ async def test_keys_work_while_the_server_keeps_the_app_waiting(kind):
             await ui.press("?")
             await ui.close("Keys")
             nodes.release()
-            await ui.see("4 drifted", "Impact: judging…")
+            await ui.see("4 drifted", "Impact: checking…")
             await ui.press("G")
             await ui.until(lambda: ui.cursor() == "kind-worker3")
             pods.release()
             await ui.see("No pod is hurt")
 
 
-async def test_the_app_stays_on_its_cluster_and_switches_only_when_asked(kind, new_control_plane, tmp_path):
-    with new_control_plane(audit=False) as other:
-        other.add_nodes(node_object("elsewhere"))
-        config = json.loads(kind.kubeconfig.read_text())
-        config["clusters"].append(json.loads(other.kubeconfig.read_text())["clusters"][0] | {"name": "other"})
-        config["contexts"].append({"name": "other", "context": {"cluster": "other", "user": "product"}})
-        kubeconfig, folder = tmp_path / "kubeconfig", tmp_path / "project" / "one"
-        kubeconfig.write_text(json.dumps(config))
-        folder.mkdir(parents=True)
-        (folder / "cluster.yaml").write_text("cluster: one\n")
-        async with open_app(folder, kubeconfig=kubeconfig) as ui:
-            await ui.see("context test", "kind-worker3")
-            kubeconfig.write_text(json.dumps(config | {"current-context": "other"}))
-            await ui.press("ctrl+r")
-            kind.add_nodes(node_object("still-here"))
-            await ui.see("context test", "still-here")
+async def test_the_app_stays_on_its_cluster_and_switches_only_when_asked(kind, other_cluster, tmp_path):
+    other_cluster.add_nodes(node_object("elsewhere", {"rack": "r9"}))
+    kind.patch_node("kind-worker", {"metadata": {"labels": {"rack": "r1"}}})
+    config, other = (json.loads(it.kubeconfig.read_text()) for it in (kind, other_cluster))
+    config["clusters"].append(other["clusters"][0] | {"name": "other"})
+    config["contexts"].append({"name": "other", "context": {"cluster": "other", "user": "product"}})
+    config["contexts"].append({"name": "broken", "context": {"cluster": "absent", "user": "product"}})
+    kubeconfig, folder = tmp_path / "kubeconfig", tmp_path / "project" / "one"
+    kubeconfig.write_text(json.dumps(config))
+    folder.mkdir(parents=True)
+    (folder / "cluster.yaml").write_text("cluster: one\n")
+    async with open_app(folder, kubeconfig=kubeconfig) as ui:
+        await ui.see("context test", "kind-worker3")
+        kubeconfig.write_text(json.dumps(config | {"current-context": "other"}))
+        await ui.press("ctrl+r")
+        kind.add_nodes(node_object("still-here"))
+        await ui.see("context test", "still-here")
 
-            (folder / "cluster.yaml").write_text("cluster: one\ncontext: other\n")
-            await ui.see("is for the context 'other', not 'test'", "Apply is off")
-            await ui.press("x")
-            await ui.dialog("context other", "context test open")
-            await ui.press("j", "enter")
-            await ui.see("cluster one context other", "elsewhere")
+        await ui.press("S", "L")
+        await ui.dialog("Label as a column")
+        await ui.press(*"rack", "enter")
+        await ui.at_main()
+        ui.send(*":ctx other", "enter")
+        await ui.see("context other", "elsewhere", "STATUS↑", "RACK", "r9")
 
-            await ui.press("x")
-            await ui.dialog("context other open")
-            await ui.press("G", "enter")
-            await ui.see("for the context 'other' alone")
+        (folder / "cluster.yaml").write_text("cluster: one\ncontext: test\n")
+        await ui.see("is for the context 'test', not 'other'", "Apply is off")
+        await ui.press("x")
+        await ui.dialog("test context", "2 more cannot be opened")
+        assert "broken" not in ui.text("#frame") and "other" not in ui.text("#frame")
+        await ui.press(*"test", "enter")
+        await ui.see("cluster one context test", "still-here", "STATUS↑")
+
+        await ui.press(*":ctx other", "enter")
+        await ui.dialog("for the context 'test' alone")

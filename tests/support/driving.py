@@ -23,13 +23,17 @@ class Ui:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
 
+    def send(self, *keys):
+        """In one burst, as a paste or a slow line brings them."""
+        for key in keys:
+            name = _character_to_key(key) if len(key) == 1 else key
+            self.app.post_message(Key(name, key if len(key) == 1 else " " if key == "space" else None))
+
     async def press(self, *keys):
         """The pilot's own `press` waits twice a key for an idle CPU, which a busy machine never has."""
         for key in keys:
-            is_character = len(key) == 1
-            name = _character_to_key(key) if is_character else key
-            self.app.post_message(Key(name, key if is_character else " " if key == "space" else None))
-            if not (is_character and isinstance(self.app.focused, Input)):
+            self.send(key)
+            if not (len(key) == 1 and isinstance(self.app.focused, Input)):
                 await self.pause()
         await self.pause()
 

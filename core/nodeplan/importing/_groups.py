@@ -79,7 +79,7 @@ def node_groups(fleet: Sequence[Node], imported: Collection[Key]) -> Iterator[No
     if (Field.LABEL, _FARGATE[0]) not in imported and (names := [n.name for n in free if is_for_one_pod(n)]):
         yield NodeGroup(_FARGATE[1], "=".join(_FARGATE), "", names)
         free = [node for node in free if not is_for_one_pod(node)]
-    keys = [key for key in _pool_keys(fleet) if key not in imported]
+    keys = [key for key in pool_keys(fleet) if key not in imported]
     named = list(_groups_by_name(fleet, [node for node in free if not any(_has(node, key) for key in keys)]))
     yield from named
     in_named = {name for group in named for name in group.nodes}
@@ -133,7 +133,7 @@ def _groups_by_key(free: Sequence[Node], keys: Sequence[Key]) -> Iterator[NodeGr
         earlier.append((field, key))
 
 
-def _pool_keys(fleet: Sequence[Node]) -> list[Key]:
+def pool_keys(fleet: Sequence[Node]) -> list[Key]:
     labels = {key for node in fleet for key in node.labels}
     found = list(filter(_as_pool_name, labels))
     # Providers give a pool's name and its id. The name reads better, and outlives a pool that is made again.

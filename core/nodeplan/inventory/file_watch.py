@@ -38,6 +38,9 @@ async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Itera
                 if changes or missed:
                     return
                 is_first = False
+    except FileNotFoundError:
+        # A folder went as the watch began, which is itself a change.
+        return
     except (OSError, RuntimeError) as error:
         raise NodeplanError(f"Saved files are not noticed ({error}).") from error
 
@@ -54,5 +57,5 @@ def _folders(files: Iterable[Path], inventory: Inventory | None) -> set[Path]:
     places = {*files, *trees, *(inner for tree in trees for inner in tree.glob("**/"))}
     places.update(inventory.folders if inventory else ())
     places |= {Path(os.path.realpath(place)) for place in places}
-    folders = {place if place.is_dir() else place.parent for place in places}
-    return {folder for folder in folders if folder.is_dir()}
+    # For a folder that is gone, the nearest one above it tells when it is back.
+    return {next(filter(os.path.isdir, (place, *place.parents)), place) for place in places}

@@ -114,7 +114,9 @@ class Execution:
         return plan.has_changes or bool(self._options.reason and any(step.cordoned for step in plan.cordons))
 
     async def _begin(self, plan: Plan) -> JournalEntry | None:
-        if self._options.dry_run or not (plan.changes or (plan.cordons and self._writes_something(plan))):
+        if self._options.dry_run or not (
+            plan.changes or ((plan.cordons or plan.drain) and self._writes_something(plan))
+        ):
             return None
         entry = JournalEntry.of(
             plan, self._backend.target, await self._backend.whoami(), self._options.reason

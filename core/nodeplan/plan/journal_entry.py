@@ -113,6 +113,8 @@ class JournalEntry(Versioned, frozen=True):
     def of(cls, plan: Plan, target: Target, user: str, reason: str) -> "JournalEntry":
         now = datetime.now(UTC)
         nodes = [JournalNode.of_step(step) for step in plan.nodes if step.changes]
+        if plan.drain and not plan.cordons:
+            nodes += [JournalNode(name, "", "", []) for name in plan.drain.nodes]
         return cls(
             JOURNAL_VERSION,
             f"{now:%Y%m%d-%H%M%S-%f}",

@@ -149,9 +149,10 @@ class Writes:
             if node.changes:
                 writing = self._node_writes.get(node.name)
                 nodes.append(node.written(written[node.name], writing.ours if writing else None))
-            else:
-                step = cordons[node.name]
+            elif step := cordons.get(node.name):
                 nodes.append(_drained(node.with_cordon(step, self._cordon_result(step)), result.drain))
+            else:
+                nodes.append(_drained(structs.replace(node, outcome=StepState.APPLIED), result.drain))
         return structs.replace(entry, nodes=nodes)
 
     def _cordon_result(self, step: CordonStep) -> CordonResult:

@@ -1,73 +1,69 @@
-"""The App: it opens a session, and offers its keys in the command palette."""
+"""The App: it opens a session, switches to another, and ends in good order."""
 
-from collections.abc import Iterable
-from functools import partial
-from typing import Any
+import asyncio
+import signal
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding
-from textual.screen import Screen
 
-from nodeplan.errors import NodeplanError
-from nodeplan_tui.app.screens.keys import GROUPS
-from nodeplan_tui.app.screens.main import Action, MainScreen
+from nodeplan_tui.app.actions.registry import find_action
+from nodeplan_tui.app.panes.node_table import TableView
+from nodeplan_tui.app.screens.main import MainScreen
+from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.state.launch import Launch
-from nodeplan_tui.app.state.preferences import remember_theme, remembered_theme
+from nodeplan_tui.app.state.preferences import remembered_theme
 from nodeplan_tui.app.state.session import Session
 
 _DEFAULT_THEME = "tokyo-night"
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def _find_action(name: str) -> Action:
-    # Imported at the first key that needs one, to keep them off the first paint.
-    from nodeplan_tui.app.actions.registry import ACTIONS
+class NodeplanApp(App[str]):
+    """Its result, if it has one, says why it ended before its time."""
 
-    return ACTIONS[name]
-
-
-class NodeplanApp(App[None]):
     TITLE = "nodeplan"
     CSS_PATH = "shell.tcss"
+    ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+c", "quit", "Quit", show=False, priority=True)]
 
     def __init__(self, launch: Launch) -> None:
         super().__init__()
         self._launch = launch
         theme = remembered_theme()
-        self.theme = self._saved_theme = theme if theme in self.available_themes else _DEFAULT_THEME
+        self.theme = theme if theme in self.available_themes else _DEFAULT_THEME
 
     def on_mount(self) -> None:
-        self.theme_changed_signal.subscribe(self, lambda _: self._save_theme())
-        self.push_screen(self._open(self._launch))
+        if not self.is_headless:
+            for number in _ENDING_SIGNALS:
+                # As under nohup: a signal that was ignored at the start stays so.
+                if signal.getsignal(number) is not signal.SIG_IGN:
+                    asyncio.get_running_loop().add_signal_handler(number, self._end, "Interrupted.")
+        self.push_screen(self._open(self._launch, TableView()))
 
     def on_main_screen_switch(self, message: MainScreen.Switch) -> None:
-        self.switch_screen(self._open(message.launch))
+        self.switch_screen(self._open(message.launch, message.view))
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        yield SystemCommand("Quit", "ctrl+c", self.action_quit)
-        yield SystemCommand("Theme", "Choose the colours; the choice is remembered", self.action_change_theme)
-        if isinstance(screen, MainScreen):
-            for binding in (it for group in GROUPS.values() for it in group if screen.offers(it.id)):
-                if binding.id not in ("app.command_palette", "back_or_quit"):
-                    key = self.get_key_display(binding.with_key(binding.key.partition(",")[0]))
-                    yield SystemCommand(binding.tooltip, key, partial(screen.run_action, binding.action))
+    async def action_quit(self) -> None:
+        self._end(None)
 
-    def _open(self, launch: Launch) -> MainScreen:
-        return MainScreen(Session(launch, self.suspend), _find_action)
+    def _end(self, notice: str | None) -> None:
+        async def stop_and_exit() -> None:
+            running = [screen for screen in self.screen_stack if isinstance(screen, Progress)]
+            stopped = [await progress.stop() for progress in running if progress.is_working]
+            self.exit("\n".join(["Interrupted.", *stopped]) if stopped else notice)
 
-    def _save_theme(self) -> None:
-        if self.theme != self._saved_theme:
-            self._saved_theme = self.theme
-            try:
-                remember_theme(self.theme)
-            except NodeplanError as error:
-                self.notify(f"The theme is not remembered: {error}", severity="warning", markup=False)
+        if not any(worker.group == "ending" for worker in self.workers):
+            self.run_worker(stop_and_exit(), group="ending")
+
+    def _open(self, launch: Launch, view: TableView) -> MainScreen:
+        return MainScreen(Session(launch, self.suspend), view, find_action)
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, which may hold credentials. `run_app` reports."""
         self._close_messages_no_wait()
 
-    def run_app(self) -> None:
-        self.run()
+    def run_app(self) -> str | None:
+        notice = self.run()
         if self._exception:
             raise getattr(self._exception, "error", self._exception)
+        return notice

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeplan.errors import NodeplanError
+from nodeplan_tui.app.terminal import outlive_the_terminal, require_terminal
 from nodeplan_tui.cli.options import access_options, cluster_option, path_argument, scope_options
-from nodeplan_tui.cli.output import DONE
+from nodeplan_tui.cli.output import DONE, ERROR, say
 from nodeplan_tui.cli.plan_options import concurrency_option, force_conflicts_option
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def ui(
     """Open the app. This is the default command.
 
     With no inventory at PATH, it browses the current context and offers to import one.
+
+    Example: nodeplan ui clusters/prod --read-only
     """
     from nodeplan.plan.batches import Rollout
     from nodeplan.steps import PartOptions
@@ -51,13 +54,17 @@ def ui(
 
 
 def open_app(launch: "Launch") -> int:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        raise NodeplanError("The app needs a terminal. In a script, use nodeplan plan or nodeplan apply.")
+    require_terminal()
+    outlive_the_terminal()
     # Most keys take two frames, and the second waits for Textual's clock.
     os.environ.setdefault("TEXTUAL_FPS", "120")
     from nodeplan_tui.app.shell import NodeplanApp
 
     # Many short collections: the few long ones that suit a command would hold up a key.
     gc.set_threshold(5000, 1, 100)
-    NodeplanApp(launch).run_app()
+    # A key waits this long for its turn, many times over, while a thread simulates or compares.
+    sys.setswitchinterval(0.001)
+    if notice := NodeplanApp(launch).run_app():
+        say(notice)
+        return ERROR
     return DONE

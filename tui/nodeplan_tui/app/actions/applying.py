@@ -8,27 +8,36 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.builder import PlanOptions, build_apply, build_undo
-from nodeplan.plan.executor import ApplyOptions
 from nodeplan.plan.journal_entry import JournalEntry
 from nodeplan.plan.model import Plan
 from nodeplan.plan.undo import choose_undo
+from nodeplan.steps import StepState
 from nodeplan_tui.app.actions.common import planned
-from nodeplan_tui.app.actions.running import confirm_and_run, has_changes, run_plan
+from nodeplan_tui.app.actions.maintenance import offer_to_drain
+from nodeplan_tui.app.actions.running import confirm_and_run, has_changes, options_of, run_plan
+from nodeplan_tui.app.screens.confirming import ConfirmApply
 from nodeplan_tui.app.screens.main import MainScreen
 
 
 async def dry_run(main: MainScreen) -> None:
     names, words = main.nodes.marked_or_filtered
     if (plan := await _plan(main, "Dry run", names)) and has_changes(main, plan, words):
-        launch = main.session.launch
-        options = ApplyOptions(dry_run=True, batching=launch.rollout, parts=launch.manifests)
-        await run_plan(main, f"Dry run of {words}", plan, options)
+        await run_plan(main, f"Dry run of {words}", plan, replace(options_of(main), dry_run=True))
 
 
 async def apply(main: MainScreen) -> None:
     names, words = main.nodes.marked_or_filtered
     if plan := await _plan(main, "Apply", names):
-        await confirm_and_run(main, "Apply", words, plan, f"Apply to {words}")
+        await confirm_and_apply(main, "Apply", words, plan, f"Apply to {words}")
+
+
+async def confirm_and_apply(main: MainScreen, verb: str, words: str, plan: Plan, title: str = "") -> None:
+    if not has_changes(main, plan, words):
+        return
+    result = await confirm_and_run(main, ConfirmApply, verb, words, plan, title)
+    written = {it.node for it in result.nodes.nodes if it.state is StepState.APPLIED} if result else set()
+    if staying := [group for group in plan.impact.staying if group.node in written]:
+        await offer_to_drain(main, staying)
 
 
 async def undo(main: MainScreen) -> None:
@@ -51,7 +60,7 @@ async def _undo(main: MainScreen, entry_id: str | None) -> None:
     entry = chosen.entry
     words = f"the {'undo' if entry.undoes else entry.kind} of {entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
     if plan := await planned(main, "Undo", partial(build_undo, chosen)):
-        await confirm_and_run(main, "Undo", words, plan, f"Undo {words}")
+        await confirm_and_apply(main, "Undo", words, plan)
 
 
 async def _plan(main: MainScreen, title: str, names: list[str] | None) -> Plan | None:

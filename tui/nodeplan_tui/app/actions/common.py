@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.node import Node
 from nodeplan.plan.inputs import Snapshot, read_snapshot
 from nodeplan.plan.model import Plan
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Waiting
+from nodeplan_tui.app.widgets.lines import Tone
+from nodeplan_tui.app.widgets.outline import Item
 
 _Result = TypeVar("_Result")
 
@@ -34,12 +35,16 @@ async def planned(main: MainScreen, title: str, build: Callable[[Snapshot], Awai
     return await wait_for(main, title, "Working out the changes and what they would do to pods…", work)
 
 
-def chosen_live_nodes(main: MainScreen) -> tuple[list[Node], str]:
+def chosen_live_names(main: MainScreen) -> tuple[tuple[str, ...], str]:
     """The marked nodes, else the cursor's, and words for them."""
     fleet = main.session.fleet
     fleet.require_current()
     names, words = main.nodes.marked_or_current
-    nodes = [fleet.nodes[name] for name in names or () if name in fleet.nodes]
-    if not nodes:
+    live = tuple(name for name in names or () if name in fleet.nodes)
+    if not live:
         raise NodeplanError("Select a node that is in the cluster first.")
-    return nodes, words
+    return live, words if len(live) == len(names or ()) else f"{len(live):,} of {words}"
+
+
+def choice(title: str, subject: object, about: str = "") -> Item:
+    return Item([(title, Tone.PLAIN), (f"  {about}", Tone.MUTED)], title, subject=subject)

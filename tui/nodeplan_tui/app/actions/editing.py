@@ -1,34 +1,33 @@
-"""Changing the files. Nothing here writes to the cluster."""
+"""Changing the files."""
 
 import asyncio
-import os
-import shlex
-import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
-from textual.app import SuspendNotSupported
-
-from nodeplan.editing import edits
+from nodeplan.editing import editor, edits
 from nodeplan.editing.editor import EditResult, edit_nodes, edit_profile
 from nodeplan.editing.edits import AssignProfile, Edit
-from nodeplan.errors import InputError, Location, NodeplanError
-from nodeplan.inventory.model import Profile
-from nodeplan.kube.node import Field
-from nodeplan.manifests.manifest import Manifest
+from nodeplan.errors import NodeplanError
+from nodeplan.inventory.model import Inventory, Profile
+from nodeplan.inventory.sharing import clusters_sharing
+from nodeplan.kube.node import Effect, Field
 from nodeplan.nodes.change import Change
 from nodeplan.steps import Operation
-from nodeplan.text import counted
+from nodeplan.text import counted, listed
+from nodeplan_tui.app.actions.common import choice
+from nodeplan_tui.app.actions.removing import offer_removal
 from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges
-from nodeplan_tui.app.screens.asking import Picker, Prompt
+from nodeplan_tui.app.screens.asking import Picker, Prompt, TreePicker
+from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item
 
 _EXAMPLES = {
-    Field.LABEL: "key=value sets it, key- removes it. A key without '/' gets the inventory's prefix.",
-    Field.TAINT: "key=value:NoSchedule sets it, key:NoSchedule- removes it.",
+    Field.LABEL: "a=1 b=2 sets them, key- removes it. A key without '/' gets the inventory's prefix.",
+    Field.TAINT: "key=value:NoSchedule sets it, key:NoSchedule- removes it. Spaces divide several.",
     Field.ANNOTATION: "key=value sets it, key- removes it.",
 }
 
@@ -38,22 +37,33 @@ async def edit(main: MainScreen) -> None:
     names, words = main.nodes.marked_or_current
     if not names:
         raise NodeplanError("Select a node first.")
-    more = [_choice("Assign a profile", "profile"), _choice("Keep the live values", "keep")]
+    more = [choice("Assign a profile", "profile"), choice("Keep the live values", "keep")]
     chosen = await _ask_what(main, words, more)
     if chosen == "keep":
         return await _keep(main, _changes_of(main, names))
-    wanted = await _ask_profile(main, words) if chosen == "profile" else await _ask_value(main, chosen, words)
+    wanted = await (
+        _ask_profile(main, names, words) if chosen == "profile" else _ask_values(main, chosen, words)
+    )
     if wanted:
-        by_node = {name: [wanted] for name in names}
-        await _save(main, partial(edit_nodes, edits=by_node))
+        await _save(main, partial(edit_nodes, edits=dict.fromkeys(names, wanted)))
     return None
 
 
 async def edit_one_profile(main: MainScreen, profile: Profile) -> None:
-    main.session.require_inventory()
-    words = f"the profile {profile.name}"
-    if wanted := await _ask_value(main, await _ask_what(main, words, []), words):
-        await _save(main, partial(edit_profile, profile=profile.name, edits=[wanted]))
+    inventory, words = main.session.require_inventory(), f"the profile {profile.name}"
+    caution = await _sharing(inventory, [profile.location.file])
+    if wanted := await _ask_values(main, await _ask_what(main, words, [], caution), words, caution):
+        await _save(main, partial(edit_profile, profile=profile.name, edits=wanted))
+
+
+async def undo_edit(main: MainScreen) -> None:
+    session = main.session
+    if not session.edits:
+        raise NodeplanError("No file was edited from here, so there is no edit to undo. U undoes an apply.")
+    await asyncio.to_thread(editor.undo_edit, latest := session.edits[-1])
+    session.edits.pop()
+    session.refresh()
+    main.tell(f"Undid the edit of {latest.subject}. The cluster is as it was.")
 
 
 async def keep_live(main: MainScreen) -> None:
@@ -64,69 +74,61 @@ async def keep_live(main: MainScreen) -> None:
     await _keep(main, subject.each if isinstance(subject, Changes) else _changes_of(main, names))
 
 
-async def open_editor(main: MainScreen) -> None:
-    session, subject, node = main.session, main.pane.subject, main.nodes.body.current
-    if isinstance(session.file_error, InputError):
-        location = session.file_error.problems[0].location
-    elif isinstance(subject, Location | Manifest):
-        location = subject if isinstance(subject, Location) else subject.location
-    else:
-        location = Location(session.require_inventory().file, 1)
-        change = subject.each[0] if isinstance(subject, Changes) else None
-        plan = session.fleet.plans.get(change.node) if change else node
-        if resolved := plan and plan.resolved:
-            setting = change and resolved.values[change.field].get(change.key)
-            declared = resolved.declared or next(iter(resolved.pools), None)
-            location = setting.source.location if setting else declared.location if declared else location
-    await open_editor_at(main, location)
+async def _sharing(inventory: Inventory, files: Iterable[Path]) -> str:
+    """Which other clusters an edit of the files reaches."""
+    names = [name for file in files for name in await asyncio.to_thread(clusters_sharing, inventory, file)]
+    others = sorted(set(names))
+    return f"The file is shared: this also changes {listed(others)}." if others else ""
 
 
-async def open_editor_at(main: MainScreen, location: Location) -> None:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    try:
-        with main.app.suspend():
-            failure = _run_editor(editor, location)
-    except SuspendNotSupported as error:
-        raise NodeplanError(f"An editor needs a real terminal. The value is at {location}.") from error
-    if failure:
-        raise NodeplanError(f"Cannot run the editor {editor!r}: {failure}. Set EDITOR.")
-    main.session.refresh()
+async def _ask(main: MainScreen, dialog: Dialog[Answer], caution: str) -> Answer | None:
+    dialog.tell(caution, Tone.CAUTION)
+    return await main.app.push_screen_wait(dialog)
 
 
-def _run_editor(editor: str, location: Location) -> str:
-    """Gives the failure rather than raising it, which would leave the app suspended."""
-    try:
-        subprocess.run([*shlex.split(editor), f"+{location.line or 1}", str(location.file)], check=False)
-    except (OSError, ValueError) as error:
-        return str(error)
-    return ""
+async def _ask_what(main: MainScreen, words: str, more: list[Item], caution: str = "") -> object:
+    fields = [choice(f"Set or remove {'an' if it is Field.ANNOTATION else 'a'} {it}", it) for it in Field]
+    return await _ask(
+        main, Picker[object](f"Edit {words} in the file", [*fields, *more], is_menu=True), caution
+    )
 
 
-def _choice(title: str, subject: object, about: str = "") -> Item:
-    return Item([(title, Tone.PLAIN), (f"  {about}", Tone.MUTED)], subject=subject)
-
-
-async def _ask_what(main: MainScreen, words: str, more: list[Item]) -> object:
-    fields = [_choice(f"Set or remove {'an' if it is Field.ANNOTATION else 'a'} {it}", it) for it in Field]
-    return await main.app.push_screen_wait(Picker[object](f"Edit {words} in the file", [*fields, *more]))
-
-
-async def _ask_value(main: MainScreen, field: object, words: str) -> Edit | None:
+async def _ask_values(
+    main: MainScreen, field: object, words: str, caution: str = ""
+) -> Sequence[Edit] | None:
     if not isinstance(field, Field):
         return None
     inventory = main.session.require_inventory()
     known = await asyncio.to_thread(edits.completions, field, inventory, dict(main.session.fleet.nodes))
-    parse = partial(edits.parse_edit, field, inventory=inventory)
-    return await main.app.push_screen_wait(
-        Prompt(f"{field.capitalize()} of {words}", _EXAMPLES[field], parse, known)
+    parse = partial(edits.parse_edits, field, inventory=inventory)
+    endings = _with_effects if field is Field.TAINT else lambda word: ()
+    prompt = Prompt(f"{field.capitalize()} of {words}", _EXAMPLES[field], parse, known, endings=endings)
+    return await _ask(main, prompt, caution)
+
+
+def _with_effects(word: str) -> list[str]:
+    taint, colon, typed = word.partition(":")
+    if not (colon or "=" in taint):
+        return []
+    return [f"{taint}:{it}" for it in Effect if it.lower().startswith(typed.lower()) and it != typed]
+
+
+async def _ask_profile(main: MainScreen, names: Collection[str], words: str) -> Sequence[Edit] | None:
+    inventory = main.session.require_inventory()
+    choices = [choice(it.name, AssignProfile(it.name), it.display_name) for it in inventory.profiles.values()]
+    current = {inventory.nodes[name].profile if name in inventory.nodes else "" for name in names}
+
+    def to_create(name: str) -> list[Item]:
+        return [choice(f"Create the profile {name}", AssignProfile(name, create=True), "empty; p edits it")]
+
+    picker = Picker[AssignProfile](
+        f"Profile of {words}",
+        [*choices, choice("(none)", AssignProfile(""))],
+        start=AssignProfile(current.pop()) if len(current) == 1 else None,
+        otherwise=to_create,
     )
-
-
-async def _ask_profile(main: MainScreen, words: str) -> Edit | None:
-    profiles = main.session.require_inventory().profiles.values()
-    choices = [_choice(it.name, AssignProfile(it.name), it.display_name) for it in profiles]
-    picker = Picker[AssignProfile](f"Profile of {words}", [*choices, _choice("(none)", AssignProfile(""))])
-    return await main.app.push_screen_wait(picker)
+    chosen = await main.app.push_screen_wait(picker)
+    return [chosen] if chosen else None
 
 
 def _changes_of(main: MainScreen, names: Collection[str]) -> list[Change]:
@@ -137,8 +139,8 @@ def _changes_of(main: MainScreen, names: Collection[str]) -> list[Change]:
 async def _keep(main: MainScreen, changes: Collection[Change]) -> None:
     changes = [change for change in changes if change.operation is not Operation.ADOPT]
     if len(changes) > 1:
-        everything = _choice(f"All {counted(len(changes), 'change')}", Changes(tuple(changes)))
-        picker = Picker[Changes](
+        everything = choice(f"All {counted(len(changes), 'change')}", Changes(tuple(changes)))
+        picker = TreePicker[Changes](
             "Keep the live value instead of", [everything, *FoldedChanges(changes).items()]
         )
         chosen = await main.app.push_screen_wait(picker)
@@ -157,4 +159,8 @@ async def _save(main: MainScreen, write: Callable[..., EditResult]) -> None:
     inventory, live = main.session.require_inventory(), dict(main.session.fleet.nodes)
     result = await asyncio.to_thread(write, inventory, live=live)
     main.session.refresh()
-    main.tell(str(result))
+    main.session.edits += [result] if result.rewrites else []
+    said = [str(result), await _sharing(inventory, result.files), "Z undoes it." if result.rewrites else ""]
+    main.tell(" ".join(filter(None, said)))
+    if result.left_behind:
+        await offer_removal(main, result.left_behind)

@@ -1,39 +1,55 @@
 """Cordon, uncordon and drain."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from nodeplan.maintenance.drain import DrainOptions
 from nodeplan.nodes.scope import Scope
-from nodeplan.plan.executor import ApplyOptions
 from nodeplan.plan.maintenance import build_cordon, build_drain
+from nodeplan.plan.staying import build_drain_of_staying
+from nodeplan.scheduling.harm import StayingPods
 from nodeplan.text import counted
-from nodeplan_tui.app.actions.common import chosen_live_nodes, planned
-from nodeplan_tui.app.actions.running import run_plan
-from nodeplan_tui.app.panes.plan_items import plan_items
-from nodeplan_tui.app.screens.confirming import Confirm, ConfirmDrain
+from nodeplan_tui.app.actions.common import choice, chosen_live_names, planned
+from nodeplan_tui.app.actions.running import confirm_and_run
+from nodeplan_tui.app.screens.asking import Picker
+from nodeplan_tui.app.screens.confirming_maintenance import ConfirmCordon, ConfirmDrain
 from nodeplan_tui.app.screens.main import MainScreen
 
 
-async def cordon(main: MainScreen, *, cordoned: bool) -> None:
-    backend, verb = main.session.require_backend(), "Cordon" if cordoned else "Uncordon"
-    nodes, words = chosen_live_nodes(main)
-    scope = Scope(tuple(node.name for node in nodes))
-    plan = await planned(main, verb, partial(build_cordon, scope, cordoned=cordoned))
-    if plan is None:
-        return
-    if not plan.has_changes:
-        main.tell(f"Already {verb.lower()}ed: {words}.")
-        return
-    effect = "will take no new pods; running pods stay" if cordoned else "will take new pods again"
-    summary = f"{counted(plan.size, 'node')} {effect}."
-    if await main.app.push_screen_wait(Confirm(verb, words, backend.target, summary, plan_items(plan), True)):
-        await run_plan(main, f"{verb} {words}", plan, ApplyOptions())
+async def cordon(main: MainScreen) -> None:
+    names, words = chosen_live_names(main)
+    if plan := await planned(main, "Cordon", partial(build_cordon, Scope(names), cordoned=True)):
+        await confirm_and_run(main, ConfirmCordon, "Cordon", words, plan)
+
+
+async def uncordon(main: MainScreen) -> None:
+    names, words = chosen_live_names(main)
+    plan = await planned(main, "Uncordon", partial(build_cordon, Scope(names), cordoned=False))
+    if plan and plan.has_changes:
+        await confirm_and_run(main, ConfirmCordon, "Uncordon", words, plan)
+    elif plan:
+        main.tell(f"Already uncordoned: {words}.")
 
 
 async def drain(main: MainScreen) -> None:
-    backend = main.session.require_backend()
-    nodes, words = chosen_live_nodes(main)
-    scope = Scope(tuple(node.name for node in nodes))
-    plan = await planned(main, "Drain", partial(build_drain, scope, options=DrainOptions()))
-    if approved := plan and await main.app.push_screen_wait(ConfirmDrain(words, backend.target, plan)):
-        await run_plan(main, f"Drain {words}", approved, ApplyOptions())
+    await drain_nodes(main, *chosen_live_names(main))
+
+
+async def drain_nodes(main: MainScreen, names: tuple[str, ...], words: str) -> None:
+    if plan := await planned(main, "Drain", partial(build_drain, Scope(names), options=DrainOptions())):
+        await confirm_and_run(main, ConfirmDrain, "Drain", words, plan)
+
+
+async def offer_to_drain(main: MainScreen, staying: Sequence[StayingPods]) -> None:
+    """A NoSchedule taint moves no pod, so nodes that it dedicates are still shared."""
+    count = len({pod for group in staying for pod in group.pods})
+    pods = counted(count, "pod")
+    verbs = "does not tolerate the new taint" if count == 1 else "do not tolerate the new taint"
+    choices = [
+        choice("Leave them", False, "they go when they are next replaced"),
+        choice("Drain them", True, "see first where they would go; other pods stay"),
+    ]
+    if await main.app.push_screen_wait(Picker[bool](f"{pods} {verbs}", choices, is_menu=True)) and (
+        plan := await planned(main, "Drain", partial(build_drain_of_staying, staying))
+    ):
+        await confirm_and_run(main, ConfirmDrain, "Drain", f"the {pods} that stayed", plan)

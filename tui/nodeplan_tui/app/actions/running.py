@@ -3,23 +3,23 @@
 import asyncio
 from functools import partial
 
-from nodeplan.maintenance.eviction import DrainEvent, DrainState
+from nodeplan.maintenance.eviction import DrainEvent
 from nodeplan.plan.executor import ApplyOptions, Execution
-from nodeplan.plan.model import Plan
+from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import ApplyResult, CordonResult, NodeResult
 from nodeplan.plan.writes import Listener
 from nodeplan.plan.writes import Progress as Step
 from nodeplan.review.plan_text import stop_notice
+from nodeplan.scheduling.room import Verdict
 from nodeplan.steps import StepState
-from nodeplan.text import counted
-from nodeplan_tui.app.panes.plan_items import diagnostic_items, plan_items
+from nodeplan.text import counted, listed
+from nodeplan_tui.app.panes.plan_items import diagnostic_items
 from nodeplan_tui.app.panes.styles import RESULT_TONES
-from nodeplan_tui.app.screens.confirming import ConfirmApply
+from nodeplan_tui.app.screens.confirming import Approval, Confirm
+from nodeplan_tui.app.screens.draining import DrainProgress
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.widgets.lines import Span, Tone
-
-_BAD_STATES = (DrainState.FAILED, DrainState.TIMED_OUT, DrainState.LEFT, DrainState.BLOCKED)
 
 
 def has_changes(main: MainScreen, plan: Plan, words: str) -> bool:
@@ -31,33 +31,39 @@ def has_changes(main: MainScreen, plan: Plan, words: str) -> bool:
     return plan.has_changes
 
 
-async def confirm_and_run(main: MainScreen, verb: str, words: str, plan: Plan, title: str) -> None:
+def options_of(main: MainScreen) -> ApplyOptions:
     launch = main.session.launch
-    dialog = ConfirmApply(
-        verb,
-        f"{words} ({plan.cluster})",
-        main.session.require_backend().target,
-        f"{plan.summary}.",
-        plan_items(plan),
-        launch.rollout,
-        plan.cluster if plan.needs_consent else None,
-    )
-    if has_changes(main, plan, words) and (batching := await main.app.push_screen_wait(dialog)):
-        # The typed name is consent to the harm that the dialog showed. The executor refuses any other.
-        options = ApplyOptions(allow_disruption=plan.needs_consent, batching=batching, parts=launch.manifests)
-        await run_plan(main, title, plan, options)
+    return ApplyOptions(batching=launch.rollout, parts=launch.manifests)
 
 
-async def run_plan(main: MainScreen, title: str, plan: Plan, options: ApplyOptions) -> None:
+async def confirm_and_run(
+    main: MainScreen, dialog: type[Confirm], verb: str, words: str, plan: Plan, title: str = ""
+) -> ApplyResult | None:
+    """A dry run leads back to the question. None if nothing was run, or the run did not end by itself."""
+    target = main.session.require_backend().target
+    approval: Approval | None = Approval(plan, options_of(main))
+    where = plan.cluster if plan.action is Action.APPLY else listed([it.name for it in plan.cordons], 3)
+    what = words if where in ("", words) else f"{words} ({where})"
+    while approval and (approval := await main.app.push_screen_wait(dialog(verb, what, target, approval))):
+        if not approval.options.dry_run:
+            return await run_plan(main, title or f"{verb} {words}", *approval)
+        await run_plan(main, f"Dry run of {words}", *approval)
+    return None
+
+
+async def run_plan(main: MainScreen, title: str, plan: Plan, options: ApplyOptions) -> ApplyResult | None:
+    """None if it was refused or stopped."""
     session = main.session
     backend = session.require_backend()
     execution = Execution(plan, backend, session.launch.journal, options)
+    result: ApplyResult | None = None
 
     async def work(progress: Progress) -> Span:
+        nonlocal result
         try:
             progress.say("Checking that the plan still holds…")
             await execution.approve()
-            progress.say("Working…")
+            progress.begin()
             result = await execution.run(Listener(partial(_report, progress, plan), progress.say))
         except asyncio.CancelledError:
             if execution.has_begun:
@@ -68,10 +74,15 @@ async def run_plan(main: MainScreen, title: str, plan: Plan, options: ApplyOptio
             progress.report(place, item.line, is_done=False, is_bad=True)
         return _last_word(plan, result)
 
-    size = len(plan.evicted) if plan.drain else plan.size
-    await main.app.push_screen_wait(Progress(title, size, work, "Stopped. Nothing was changed."))
-    if not options.dry_run:
+    untouched = "Stopped. Nothing was changed."
+    await main.app.push_screen_wait(
+        DrainProgress(title, plan.drain, work, untouched)
+        if plan.drain
+        else Progress(title, plan.size, work, untouched)
+    )
+    if plan.action is Action.APPLY and not options.dry_run:
         session.refresh()
+    return result
 
 
 def _last_word(plan: Plan, result: ApplyResult) -> Span:
@@ -79,6 +90,8 @@ def _last_word(plan: Plan, result: ApplyResult) -> Span:
     if result.dry_run and plan.needs_consent:
         # The server accepts a write whatever it does to pods, so "accepted" alone would read as safe.
         return f"{result.summary}\nAn apply may disrupt pods. {plan.impact.headline}", Tone.ALARM
+    if result.dry_run and plan.impact.verdict is not Verdict.FITS:
+        return f"{result.summary}\nRoom: {plan.impact.room.summary}.", Tone.ALARM
     if not result.nodes.applied:
         return result.summary, tone
     if plan.undoes:
@@ -88,11 +101,8 @@ def _last_word(plan: Plan, result: ApplyResult) -> Span:
 
 def _report(progress: Progress, plan: Plan, step: Step) -> None:
     if isinstance(step, DrainEvent):
-        is_bad = step.state in _BAD_STATES
-        line = [(str(step), Tone.CAUTION if is_bad else Tone.PLAIN)]
-        progress.report(
-            step[:2], line, is_done=step.state in (DrainState.GONE, DrainState.CHECKED), is_bad=is_bad
-        )
+        assert isinstance(progress, DrainProgress), "only a drain evicts"
+        progress.follow(step)
         return
     if isinstance(step, NodeResult):
         subject, detail = step.node, step.cause or counted(len(step.changes), "change")

@@ -7,24 +7,30 @@ from itertools import islice
 
 from textual.binding import Binding, BindingType
 
+from nodeplan.backend.protocol import Target
+from nodeplan.cluster.identity import read_cluster_id
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.errors import NodeplanError, Problem
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.values import full_label_key
 from nodeplan.manifests.manifest import Manifest
+from nodeplan.plan.journal_entry import JournalEntry
 from nodeplan.text import suggestion
 from nodeplan_tui.app.actions.applying import undo_entry
-from nodeplan_tui.app.actions.common import wait_for
-from nodeplan_tui.app.actions.editing import edit_one_profile, open_editor_at
+from nodeplan_tui.app.actions.common import choice, wait_for
+from nodeplan_tui.app.actions.editing import edit_one_profile
+from nodeplan_tui.app.actions.external_editor import open_editor_at
+from nodeplan_tui.app.panes.node_columns import ListColumn
 from nodeplan_tui.app.panes.node_table import NodeTable
 from nodeplan_tui.app.panes.styles import yaml_items
-from nodeplan_tui.app.screens.asking import Prompt
+from nodeplan_tui.app.screens.asking import Picker, Prompt
 from nodeplan_tui.app.screens.dialog import TextViewer, Viewer
 from nodeplan_tui.app.screens.history import History
 from nodeplan_tui.app.screens.keys import GROUPS
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.overview import Overview
 from nodeplan_tui.app.screens.profiles import Profiles
+from nodeplan_tui.app.state.preferences import remember_theme
 from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, Outline, branch
@@ -33,7 +39,7 @@ _MOST_ENTRIES = 100
 
 
 async def overview(main: MainScreen) -> None:
-    await main.app.push_screen_wait(Overview("Overview", main.session))
+    await main.app.push_screen_wait(Overview(main.session))
 
 
 async def profiles(main: MainScreen) -> None:
@@ -48,12 +54,10 @@ async def profiles(main: MainScreen) -> None:
 async def history(main: MainScreen) -> None:
     launch = main.session.launch
     problems: list[Problem] = []
-    target = main.session.require_backend().target
-    here = (
-        it
-        for it in launch.journal.read(problems.append)
-        if (it.live, it.context) == (target.live, target.context)
-    )
+    backend = main.session.require_backend()
+    # Two clusters may have one context name. Without a connection, the name has to do.
+    cluster_id = await read_cluster_id(backend) if main.session.fleet.is_current else ""
+    here = (it for it in launch.journal.read(problems.append) if _ran_on(it, backend.target, cluster_id))
     entries = await asyncio.to_thread(list, islice(here, _MOST_ENTRIES))
     if entry := await main.app.push_screen_wait(
         History(entries, problems, can_undo=not launch.access.read_only)
@@ -61,20 +65,51 @@ async def history(main: MainScreen) -> None:
         await undo_entry(main, entry)
 
 
+def _ran_on(entry: JournalEntry, target: Target, cluster_id: str) -> bool:
+    if entry.live and target.live and entry.cluster_id and cluster_id:
+        return entry.cluster_id == cluster_id
+    return (entry.live, entry.context) == (target.live, target.context)
+
+
 async def show_yaml(main: MainScreen) -> None:
     subject, node = main.pane.subject, main.nodes.body.current
     if isinstance(subject, Manifest):
-        title, text = str(subject), subject.yaml()
+        text = subject.yaml()
+        await main.app.push_screen_wait(TextViewer(str(subject), text, yaml_items(text)))
     elif node and node.live:
-        read = partial(read_whole_node, main.session.require_backend(), node.name)
-        if (whole := await wait_for(main, node.name, "Reading the node…", read)) is None:
-            return
-        # As kubectl does. The Profile pane says who set what.
-        whole["metadata"].pop("managedFields", None)
-        title, text = f"Node {node.name}", dump_yaml(whole)
+        await show_node_yaml(main, node.name)
     else:
         raise NodeplanError("Select a node that is in the cluster, or a manifest.")
-    await main.app.push_screen_wait(TextViewer(title, text, yaml_items(text)))
+
+
+async def show_node_yaml(main: MainScreen, name: str) -> None:
+    read = partial(read_whole_node, main.session.require_backend(), name)
+    if whole := await wait_for(main, name, "Reading the node…", read):
+        # As kubectl does. The Profile pane says who set what.
+        whole["metadata"].pop("managedFields", None)
+        text = dump_yaml(whole)
+        await main.app.push_screen_wait(TextViewer(f"Node {name}", text, yaml_items(text)))
+
+
+async def sort(main: MainScreen) -> None:
+    table = main.nodes.body
+    choices = [choice(column.title, column) for column in table.fitted.sortable]
+    picker = Picker[ListColumn]("Sort by (again: reverse)", choices, start=table.rows.sorted_by)
+    if column := await main.app.push_screen_wait(picker):
+        table.sort_by(column)
+
+
+async def theme(main: MainScreen) -> None:
+    app = main.app
+    picker = Picker[str](
+        "Theme", [choice(name, name) for name in sorted(app.available_themes)], start=app.theme
+    )
+    if name := await app.push_screen_wait(picker):
+        app.theme = name
+        try:
+            remember_theme(name)
+        except NodeplanError as error:
+            main.tell(f"The theme is not remembered: {error}", "warning")
 
 
 async def label_column(main: MainScreen) -> None:
@@ -102,7 +137,7 @@ async def show_help(main: MainScreen) -> None:
         "In the other panes": Outline.BINDINGS,
     }
     items = [item for title, bindings in groups.items() for item in branch(title, _key_items(main, bindings))]
-    await main.app.push_screen_wait(Viewer[None]("Keys", items, "j k: scroll · esc: close"))
+    await main.app.push_screen_wait(Viewer[None]("Keys", items, "j k: scroll · /: search · esc: close"))
 
 
 def _key_items(main: MainScreen, bindings: Iterable[BindingType]) -> Iterator[Item]:

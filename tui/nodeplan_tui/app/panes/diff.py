@@ -18,9 +18,11 @@ _QUIET_STATES = {
     SyncState.IN_SYNC: "In sync: nothing to change.",
     SyncState.UNMANAGED: "The inventory does not cover this node, so it is left alone.",
     SyncState.ORPHANED: "The inventory no longer covers this node. Press X to plan the clean-up.",
-    SyncState.INVALID: "Nothing is written to this node until the inventory is mended.",
+    SyncState.INVALID: "Nothing is written to this node until the inventory is fixed.",
     SyncState.MISSING: "A missing node is never created.",
 }
+_ADOPTING = "Press = and apply, and nodeplan will also remove such a key once it leaves the inventory."
+_NOTHING = "nothing"
 _WIDEST_COLUMN = 44
 
 
@@ -34,6 +36,7 @@ class DiffPane(OutlinePane):
         self._notable: dict[str, NodeDiff] = {}
         self._adoptable = 0
         self._revision = 0
+        self._about = ""
         self._painted: object = None
 
     def absorb(self, touched: Collection[str]) -> None:
@@ -53,30 +56,34 @@ class DiffPane(OutlinePane):
         state = view, analysis.version, analysis.is_behind, session.fleet.is_listed, id(session.fleet.planner)
         if state != self._painted:
             self._painted = state
-            self.border_subtitle = plain(
+            items = list(self._cluster_items() if self.is_whole else self._node_items(node))
+            self.is_empty = self.is_whole and [item.key for item in items] in ([], [_NOTHING])
+            about = (
                 "whole cluster · w: one node"
                 if self.is_whole
                 else f"{node.name if node else ''} · w: cluster"
             )
-            self.body.show(self._cluster_items() if self.is_whole else self._node_items(node))
+            if (about := "" if self.is_empty else about) != self._about:
+                self._about, self.border_subtitle = about, plain(about)
+            self.body.show(items)
 
     def _cluster_items(self) -> Iterator[Item]:
         inventory, analysis = self.session.inventory, self.session.analysis
         if inventory is None:
-            yield from notes("There is no inventory to compare the cluster with.", Tone.MUTED)
+            yield Item([("There is no inventory to compare the cluster with.", Tone.MUTED)], _NOTHING)
             return
         nodes = [plan for plan in self._notable.values() if plan.problems or plan.warnings]
         yield from remarks([*map(str, inventory.problems), *by_message(nodes, lambda it: it.problems)], ())
         if size := self._folded.size:
             if impact := analysis.shown_impact:
                 yield from impact_items(
-                    impact, [("judging again…", Tone.MUTED)] if analysis.is_behind else ()
+                    impact, [("checking again…", Tone.MUTED)] if analysis.is_behind else ()
                 )
             else:
-                yield Item([("Impact: judging…", Tone.MUTED)], "impact")
+                yield Item([("Impact: checking…", Tone.MUTED)], "impact")
             yield from branch(f"{counted(size, 'change')} to nodes", self._folded.items(), key="nodes")
         elif self.session.fleet.is_listed:
-            yield from notes("No node changes.", Tone.GOOD)
+            yield Item([("No node changes.", Tone.GOOD)], _NOTHING)
         warnings = [*map(str, inventory.warnings), *by_message(nodes, lambda it: it.warnings)]
         for part, section in analysis.sections.items():
             if isinstance(section, NodeplanError):
@@ -87,7 +94,7 @@ class DiffPane(OutlinePane):
         yield from remarks((), [*warnings, inventory.notice] if size and inventory.notice else warnings)
         if self._adoptable:
             keys = counted(self._adoptable, "declared key")
-            yield from notes(f"{keys} already right but not owned. Press = to adopt.", Tone.MUTED)
+            yield from notes(f"{keys} already in place, set by someone else. {_ADOPTING}", Tone.MUTED)
 
     def _node_items(self, node: NodeDiff | None) -> Iterator[Item]:
         if node is None:

@@ -26,6 +26,9 @@ class ManifestsPane(OutlinePane):
         state = analysis.object_sets, analysis.unfit, self.session.inventory is None
         if state != self._painted:
             self._painted = state
+            self.is_empty = not (
+                analysis.object_sets or (self.session.inventory and self.session.inventory.manifests)
+            )
             self.border_subtitle = "enter: why · y: YAML" if analysis.object_sets else ""
             self.body.show(self._items())
 

@@ -1,126 +1,153 @@
-"""The columns of the node list."""
+"""The columns of the node list: the library's, with their colours and widths, and the inventory's."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
+from nodeplan.health.conditions import faults
+from nodeplan.health.load import allocatable_of, gpus_in, is_gpu
 from nodeplan.kube.node import Node
-from nodeplan.nodes.diff import NodeDiff, SyncState
+from nodeplan.nodes.diff import NodeDiff
+from nodeplan.review import node_columns as core
+from nodeplan.review.node_columns import Column, NodeFacts, age_of, role_labels
 from nodeplan.steps import Operation
-from nodeplan_tui.app.panes.styles import SYNC_LOOKS
+from nodeplan_tui.app.panes.styles import SYNC_LOOKS, load_tone
+from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.widgets.lines import Tone
 
-_ROLE_PREFIX = "node-role.kubernetes.io/"
 _WORST_FIRST = ("invalid", "missing", "drifted", "orphaned", "in sync", "unmanaged")
+_WIDEST_CORDON = 36
+_AGE_WIDTH = len("999d")
+PERCENT_WIDTH = len("100% ")
+
+Room = tuple[int, int]
+"""The width of a cell, and of its brief form."""
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
-    title: str
-    text: Callable[[NodeDiff], str]
-    tone: Callable[[NodeDiff], Tone] = lambda plan: Tone.PLAIN
-    rank: Callable[[NodeDiff], Any] | None = None
-    """What it is sorted by, where that is not its text."""
-    is_number: bool = False
+@dataclass(frozen=True, eq=False)
+class ListColumn(Column[Entry]):
+    tone: Callable[[Entry], Tone] = lambda entry: Tone.PLAIN
+    brief: Callable[[Entry], str] | None = None
+    """For a narrow pane."""
+    room: Callable[[Entry], Room] | None = None
+    """For text that changes with time or with pods, which must move no column. Such text is not searched."""
+    is_declared: bool = False
+    """Whether it says anything of a node that is missing."""
 
 
-def _of_live(text: Callable[[Node], str]) -> Callable[[NodeDiff], str]:
-    return lambda plan: text(plan.live) if plan.live else ""
+def _listed(column: Column[NodeFacts], **more: Any) -> ListColumn:
+    return ListColumn(**(vars(column) | more))
 
 
-def _status(node: Node) -> str:
-    readiness = node.readiness
-    if not node.spec.unschedulable:
-        return readiness
-    return "SchedulingDisabled" if readiness == "Ready" else f"{readiness},SchedulingDisabled"
+def _bar(column: Column[NodeFacts]) -> ListColumn:
+    share = column.share
+    assert share, "a bar needs a share"
+    room = 8 + PERCENT_WIDTH, 5 + PERCENT_WIDTH
+    return _listed(column, is_number=False, tone=lambda it: load_tone(share(it)), room=lambda it: room)
 
 
-def _status_tone(plan: NodeDiff) -> Tone:
-    if plan.live is None or plan.live.readiness != "Ready":
+def _used(column: Column[NodeFacts]) -> ListColumn:
+    return _listed(column, share=None, tone=_bar(column).tone, room=lambda entry: (4, 4))
+
+
+def _brief_status(entry: Entry) -> str:
+    node, closure = entry.node, entry.closure
+    words = [] if node.readiness == "Ready" else [node.readiness]
+    words += faults(node)
+    words += [f"Cordoned {age_of(closure.since)}".rstrip()] if closure else []
+    return ",".join(words) or "Ready"
+
+
+def status_tone(entry: Entry) -> Tone:
+    if entry.node.readiness != "Ready":
         return Tone.BAD
-    return Tone.CAUTION if plan.live.spec.unschedulable else Tone.PLAIN
+    return Tone.CAUTION if entry.node.spec.unschedulable or faults(entry.node) else Tone.PLAIN
 
 
-def role_of(plan: NodeDiff) -> str:
+def _cordon_room(entry: Entry) -> Room:
+    closure = entry.closure
+    width = min(len(core.closure_text(closure)) + 2, _WIDEST_CORDON) if closure and any(closure) else 0
+    return width, width
+
+
+def _gpu_room(entry: Entry) -> Room:
+    node = entry.node
+    offered = any(map(is_gpu, node.status.allocatable)) and gpus_in(allocatable_of(node))
+    width = len(f"{offered}/{offered}") if offered else 0
+    return width, width
+
+
+def role_of(diff: NodeDiff) -> str:
     """As declared, or else as kubectl shows it."""
-    if plan.resolved and plan.resolved.declared:
-        return plan.resolved.declared.role.value
-    labels = plan.live.labels if plan.live else {}
-    return ",".join(key.removeprefix(_ROLE_PREFIX) for key in labels if key.startswith(_ROLE_PREFIX))
+    if diff.resolved and diff.resolved.declared:
+        return diff.resolved.declared.role.value
+    return role_labels(diff.live) if diff.live else ""
 
 
-def profile_of(plan: NodeDiff) -> str:
-    if plan.resolved is None:
+def profile_of(diff: NodeDiff) -> str:
+    if diff.resolved is None:
         return ""
-    unknown = plan.resolved.unknown_profiles
-    return ",".join([f"{name}?" if name in unknown else name for name in plan.resolved.profiles])
+    unknown = diff.resolved.unknown_profiles
+    return ",".join([f"{name}?" if name in unknown else name for name in diff.resolved.profiles])
 
 
-def _sync(plan: NodeDiff) -> str:
-    state = f"{SYNC_LOOKS[plan.state][0]} {plan.state}"
-    if not plan.changes:
-        return state
-    totals = Counter([change.operation for change in plan.changes])
-    return f"{state} {''.join([f'{kind.sign}{totals[kind]}' for kind in Operation if kind in totals])}"
+def _sync_state(entry: Entry) -> str:
+    return f"{SYNC_LOOKS[entry.diff.state][0]} {entry.diff.state}"
 
 
-def _seconds_old(plan: NodeDiff, now: datetime) -> float:
-    created = plan.live and plan.live.metadata.creation_timestamp
-    return (now - created.replace(tzinfo=created.tzinfo or UTC)).total_seconds() if created else -1
+def _sync(entry: Entry) -> str:
+    if not entry.diff.changes:
+        return _sync_state(entry)
+    totals = Counter([change.operation for change in entry.diff.changes])
+    return f"{_sync_state(entry)} {''.join([f'{it.sign}{totals[it]}' for it in Operation if it in totals])}"
 
 
-def _age(plan: NodeDiff) -> str:
-    seconds = _seconds_old(plan, datetime.now(UTC))
-    for unit, size in (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f}{unit}"
-    return f"{seconds:.0f}s" if seconds >= 0 else ""
-
-
-def _muted(plan: NodeDiff) -> Tone:
+def _muted(entry: Entry) -> Tone:
     return Tone.MUTED
 
 
-NAME = Column("NAME", lambda plan: plan.name, lambda plan: Tone.STRONG if plan.changes else Tone.PLAIN)
-STATUS = Column("STATUS", _of_live(_status), _status_tone)
-ROLE = Column("ROLE", role_of)
-PROFILE = Column("PROFILE", profile_of)
-TAINTS = Column(
-    "TAINTS",
-    _of_live(lambda node: str(len(node.taints))),
-    rank=lambda plan: len(plan.live.taints) if plan.live else -1,
-    is_number=True,
-)
-VERSION = Column("VERSION", _of_live(lambda node: node.status.node_info.kubelet_version), _muted)
-AGE = Column("AGE", _age, _muted, lambda plan: _seconds_old(plan, datetime(9999, 1, 1, tzinfo=UTC)), True)
-SYNC = Column(
+def _of_node(title: str, text: Callable[[Node], str]) -> ListColumn:
+    return ListColumn(title, lambda entry: text(entry.node))
+
+
+NAME = _listed(core.NAME, tone=lambda it: Tone.STRONG if it.diff.changes else Tone.PLAIN, is_declared=True)
+STATUS = _listed(core.STATUS, tone=status_tone, brief=_brief_status)
+ROLE = _listed(core.ROLE, text=lambda entry: role_of(entry.diff), is_declared=True)
+PROFILE = ListColumn("PROFILE", lambda entry: profile_of(entry.diff), is_declared=True)
+CPU, MEM = _bar(core.CPU), _bar(core.MEM)
+PODS = _listed(core.PODS, room=lambda entry: (4, 4))
+GPU = _listed(core.GPU, room=_gpu_room)
+CPU_USED, MEM_USED = _used(core.CPU_USED), _used(core.MEM_USED)
+TAINTS = _listed(core.TAINTS, room=lambda entry: (2, 2))
+VERSION = _listed(core.VERSION, tone=_muted)
+AGE = _listed(core.AGE, tone=_muted, room=lambda entry: (_AGE_WIDTH, _AGE_WIDTH))
+CORDONED = _listed(core.CORDONED, tone=lambda entry: Tone.CAUTION, room=_cordon_room)
+SYNC = ListColumn(
     "SYNC",
     _sync,
-    lambda plan: SYNC_LOOKS[plan.state][1],
-    lambda plan: (_WORST_FIRST.index(plan.state), -len(plan.changes)),
+    lambda entry: (_WORST_FIRST.index(entry.diff.state), -len(entry.diff.changes)),
+    tone=lambda entry: SYNC_LOOKS[entry.diff.state][1],
+    brief=_sync_state,
+    is_declared=True,
 )
 
-USUAL = (NAME, STATUS, ROLE, PROFILE, TAINTS, VERSION, AGE, SYNC)
-FIRST_TO_GO = (VERSION, AGE, TAINTS, ROLE, PROFILE)
-"""When the pane is too narrow. Wide mode keeps them, and scrolls."""
+BY_LOAD = (CPU, MEM, PODS, GPU, CPU_USED, MEM_USED)
+USUAL = (NAME, STATUS, *BY_LOAD, ROLE, PROFILE, TAINTS, VERSION, AGE, CORDONED, SYNC)
 WIDE = (
-    Column("ARCH", _of_live(lambda node: node.status.node_info.architecture)),
-    Column("OS-IMAGE", _of_live(lambda node: node.status.node_info.os_image)),
-    Column("KERNEL", _of_live(lambda node: node.status.node_info.kernel_version)),
-    Column("INTERNAL-IP", _of_live(lambda node: node.address("InternalIP"))),
-    Column("EXTERNAL-IP", _of_live(lambda node: node.address("ExternalIP"))),
+    _of_node("ARCH", lambda node: node.status.node_info.architecture),
+    _of_node("OS-IMAGE", lambda node: node.status.node_info.os_image),
+    _of_node("KERNEL", lambda node: node.status.node_info.kernel_version),
+    _of_node("INTERNAL-IP", lambda node: node.address("InternalIP")),
+    _of_node("EXTERNAL-IP", lambda node: node.address("ExternalIP")),
 )
 
 
-def label_column(key: str) -> Column:
-    def text(node: Node) -> str:
-        value = node.labels.get(key)
+@cache
+def label_column(key: str) -> ListColumn:
+    def text(entry: Entry) -> str:
+        value = entry.node.labels.get(key)
         return '""' if value == "" else value or ""
 
-    return Column(key.rpartition("/")[2].upper(), _of_live(text), lambda plan: Tone.KEY)
-
-
-def needs_attention(plan: NodeDiff) -> bool:
-    return plan.state not in (SyncState.IN_SYNC, SyncState.UNMANAGED)
+    return ListColumn(key.rpartition("/")[2].upper(), text, tone=lambda entry: Tone.KEY)

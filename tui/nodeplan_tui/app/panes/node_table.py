@@ -2,39 +2,43 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from textual import events
 from textual.geometry import Size
 from textual.message import Message
 
 from nodeplan.nodes.diff import NodeDiff
-from nodeplan_tui.app.panes.node_columns import (
-    AGE,
-    FIRST_TO_GO,
-    NAME,
-    STATUS,
-    USUAL,
-    WIDE,
-    Column,
-    label_column,
-)
+from nodeplan_tui.app.panes.node_columns import NAME, USUAL, WIDE, ListColumn, label_column
+from nodeplan_tui.app.panes.node_layout import Layout
 from nodeplan_tui.app.panes.node_rows import NodeRows
+from nodeplan_tui.app.state.readings import Readings
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.app.widgets.lines import Line, Span, Tone
+from nodeplan_tui.app.widgets.lines import Line, Tone
 
-_MARGIN = 3
-"""The cursor's bar, the mark and a space."""
+_OPEN_NODE = "screen.start('on_call.open_node')"
+
+
+class TableView(NamedTuple):
+    """The columns and the order, which outlast a switch of cluster."""
+
+    label_keys: tuple[str, ...] = ()
+    is_wide: bool = False
+    sorted_by: ListColumn = NAME
+    is_descending: bool = False
 
 
 class NodeTable(LineList):
     BINDINGS = [
-        key("enter", "screen.inspect", "Show this node's changes"),
+        key("enter", _OPEN_NODE, "Open this node: its health, load, events and pods", "Open"),
         key("space", "mark", "Mark or unmark this node", "Mark"),
         key("ctrl+space,ctrl+@", "mark_range", "Mark from the last mark to here"),
+        key("ctrl+a", "mark_all", "Mark every node that the filter keeps (again: unmark them)"),
         key("ctrl+backslash", "clear_marks", "Clear the marks"),
         key("N", "sort('NAME')", "Sort by name (again: reverse)"),
         key("S", "sort('STATUS')", "Sort by status"),
+        key("M", "sort('MEM')", "Sort by requested memory"),
         key("A", "sort('AGE')", "Sort by age"),
         key("O", "sort_next", "Sort by the next column"),
         key("V", "reverse", "Reverse the order"),
@@ -47,16 +51,22 @@ class NodeTable(LineList):
     class Rearranged(Message):
         """The marks, the order or the columns are different."""
 
-    def __init__(self, plans: Mapping[str, NodeDiff]) -> None:
+    def __init__(self, plans: Mapping[str, NodeDiff], readings: Readings, view: TableView) -> None:
         super().__init__()
-        self.rows = NodeRows(plans)
+        self.rows = NodeRows(plans, readings)
         self.marks: set[str] = set()
-        self.label_keys: list[str] = []
+        self.label_keys = list(view.label_keys)
+        self._readings = readings
         self._last_mark = ""
-        self._is_wide = False
+        self._is_wide = view.is_wide
         self._was_moved = False
-        self._gap = 2
-        self._layout: list[tuple[int, Column, int]] = []
+        self.rows.sorted_by, self.rows.is_descending = view.sorted_by, view.is_descending
+        self.rows.set_columns(self._columns)
+        self.fitted = self._fitted(0)
+
+    @property
+    def view(self) -> TableView:
+        return TableView(tuple(self.label_keys), self._is_wide, self.rows.sorted_by, self.rows.is_descending)
 
     @property
     def current(self) -> NodeDiff | None:
@@ -70,10 +80,6 @@ class NodeTable(LineList):
     def shows_cursor(self) -> bool:
         """Always: the other panes describe this row."""
         return True
-
-    @property
-    def hidden_columns(self) -> int:
-        return len(self.rows.columns) - len(self._layout) if self._layout else 0
 
     def move_to(self, row: int) -> None:
         self._was_moved = True
@@ -96,12 +102,16 @@ class NodeTable(LineList):
         if reveal:
             self.announce(self.Rearranged())
 
+    def sort_by(self, column: ListColumn) -> None:
+        with self.rearranging() as rows:
+            rows.sort_by(column)
+
     def toggle_label_column(self, key: str) -> None:
         (self.label_keys.remove if key in self.label_keys else self.label_keys.append)(key)
         self._set_columns()
 
     def on_mount(self) -> None:
-        self.set_interval(10, self.refresh, name="ages")
+        self.set_interval(5, self.refresh_changed_lines, name="ages")
 
     def on_resize(self) -> None:
         self._fit()
@@ -110,14 +120,12 @@ class NodeTable(LineList):
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset and offset.y < self.fixed_lines:
-            edge = _MARGIN - int(self.scroll_x)
-            for _, column, width in self._layout:
-                if offset.x < (edge := edge + width + self._gap):
-                    return self._sort(column)
-        return None
+            scrolled = int(self.scroll_x) if offset.x >= self.pinned_width else 0
+            if column := self.fitted.column_at(offset.x + scrolled):
+                self.sort_by(column)
 
     def activate(self) -> None:
-        self.call_later(self.run_action, "screen.inspect")
+        self.call_later(self.run_action, _OPEN_NODE)
 
     def action_mark(self) -> None:
         if self.current:
@@ -136,16 +144,20 @@ class NodeTable(LineList):
         self.marks.clear()
         self._marks_changed()
 
+    def action_mark_all(self) -> None:
+        shown = set(self.rows.names)
+        self.marks = self.marks - shown if shown <= self.marks else self.marks | shown
+        self._marks_changed()
+
     def action_sort(self, title: str) -> None:
-        self._sort(next(column for column in (NAME, STATUS, AGE) if column.title == title))
+        self.sort_by(next(column for column in USUAL if column.title == title))
 
     def action_sort_next(self) -> None:
-        shown = [column for _, column, _ in self._layout]
-        index = shown.index(self.rows.sorted_by) if self.rows.sorted_by in shown else -1
-        self._sort(shown[(index + 1) % len(shown)])
+        columns = self.fitted.sortable
+        self.sort_by(columns[(columns.index(self.rows.sorted_by) + 1) % len(columns)])
 
     def action_reverse(self) -> None:
-        self._sort(self.rows.sorted_by)
+        self.sort_by(self.rows.sorted_by)
 
     def action_wide(self) -> None:
         self._is_wide = not self._is_wide
@@ -156,52 +168,29 @@ class NodeTable(LineList):
 
     def line_at(self, index: int) -> tuple[int | None, Line]:
         if index < 0:
-            headings = [
-                self._cell(self._heading(it), it, width, Tone.HEADING) for _, it, width in self._layout
-            ]
-            return None, [("  ", Tone.PLAIN), *headings]
+            return None, [("  ", Tone.PLAIN), *self.fitted.headings()]
         if index >= len(self.rows):
             return None, ()
-        _, name, plan, cells, _ = self.rows[index]
-        return index, [
-            ("✓ " if name in self.marks else "  ", Tone.HEADING),
-            *(
-                self._cell(AGE.text(plan) if column is AGE else cells[at], column, width, column.tone(plan))
-                for at, column, width in self._layout
-            ),
-        ]
+        row = self.rows[index]
+        mark = "✓ " if row.name in self.marks else "  ", Tone.HEADING
+        return index, [mark, *self.fitted.cells(self.rows.entry(row.plan))]
 
-    def _heading(self, column: Column) -> str:
-        arrow = "↓" if self.rows.is_descending else "↑"
-        return column.title + (arrow if column is self.rows.sorted_by else "")
-
-    def _sort(self, column: Column) -> None:
-        with self.rearranging() as rows:
-            rows.sort_by(column)
+    @property
+    def _columns(self) -> list[ListColumn]:
+        return [*USUAL, *map(label_column, self.label_keys), *(WIDE if self._is_wide else ())]
 
     def _set_columns(self) -> None:
         with self.rearranging() as rows:
-            rows.set_columns([*USUAL, *map(label_column, self.label_keys), *(WIDE if self._is_wide else ())])
+            rows.set_columns(self._columns)
 
     def _marks_changed(self) -> None:
-        self.refresh()
+        self.refresh_changed_lines()
         self.announce(self.Rearranged())
 
+    def _fitted(self, width: int) -> Layout:
+        return Layout(self.rows, width, is_wide=self._is_wide, has_usage=bool(self._readings.usage))
+
     def _fit(self) -> None:
-        layout = [
-            (at, column, max(width, len(self._heading(column))))
-            for at, (column, width) in enumerate(zip(self.rows.columns, self.rows.widths, strict=True))
-        ]
-        for column in () if self._is_wide else FIRST_TO_GO:
-            if _width_of(layout, gap=1) >= self.size.width and column is not self.rows.sorted_by:
-                layout = [entry for entry in layout if entry[1] is not column]
-        self._layout = layout
-        self._gap = 2 if self._is_wide or _width_of(layout, gap=2) < self.size.width else 1
-        self.virtual_size = Size(_width_of(layout, self._gap), len(self.rows) + self.fixed_lines)
-
-    def _cell(self, text: str, column: Column, width: int, tone: Tone) -> Span:
-        return (text.rjust(width) if column.is_number else text).ljust(width + self._gap), tone
-
-
-def _width_of(layout: list[tuple[int, Column, int]], gap: int) -> int:
-    return _MARGIN + sum(width + gap for *_, width in layout) - gap
+        self.fitted = self._fitted(self.size.width)
+        self.pinned_width = self.fitted.pinned_width
+        self.virtual_size = Size(self.fitted.width, len(self.rows) + self.fixed_lines)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
+from nodeplan.errors import NodeplanError
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.node_rows import filter_hint, parse_filter
-from nodeplan_tui.app.panes.node_table import NodeTable
+from nodeplan_tui.app.panes.node_columns import BY_LOAD
+from nodeplan_tui.app.panes.node_filter import Only, filter_hint, parse_filter
+from nodeplan_tui.app.panes.node_table import NodeTable, TableView
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.bindings import key
@@ -27,20 +29,22 @@ class NodesPane(Pane):
     BINDINGS = [key("enter,down", "keep_filter", "Keep the filter")]
     body: NodeTable
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, NodeTable(session.fleet.plans))
+    def __init__(self, session: Session, view: TableView) -> None:
+        super().__init__(session, NodeTable(session.fleet.plans, session.readings, view))
         self.body.marks.update(session.launch.scope.names)
         selector = str(session.launch.scope.selector)
         self._filter = Input(
             selector and f"-l {selector}",
-            placeholder="words, !word, or a label selector such as zone=a",
+            placeholder="a name, label or taint; !word; zone=a; cordoned",
             compact=True,
             select_on_focus=False,
         )
         self._filter.display = bool(selector)
         self._filter_error = ""
+        self._title = self.TITLE
         self._message = Static(classes="message")
-        self._apply_filter(only_drift=False)
+        self._is_scope_checked = not session.launch.scope.names
+        self._apply_filter(None)
 
     def compose(self) -> ComposeResult:
         yield from (self.body, self._message, self._filter)
@@ -68,26 +72,45 @@ class NodesPane(Pane):
         return Choice(sorted(self.body.marks), f"the {counted(len(self.body.marks), 'marked node')}")
 
     def repaint(self, touched: Collection[str]) -> None:
-        if touched:
-            with self.body.rearranging(reveal=False) as rows:
+        session, reloaded = self.session, self.session.readings.take_reloaded()
+        with self.body.rearranging(reveal=False) as rows:
+            if touched:
                 rows.update(touched)
+            if reloaded and rows.sorted_by in BY_LOAD:
+                rows.rank_again(reloaded)
+            if self._prefix != (session.inventory.label_prefix if session.inventory else ""):
+                self._apply_filter(rows.only)
+        if (
+            not self._is_scope_checked
+            and session.fleet.is_listed
+            and (session.inventory or session.file_error)
+        ):
+            self._check_scope()
         self._describe()
+
+    def reveal(self, name: str) -> None:
+        if self.body.rows.index_of(name) is None:
+            self._filter.value = ""
+            self._close_filter()
+            with self.body.rearranging():
+                self._apply_filter(None)
+        self.body.move_to(self.body.rows.index_of(name) or 0)
 
     def start_filter(self) -> None:
         self._filter.display = True
         self.screen.set_focus(self._filter)
 
-    def toggle_drift(self) -> None:
+    def toggle(self, only: Only) -> None:
         with self.body.rearranging() as rows:
-            self._apply_filter(only_drift=not rows.only_drift)
+            self._apply_filter(None if rows.only is only else only)
 
     def go_back(self) -> bool:
         """Clears the filter, or else the marks. False if there was neither."""
         if self._filter.display:
             self._filter.value = ""
             self._close_filter()
-        elif self.body.rows.only_drift:
-            self.toggle_drift()
+        elif only := self.body.rows.only:
+            self.toggle(only)
         elif self.body.marks:
             self.body.action_clear_marks()
         else:
@@ -96,7 +119,7 @@ class NodesPane(Pane):
 
     def on_input_changed(self) -> None:
         with self.body.rearranging() as rows:
-            self._apply_filter(only_drift=rows.only_drift)
+            self._apply_filter(rows.only)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "keep_filter" or self.screen.focused is self._filter
@@ -117,22 +140,38 @@ class NodesPane(Pane):
             self.screen.set_focus(self.body)
         self._filter.display = bool(self._filter.value.strip())
 
-    def _apply_filter(self, *, only_drift: bool) -> None:
+    def _check_scope(self) -> None:
+        """Marks what the commands would choose. Where they refuse, the error ends the app."""
+        self._is_scope_checked = True
+        session, scope = self.session, self.session.launch.scope
+        chosen = scope.choose(session.fleet.nodes, session.inventory.nodes if session.inventory else ())
+        if not chosen:
+            # With no mark, a write would take all the nodes that the selector keeps.
+            raise NodeplanError(f"No node that --node names matches the selector {scope.selector}.")
+        self.body.marks -= set(scope.names).difference(chosen)
+        self.body.refresh()
+
+    def _apply_filter(self, only: Only | None) -> None:
         text, self._filter_error = self._filter.value.strip(), ""
+        self._prefix = self.session.inventory.label_prefix if self.session.inventory else ""
         try:
-            self.body.rows.set_filter(parse_filter(text) if text else None, only_drift=only_drift)
+            self.body.rows.set_filter(parse_filter(text, self._prefix) if text else None, only)
         except ValueError as error:
             # Showing every node instead would widen an apply.
-            self.body.rows.set_filter(lambda row: False, only_drift=only_drift)
+            self.body.rows.set_filter(lambda row: False, only)
             self._filter_error = str(error)
 
     def _describe(self) -> None:
-        table, total = self.body, len(self.session.fleet.plans)
+        table, total, readings = self.body, len(self.session.fleet.plans), self.session.readings
+        left_out, suffix = table.fitted.left_out, table.fitted.hidden_suffix
+        if (title := f"{self.TITLE} · …{suffix}" if suffix else self.TITLE) != self._title:
+            self._title, self.border_title = title, plain(title)
         facts = [
             f"{len(table.rows):,} of {total:,}" if table.rows.is_filtered else "",
-            "drift only" if table.rows.only_drift else "",
+            table.rows.only or "",
             f"{len(table.marks):,} marked" if table.marks else "",
-            f"ctrl+w: {counted(table.hidden_columns, 'more column')}" if table.hidden_columns else "",
+            f"no usage: {readings.usage_error.title.lower()}" if readings.usage_error else "",
+            f"ctrl+w: {counted(left_out, 'more column')}" if left_out else "",
         ]
         if (subtitle := " · ".join(filter(None, facts))) != (self.border_subtitle or ""):
             self.border_subtitle = subtitle
@@ -147,7 +186,8 @@ class NodesPane(Pane):
         if session.fleet.plans:
             if text := self._filter.value.strip():
                 return f"No node matches the filter. Press esc to see them all.\n{filter_hint(text)}"
-            return "No node has drifted. Press esc to see them all."
+            state = "is in trouble" if self.body.rows.only is Only.TROUBLE else "has drifted"
+            return f"No node {state}. Press esc to see them all."
         if session.connection_error or session.fleet.interruption:
             return "No nodes to show. The cause is at the top."
         if session.fleet.is_listed:

@@ -10,6 +10,8 @@ from nodeplan_tui.app.widgets.outline import Outline
 
 class Pane(Vertical):
     TITLE = ""
+    is_empty = False
+    """Whether all that it shows is that there is nothing to show."""
 
     def __init__(self, session: Session, body: LineList) -> None:
         super().__init__()

@@ -12,12 +12,12 @@ from nodeplan.review.impact_text import staying_lines
 from nodeplan.review.room_text import room_lines
 from nodeplan.scheduling.harm import WorkloadImpact
 from nodeplan.scheduling.impact import Impact
-from nodeplan.scheduling.room import Room, Verdict
+from nodeplan.scheduling.room import Room
 from nodeplan.steps import Operation, Section, Step
 from nodeplan.text import counted, listed
-from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, shortened
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, room_tone, shortened
 from nodeplan_tui.app.widgets.lines import Line, Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
 
 _MOST_FOLDS = 500
 
@@ -94,14 +94,22 @@ def impact_items(impact: Impact, aside: Line = ()) -> list[Item]:
         yield from map(_workload_item, impact.by_workload())
         for finding in (*impact.stranded_workloads, *impact.budgets, *impact.volumes):
             yield from notes(f"! {finding}", Tone.BAD)
-        for line in room_lines(impact.room) if impact.room != Room() else ():
-            yield from notes(line, Tone.GOOD if impact.verdict is Verdict.FITS else Tone.BAD)
+        if impact.room != Room():
+            yield from nested(room_lines(impact.room), room_tone(impact.room))
         for gain in impact.gains:
             yield from notes(f"+ {gain}")
-        for sentence in (*staying_lines(impact), *impact.not_checked):
+        for sentence in staying_lines(impact):
+            yield from notes(sentence, Tone.CAUTION)
+        for sentence in impact.not_checked:
             yield from notes(sentence, Tone.MUTED)
 
-    tone = Tone.ALARM if impact.needs_consent else Tone.CAUTION if impact.pods else Tone.HEADING
+    tone = (
+        Tone.ALARM
+        if impact.needs_consent
+        else Tone.CAUTION
+        if impact.pods or impact.staying
+        else Tone.HEADING
+    )
     return [Item([(impact.headline, tone)], "impact", aside, children=details, is_open=True)]
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from nodeplan.errors import Location
+from nodeplan.maintenance.drain import DrainAction
 from nodeplan.nodes.diff import SyncState
+from nodeplan.scheduling.room import Room, Verdict
 from nodeplan.steps import Operation, StepState
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone
 from nodeplan_tui.app.widgets.outline import Item
@@ -29,6 +31,15 @@ RESULT_TONES = {
     StepState.SKIPPED: Tone.CAUTION,
     StepState.FAILED: Tone.ALARM,
 }
+BUSY, FULL = 0.75, 0.9
+"""Shares of a node's allocatable."""
+DRAIN_TONES = {
+    DrainAction.REFUSED: Tone.ALARM,
+    DrainAction.BLOCKED: Tone.CAUTION,
+    DrainAction.EVICT: Tone.PLAIN,
+    DrainAction.SKIP: Tone.MUTED,
+}
+"""Worst first."""
 _DIFF_TONES = {"+": Tone.GOOD, "-": Tone.BAD, "@": Tone.MUTED}
 _MOST_VALUE_CHARACTERS = 300
 
@@ -37,6 +48,27 @@ def shortened(value: str) -> str:
     """An annotation can fill a hundred screens. The node's YAML has all of it."""
     extra = len(value) - _MOST_VALUE_CHARACTERS
     return value if extra <= 0 else f"{value[:_MOST_VALUE_CHARACTERS]}… ({extra:,} more characters)"
+
+
+def room_tone(room: Room) -> Tone:
+    """Room for those that move is no comfort to a pod that is lost or pushed out."""
+    if room.verdict is Verdict.FITS and not (room.lost or room.preempted):
+        return Tone.GOOD
+    return Tone.ALARM if room.verdict is Verdict.NO_ROOM else Tone.CAUTION
+
+
+def load_tone(share: float | None) -> Tone:
+    if share is None:
+        return Tone.MUTED
+    return Tone.BAD if share >= FULL else Tone.CAUTION if share >= BUSY else Tone.GOOD
+
+
+def bar(share: float | None, width: int) -> list[Span]:
+    """Any load at all shows, and only a whole one fills it."""
+    if share is None:
+        return [(" " * width, Tone.MUTED)]
+    filled = width if share >= 1 else min(max(round(share * width), share > 0), width - 1)
+    return [("■" * filled, load_tone(share)), ("·" * (width - filled), Tone.FAINT)]
 
 
 def place(location: Location) -> str:

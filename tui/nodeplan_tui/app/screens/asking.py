@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from typing import cast
 
 from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
-from nodeplan_tui.app.widgets.lines import Tone, content
-from nodeplan_tui.app.widgets.outline import Item, Outline
+from nodeplan_tui.app.widgets.lines import Tone, content, text_of
+from nodeplan_tui.app.widgets.outline import Item, Outline, notes
 
 _MOST_COMPLETIONS = 5
 
 
-class _Choices(Outline):
+class _Tree(Outline):
     def action_toggle_row(self) -> None:
         if self.subject is None:
             super().action_toggle_row()
@@ -22,21 +23,102 @@ class _Choices(Outline):
             self.screen.answer(self.subject)
 
 
-class Picker(Dialog[Answer]):
+class TreePicker(Dialog[Answer]):
     """Its answer is the chosen item's subject."""
 
-    HINT = "enter: choose · esc: close"
+    HINT = "enter: choose · l: open · esc: close"
 
-    def __init__(self, title: str, items: Iterable[Item], hint: str = "") -> None:
-        super().__init__(title, hint)
-        self._choices = _Choices(items)
+    def __init__(self, title: str, items: Iterable[Item]) -> None:
+        super().__init__(title)
+        self._tree = _Tree(items)
 
     def contents(self) -> Iterable[Widget]:
-        yield self._choices
+        yield self._tree
+
+
+class _Choices(_Tree, can_focus=False):
+    @property
+    def shows_cursor(self) -> bool:
+        return True
+
+
+class _Query(Input):
+    keeps_vi_keys = True
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return (self.keeps_vi_keys or key not in ("j", "k")) and super().check_consume_key(key, character)
+
+
+class Picker(Dialog[Answer]):
+    """A list that narrows as one types. Its answer is the chosen item's subject, and its key is its name."""
+
+    BINDINGS = [
+        Binding("down", "move(1)", "Down"),
+        Binding("up", "move(-1)", "Up"),
+        Binding("pagedown", "move(10)", "Page down"),
+        Binding("pageup", "move(-10)", "Page up"),
+        Binding("j", "move(1)", "Down", priority=True),
+        Binding("k", "move(-1)", "Up", priority=True),
+    ]
+    HINT = "type to filter · ↑ ↓: move · enter: choose · esc: close"
+
+    def __init__(
+        self,
+        title: str,
+        items: Iterable[Item],
+        *,
+        start: object = None,
+        otherwise: Callable[[str], Iterable[Item]] = lambda text: (),
+        is_menu: bool = False,
+    ) -> None:
+        """`start` is the subject under the cursor. `otherwise` adds rows for a text that is nobody's name.
+
+        In a menu, j and k move.
+        """
+        super().__init__(title)
+        self._items = self._shown = list(items)
+        self._start = next((at for at, item in enumerate(self._items) if item.subject == start), 0)
+        self._otherwise = otherwise
+        self._typed = ""
+        self._query = _Query(placeholder="type to filter", compact=True, select_on_focus=False)
+        self._query.keeps_vi_keys = not is_menu
+        self._choices = _Choices(self._items)
+        self._choices.cursor = self._start
+
+    def contents(self) -> Iterable[Widget]:
+        yield from (self._query, self._choices)
+
+    def on_mount(self) -> None:
+        self.set_focus(self._query)
+        self.call_after_refresh(lambda: self._choices.move_to(self._choices.cursor))
+
+    def on_input_changed(self) -> None:
+        if (typed := self._query.value.strip()) == self._typed:
+            return
+        self._typed, words = typed, typed.lower().split()
+        holding = [it for it in self._items if all(word in text_of(it.line).lower() for word in words)]
+        named = [it for it in self._items if it.key == typed]
+        holding.sort(key=lambda it: not text_of(it.line).lower().startswith(typed.lower()))
+        offers = self._otherwise(typed) if typed and not named else ()
+        self._shown = [*named, *(it for it in holding if it not in named), *offers]
+        self._choices.show(self._shown or notes(f"Nothing matches {typed!r}.", Tone.CAUTION))
+        self._choices.move_to(0 if typed else self._start)
+
+    def on_input_submitted(self) -> None:
+        self.on_input_changed()
+        if self._shown and (subject := self._shown[self._choices.cursor].subject) is not None:
+            self.answer(cast("Answer", subject))
+
+    def action_move(self, rows: int) -> None:
+        self.on_input_changed()
+        self._choices.action_move(rows)
 
 
 class Prompt(Dialog[Answer]):
-    """`parse` raises ValueError. It runs on every key, and its result is the answer."""
+    """`parse` raises ValueError. It runs on every key, and its result is the answer.
+
+    The last word is completed from `known`, and from what `endings` makes of it.
+    """
 
     BINDINGS = [Binding("tab", "complete", "Complete")]
     HINT = "tab: complete · enter: accept · esc: cancel"
@@ -48,9 +130,10 @@ class Prompt(Dialog[Answer]):
         parse: Callable[[str], Answer],
         known: Sequence[str] = (),
         text: str = "",
+        endings: Callable[[str], Iterable[str]] = lambda word: (),
     ) -> None:
         super().__init__(title)
-        self._example, self._parse, self._known = example, parse, known
+        self._example, self._parse, self._known, self._endings = example, parse, known, endings
         self._input = Input(text, compact=True)
         self._verdict, self._completions = Static(), Static(classes="completions")
 
@@ -79,11 +162,20 @@ class Prompt(Dialog[Answer]):
 
     def action_complete(self) -> None:
         for match in self._matches()[:1]:
-            self._input.value = match
+            self._input.value = self._input.value.removesuffix(self._last_word) + match
             self._input.action_end()
 
+    @property
+    def _last_word(self) -> str:
+        return self._input.value.rpartition(" ")[2]
+
     def _matches(self) -> list[str]:
-        typed = self._input.value
-        starting = (known for known in self._known if known.startswith(typed) and known != typed)
-        holding = (known for known in self._known if typed in known and not known.startswith(typed))
-        return [*islice(starting, _MOST_COMPLETIONS), *islice(holding, _MOST_COMPLETIONS)][:_MOST_COMPLETIONS]
+        word = self._last_word
+        starting = (known for known in self._known if known.startswith(word) and known != word)
+        holding = (known for known in self._known if word in known and not known.startswith(word))
+        found = [
+            *islice(starting, _MOST_COMPLETIONS),
+            *self._endings(word),
+            *islice(holding, _MOST_COMPLETIONS),
+        ]
+        return list(dict.fromkeys(found))[:_MOST_COMPLETIONS]

@@ -2,58 +2,57 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input, Label, Static
+from textual.widgets import Button, Input, Label, Static
 
 from nodeplan.backend.protocol import Target
 from nodeplan.errors import NodeplanError
-from nodeplan.maintenance.drain import DrainAction, DrainOptions
-from nodeplan.plan.batches import Rollout
+from nodeplan.plan.executor import ApplyOptions
 from nodeplan.plan.model import Plan
+from nodeplan.scheduling.room import Room
 from nodeplan_tui.app.panes.plan_items import plan_items
-from nodeplan_tui.app.screens.dialog import Answer, Dialog
+from nodeplan_tui.app.panes.styles import room_tone
+from nodeplan_tui.app.screens.dialog import Dialog
 from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
 from nodeplan_tui.app.widgets.outline import Item, Outline
 
-_ACTION_TONES = {
-    DrainAction.REFUSED: Tone.ALARM,
-    DrainAction.BLOCKED: Tone.CAUTION,
-    DrainAction.EVICT: Tone.PLAIN,
-    DrainAction.SKIP: Tone.MUTED,
-}
+
+class Approval(NamedTuple):
+    plan: Plan
+    options: ApplyOptions
 
 
-class _Tick(Checkbox):
-    """Textual's own shows an X either way, and tells its state by colour alone."""
+class Confirm(Dialog[Approval]):
+    """Its answer is what to run, which may be a dry run. It opens with the settings of `proposed`."""
 
-    @property
-    def BUTTON_INNER(self) -> str:  # type: ignore[override]
-        return "✓" if self.value else " "
-
-
-class Confirm(Dialog[Answer]):
     AUTO_FOCUS = "#no"
     BINDINGS = [
+        # With priority, what is typed ahead lands in the field that the focus has moved to.
+        Binding("tab", "app.focus_next", "Next", show=False, priority=True),
+        Binding("shift+tab", "app.focus_previous", "Previous", show=False, priority=True),
         Binding("right", "app.focus_next", "Next", show=False),
         Binding("left", "app.focus_previous", "Previous", show=False),
         Binding("j,down", "scroll_details(1)", "Down", show=False),
         Binding("k,up", "scroll_details(-1)", "Up", show=False),
+        Binding("ctrl+f,pagedown", "scroll_details(10)", "Page down", show=False),
+        Binding("ctrl+b,pageup", "scroll_details(-10)", "Page up", show=False),
         Binding("g", "scroll_details_to(False)", "Top", show=False),
         Binding("G", "scroll_details_to(True)", "Bottom", show=False),
+        Binding("d", "dry_run", "Dry run", show=False),
     ]
-    HINT = "tab: move · enter: press · j k: scroll · esc: No"
+    HINT = "tab shift+tab: move · enter: press · j k: scroll · d: dry run · esc: No"
 
-    def __init__(
-        self, verb: str, what: str, target: Target, summary: str, details: Iterable[Item], approval: Answer
-    ) -> None:
+    def __init__(self, verb: str, what: str, target: Target, proposed: Approval) -> None:
         super().__init__(f"{verb}?")
-        self.approval = approval
-        self.details = Outline(details)
-        self.summary = Static(plain(summary))
-        self.yes = Button(verb, "warning", id="yes", compact=True)
+        self.proposed = proposed
+        self._details, self._summary = Outline(), Static()
+        self._yes = Button(verb, "warning", id="yes", compact=True)
+        self._dry_run = Button("Dry run", id="dry-run", compact=True)
+        self._objection = Static(classes="objection")
         self._where: Line = [
             (f"{verb}: ", Tone.MUTED),
             (what, Tone.STRONG),
@@ -63,13 +62,10 @@ class Confirm(Dialog[Answer]):
         ]
 
     def contents(self) -> Iterable[Widget]:
-        yield from (Static(content(self._where)), self.summary, self.details)
+        yield from (Static(content(self._where)), self._summary, self._details, self._objection)
         yield from self.settings()
-        yield Horizontal(Button("No", id="no", compact=True), *self.conditions(), self.yes, classes="row")
-
-    def on_mount(self) -> None:
-        # An earlier toast would cover a part of the question.
-        self.app.clear_notifications()
+        no = Button("No", id="no", compact=True)
+        yield Horizontal(no, *self.conditions(), self._yes, self._dry_run, classes="row")
 
     def settings(self) -> Iterable[Widget]:
         return ()
@@ -78,98 +74,115 @@ class Confirm(Dialog[Answer]):
         """What tab passes on the way from No to yes."""
         return ()
 
-    def approve(self) -> None:
-        if not self.yes.disabled:
-            self.answer(self.approval)
+    def approval(self) -> Approval:
+        """As the settings stand. Raises NodeplanError for what keeps it from running."""
+        return self.proposed
+
+    @property
+    def has_consent(self) -> bool:
+        return True
+
+    def summary(self, plan: Plan) -> str:
+        return f"{plan.summary}."
+
+    def details(self, plan: Plan) -> Iterable[Item]:
+        return plan_items(plan)
+
+    def on_mount(self) -> None:
+        self.describe(self.proposed.plan)
+        self.check()
+
+    def describe(self, plan: Plan) -> None:
+        # The verdict stands above what scrolls.
+        room = plan.impact.room
+        verdict = [(f"\nRoom: {room.summary}.", room_tone(room))] if room != Room() else []
+        self._summary.update(content([(self.summary(plan), Tone.PLAIN), *verdict]))
+        self._details.show(self.details(plan))
+
+    def check(self) -> Approval | None:
+        approval, objection = None, ""
+        try:
+            approval = self.approval()
+        except NodeplanError as error:
+            objection = str(error)
+        self.show_objection(objection)
+        self._yes.disabled = not (approval and self.has_consent)
+        self._dry_run.disabled = not approval
+        return approval
+
+    def show_objection(self, objection: str) -> None:
+        self._objection.update(plain(objection))
+        self._objection.display = bool(objection)
+
+    def approve(self, *, dry_run: bool) -> None:
+        if (approval := self.check()) and (dry_run or self.has_consent):
+            self.answer(approval._replace(options=replace(approval.options, dry_run=dry_run)))
+
+    def on_input_changed(self) -> None:
+        self.check()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.leave(event.input)
+
+    def leave(self, field: Input) -> None:
+        """What enter does in a field."""
+        self.focus_next()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.approve() if event.button is self.yes else self.action_close()
+        if event.button in (self._yes, self._dry_run):
+            self.approve(dry_run=event.button is self._dry_run)
+        else:
+            self.action_close()
+
+    def action_dry_run(self) -> None:
+        self.approve(dry_run=True)
 
     def action_scroll_details(self, lines: int) -> None:
-        self.details.scroll_relative(y=lines, animate=False)
+        self._details.scroll_relative(y=lines, animate=False)
 
     def action_scroll_details_to(self, end: bool) -> None:
-        self.details.scroll_to(y=self.details.max_scroll_y if end else 0, animate=False)
+        self._details.scroll_to(y=self._details.max_scroll_y if end else 0, animate=False)
 
 
-class ConfirmApply(Confirm[Rollout]):
-    """With `name_to_type`, the plan is disruptive and that name is the consent."""
+class ConfirmApply(Confirm):
+    """For a plan that may disrupt pods, typing the cluster's name is the consent."""
 
-    def __init__(
-        self,
-        verb: str,
-        what: str,
-        target: Target,
-        summary: str,
-        details: Iterable[Item],
-        rollout: Rollout,
-        name_to_type: str | None,
-    ) -> None:
-        super().__init__(verb, what, target, summary, details, rollout)
-        self._name_to_type = name_to_type
+    def __init__(self, verb: str, what: str, target: Target, proposed: Approval) -> None:
+        super().__init__(verb, what, target, proposed)
+        batching = proposed.options.batching
         self._typed = Input(placeholder="the cluster's name", id="consent", compact=True)
-        self._batch = Input(placeholder="all", restrict=r"[0-9]{0,6}", id="batch", compact=True)
-        self._pause = Input(placeholder="0", restrict=r"[0-9]{0,5}", id="pause", compact=True)
-        self._objection = Label(classes="objection")
-        self.yes.disabled = name_to_type is not None
+        self._batch = _number(batching.batch, "all", "batch")
+        self._pause = _number(batching.pause, "0", "pause")
 
     def settings(self) -> Iterable[Widget]:
         fields = (Label("Nodes at a time"), self._batch, Label("Seconds between"), self._pause)
         yield Horizontal(*fields, classes="row")
-        yield self._objection
-        if self._name_to_type is not None:
-            asked = f"This may disrupt pods. To go on, press tab and type: {self._name_to_type}"
+        if self.proposed.plan.needs_consent:
+            asked = f"This may disrupt pods. To go on, press tab and type: {self.proposed.plan.cluster}"
             yield Static(content([(asked, Tone.ALARM)]))
 
     def conditions(self) -> Iterable[Widget]:
-        return () if self._name_to_type is None else [self._typed]
+        return [self._typed] if self.proposed.plan.needs_consent else ()
 
-    def on_input_changed(self) -> None:
-        objection = ""
-        try:
-            batch = int(self._batch.value) if self._batch.value else None
-            self.approval = replace(self.approval, batch=batch, pause=int(self._pause.value or 0))
-        except NodeplanError as error:
-            objection = str(error)
-        self._object(objection)
-        self.yes.disabled = bool(objection) or self._name_to_type not in (None, self._typed.value)
+    @property
+    def has_consent(self) -> bool:
+        return not self.proposed.plan.needs_consent or self._typed.value == self.proposed.plan.cluster
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if event.input is not self._typed:
-            self.focus_next()
-        elif event.value != self._name_to_type:
-            self._object("That is not the cluster's name.")
+    def approval(self) -> Approval:
+        plan, options = self.proposed
+        batch = int(self._batch.value) if self._batch.value else None
+        batching = replace(options.batching, batch=batch, pause=int(self._pause.value or 0))
+        # The typed name is consent to the harm that the dialog showed. The executor refuses any other.
+        return Approval(plan, replace(options, batching=batching, allow_disruption=plan.needs_consent))
+
+    def leave(self, field: Input) -> None:
+        if field is not self._typed:
+            super().leave(field)
+        elif self.has_consent:
+            self.approve(dry_run=False)
         else:
-            self.approve()
-
-    def _object(self, objection: str) -> None:
-        self._objection.update(objection)
-        self._objection.display = bool(objection)
+            self.show_objection("That is not the cluster's name.")
 
 
-class ConfirmDrain(Confirm[Plan]):
-    def __init__(self, what: str, target: Target, plan: Plan) -> None:
-        super().__init__("Drain", what, target, "", (), plan)
-        self._force = _Tick("Evict pods with no owner (--force)", compact=True)
-        self._empty_dir = _Tick("Lose emptyDir data (--delete-emptydir-data)", compact=True)
-
-    def settings(self) -> Iterable[Widget]:
-        yield from (self._force, self._empty_dir)
-
-    def on_mount(self) -> None:
-        self.on_checkbox_changed()
-
-    def on_checkbox_changed(self) -> None:
-        options = DrainOptions(force=self._force.value, delete_emptydir_data=self._empty_dir.value)
-        plan = self.approval = self.approval.draining_with(options)
-        assert plan.drain, "it is a drain's plan"
-        self.summary.update(plain(f"{plan.summary}. A drain cordons first."))
-        order = list(_ACTION_TONES)
-        pods = sorted(plan.drain.actions, key=lambda each: order.index(each.action))
-        self.details.show(
-            [
-                *plan_items(plan),
-                *(Item([(str(it), _ACTION_TONES[it.action])], it.pod.full_name) for it in pods),
-            ]
-        )
-        self.yes.disabled = bool(plan.drain.refusal)
+def _number(value: float | None, placeholder: str, id: str) -> Input:
+    return Input(f"{value:.0f}" if value else "", placeholder, restrict=r"[0-9]{0,6}", id=id, compact=True)

@@ -8,9 +8,11 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widget import Widget
+from textual.widgets import Input, Static
 
 from nodeplan.text import printable
-from nodeplan_tui.app.widgets.lines import plain
+from nodeplan_tui.app.widgets.bindings import key
+from nodeplan_tui.app.widgets.lines import Tone, content, plain
 from nodeplan_tui.app.widgets.outline import Item, Outline
 
 Answer = TypeVar("Answer")
@@ -27,10 +29,17 @@ class Dialog(ModalScreen[Answer | None]):
         self.frame = Vertical(id="frame")
         self.frame.border_title = plain(title)
         self.frame.border_subtitle = hint or self.HINT
+        self._notice = Static(classes="notice")
 
     def compose(self) -> ComposeResult:
         with self.frame:
             yield from self.contents()
+            yield self._notice
+
+    def tell(self, message: str, tone: Tone = Tone.PLAIN) -> None:
+        """In place of a toast, which would cover a part of the dialog."""
+        self._notice.update(content([(message, tone)]))
+        self._notice.display = bool(message)
 
     def contents(self) -> Iterable[Widget]:
         raise NotImplementedError
@@ -44,19 +53,55 @@ class Dialog(ModalScreen[Answer | None]):
 
 
 class Viewer(Dialog[Answer]):
-    """An outline on the whole screen."""
+    """An outline on the whole screen, which `/` searches."""
+
+    BINDINGS = [
+        key("slash", "start_search", "Search"),
+        key("n", "next_match(1)", "Next match"),
+        key("N", "next_match(-1)", "Previous match"),
+    ]
 
     def __init__(self, title: str, items: Iterable[Item] = (), hint: str = "") -> None:
         super().__init__(title, hint)
         self.outline = Outline(items)
+        self._query = Input(placeholder="search", compact=True)
+        self._query.display = False
 
     def contents(self) -> Iterable[Widget]:
-        yield self.outline
+        yield from (self.outline, self._query)
+
+    def search(self, text: str) -> bool:
+        """Whether anything holds the text."""
+        self.outline.highlight(text)
+        return self.outline.go_to_match(0)
+
+    def on_input_changed(self) -> None:
+        text = self._query.value
+        self.tell("" if self.search(text) or not text else f"Nothing here holds {text!r}.", Tone.CAUTION)
+
+    def on_input_submitted(self) -> None:
+        self._query.display = bool(self._query.value)
+        self.set_focus(self.outline)
+
+    def action_start_search(self) -> None:
+        self._query.display = True
+        self.set_focus(self._query)
+
+    def action_next_match(self, step: int) -> None:
+        self.outline.go_to_match(step)
+
+    def action_close(self) -> None:
+        """A search goes first."""
+        if self._query.display:
+            self._query.value = ""
+            self.on_input_submitted()
+        else:
+            super().action_close()
 
 
 class TextViewer(Viewer[None]):
     BINDINGS = [Binding("c,C", "copy", "Copy")]
-    HINT = "c: copy · esc: close"
+    HINT = "/: search · n N: next, previous · c: copy · esc: close"
 
     def __init__(self, title: str, text: str, items: Iterable[Item]) -> None:
         super().__init__(title, items)
@@ -64,4 +109,4 @@ class TextViewer(Viewer[None]):
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(printable(self._text, keep_newlines=True))
-        self.notify("The whole text is on the clipboard.", title="Copied")
+        self.tell("Copied: the whole text is on the clipboard.")

@@ -1,35 +1,49 @@
-"""The keys of the main screen. The help and the command palette are built from this table."""
+"""The keys of the main screen. The help and the menu are built from this table.
+
+An action's name is its module in `actions` and its function there.
+"""
 
 from nodeplan_tui.app.widgets.bindings import action_key, key
 
+ON_CALL = [
+    action_key("P", "on_call.pending", "Pending pods, and why", "Pending"),
+    action_key("W", "on_call.what_if", "What if the marked nodes, else this one, went away", "What if"),
+    key("ctrl+z", "only_trouble", "Show only the nodes in trouble"),
+    action_key("o", "views.overview", "Overview: a map of the fleet"),
+]
 LOOKING = [
-    key("slash", "filter", "Filter the nodes by text or by label selector", "Filter"),
-    key("D,ctrl+z", "only_drift", "Show only the nodes that need attention"),
+    key("slash", "filter", "Filter the nodes by text, label or taint", "Filter"),
+    key("D", "only_drift", "Show only the nodes that differ from the inventory"),
     key("w", "whole", "Diff of the whole cluster, or of the selected node"),
-    action_key("L", "label_column", "Show or hide a label as a column"),
-    action_key("y", "show_yaml", "YAML of the node or the manifest"),
-    key("C", "copy", "Copy the node's name, or the line"),
-    action_key("o", "overview", "Overview: a map of the fleet", "Map"),
-    action_key("p", "profiles", "Browse the profiles"),
-    action_key("H", "history", "History of applies"),
+    action_key("s", "views.sort", "Sort by any column"),
+    action_key("L", "views.label_column", "Show or hide a label as a column"),
+    action_key("y", "views.show_yaml", "YAML of the node or the manifest"),
+    key("C", "copy", "Copy the names of the marked nodes, else this name or line"),
+    action_key("p", "views.profiles", "Browse the profiles"),
+    action_key("H", "views.history", "History of what was done to this cluster"),
 ]
+IMPORT = action_key("I", "opening.import_inventory", "Import an inventory from this cluster", "Import")
 PLANNING = [
-    action_key("equals_sign", "toggle_adopt", "Adopt declared keys that are already right"),
-    action_key("X", "toggle_prune", "Plan the clean-up of orphaned nodes"),
-    action_key("I", "import_cluster", "Import an inventory from this cluster", "Import"),
+    action_key("equals_sign", "applying.toggle_adopt", "Adopt declared keys that nodeplan did not set"),
+    action_key("X", "applying.toggle_prune", "Plan the clean-up of orphaned nodes"),
+    IMPORT,
 ]
+EDIT = action_key("E", "editing.edit", "Edit labels, taints, annotations or profile in the file", "Edit")
 WRITING = [
-    action_key("d", "dry_run", "Dry run: the server checks each write", "Dry run"),
-    action_key("a", "apply", "Apply to the marked nodes, else the filtered, else all", "Apply"),
-    action_key("U", "undo", "Undo the latest apply"),
-    action_key("E", "edit", "Edit labels, taints, annotations or profile in the file", "Edit"),
-    action_key("K", "keep_live", "Keep the live value, by writing it to the file"),
-    action_key("e", "open_editor", "Open $EDITOR at this value's line"),
-    action_key("c", "cordon", "Cordon the marked nodes, else this one"),
-    action_key("u", "uncordon", "Uncordon the marked nodes, else this one"),
-    action_key("r", "drain", "Drain the marked nodes, else this one"),
+    action_key("d", "applying.dry_run", "Dry run: the server checks each write"),
+    action_key("a", "applying.apply", "Apply to the marked nodes, else the filtered, else all", "Apply"),
+    EDIT,
+    action_key("Z", "editing.undo_edit", "Undo the latest edit of the files"),
+    action_key("K", "editing.keep_live", "Keep the live value, by writing it to the file"),
+    action_key("e", "external_editor.open_editor", "Open $EDITOR at this value's line"),
+    action_key("U", "applying.undo", "Undo the latest apply"),
+    action_key("c", "maintenance.cordon", "Cordon the marked nodes, else this one"),
+    action_key("u", "maintenance.uncordon", "Uncordon the marked nodes, else this one"),
+    action_key("r", "maintenance.drain", "Drain the marked nodes, else this one"),
 ]
 """Gone in read-only mode."""
+MENU = key("colon", "menu", "Menu: every key by its words, themes, and ctx NAME")
+BACK_OR_QUIT = key("q", "back_or_quit", "Quit, after what esc would clear", "Quit")
 AROUND = [
     key("tab", "next_pane(1)", "Next pane"),
     key("shift+tab", "next_pane(-1)", "Previous pane"),
@@ -39,10 +53,16 @@ AROUND = [
     key("4", "pane(3)", "Go to Manifest order"),
     key("z,f", "zoom", "Zoom this pane, or show all four"),
     key("escape", "back", "Clear the filter, the marks or the zoom"),
-    action_key("x", "switch", "Switch cluster or context (ctx)"),
-    key("ctrl+r", "refresh_all", "Read the files and pods again; reconnect"),
-    key("colon", "app.command_palette", "Command palette, with the themes", "Menu"),
-    action_key("question_mark", "help", "Help: every key", "Help"),
-    key("q", "back_or_quit", "Quit, after what esc would clear", "Quit"),
+    action_key("x", "opening.switch", "Switch cluster or context"),
+    key("ctrl+r", "refresh_all", "Read the files again; reconnect"),
+    MENU,
+    action_key("question_mark", "views.show_help", "Help: every key", "Help"),
+    BACK_OR_QUIT,
 ]
-GROUPS = {"Change things": WRITING, "Shape the plan": PLANNING, "Look": LOOKING, "Get around": AROUND}
+GROUPS = {
+    "Look": LOOKING,
+    "On call": ON_CALL,
+    "Change things": WRITING,
+    "Shape the plan": PLANNING,
+    "Get around": AROUND,
+}

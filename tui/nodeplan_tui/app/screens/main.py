@@ -1,103 +1,84 @@
-"""The four panes, which fold into tabs on a small terminal."""
+"""The main screen: the header, the four panes, and the keys that start an action."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from textual import on
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.widgets import Footer, Input, Label
+from textual.widgets import Footer, Input
 from textual.worker import Worker
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.locate import NoInventory
-from nodeplan.text import printable
+from nodeplan.text import counted, printable
 from nodeplan_tui.app.panes.diff import DiffPane
+from nodeplan_tui.app.panes.grid import PaneGrid
 from nodeplan_tui.app.panes.manifests import ManifestsPane
-from nodeplan_tui.app.panes.node_table import NodeTable
+from nodeplan_tui.app.panes.node_filter import Only
+from nodeplan_tui.app.panes.node_table import NodeTable, TableView
 from nodeplan_tui.app.panes.nodes import NodesPane
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.panes.profile import ProfilePane
-from nodeplan_tui.app.screens.keys import GROUPS, WRITING
+from nodeplan_tui.app.screens.dialog import Dialog
+from nodeplan_tui.app.screens.keys import BACK_OR_QUIT, EDIT, GROUPS, IMPORT, MENU, WRITING
+from nodeplan_tui.app.screens.menu import Menu
 from nodeplan_tui.app.screens.status import Status
+from nodeplan_tui.app.state.destinations import Destination, destinations
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.line_list import LineList
+from nodeplan_tui.app.widgets.lines import Tone
 
-_LEAST_GRID_WIDTH, _LEAST_GRID_HEIGHT = 130, 30
+_KEYS = [binding for group in GROUPS.values() for binding in group]
 _WRITING_IDS = {binding.id for binding in WRITING}
+_TONES = {"information": Tone.PLAIN, "warning": Tone.CAUTION, "error": Tone.BAD}
 
 Action = Callable[["MainScreen"], Awaitable[None]]
 
 
 class MainScreen(Screen[None]):
-    BINDINGS = [binding for group in GROUPS.values() for binding in group]
+    BINDINGS = [*_KEYS]
     AUTO_FOCUS = "NodeTable"
 
     class Switch(Message):
-        def __init__(self, launch: Launch) -> None:
+        def __init__(self, launch: Launch, view: TableView) -> None:
             super().__init__()
-            self.launch = launch
+            self.launch, self.view = launch, view
 
-    def __init__(self, session: Session, find_action: Callable[[str], Action]) -> None:
+    def __init__(self, session: Session, view: TableView, find_action: Callable[[str], Action]) -> None:
         super().__init__()
-        self._find_action = find_action
-        self._action: Worker[None] | None = None
         self.session = session
-        self.nodes = NodesPane(session)
+        self.nodes = NodesPane(session, view)
         self._status = Status(session)
         self._profile, self._diff = ProfilePane(session), DiffPane(session)
         self._manifests = ManifestsPane(session)
-        self.panes: list[Pane] = [self.nodes, self._profile, self._diff, self._manifests]
-        self.pane: Pane = self.nodes
-        self._tabs = [
-            Label(f"[@click=screen.pane({index})]{index + 1} {pane.TITLE}[/]")
-            for index, pane in enumerate(self.panes)
-        ]
-        self._is_zoomed = False
+        self._grid = PaneGrid(self.nodes, [self._profile, self._diff, self._manifests])
+        self._find_action = find_action
+        self._action: Worker[None] | None = None
         self._offers_import = False
 
     def compose(self) -> ComposeResult:
-        yield self._status
-        yield Horizontal(*self._tabs, id="tabs")
-        with Horizontal(id="panes"):
-            yield Vertical(self.nodes, self._diff, id="left")
-            yield Vertical(self._profile, self._manifests, id="right")
-        yield Footer(compact=True, show_command_palette=False)
+        yield from (self._status, self._grid, Footer(compact=True, show_command_palette=False))
 
     def on_mount(self) -> None:
-        self._arrange()
         self.session.listeners.append(self._repaint)
         self.call_after_refresh(self.run_worker, self.session.run, group="session")
 
-    def on_resize(self) -> None:
-        self._arrange()
-
-    def on_descendant_focus(self) -> None:
-        self.pane = next((pane for pane in self.panes if self.focused in pane.children), self.pane)
-        self._arrange()
-
-    @on(LineList.Moved, "NodeTable")
-    @on(NodeTable.Rearranged)
-    def _follow_cursor(self) -> None:
-        self._profile.repaint(self.nodes.body.current)
-        self._diff.repaint(self.nodes.body.current)
-
-    def action_inspect(self) -> None:
-        self._diff.is_whole = False
-        self._follow_cursor()
-        self._go_to(self._diff)
+    @property
+    def pane(self) -> Pane:
+        return self._grid.pane
 
     @property
     def is_busy(self) -> bool:
         return self._action is not None and not self._action.is_finished
 
     def offers(self, binding_id: str | None) -> bool:
-        if binding_id == "import_cluster":
+        if binding_id == IMPORT.id:
             return self._offers_import
-        if binding_id == "edit" and self._offers_import:
+        if binding_id == EDIT.id and self._offers_import:
             return False
         return not (self.session.launch.access.read_only and binding_id in _WRITING_IDS)
 
@@ -118,73 +99,99 @@ class MainScreen(Screen[None]):
             self.tell(str(error), severity="error")
 
     def tell(self, message: str, severity: SeverityLevel = "information") -> None:
-        seconds = 10 if severity == "error" else 5
-        self.notify(printable(message, keep_newlines=True), severity=severity, timeout=seconds, markup=False)
+        if isinstance(top := self.app.screen, Dialog):
+            top.tell(message, _TONES[severity])
+        else:
+            text, seconds = printable(message, keep_newlines=True), 10 if severity == "error" else 5
+            self.app.clear_notifications()
+            self.notify(text, severity=severity, timeout=seconds, markup=False)
+
+    def switch_to(self, launch: Launch) -> None:
+        self.post_message(self.Switch(launch, self.nodes.body.view))
+
+    async def action_menu(self) -> None:
+        """The keys that follow wait until it is up, so that a pasted `:ctx NAME` all lands in it."""
+        if self.is_busy:
+            return
+        keys = [
+            (it, self.app.get_key_display(it.with_key(it.key.partition(",")[0])))
+            for it in _KEYS
+            if self.offers(it.id) and it not in (MENU, BACK_OR_QUIT)
+        ]
+        places = await asyncio.to_thread(destinations, self.session)
+        await self.app.push_screen(Menu(keys, places), self._follow_menu)
+
+    async def _follow_menu(self, chosen: str | Destination | None) -> None:
+        if isinstance(chosen, Destination):
+            self.switch_to(chosen.launch)
+        elif chosen:
+            await self.run_action(chosen)
 
     def action_filter(self) -> None:
-        self._go_to(self.nodes)
+        self._grid.go_to(self.nodes)
         self.nodes.start_filter()
 
     def action_only_drift(self) -> None:
-        self.nodes.toggle_drift()
+        self.nodes.toggle(Only.DRIFT)
+
+    def action_only_trouble(self) -> None:
+        self.nodes.toggle(Only.TROUBLE)
 
     def action_whole(self) -> None:
         self._diff.is_whole = not self._diff.is_whole
         self._follow_cursor()
-        if self.has_class("-single"):
-            self._go_to(self._diff)
+        if self._grid.is_single:
+            self._grid.go_to(self._diff)
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(text := printable(self.pane.cursor_text))
-        self.tell(f"Copied: {text}")
+        marked = sorted(self.nodes.body.marks) if self.pane is self.nodes else []
+        self.app.copy_to_clipboard(text := printable(" ".join(marked) or self.pane.cursor_text))
+        self.tell(f"Copied: {counted(len(marked), 'name') if len(marked) > 1 else text}")
 
     def action_pane(self, index: int) -> None:
-        self._go_to(self.panes[index])
+        self._grid.go_to(self._grid.panes[index])
 
     def action_next_pane(self, step: int) -> None:
-        self._go_to(self.panes[(self.panes.index(self.pane) + step) % len(self.panes)])
+        panes = self._grid.panes
+        self.action_pane((panes.index(self.pane) + step) % len(panes))
 
     def action_zoom(self) -> None:
-        self._is_zoomed = not self._is_zoomed
-        self._arrange()
+        self._grid.zoom(not self._grid.is_zoomed)
 
     def action_refresh_all(self) -> None:
-        self.session.refresh()
+        self.session.refresh(reconnect=True)
 
     def action_back(self) -> bool:
         if self.pane is not self.nodes:
-            self._is_zoomed = False
-            self._go_to(self.nodes)
+            self._grid.zoom(False)
+            self._grid.go_to(self.nodes)
         elif not self.nodes.go_back():
-            if not self._is_zoomed:
+            if not self._grid.is_zoomed:
                 return False
-            self.action_zoom()
+            self._grid.zoom(False)
         return True
 
     def action_back_or_quit(self) -> None:
         if not self.action_back():
             self.app.exit()
 
+    def show_node(self, name: str) -> None:
+        self._grid.go_to(self.nodes)
+        self.nodes.reveal(name)
+
+    @on(LineList.Moved, "NodeTable")
+    @on(NodeTable.Rearranged)
+    def _follow_cursor(self) -> None:
+        self._profile.repaint(self.nodes.body.current)
+        self._diff.repaint(self.nodes.body.current)
+        self._grid.share_room()
+
     def _repaint(self, touched: set[str]) -> None:
         self._status.repaint()
         self.nodes.repaint(touched)
         self._diff.absorb(touched)
-        self._follow_cursor()
         self._manifests.repaint()
+        self._follow_cursor()
         if self._offers_import != (type(self.session.file_error) is NoInventory):
             self._offers_import = not self._offers_import
             self.refresh_bindings()
-
-    def _go_to(self, pane: Pane) -> None:
-        self.pane = pane
-        self._arrange()
-        self.set_focus(pane.body)
-
-    def _arrange(self) -> None:
-        width, height = self.app.size
-        self.set_class(self._is_zoomed or width < _LEAST_GRID_WIDTH or height < _LEAST_GRID_HEIGHT, "-single")
-        for pane, tab in zip(self.panes, self._tabs, strict=True):
-            for widget in (pane, tab):
-                widget.set_class(pane is self.pane, "-current")
-        for side in self.query("#panes > Vertical"):
-            side.set_class(self.pane.parent is side, "-current")

@@ -14,13 +14,13 @@ from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.setting_items import pair, placement_item, values_items
 from nodeplan_tui.app.panes.styles import SYNC_LOOKS, place
-from nodeplan_tui.app.screens.overview import FleetViewer
+from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
 
 
-class Profiles(FleetViewer):
+class Profiles(LiveViewer[None]):
     BINDINGS = [
         Binding("E", "edit", "Edit this profile"),
         Binding("e", "open_editor", "Open $EDITOR here"),

@@ -12,6 +12,7 @@ from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import SYNC_LOOKS
+from nodeplan_tui.app.state.readings import Readings
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Span, Tone, content, plain
 
@@ -35,14 +36,23 @@ class Status(Vertical):
         session = self._session
         for name, text in {
             "identity": _identity(session),
-            "totals": content([*totals(session.fleet), *_modes(session)]),
+            "totals": content(
+                [
+                    *_size(session.fleet),
+                    *health(session.readings),
+                    *sync_totals(session.fleet),
+                    *_modes(session),
+                ]
+            ),
             "trouble": plain("\n".join(_troubles(session))),
             "hint": plain(_hint(session)),
         }.items():
             if name not in self._shown or not text.is_same(self._shown[name]):
+                # Laying the screen out again costs many times more than painting a line.
+                keeps_its_size = name == "totals" and len(text) == len(self._shown.get(name, ""))
                 self._shown[name] = text
                 self._lines[name].display = bool(text)
-                self._lines[name].update(text)
+                self._lines[name].update(text, layout=not keeps_its_size)
 
 
 def _identity(session: Session) -> Content:
@@ -60,8 +70,20 @@ def _identity(session: Session) -> Content:
     return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content([*names, *_harm(session)]))
 
 
-def totals(fleet: LiveDiffs) -> Iterator[Span]:
+def _size(fleet: LiveDiffs) -> Iterator[Span]:
     yield counted(len(fleet.nodes), "node") + ("" if fleet.is_listed else " so far"), Tone.STRONG
+
+
+def health(readings: Readings) -> Iterator[Span]:
+    if readings.not_ready:
+        yield f"  {len(readings.not_ready):,} NotReady", Tone.ALARM
+    if readings.under_pressure:
+        yield f"  {len(readings.under_pressure):,} under pressure", Tone.CAUTION
+    if readings.live and readings.has_pods and (pending := len(readings.live.pending)):
+        yield f"  {counted(pending, 'pod')} Pending", Tone.CAUTION
+
+
+def sync_totals(fleet: LiveDiffs) -> Iterator[Span]:
     for state in SyncState:
         if fleet.totals[state]:
             sign, tone = SYNC_LOOKS[state]
@@ -95,6 +117,8 @@ def _troubles(session: Session) -> Iterator[str]:
     elif error := session.fleet.interruption:
         state = "This view is stale" if session.fleet.plans else error.title
         yield f"{state}: {_first_lines(str(error))} Trying again by itself."
+    elif cause := session.readings.pods_error:
+        yield f"Pods cannot be read, so load is not shown: {_first_lines(cause)}"
     if session.watch_error:
         yield str(session.watch_error)
 

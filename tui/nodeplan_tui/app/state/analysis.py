@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
@@ -20,21 +19,23 @@ from nodeplan.scheduling.assessment import mattering
 from nodeplan.scheduling.impact import Impact
 from nodeplan.steps import Section
 from nodeplan_tui.app.state.launch import Launch
+from nodeplan_tui.app.state.readings import Readings
 
 if TYPE_CHECKING:
     from nodeplan.manifests.manifest import ObjectKey
     from nodeplan.review.object_sets import ObjectSet, Unfit
 
-_PODS_KEEP_SECONDS = 120
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 15, 20
 
 
 class Analysis:
     """For display only. An apply works all of it out again, from pods that it reads then."""
 
-    def __init__(self, fleet: LiveDiffs, launch: Launch, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, fleet: LiveDiffs, readings: Readings, launch: Launch, on_change: Callable[[], None]
+    ) -> None:
         self.impact: Impact | None = None
-        """None until it is first judged."""
+        """None until it is first checked."""
         self.is_behind = False
         """Whether the plan has changed since."""
         self.sections: dict[Part, Section | NodeplanError] = {}
@@ -42,14 +43,15 @@ class Analysis:
         self.unfit: dict[ObjectKey, Unfit] = {}
         self.version = 0
         self._compared: dict[Part, Compared] = {}
-        self._judged_with: Differ | None = None
-        self._fleet = fleet
+        self._checked_with: Differ | None = None
+        self._fleet, self._readings = fleet, readings
         self._launch = launch
         self._on_change = on_change
         self._inventory: Inventory | None = None
         self._backend: Backend | None = None
-        self._judged: dict[str, NodeDiff] = {}
-        self._pods: tuple[ClusterState, float] | None = None
+        self._checked: dict[str, NodeDiff] = {}
+        self._is_plan_ahead = self._needs_pods = False
+        self._live_version = 0, 0
         self._impact_wanted = asyncio.Event()
         self._sections_wanted = asyncio.Event()
         self._has_plan = asyncio.Event()
@@ -58,7 +60,7 @@ class Analysis:
     @property
     def shown_impact(self) -> Impact | None:
         """None where "no harm" would mislead. A busy cluster is always ahead, so that alone hides nothing."""
-        is_of_this_plan = self.impact != Impact() and self._judged_with is self._fleet.planner
+        is_of_this_plan = self.impact != Impact() and self._checked_with is self._fleet.planner
         return (
             self.impact
             if self.impact and (self.impact.pods or is_of_this_plan or not self.is_behind)
@@ -74,61 +76,62 @@ class Analysis:
         self._has_new_inventory.set()
         self._want_impact()
 
-    def forget_pods(self) -> None:
-        self._pods = None
-
     def notice(self, touched: Iterable[str]) -> None:
         for name in touched:
-            if _scheduling_facts(self._fleet.plans.get(name)) != _scheduling_facts(self._judged.get(name)):
+            if _scheduling_facts(self._fleet.plans.get(name)) != _scheduling_facts(self._checked.get(name)):
                 self._want_impact()
+        live = self._readings.live
+        if self._needs_pods and live and (id(live), live.version) != self._live_version:
+            self._impact_wanted.set()
         if self._fleet.is_current and self._fleet.planner:
             self._has_plan.set()
 
     def _want_impact(self) -> None:
-        self.is_behind = True
+        self.is_behind = self._is_plan_ahead = True
         self._impact_wanted.set()
 
     def _announce(self) -> None:
         self.version += 1
         self._on_change()
 
-    async def _changed_nodes(self) -> dict[str, Node]:
+    async def _current_plan(self) -> None:
         while not (self._fleet.is_current and self._fleet.planner):
             self._has_plan.clear()
             await self._has_plan.wait()
-        return await asyncio.to_thread(_as_left, list(self._fleet.plans.values()))
 
     async def _follow_impact(self) -> None:
+        work = 0.0
         while True:
             await self._impact_wanted.wait()
-            self._impact_wanted.clear()
-            changed = await self._changed_nodes()
             self._has_new_inventory.clear()
-            self._judged = dict(self._fleet.plans)
+            await self._current_plan()
+            self._impact_wanted.clear()
+            self._is_plan_ahead = False
+            self._checked = dict(self._fleet.plans)
             nodes, planner = dict(self._fleet.nodes), self._fleet.planner
-            started, pods_before = time.monotonic(), self._pods
+            started = time.process_time()
+            changed = await asyncio.to_thread(as_left, self._checked.values())
             if self._backend:
-                matters = await asyncio.to_thread(mattering, nodes, changed)
-                state = await self._workloads(self._backend) if matters else None
+                self._needs_pods = bool(await asyncio.to_thread(mattering, nodes, changed))
+                state = None
+                if self._needs_pods:
+                    live = await self._readings.listed()
+                    self._live_version, started = (id(live), live.version), time.process_time()
+                    state = live.snapshot(nodes)
                 self.impact = await forecast(self._backend, nodes, changed, state=state)
-                self._judged_with = planner
+                self._checked_with = planner
             if manifests := [it for each in self.object_sets or () for it in each.manifests]:
                 from nodeplan.review.object_sets import unfit_workloads
 
                 self.unfit = await asyncio.to_thread(unfit_workloads, manifests, (nodes | changed).values())
-            self.is_behind = self._impact_wanted.is_set()
+            self.is_behind = self._is_plan_ahead
             self._announce()
             # In a cluster that never stops changing, this must not starve the keys.
-            worked_since = self._pods[1] if self._pods and self._pods is not pods_before else started
-            rest = max(_LEAST_REST, _REST_PER_SECOND_OF_WORK * (time.monotonic() - worked_since))
+            # The lesser of two rounds counts, since one alone may have paid for an import.
+            work, earlier_work = time.process_time() - started, work
+            rest = max(_LEAST_REST, _REST_PER_SECOND_OF_WORK * min(work, earlier_work))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._has_new_inventory.wait(), min(rest, _LONGEST_REST))
-
-    async def _workloads(self, backend: Backend) -> ClusterState:
-        if self._pods is None or time.monotonic() - self._pods[1] > _PODS_KEEP_SECONDS:
-            self._pods = None
-            self._pods = await read_state(backend, dict(self._fleet.nodes)), time.monotonic()
-        return self._pods[0]
 
     async def _follow_sections(self) -> None:
         while True:
@@ -139,14 +142,14 @@ class Analysis:
             if self.object_sets is None or backend is None:
                 await self._show_objects(inventory)
             if backend:
-                self.sections = await self.plan_sections(inventory, backend, await self._changed_nodes())
+                await self._current_plan()
+                self.sections = await self._compare(inventory, backend)
                 await self._show_objects(inventory)
                 if self.object_sets:
+                    self._has_new_inventory.set()
                     self._want_impact()
 
-    async def plan_sections(
-        self, inventory: Inventory, backend: Backend, changed: dict[str, Node]
-    ) -> dict[Part, Section | NodeplanError]:
+    async def _compare(self, inventory: Inventory, backend: Backend) -> dict[Part, Section | NodeplanError]:
         """A part that cannot be planned spoils no other."""
         journal, options = self._launch.journal, self._launch.manifests
         sections: dict[Part, Section | NodeplanError] = {}
@@ -154,7 +157,8 @@ class Analysis:
             parts = await asyncio.to_thread(parts_used, inventory, journal.state_folder)
         except NodeplanError as error:
             return {Part.SUBNETS: error}
-        after = self._fleet.nodes | changed
+        diffs = list(self._fleet.plans.values()) if parts else []
+        after = self._fleet.nodes | await asyncio.to_thread(as_left, diffs)
         for part in parts:
             try:
                 self._compared[part] = await compare_part(
@@ -181,9 +185,9 @@ def _object_sets(inventory: Inventory, sections: list[Compared]) -> "list[Object
     return object_sets(inventory, sections)
 
 
-def _as_left(diffs: Iterable[NodeDiff]) -> dict[str, Node]:
+def as_left(diffs: Iterable[NodeDiff]) -> dict[str, Node]:
     return {diff.name: diff.after() for diff in diffs if diff.writes}
 
 
 def _scheduling_facts(plan: NodeDiff | None) -> object:
-    return plan and plan.live and (plan.changes, plan.live.labels, plan.live.spec)
+    return plan and plan.live and (plan.changes, plan.live.labels, plan.live.spec, plan.live.readiness)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nodeplan.backend.errors import BackendError
 from nodeplan.backend.protocol import Backend
@@ -19,12 +20,16 @@ from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.plan.inputs import pinned_context, settle
 from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.launch import Launch
+from nodeplan_tui.app.state.readings import Readings
+
+if TYPE_CHECKING:
+    from nodeplan.editing.editor import EditResult
 
 _SECONDS_BETWEEN_REPAINTS = 0.2
 _HEAD_START_SECONDS = 1
 
 Listener = Callable[[set[str]], None]
-"""Gets the names of the nodes whose plan changed."""
+"""Gets the names of the nodes whose plan changed. A NodeplanError from it ends the session."""
 
 
 class Session:
@@ -44,7 +49,11 @@ class Session:
         self._retry_wanted = asyncio.Event()
         self._connected = asyncio.Event()
         self._answered = asyncio.Event()
-        self.analysis = Analysis(self.fleet, launch, self._changed.set)
+        self._listed = asyncio.Event()
+        self.readings = Readings(self.fleet.nodes, self._changed.set)
+        self.edits: list[EditResult] = []
+        """Those made to the files from the app, the latest last."""
+        self.analysis = Analysis(self.fleet, self.readings, launch, self._changed.set)
 
     @property
     def file(self) -> Path:
@@ -55,9 +64,12 @@ class Session:
         """All that was read has been worked out, and the listeners have heard of it."""
         analysis = self.analysis
         is_compared = not (self.inventory and self.inventory.manifests) or bool(analysis.sections)
-        is_checked = analysis.impact is not None and not analysis.is_behind
-        is_shown = analysis.object_sets is not None and not self._changed.is_set()
-        return self.fleet.is_current and is_compared and is_checked and is_shown
+        is_checked = (
+            analysis.impact is not None and not analysis.is_behind and analysis.object_sets is not None
+        )
+        is_checked = is_checked or isinstance(self.file_error, NoInventory)
+        is_shown = not self._changed.is_set()
+        return self.fleet.is_current and is_compared and is_checked and is_shown and self.readings.is_listed
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -65,15 +77,21 @@ class Session:
             async with asyncio.TaskGroup() as tasks:
                 for job in (self._publish, self._follow_cluster, self._follow_files, self.analysis.run):
                     tasks.create_task(job())
+                # Pods come second: rows never wait for them, or share the line with them.
+                await self._listed.wait()
+                await self.readings.run(self.require_backend())
+        except* NodeplanError as errors:
+            raise errors.exceptions[0] from None
         finally:
             if self.backend:
                 await self.backend.close()
 
-    def refresh(self) -> None:
-        """Read the files, the pods and the manifests' state again, and reconnect after an error."""
+    def refresh(self, *, reconnect: bool = False) -> None:
+        """Read the files and the manifests' state again. `reconnect` also lists the pods again."""
         self._reload_wanted.set()
         self._retry_wanted.set()
-        self.analysis.forget_pods()
+        if reconnect:
+            self.readings.restart()
 
     def require_backend(self) -> Backend:
         if self.backend is None:
@@ -100,7 +118,8 @@ class Session:
         while True:
             await self._changed.wait()
             self._changed.clear()
-            touched = self.fleet.take_touched()
+            touched = self.fleet.take_touched() | self.readings.take_explained()
+            self.readings.notice(touched)
             self.analysis.notice(touched)
             for listener in self.listeners:
                 listener(touched)
@@ -118,6 +137,8 @@ class Session:
                 async for event in follow_nodes(self.backend):
                     self.fleet.absorb(event)
                     self._answered.set()
+                    if self.fleet.is_listed:
+                        self._listed.set()
                     self._changed.set()
             except NodeplanError as error:
                 self.connection_error = error

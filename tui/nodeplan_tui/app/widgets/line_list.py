@@ -31,6 +31,8 @@ class LineList(ScrollView, can_focus=True):
 
     fixed_lines = 0
     """Headings that do not scroll."""
+    pinned_width = 0
+    """Cells at the left that do not scroll."""
     cursor = 0
 
     class Moved(Message):
@@ -120,7 +122,9 @@ class LineList(ScrollView, can_focus=True):
         text = Strip([Segment(printable(text), self._style(tone, is_cursor)) for text, tone in line])
         left = int(self.scroll_x)
         bar = Strip([Segment("▌" if is_cursor else " ", blank)], 1)
-        return bar + text.crop_extend(left, left + self.size.width - 1, blank)
+        pinned = max(self.pinned_width - 1, 0) if left else 0
+        rest = text.crop_extend(left + pinned, left + self.size.width - 1, blank)
+        return Strip.join([bar, text.crop_extend(0, pinned, blank), rest]) if pinned else bar + rest
 
     @property
     def shows_cursor(self) -> bool:

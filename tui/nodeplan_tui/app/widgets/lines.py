@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 from textual.content import Content
 
 from nodeplan.text import printable
@@ -16,12 +16,14 @@ class Tone(StrEnum):
     PLAIN = "$foreground"
     STRONG = "bold $foreground"
     MUTED = "$foreground 65%"
+    FAINT = "$foreground 35%"
     HEADING = "bold $text-primary"
     KEY = "$text-primary"
     GOOD = "$text-success"
     CAUTION = "$text-warning"
     BAD = "$text-error"
     ALARM = "bold $text-error"
+    FOUND = "bold reverse $text-warning"
 
 
 Span = tuple[str, Tone]
@@ -47,8 +49,28 @@ def width_of(line: Line) -> int:
     return len(text) if text.isascii() else cell_len(text)
 
 
+def clipped(text: str, width: int) -> str:
+    """At most that many cells wide."""
+    if (len(text) if text.isascii() else cell_len(text)) <= width:
+        return text
+    return f"{set_cell_size(text, width - 1)}…"
+
+
+def padded(text: str, width: int) -> str:
+    return set_cell_size(clipped(text, width), width)
+
+
 def spelled_out(line: Line) -> list[Span]:
     return [(printable(text), tone) for text, tone in line]
+
+
+def highlighted(line: Line, pattern: re.Pattern[str]) -> list[Span]:
+    """The pattern has one group, which is all of it."""
+    return [
+        (piece, Tone.FOUND if index % 2 else tone)
+        for text, tone in line
+        for index, piece in enumerate(pattern.split(text))
+    ]
 
 
 def wrap(line: Line, width: int, hanging: int) -> list[list[Span]]:

@@ -1,5 +1,6 @@
 """A tree of wrapped lines. Rows have keys, so the cursor and the folds survive new content."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -9,7 +10,7 @@ from textual.geometry import Size
 
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.app.widgets.lines import Line, Tone, spelled_out, text_of, width_of, wrap
+from nodeplan_tui.app.widgets.lines import Line, Tone, highlighted, spelled_out, text_of, width_of, wrap
 
 _Subject = TypeVar("_Subject")
 
@@ -37,6 +38,22 @@ def branch(title: str, children: Iterable[Item], *, is_open: bool = True, key: H
     return [Item([(title, Tone.HEADING)], key, children=lambda: listed, is_open=is_open)] if listed else []
 
 
+def nested(lines: Iterable[str], tone: Tone = Tone.HEADING) -> list[Item]:
+    """Indented text as an open tree. `tone` is for the outermost lines."""
+    top: list[Item] = []
+    levels = [(-1, top)]
+    for line in filter(str.strip, lines):
+        depth = len(line) - len(line.lstrip(" "))
+        while len(levels) > 1 and levels[-1][0] >= depth:
+            levels.pop()
+        siblings = levels[-1][1]
+        if len(levels) > 1 and not siblings:
+            levels[-2][1][-1].children = siblings.copy
+        siblings.append(Item([(line.strip(), tone if siblings is top else Tone.PLAIN)], is_open=True))
+        levels.append((depth, []))
+    return top
+
+
 class _Row(NamedTuple):
     path: tuple[Hashable, ...]
     item: Item
@@ -59,10 +76,26 @@ class Outline(LineList):
         self._rows: list[_Row] = []
         self._lines: list[tuple[int, Line]] = []
         self._width = 0
+        self._sought: re.Pattern[str] | None = None
 
     def show(self, items: Iterable[Item]) -> None:
         self._items = list(items)
         self._lay_out()
+
+    def highlight(self, text: str) -> None:
+        self._sought = re.compile(f"({re.escape(text)})", re.IGNORECASE) if text else None
+        self.refresh()
+
+    def go_to_match(self, step: int) -> bool:
+        """To the next row that holds the highlighted text: 1 below, -1 above, 0 this one or else below."""
+        count = len(self._rows) if self._sought else 0
+        for distance in range(count):
+            index = (self.cursor + step + distance * (step or 1)) % count
+            item = self._rows[index].item
+            if self._sought and self._sought.search(text_of([*item.line, *item.aside])):
+                self.move_to(index)
+                return True
+        return False
 
     @property
     def subject(self) -> object:
@@ -81,7 +114,8 @@ class Outline(LineList):
         return len(self._rows)
 
     def line_at(self, index: int) -> tuple[int | None, Line]:
-        return self._lines[index] if index < len(self._lines) else (None, ())
+        row, line = self._lines[index] if index < len(self._lines) else (None, ())
+        return row, highlighted(line, self._sought) if self._sought else line
 
     def lines_of(self, row: int) -> range:
         return self._rows[row].lines

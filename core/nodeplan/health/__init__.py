@@ -1,0 +1,1 @@
+"""How nodes are doing: their conditions, load, usage and events. Nothing here writes."""

@@ -1,0 +1,56 @@
+import pytest
+
+from nodeplan.kube.node import Field
+from nodeplan.nodes.change import Change
+from nodeplan.nodes.diff import NodeDiff, SyncState
+from nodeplan_tui.app.panes.node_filter import parse_filter
+from nodeplan_tui.app.panes.node_rows import NodeRows
+from nodeplan_tui.app.state.readings import Readings
+from tests.support.objects import live_node
+
+ZONE = "topology.kubernetes.io/zone"
+NODES = [
+    live_node("n1", {"example.com/team": "payments", ZONE: "a", "image": "ami-0db5"}),
+    live_node("n2", {"other.io/team": "Payments", "example.com/team": "search", ZONE: "b"}),
+    live_node("n3", {ZONE: "c", "gpus": "4"}, ["dedicated=db:NoSchedule"]),
+    live_node("n4"),
+]
+ABOUT_TO_BE_SET = {"n4": (Change.between("n4", Field.LABEL, "example.com/team", None, "payments", ""),)}
+
+
+def kept(text):
+    plans = {
+        node.name: NodeDiff(node.name, SyncState.IN_SYNC, node, changes=ABOUT_TO_BE_SET.get(node.name, ()))
+        for node in NODES
+    }
+    rows = NodeRows(plans, Readings({}, lambda: None))
+    rows.update(plans)
+    rows.set_filter(parse_filter(text, "example.com"), None)
+    return " ".join(rows.names)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("payments", "n1 n2 n4"),
+        ("team=payments", "n1 n4"),
+        ("team = payments", "n1 n4"),
+        ("example.com/team=payments", "n1 n4"),
+        ("team!=payments", "n2 n3"),
+        ("!team=payments", "n2 n3"),
+        ("zone=a", "n1"),
+        ("zone in (a, b)", "n1 n2"),
+        ("zone notin (a,b) !n4", "n3"),
+        ("zone=a,team=payments", "n1"),
+        ("pay zone=b", "n2"),
+        ("gpus>2", "n3"),
+        ("db", "n3"),
+        ("dedicated=db", "n3"),
+        ("dedicated=db:NoSchedule", "n3"),
+        ("noschedule", "n3"),
+        ("-l team=payments", ""),
+        ("-l example.com/team=payments", "n1"),
+    ],
+)
+def test_what_a_filter_keeps(text, names):
+    assert kept(text) == names

@@ -1,0 +1,149 @@
+"""The jobs of the person on call, by keys, on the real API server and under the real scheduler."""
+
+import json
+import re
+import subprocess
+
+from nodeplan.kube.quantity import in_units, thousandths
+from tests.live.roles import released_role
+from tests.support.commands import installed
+from tests.support.driving import SMALL, open_app
+from tests.support.sized import ago, container, node_event, sized_node, sized_pod, with_condition
+from tests.support.waiting import wait_until
+from tests.support.workloads import create, deployment_object, pods_in
+
+DEVICE = "example.com/dongle"
+
+
+def described(kubectl, cluster, node):
+    text = subprocess.run(
+        [kubectl, "--kubeconfig", cluster.kubeconfig, "describe", "node", node],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    rows = re.findall(r"^  ([\w./-]+) +(\d\S*) ", text.partition("Allocated resources:")[2], re.MULTILINE)
+    pods = int(re.search(r"Non-terminated Pods: +\((\d+) in total", text)[1])
+    return {name: in_units(name, thousandths(amount)) for name, amount in rows} | {"pods": pods}
+
+
+async def test_requested_equals_kubectl_describe_node(cluster, program, tmp_path):
+    cluster.add_nodes(
+        sized_node("a", cpu="8", more={DEVICE: "8", "ephemeral-storage": "9Gi"}), sized_node("b")
+    )
+    runtime = {"handler": "vm", "overhead": {"podFixed": {"cpu": "250m", "memory": "120Mi"}}}
+    classes = "/apis/node.k8s.io/v1/runtimeclasses"
+    cluster.request("POST", classes, {"metadata": {"name": "vm"}, **runtime})
+    sidecar = container("proxy", cpu="300m", memory="64Mi") | {"restartPolicy": "Always"}
+    setup = container("setup", cpu="1500m", memory="10Mi")
+    device = container(limits={DEVICE: "3", "cpu": "0.1"}, **{"ephemeral-storage": "1G"})
+    try:
+        create(
+            cluster,
+            sized_pod("sidecar-first", "a", cpu="200m", initContainers=[sidecar, setup]),
+            sized_pod("sidecar-last", "a", cpu="200m", memory="129e6", initContainers=[setup, sidecar]),
+            sized_pod("overhead", "a", cpu="100m", runtimeClassName="vm"),
+            sized_pod("device", "a", containers=[device]),
+            sized_pod("leaving", "a", cpu="33m"),
+            sized_pod("finished", "a", phase="Succeeded"),
+            sized_pod("elsewhere", "b"),
+        )
+    finally:
+        cluster.request("DELETE", f"{classes}/vm")
+    cluster.request("DELETE", "/api/v1/namespaces/default/pods/leaving")
+    expected = described(program("kubectl"), cluster, "a")
+    assert (expected["cpu"], expected[DEVICE], expected["pods"]) == (3783, 3, 5)
+    for chosen in ([], ["a"]):
+        ran = installed("nodes", *chosen, "-o", "json", "--kubeconfig", cluster.kubeconfig)
+        assert ran.json["nodes"][0]["requested"] == expected
+    async with open_app(tmp_path, kubeconfig=cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press("enter")
+        await ui.dialog("cpu 8 8 3.783 47%", f"{DEVICE} 8 8 3 37%", "pods 110 110 5 4%", "Terminating")
+
+
+async def test_find_the_sick_node_and_its_cause(cluster, tmp_path):
+    cluster.add_nodes(*(sized_node(f"node-{number:02}") for number in range(30)))
+    async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
+        await ui.settled()
+        sick = with_condition(
+            sized_node("node-27"), "Ready", "False", "KubeletNotReady", "container runtime is down"
+        )
+        cluster.request("PATCH", "/api/v1/nodes/node-27/status", sick, "application/merge-patch+json")
+        create(cluster, node_event("node-27", "ContainerGCFailed", "containerd.sock: connection refused"))
+        create(cluster, node_event("node-03", "Rebooted", "of another node"))
+        lease = {
+            "metadata": {"name": "node-27"},
+            "spec": {"renewTime": ago(minutes=3).replace("Z", ".000000Z")},
+        }
+        cluster.request("POST", "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", lease)
+        await ui.see("1 NotReady")
+        await ui.press("ctrl+z")
+        await ui.until(lambda: ui.rows() == ["node-27"])
+        await ui.press("enter")
+        await ui.dialog(
+            "KubeletNotReady container runtime is down", "connection refused", "heartbeat: 3m ago"
+        )
+        assert "of another node" not in ui.text()
+
+
+async def test_the_released_read_role_shows_load_and_says_what_it_lacks(cluster, tmp_path):
+    cluster.add_nodes(sized_node("a"))
+    create(cluster, sized_pod("web", "a", cpu="3"))
+    with released_role(cluster, "reader", "nodeplan-read"):
+        async with open_app(tmp_path, kubeconfig=cluster.kubeconfig_for("reader")) as ui:
+            await ui.until(lambda: " 75% " in ui.row("a"))
+            await ui.press("enter")
+            await ui.dialog("They cannot be read", "events", "default/web Running")
+
+
+def web(name, replicas, cpu, **spec):
+    return deployment_object(name, replicas, containers=[container(cpu=cpu)], **spec)
+
+
+async def test_find_why_a_pod_is_pending(busy_cluster, tmp_path):
+    busy_cluster.add_nodes(
+        sized_node("db", {"disk": "ssd"}, ["dedicated=db:NoSchedule"]), sized_node("small", cpu="1")
+    )
+    async with open_app(tmp_path, SMALL, kubeconfig=busy_cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press("G")
+        create(busy_cluster, web("search", 2, "1500m", selector={"disk": "ssd"}))
+        await ui.see("2 pods Pending")
+        await ui.press("P")
+        await ui.dialog("Deployment default/search 2 pods", "tolerate the taint dedicated=db:NoSchedule")
+        await ui.press("o")
+        await ui.at_main()
+        assert ui.cursor() == "db"
+        busy_cluster.patch_node("db", {"spec": {"taints": None}})
+        await ui.until(lambda: " 75% " in ui.row("db"))
+        await ui.no_longer_see("Pending", within="Status")
+
+
+async def test_see_whether_two_nodes_can_go_and_drain_them_with_a_reason(busy_cluster, tmp_path):
+    cluster = busy_cluster
+    cluster.add_nodes(*(sized_node(name, {"kubernetes.io/hostname": name}) for name in "abcd"))
+    create(cluster, web("web", 8, "900m"))
+    cluster.kubelets.settle()
+    async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press("space", "j", "space", "j", "space", "W")
+        await ui.close("What if: a, b, c", "Drained no room: 4 pods would stay Pending")
+        await ui.press("space", "W")
+        await ui.dialog("What if: a, b", "Drained fits")
+        await ui.press("r")
+        await ui.dialog("Drain: the 2 marked nodes (a, b)", "Room: fits")
+        await ui.press("shift+tab", *"new kernel", "enter")
+        await ui.approve()
+        await ui.close("Drained:", "a empty", "b empty")
+        await ui.until(lambda: re.match(r"✓ a Cordoned \d+s 0%", ui.row("a")) and " 90% " in ui.row("c"))
+        await ui.press("g", "enter")
+        await ui.dialog("by product: new kernel")
+    cluster.kubelets.settle()
+    wait_until(lambda: sorted(pod["spec"].get("nodeName") for pod in pods_in(cluster)) == [*"ccccdddd"])
+    note = json.loads(cluster.node("b")["metadata"]["annotations"]["nodeplan-cordoned"])
+    assert (note["by"], note["reason"]) == ("product", "new kernel")
+    cluster.patch_node("d", {"spec": {"unschedulable": True}})
+    ran = installed("nodes", "--kubeconfig", cluster.kubeconfig)
+    assert re.search(r"^b .* by product: new kernel$", ran.out, re.MULTILINE)
+    assert re.search(r"^d .* \d+s by someone-else$", ran.out, re.MULTILINE)

@@ -1,0 +1,194 @@
+"""The parts of a node's own screen."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+
+from nodeplan.cluster.budgets import Budgets
+from nodeplan.cluster.pods import Pod
+from nodeplan.health.conditions import is_fault
+from nodeplan.health.events import NodeEvent
+from nodeplan.health.load import Fullness
+from nodeplan.health.usage import amounts
+from nodeplan.kube.node import Node, NodeCondition
+from nodeplan.kube.quantity import spell_amount
+from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.maintenance.drain import DrainAction, PodAction
+from nodeplan.maintenance.preview import Previewer
+from nodeplan.review.node_columns import age, age_of, percent
+from nodeplan.text import counted
+from nodeplan_tui.app.panes.styles import DRAIN_TONES, load_tone, shortened
+from nodeplan_tui.app.widgets.lines import Span, Tone
+from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.app.widgets.table import aligned
+
+_LATEST_EVENTS = 5
+_LEAST_WIDTH_FOR_OWNERS = 120
+_FIRST_RESOURCES = ("cpu", "memory", "pods")
+
+
+def moment(when: datetime) -> str:
+    return f"{age_of(when)} ago ({when.astimezone():%Y-%m-%d %H:%M:%S})"
+
+
+def condition_items(node: Node) -> Iterator[Item]:
+    """Faults come first, and open to their messages."""
+    conditions = sorted(node.status.conditions, key=lambda it: (not is_fault(it), it.type != "Ready"))
+    if not conditions:
+        yield from notes("None: no kubelet has reported for this node.", Tone.CAUTION)
+        return
+    heading, *lines = aligned(["TYPE", "STATUS", "FOR", "REASON"], [*map(_condition_cells, conditions)])
+    yield Item([("  ", Tone.PLAIN), *heading], "heading")
+    for condition, line in zip(conditions, lines, strict=True):
+        details = partial(_condition_details, condition)
+        yield Item(line, condition.type, children=details, is_open=is_fault(condition))
+
+
+def _condition_cells(condition: NodeCondition) -> list[Span]:
+    tone = Tone.ALARM if is_fault(condition) else Tone.PLAIN
+    since = age_of(condition.last_transition_time), Tone.MUTED
+    return [(condition.type, tone), (condition.status, tone), since, (condition.reason, tone)]
+
+
+def _condition_details(condition: NodeCondition) -> Iterator[Item]:
+    yield from notes(shortened(condition.message)) if condition.message else ()
+    if since := condition.last_transition_time:
+        yield Item([(f"Since {since.astimezone():%Y-%m-%d %H:%M:%S}", Tone.MUTED)], "since")
+
+
+def event_items(events: Sequence[NodeEvent]) -> Iterator[Item]:
+    def item(index: int, event: NodeEvent) -> Item:
+        tone = Tone.CAUTION if event.is_warning else Tone.PLAIN
+        repeats = f" ({event.times:,} times)" if event.times > 1 else ""
+        line = [
+            (f"{age_of(event.time):>4}  ", Tone.MUTED),
+            (f"{'! ' if event.is_warning else ''}{event.reason}  ", tone),
+            (shortened(event.message.strip()), Tone.PLAIN),
+            (f"{repeats}  {event.source}".rstrip(), Tone.MUTED),
+        ]
+        return Item(line, index)
+
+    items = [item(index, event) for index, event in enumerate(events)]
+    yield from items[:_LATEST_EVENTS] or notes(
+        "None. The API server keeps them for about an hour.", Tone.MUTED
+    )
+    earlier = items[_LATEST_EVENTS:]
+    yield from branch(counted(len(earlier), "earlier event"), earlier, is_open=False, key="earlier")
+
+
+def resource_items(node: Node, fullness: Fullness, pods: Collection[Pod]) -> Iterator[Item]:
+    try:
+        capacity, allocatable = amounts(node.status.capacity), node.allocatable()
+    except ValueError as error:
+        yield from notes(f"The node's resources cannot be read: {error}", Tone.CAUTION)
+        return
+    limits = Counter[str]()
+    for pod in pods:
+        limits.update(dict(pod.limits) if pod.is_held else {})
+    requested, used = fullness.requested, fullness.used
+
+    def part(resource: str, amount: int, *, is_toned: bool = True) -> Span:
+        share = amount / allocatable[resource] if allocatable.get(resource) else None
+        text = spell_amount(resource, amount) + ("" if share is None else f" {percent(share):>4}")
+        return text, load_tone(share) if is_toned else Tone.PLAIN
+
+    def row(name: str) -> list[Span]:
+        unknown, nothing = ("?", Tone.MUTED), ("", Tone.PLAIN)
+        limit = nothing if name == "pods" else part(name, limits[name], is_toned=False)
+        return [
+            (name, Tone.KEY),
+            (spell_amount(name, capacity.get(name, 0)), Tone.PLAIN),
+            (spell_amount(name, allocatable.get(name, 0)), Tone.PLAIN),
+            *((unknown, unknown) if requested is None else (part(name, requested.get(name, 0)), limit)),
+            *([part(name, used[name]) if name in used else nothing] if used else []),
+        ]
+
+    present = {name for each in (capacity, allocatable, requested or {}) for name in each if each[name]}
+    names = [*_FIRST_RESOURCES, *sorted(present.difference(_FIRST_RESOURCES))]
+    titles = ["RESOURCE", "CAPACITY", "ALLOCATABLE", "REQUESTS", "LIMITS", *(["USED"] if used else [])]
+    lines = aligned(titles, [*map(row, names)], numbers=titles[1:])
+    yield from (Item(line, key) for key, line in zip(["heading", *names], lines, strict=True))
+
+
+def system_items(node: Node) -> Iterator[Item]:
+    info, created = node.status.node_info, node.metadata.creation_timestamp
+    facts = {
+        "Kubelet": info.kubelet_version,
+        "Runtime": info.container_runtime_version,
+        "OS image": info.os_image,
+        "Kernel": info.kernel_version,
+        "Platform": "/".join(filter(None, [info.operating_system, info.architecture])),
+        "Boot ID": info.boot_id,
+        "Addresses": ", ".join(f"{it.address} ({it.type})" for it in node.status.addresses),
+        "Created": moment(created) if created else "",
+    }
+    return (Item([(f"{name:11}", Tone.MUTED), (it, Tone.PLAIN)], name) for name, it in facts.items() if it)
+
+
+def pod_items(previewer: Previewer, node: str, pods: Collection[Pod], width: int) -> Iterator[Item]:
+    """Those in trouble first."""
+    ordered = sorted(pods, key=lambda pod: (not _is_in_trouble(pod), pod.is_daemon, pod.namespace, pod.name))
+    budgets = previewer.state.budgets if previewer.state.has(DISRUPTION_BUDGETS) else None
+    # In the order of a drain, which decides who gets a budget's last eviction.
+    step = previewer.step([node], sorted(pods, key=lambda pod: pod.full_name))
+    actions = {each.pod.full_name: each for each in step.actions}
+    has_owners = width >= _LEAST_WIDTH_FOR_OWNERS
+    titles = ["POD", "STATUS", "RESTARTS", "CPU", "MEM", "DRAIN", *(["AGE", "OWNER", "BUDGET"] * has_owners)]
+    rows = [_pod_cells(pod, actions[pod.full_name], budgets)[: len(titles)] for pod in ordered]
+    heading, *lines = aligned(titles, rows, numbers=("RESTARTS", "CPU", "MEM", "AGE"), width=width)
+    yield Item([("  ", Tone.PLAIN), *heading], "heading")
+    for pod, line in zip(ordered, lines, strict=True):
+        yield Item(line, pod.full_name, children=partial(_pod_details, pod, actions[pod.full_name], budgets))
+
+
+def _is_in_trouble(pod: Pod) -> bool:
+    return not pod.ready and pod.phase != "Succeeded"
+
+
+def _pod_status(pod: Pod) -> str:
+    if pod.terminating:
+        return "Terminating"
+    return pod.waiting or ("NotReady" if pod.phase == "Running" and not pod.ready else pod.phase)
+
+
+def _owner(pod: Pod) -> str:
+    return pod.workload.replace(f" {pod.namespace}/", "/") if pod.controller else "none"
+
+
+def _budget_words(pod: Pod, budgets: Budgets | None) -> str:
+    if budgets is None:
+        return "?"
+    return ", ".join(f"{budget.name} allows {budget.allowed:,}" for budget in budgets.covering(pod))
+
+
+def _pod_cells(pod: Pod, drain: PodAction, budgets: Budgets | None) -> list[Span]:
+    requests = dict(pod.requests)
+    is_unsure = budgets is None and drain.action is DrainAction.EVICT
+    return [
+        (pod.full_name, Tone.PLAIN),
+        (_pod_status(pod), Tone.BAD if _is_in_trouble(pod) else Tone.PLAIN),
+        (str(pod.restarts), Tone.CAUTION if pod.restarts else Tone.MUTED),
+        *((spell_amount(it, requests.get(it, 0)), Tone.PLAIN) for it in ("cpu", "memory")),
+        (drain.action + "?" * is_unsure, DRAIN_TONES[drain.action]),
+        (age(time.time() - pod.created) if pod.created else "", Tone.MUTED),
+        (_owner(pod), Tone.PLAIN),
+        (_budget_words(pod, budgets), Tone.PLAIN),
+    ]
+
+
+def _pod_details(pod: Pod, drain: PodAction, budgets: Budgets | None) -> Iterator[Item]:
+    def spelled(pairs: Sequence[tuple[str, int]]) -> str:
+        return ", ".join(f"{name} {spell_amount(name, amount)}" for name, amount in pairs) or "none"
+
+    facts = {
+        "Pod": pod.full_name,
+        "Owner": _owner(pod),
+        "Phase": f"{pod.phase}, {pod.ready_containers} of {counted(pod.containers, 'container')} ready",
+        "Requests": pod.needs.unreadable or spelled(pod.requests),
+        "Limits": spelled(pod.limits),
+        "Budget": _budget_words(pod, budgets) or "none",
+        "Drain": f"{drain.action}: {drain.reason}",
+    }
+    return (Item([(f"{name:10}", Tone.MUTED), (it, Tone.PLAIN)], name) for name, it in facts.items())

@@ -1,0 +1,122 @@
+"""One node: its health, events, load and pods."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from datetime import datetime
+from typing import TypeVar
+
+from textual.binding import Binding
+
+from nodeplan.backend.errors import BackendError, NotFound
+from nodeplan.health.conditions import status_words
+from nodeplan.health.events import NodeEvent, read_events, read_heartbeat
+from nodeplan.kube.node import Node
+from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.maintenance.drain import DrainOptions
+from nodeplan.maintenance.preview import Previewer
+from nodeplan.review.node_columns import closure_text
+from nodeplan_tui.app.panes import node_details as details
+from nodeplan_tui.app.panes.node_columns import status_tone
+from nodeplan_tui.app.screens.live_viewer import LiveViewer
+from nodeplan_tui.app.state.readings import Entry
+from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.lines import Tone
+from nodeplan_tui.app.widgets.outline import Item, branch, notes
+
+_Read = TypeVar("_Read")
+_SECONDS_BETWEEN_READS = 10
+_WIDTH_AROUND_PODS = 10
+"""The frame, the cursor's bar, the indent and the scrollbar."""
+
+
+class NodeScreen(LiveViewer[None]):
+    BINDINGS = [Binding("y", "yaml", "YAML")]
+    HINT = "enter: open or fold · y: YAML · /: search · esc: close"
+
+    def __init__(self, session: Session, name: str, show_yaml: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(f"Node {name}", session)
+        self._node_name, self._show_yaml = name, show_yaml
+        self._events: list[NodeEvent] | BackendError | None = None
+        self._heartbeat: datetime | BackendError | None = None
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow_events())
+
+    def on_resize(self) -> None:
+        self.repaint()
+
+    def action_yaml(self) -> None:
+        self.run_worker(self._show_yaml())
+
+    async def _follow_events(self) -> None:
+        backend = self.session.require_backend()
+        while True:
+            self._events, self._heartbeat = await asyncio.gather(
+                _or_error(read_events(backend, self._node_name)),
+                _or_error(read_heartbeat(backend, self._node_name)),
+            )
+            self.repaint()
+            await asyncio.sleep(_SECONDS_BETWEEN_READS)
+
+    def items(self) -> Iterator[Item]:
+        readings, plan = self.session.readings, self.session.fleet.plans.get(self._node_name)
+        if not (plan and plan.live):
+            yield from notes("This node is not in the cluster.", Tone.CAUTION)
+            return
+        node, entry = plan.live, Entry(plan, readings)
+        yield Item([(", ".join(status_words(node)), status_tone(entry))], "status")
+        yield self._heartbeat_item(node)
+        if closure := entry.closure:
+            yield Item([("Cordoned: ", Tone.MUTED), (closure_text(closure), Tone.CAUTION)], "cordoned")
+        if node.taints:
+            yield Item([("Taints: ", Tone.MUTED), (", ".join(map(str, node.taints)), Tone.PLAIN)], "taints")
+        yield from branch("Conditions", details.condition_items(node))
+        yield from branch("Events", self._event_items())
+        pods = readings.live.pods_on(node.name) if readings.live and readings.has_pods else ()
+        yield from branch("Resources", details.resource_items(node, entry.fullness, pods))
+        yield from branch(f"Pods ({len(pods):,})" if pods else "Pods", self._pod_items(), key="pods")
+        yield from branch("System", details.system_items(node))
+
+    def _heartbeat_item(self, node: Node) -> Item:
+        lease = self._heartbeat
+        reports = [it.last_heartbeat_time for it in node.status.conditions if it.type == "Ready"]
+        times = [it for it in (lease, *reports) if isinstance(it, datetime)]
+        text = details.moment(max(times, key=datetime.timestamp)) if times else "none"
+        line = [("Last heartbeat: ", Tone.MUTED), (text, Tone.PLAIN)]
+        if isinstance(lease, BackendError) and not isinstance(lease, NotFound):
+            # A healthy kubelet reports its status only every five minutes.
+            line.append((f", by its status. Its Lease cannot be read: {lease}", Tone.MUTED))
+        return Item(line, "heartbeat")
+
+    def _event_items(self) -> Iterator[Item]:
+        if isinstance(self._events, BackendError):
+            yield from notes(f"They cannot be read: {self._events}", Tone.CAUTION)
+        else:
+            yield from (
+                notes("Reading…", Tone.MUTED) if self._events is None else details.event_items(self._events)
+            )
+
+    def _pod_items(self) -> Iterator[Item]:
+        readings, live = self.session.readings, self.session.readings.live
+        if readings.pods_error:
+            yield from notes(f"They cannot be read: {readings.pods_error}", Tone.CAUTION)
+        elif not (live and readings.is_listed):
+            yield from notes("Reading…", Tone.MUTED)
+        elif pods := live.pods_on(self._node_name):
+            if cause := live.unread.get(DISRUPTION_BUDGETS):
+                yield from notes(f"Disruption budgets cannot be read: {cause}", Tone.CAUTION)
+            state = live.snapshot(self.session.fleet.nodes)
+            previewer = Previewer(
+                state, DrainOptions(), is_dump=not self.session.require_backend().target.live
+            )
+            width = self.app.size.width - _WIDTH_AROUND_PODS
+            yield from details.pod_items(previewer, self._node_name, pods, width)
+        else:
+            yield from notes("None.", Tone.MUTED)
+
+
+async def _or_error(reading: Awaitable[_Read]) -> _Read | BackendError:
+    try:
+        return await reading
+    except BackendError as error:
+        return error

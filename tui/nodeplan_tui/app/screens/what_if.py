@@ -1,0 +1,83 @@
+"""Whether the pods of some nodes would find room, were those drained, removed or failed."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+
+from textual.binding import Binding
+
+from nodeplan.review.room_text import room_lines
+from nodeplan.scheduling.loss import Loss
+from nodeplan.scheduling.whatif import Scenario, WhatIf
+from nodeplan.text import counted, listed
+from nodeplan_tui.app.panes.styles import room_tone
+from nodeplan_tui.app.screens.live_viewer import LiveViewer
+from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.lines import Tone
+from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
+
+_MEANINGS = {
+    Loss.DRAINED: "They are cordoned and emptied, and stay in the cluster.",
+    Loss.REMOVED: "They are emptied and deleted.",
+    Loss.FAILED: "They stop answering, and their pods stop with them.",
+}
+
+
+class WhatIfScreen(LiveViewer[bool]):
+    """Its answer is True to go on to a drain."""
+
+    BINDINGS = [Binding("r", "drain", "Drain them"), Binding("W", "close", "Close")]
+
+    def __init__(self, session: Session, names: Sequence[str]) -> None:
+        drain = "" if session.launch.access.read_only else "r: drain · "
+        super().__init__(f"What if: {listed(names, 3)}", session, f"enter: open or fold · {drain}esc: close")
+        self._node_names = names
+        self._scenarios: dict[Loss, Scenario] = {}
+        self._gone: list[str] = []
+
+    def action_drain(self) -> None:
+        if not self.session.launch.access.read_only:
+            self.answer(True)
+
+    async def prepare(self) -> None:
+        state = await self.cluster_state()
+        self._gone = [name for name in self._node_names if name not in state.nodes]
+        names = [name for name in self._node_names if name in state.nodes]
+        what_if = await asyncio.to_thread(WhatIf, state)
+        for loss in Loss:
+            self._scenarios[loss] = await asyncio.to_thread(what_if.lose, names, loss)
+            self.repaint()
+
+    def items(self) -> Iterator[Item]:
+        if error := self.session.fleet.interruption:
+            yield from notes(f"The nodes are stale, and so is this: {error}", Tone.ALARM)
+        if self._gone:
+            yield from notes(f"No longer in the cluster: {listed(self._gone)}", Tone.CAUTION)
+        # The three verdicts come first, so that all show on a small screen.
+        yield from map(self._verdict_item, Loss)
+        yield from notes("")
+        for loss, scenario in self._scenarios.items():
+            is_alike = scenario.room.verdict is self._scenarios[Loss.DRAINED].room.verdict
+            is_open = loss is Loss.DRAINED or not is_alike or bool(scenario.unavailable)
+            yield from branch(f"If {loss}", _detail_items(scenario, loss), is_open=is_open)
+
+    def _verdict_item(self, loss: Loss) -> Item:
+        line = [(f"{loss.capitalize():9}", Tone.STRONG)]
+        if scenario := self._scenarios.get(loss):
+            line.append((scenario.room.summary, room_tone(scenario.room)))
+            if scenario.unavailable:
+                line.append(
+                    (f"; {counted(len(scenario.unavailable), 'workload')} down meanwhile", Tone.ALARM)
+                )
+        else:
+            line.append(
+                ("simulating…" if self.session.readings.is_listed else "reading the pods…", Tone.MUTED)
+            )
+        return Item(line, loss)
+
+
+def _detail_items(scenario: Scenario, loss: Loss) -> Iterator[Item]:
+    yield from notes(_MEANINGS[loss], Tone.MUTED)
+    _, *details = room_lines(scenario.room)
+    yield from nested(details, Tone.PLAIN)
+    down = (Item([(workload, Tone.BAD)]) for workload in scenario.unavailable)
+    yield from branch("Left with no ready replica", down)
