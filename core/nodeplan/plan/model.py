@@ -78,6 +78,10 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """With the next, what a strict plan also counts as drift. No step touches them."""
     uncovered: tuple[str, ...] = ()
 
+    def __repr__(self) -> str:
+        # asyncio.run formats its result, and this one can hold every node.
+        return f"<Plan for {self.cluster}: {self.size:,} steps>"
+
     @property
     def changes(self) -> list[Change]:
         return [change for step in self.nodes for change in step.changes]

@@ -18,6 +18,8 @@ from nodeplan_tui.cli.signals import stop_alike
 def main() -> None:
     # With the default threshold, collecting takes longer than reading a large inventory.
     gc.set_threshold(100_000, 20, 20)
+    # A thread that reads the inventory would otherwise hold up each reply for 5 ms.
+    sys.setswitchinterval(0.0005)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     stop_alike()

@@ -2,7 +2,6 @@
 
 import os
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -19,7 +18,6 @@ _JOBS = {
 }
 _SHARED_FILES = {"import": "import_", "uncordon": "cordon", "taint": "label", "annotate": "label"}
 _MODULES = {name: _SHARED_FILES.get(name, name) for names in _JOBS.values() for name in names}
-_MODULES = {name: module for name, module in _MODULES.items() if find_spec(f"nodeplan_tui.cli.{module}")}
 _LEADING_OPTIONS_WITH_VALUE = {"--kubeconfig", "--context", "--mock", "--cluster", "--node"}
 _LEADING_OPTIONS_WITH_VALUE |= {"-l", "--selector", "-o", "--output"}
 
