@@ -4,7 +4,7 @@ import json
 import shlex
 
 from tests.benchmarks.groups import On, group
-from tests.benchmarks.processes import Home, interleave, ours
+from tests.benchmarks.processes import Home, interleave
 from tests.benchmarks.results import Row, seconds
 from tests.support.control_plane import ControlPlane
 from tests.support.kubelets import Kubelets
@@ -33,7 +33,7 @@ def measure_planning(fleet, runs):
             )
             return run
 
-        return Row(f"`roll --dry-run --max-unavailable {most}`", fleet.size, seconds(ours(plan, 1)), most=30)
+        return Row(f"`roll --dry-run --max-unavailable {most}`", fleet.size, seconds([plan()]), most=30)
 
     return [row("1"), row("10%")]
 
@@ -62,7 +62,9 @@ def measure_rolling(bench, runs):
         def loop():
             kubectl = shlex.quote(str(find_program("kubectl")))
             return home.run(
-                "sh", "-ec", _LOOP.format(names=" ".join(server.nodes()), kubectl=kubectl, command=COMMAND)
+                "/bin/sh",
+                "-ec",
+                _LOOP.format(names=" ".join(server.nodes()), kubectl=kubectl, command=COMMAND),
             )
 
         rolled, looped = interleave(on_a_fresh_fleet(roll), on_a_fresh_fleet(loop))

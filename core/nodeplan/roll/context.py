@@ -27,10 +27,10 @@ class Equipment:
     journal: Journal
     service: Service
     inventory: Inventory | None
-    on_event: OnEvent
+    on_event: OnEvent = lambda event: None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Context(Equipment):
     record: Record
     store: RecordStore

@@ -67,43 +67,46 @@ async def preview_roll(
     on_stage: OnStage = quietly,
 ) -> RollPreview:
     nodes = scope.live(snapshot.nodes)
-    names = [node.name for node in nodes]
-    on_stage("Reading the pods")
-    previewer = await read_previewer(snapshot, settings.drain)
-    on_stage("Planning the waves")
-    waves, blocked = await _plan(previewer, names, settings, len(names), (), on_stage)
-    options, read = PlanOptions(Scope(tuple(names))), replace(snapshot, state=previewer.state)
-    plan = await build_apply(inventory, read, options, state_folder) if inventory else None
-    said = tuple(_diagnostics(previewer, waves, plan))
-    return RollPreview(
-        tuple(nodes), settings, waves, blocked, count_pending(previewer.state.pods), plan, said
-    )
+    return await _preview(nodes, len(nodes), (), snapshot, settings, inventory, state_folder, on_stage)
 
 
-async def preview_rest(record: Record, snapshot: Snapshot, settings: RollSettings) -> RollPreview:
-    """Of the nodes that an unfinished roll has not done yet."""
-    names = [it.name for it in (*record.in_progress, *record.at(Step.WAITING)) if it.name in snapshot.nodes]
-    previewer = await read_previewer(snapshot, settings.drain)
-    waves, blocked = await _plan(previewer, names, settings, len(record.nodes), retired_by(record), quietly)
-    nodes, said = tuple(snapshot.nodes[name] for name in names), tuple(_diagnostics(previewer, waves, None))
-    return RollPreview(nodes, settings, waves, blocked, record.pending, None, said)
-
-
-async def _plan(
-    previewer: Previewer,
-    names: Sequence[str],
+async def preview_rest(
+    record: Record,
+    snapshot: Snapshot,
     settings: RollSettings,
+    inventory: Inventory | None,
+    state_folder: Path,
+) -> RollPreview:
+    """Of the nodes that an unfinished roll has not done yet."""
+    left = (*record.in_progress, *record.at(Step.WAITING))
+    nodes = [snapshot.nodes[it.name] for it in left if it.name in snapshot.nodes]
+    total, retired = len(record.nodes), retired_by(record)
+    return await _preview(nodes, total, retired, snapshot, settings, inventory, state_folder, quietly)
+
+
+async def _preview(
+    nodes: Sequence[Node],
     total: int,
     retired: Collection[str],
+    snapshot: Snapshot,
+    settings: RollSettings,
+    inventory: Inventory | None,
+    state_folder: Path,
     on_stage: OnStage,
-) -> tuple[tuple[Wave, ...], tuple[Blocked, ...]]:
+) -> RollPreview:
+    names = tuple(node.name for node in nodes)
+    on_stage("Reading the pods")
+    previewer = await read_previewer(snapshot, settings.drain)
     planner = await asyncio.to_thread(WavePlanner, previewer, names, settings, total, retired)
     waves, coming = list[Wave](), planner.waves()
     # A wave at a time, so that Ctrl+C need not wait for all of them.
     while wave := await asyncio.to_thread(next, coming, None):
         waves.append(wave)
         on_stage(f"Planning wave {len(waves) + 1:,}")
-    return tuple(waves), tuple(planner.blocked)
+    options, read = PlanOptions(Scope(names)), replace(snapshot, state=previewer.state)
+    plan = await build_apply(inventory, read, options, state_folder) if inventory and names else None
+    pending, said = count_pending(previewer.state.pods), tuple(_diagnostics(previewer, waves, plan))
+    return RollPreview(tuple(nodes), settings, tuple(waves), tuple(planner.blocked), pending, plan, said)
 
 
 def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None) -> Iterator[Diagnostic]:

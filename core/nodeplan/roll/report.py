@@ -27,26 +27,26 @@ _MOST_NAMES = 20
 _MOST_ROOMS = 3
 
 
-def wave_title(number: int, wave: Wave) -> str:
+def wave_title(number: int, wave: Wave, most_names: int = _MOST_NAMES) -> str:
     zone = f" in {wave.zone}" if wave.zone else ""
-    return f"Wave {number:,}{zone}: {listed(wave.nodes, _MOST_NAMES)}"
+    return f"Wave {number:,}{zone}: {listed(wave.nodes, most_names)}"
 
 
-def wave_details(wave: Wave) -> Iterator[str]:
+def wave_lines(number: int, wave: Wave) -> Iterator[str]:
+    yield wave_title(number, wave)
     room = (
         ""
         if wave.room.verdict is Verdict.FITS and not wave.room.preempted
         else f" (accepted: {wave.room.summary})"
     )
-    yield f"{counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
-    yield from capped([f"{surge}." for surge in wave.drain.surges], "")
+    yield f"  {counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
+    yield from capped([f"{surge}." for surge in wave.drain.surges], "  ")
 
 
 def preview_lines(preview: RollPreview) -> Iterator[str]:
     """All but its warnings. Two spaces indent a detail."""
     for number, wave in enumerate(preview.waves, 1):
-        yield wave_title(number, wave)
-        yield from (f"  {line}" for line in wave_details(wave))
+        yield from wave_lines(number, wave)
     yield from blocked_lines(preview)
     yield ""
     yield from summary_lines(preview)
@@ -72,7 +72,7 @@ def summary_lines(preview: RollPreview) -> Iterator[str]:
 def event_text(event: RollEvent) -> str:
     match event:
         case WaveBegan(number, wave):
-            return "\n  ".join([wave_title(number, wave), *wave_details(wave)])
+            return "\n".join(wave_lines(number, wave))
         case NodeMoved(node, Step.SKIPPED, detail):
             return f"{node}: skipped: {detail}"
         case NodeMoved(node, _, detail):

@@ -113,7 +113,14 @@ class Roll:
         self.record = record
         it = self._equipment
         context = Context(
-            it.backend, it.journal, it.service, it.inventory, it.on_event, record, self._store, self._lease
+            it.backend,
+            it.journal,
+            it.service,
+            it.inventory,
+            it.on_event,
+            record=record,
+            store=self._store,
+            lease=self._lease,
         )
         try:
             async with (

@@ -79,8 +79,9 @@ async def resume(access: Access, request: Request) -> int:
             raise NodeplanError(
                 f"Nothing was changed: the roll also has {listed(sorted(others))} to do. Name no nodes."
             )
+        inventory = await _inventory(request, snapshot)
         if request.dry_run:
-            preview = await preview_rest(record, snapshot, settings)
+            preview = await preview_rest(record, snapshot, settings, inventory, Journal().state_folder)
             _show_preview(preview, request)
             return _end_without_rolling(preview, request)
         backend.require_writable()
@@ -89,7 +90,6 @@ async def resume(access: Access, request: Request) -> int:
             raise NodeplanError(
                 "Nothing was changed: give --run again. A command is never kept in the cluster."
             )
-        inventory = await _inventory(request, snapshot)
         if inventory:
             say(f"The inventory {inventory.cluster} is applied to each node before it opens.")
         elif record.inventory:

@@ -22,7 +22,7 @@ from nodeplan_tui.app.widgets.outline import Item, branch
 _LONGEST_REASON = 500
 
 
-class _Tick(Checkbox):
+class Tick(Checkbox):
     """Textual's own shows an X either way, and tells its state by colour alone."""
 
     @property
@@ -64,8 +64,8 @@ class ConfirmDrain(ConfirmCordon):
         super().__init__(verb, what, target, proposed)
         options = _drain_of(proposed.plan).options
         self._timeout = Input(f"{options.timeout:g}s", id="timeout", compact=True)
-        self._force = _Tick(f"Evict pods with no owner ({FORCE})", options.force, compact=True)
-        self._empty_dir = _Tick(
+        self._force = Tick(f"Evict pods with no owner ({FORCE})", options.force, compact=True)
+        self._empty_dir = Tick(
             f"Lose emptyDir data ({DELETE_EMPTYDIR_DATA})", options.delete_emptydir_data, compact=True
         )
 

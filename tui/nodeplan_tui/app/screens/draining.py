@@ -51,14 +51,14 @@ class DrainProgress(Progress):
         now, limit = time.time(), "no deadline"
         if timeout := self._step.options.timeout:
             deadline = self._started + timeout
-            limit = f"deadline {datetime.fromtimestamp(deadline):%H:%M:%S}, in {_clock(deadline - now)}"
-        clock = Item([(f"Elapsed {_clock(now - self._started)} · {limit}", Tone.STRONG)], "clock")
+            limit = f"deadline {datetime.fromtimestamp(deadline):%H:%M:%S}, in {on_clock(deadline - now)}"
+        clock = Item([(f"Elapsed {on_clock(now - self._started)} · {limit}", Tone.STRONG)], "clock")
         return [clock, *self._node_items()]
 
     def last_items(self) -> Iterable[Item]:
         if self._started is None:
             return ()
-        took = Item([(f"Took {_clock(time.time() - self._started)}", Tone.MUTED)], "clock")
+        took = Item([(f"Took {on_clock(time.time() - self._started)}", Tone.MUTED)], "clock")
         return [took, *self._node_items(), *super().last_items()]
 
     def _node_items(self) -> Iterator[Item]:
@@ -85,6 +85,6 @@ def _is_done(event: DrainEvent | None) -> bool:
     return event is not None and event.state in _DONE
 
 
-def _clock(seconds: float) -> str:
+def on_clock(seconds: float) -> str:
     minutes, rest = divmod(max(int(seconds), 0), 60)
     return f"{minutes}:{rest:02}"

@@ -40,6 +40,7 @@ WRITING = [
     action_key("c", "maintenance.cordon", "Cordon the marked nodes, else this one"),
     action_key("u", "maintenance.uncordon", "Uncordon the marked nodes, else this one"),
     action_key("r", "maintenance.drain", "Drain the marked nodes, else this one"),
+    action_key("R", "rolling.roll", "Roll the marked nodes in waves, or resume a roll"),
 ]
 """Gone in read-only mode."""
 MENU = key("colon", "menu", "Menu: every key by its words, themes, and ctx NAME")

@@ -1,0 +1,88 @@
+from nodeplan.roll.status import read_status
+from tests.roll.test_waves import app, budget, nodes
+from tests.support.driving import SMALL
+
+FLEET = [*nodes("abc"), *app("web", "abc"), budget("web", 3, 1)]
+
+
+def cordoned(ui):
+    return [name for name in "abc" if ui.mock_node(name)["spec"].get("unschedulable")]
+
+
+async def start_by_hand(ui):
+    await ui.press("ctrl+a", "R")
+    await ui.dialog("Max unavailable")
+    await ui.press("backspace", "enter")
+    await ui.dialog("Roll of 3 nodes in 3 waves", "wait for your key", "budget default/web allows 1")
+    assert not ui.mock.writes
+    await ui.approve()
+    await ui.see("Wave 1: a", "a is cordoned and empty")
+
+
+async def test_the_demo_plays_a_roll(fleet):
+    async with fleet(SMALL) as ui:
+        await ui.filter("inf-b")
+        await ui.press("ctrl+a", "R")
+        await ui.dialog("./patch.sh")
+        await ui.press("enter")
+        await ui.approve()
+        await ui.close("Rolled: 4 of 4 nodes done, in 2 waves")
+        assert (await read_status(ui.mock)).is_clear
+        assert any(write.verb == "evict" for write in ui.mock.writes)
+
+
+async def test_a_roll_pauses_between_waves_and_goes_on(lab):
+    async with lab(FLEET) as ui:
+        await start_by_hand(ui)
+        assert cordoned(ui) == ["a"]
+        await ui.press("p", "c")
+        await ui.see("Paused. p goes on.", "1 of 3 nodes done, 2 waiting")
+        assert (cordoned(ui), ui.mock_node("a")["metadata"]["labels"]) == ([], {"example.com/tier": "web"})
+        await ui.press("p")
+        for name in "bc":
+            await ui.see(f"{name} is cordoned and empty")
+            await ui.press("c")
+        await ui.close("Rolled: 3 of 3 nodes done")
+
+
+async def test_a_stopped_roll_can_be_resumed_and_aborted(lab):
+    async with lab(FLEET) as ui:
+        await start_by_hand(ui)
+        await ui.press("escape")
+        await ui.see("esc again stops now")
+        await ui.press("escape")
+        await ui.close("Still cordoned: a")
+        await ui.press("R")
+        await ui.dialog("A roll is unfinished", "a: running")
+        await ui.press("r")
+        await ui.dialog("Max unavailable")
+        await ui.press("enter")
+        await ui.approve()
+        await ui.see("a is cordoned and empty")
+        await ui.press("c")
+        await ui.see("b is cordoned and empty")
+        await ui.press("escape", "escape")
+        await ui.close("Still cordoned: b")
+        await ui.press("R")
+        await ui.dialog("A roll is unfinished")
+        await ui.press("a")
+        await ui.dialog("Abort the roll?")
+        await ui.press("down", "enter")
+        await ui.close("is aborted", "nodeplan uncordon b")
+        assert (cordoned(ui), (await read_status(ui.mock)).is_clear) == (["b"], True)
+
+
+async def test_what_stands_in_the_way_is_shown_and_leads_back_to_the_settings(lab):
+    async with lab([*nodes("abc"), *app("wiki", "a"), budget("wiki", 1, 0)]) as ui:
+        await ui.press("R")
+        await ui.dialog("Max unavailable")
+        await ui.press("tab", "x", "enter")
+        await ui.see("'x' is not a count")
+        await ui.press("backspace", "1", "enter")
+        await ui.dialog("a cannot be drained", "Add --surge")
+        assert ui.app.screen.query_one("#yes").disabled
+        await ui.press("escape")
+        await ui.dialog("Max unavailable")
+        await ui.press("tab", "tab", "tab", "tab", "space", "enter")
+        await ui.dialog("wiki gets one more replica first")
+        assert not ui.mock.writes

@@ -1,0 +1,142 @@
+"""Starting, resuming or aborting a roll."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from nodeplan.errors import NodeplanError
+from nodeplan.inventory.locate import NoInventory
+from nodeplan.inventory.model import Inventory
+from nodeplan.nodes.scope import Scope
+from nodeplan.plan.inputs import read_snapshot
+from nodeplan.roll import report
+from nodeplan.roll.command import Command, Job
+from nodeplan.roll.context import Equipment
+from nodeplan.roll.preview import RollPreview, preview_rest, preview_roll
+from nodeplan.roll.record import Record
+from nodeplan.roll.roll import Roll
+from nodeplan.roll.settings import RollSettings
+from nodeplan.roll.status import RollStatus, abort_roll, read_status
+from nodeplan_tui.app.actions.common import choice, chosen_live_names, wait_for
+from nodeplan_tui.app.screens.asking import Picker
+from nodeplan_tui.app.screens.main import MainScreen
+from nodeplan_tui.app.screens.roll_progress import RollProgress
+from nodeplan_tui.app.screens.roll_setup import ConfirmRoll, RollChoice, RollForm, UnfinishedRoll
+from nodeplan_tui.app.screens.working import Progress
+from nodeplan_tui.app.widgets.lines import Span, Tone
+
+_PLAYED_SECONDS = 2
+
+
+async def roll(main: MainScreen) -> None:
+    backend = main.session.require_backend()
+    status = await wait_for(main, "Roll", "Looking for an unfinished roll…", partial(read_status, backend))
+    if status and (status.record or status.damage):
+        await _offer_to_go_on(main, status)
+    elif status:
+        await _start(main)
+
+
+async def _start(main: MainScreen) -> None:
+    session, (names, words) = main.session, chosen_live_names(main)
+    backend, inventory = session.require_backend(), _inventory(main)
+
+    async def plan(settings: RollSettings) -> RollPreview:
+        folder = session.launch.journal.state_folder
+        return await preview_roll(Scope(names), await read_snapshot(backend), settings, inventory, folder)
+
+    proposed = RollChoice(RollSettings(), "")
+    if not backend.target.live:
+        # So that the demo plays as it opens, whatever is down in its sample.
+        proposed = RollChoice(RollSettings(str(len(_down(main)) + 3)), "./patch.sh")
+    if agreed := await _agree(main, f"Roll {words}", proposed, plan, is_resumed=False):
+        preview, command = agreed
+        begin = partial(Roll.start, preview=preview, has_command=bool(command))
+        await _run(main, f"Roll {words}", len(names), command, inventory, begin)
+
+
+async def _offer_to_go_on(main: MainScreen, status: RollStatus) -> None:
+    chosen = await main.app.push_screen_wait(UnfinishedRoll(status))
+    if chosen == "resume":
+        if status.record is None:
+            raise NodeplanError(status.damage)
+        await _resume(main, status.record)
+    elif chosen and await _confirm_abort(main):
+        await main.app.push_screen_wait(Progress("Abort the roll", 1, partial(_abort, main), "Stopped."))
+
+
+async def _confirm_abort(main: MainScreen) -> bool:
+    choices = [
+        choice("Leave it", False),
+        choice("Abort it", True, "restore replica counts; nodes in progress stay cordoned"),
+    ]
+    answer = await main.app.push_screen_wait(Picker[bool]("Abort the roll?", choices, is_menu=True))
+    return bool(answer)
+
+
+async def _resume(main: MainScreen, record: Record) -> None:
+    backend, inventory = main.session.require_backend(), _inventory(main)
+
+    async def plan(settings: RollSettings) -> RollPreview:
+        folder = main.session.launch.journal.state_folder
+        return await preview_rest(record, await read_snapshot(backend), settings, inventory, folder)
+
+    title = f"Resume the roll {record.id}"
+    if agreed := await _agree(main, title, RollChoice(record.settings, ""), plan, is_resumed=True):
+        preview, command = agreed
+        begin = partial(Roll.resume, roll_id=record.id, settings=preview.settings)
+        await _run(main, title, len(record.nodes), command, inventory, begin)
+
+
+async def _abort(main: MainScreen, progress: Progress) -> Span:
+    backend = main.session.require_backend()
+    record = await abort_roll(backend, lambda said: progress.report(said, [(said, Tone.PLAIN)]))
+    return "\n".join(report.aborted_lines(record, backend.target.context)), Tone.GOOD
+
+
+async def _agree(
+    main: MainScreen,
+    title: str,
+    proposed: RollChoice,
+    plan: Callable[[RollSettings], Awaitable[RollPreview]],
+    *,
+    is_resumed: bool,
+) -> tuple[RollPreview, str] | None:
+    """No to the waves leads back to the settings."""
+    target, ask = main.session.require_backend().target, main.app.push_screen_wait
+    while chosen := await ask(RollForm(title, proposed, _down(main), is_live=target.live)):
+        proposed = chosen
+        preview = await wait_for(main, "Roll", "Planning the waves…", partial(plan, chosen.settings))
+        if preview is None:
+            continue
+        # A roll that has begun goes as far as it can, so that the nodes in progress get opened.
+        if await ask(ConfirmRoll(target, preview, chosen.command, "" if is_resumed else preview.refusal)):
+            return preview, chosen.command
+    return None
+
+
+async def _run(
+    main: MainScreen,
+    title: str,
+    total: int,
+    command: str,
+    inventory: Inventory | None,
+    begin: Callable[[Roll], Awaitable[None]],
+) -> None:
+    backend = main.session.require_backend()
+    service = Command(command) if backend.target.live else _play
+    equipment = Equipment(backend, main.session.launch.journal, service, inventory)
+    await main.app.push_screen_wait(RollProgress(title, total, equipment, begin, by_hand=not command))
+
+
+async def _play(job: Job) -> None:
+    await asyncio.sleep(_PLAYED_SECONDS)
+
+
+def _inventory(main: MainScreen) -> Inventory | None:
+    return None if isinstance(main.session.file_error, NoInventory) else main.session.require_inventory()
+
+
+def _down(main: MainScreen) -> list[str]:
+    nodes = main.session.fleet.nodes.values()
+    return [node.name for node in nodes if node.readiness != "Ready" or node.spec.unschedulable]

@@ -1,0 +1,168 @@
+"""A roll as it runs: each wave, each node's step, and what each pod waits for."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import replace
+
+from textual.binding import Binding
+
+from nodeplan.errors import NodeplanError
+from nodeplan.maintenance.eviction import DrainEvent, DrainState
+from nodeplan.roll import report
+from nodeplan.roll.command import Job
+from nodeplan.roll.context import Equipment
+from nodeplan.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
+from nodeplan.roll.record import Step
+from nodeplan.roll.roll import Roll
+from nodeplan.text import counted, listed
+from nodeplan_tui.app.screens.draining import on_clock
+from nodeplan_tui.app.screens.working import Progress
+from nodeplan_tui.app.widgets.lines import Span, Tone
+from nodeplan_tui.app.widgets.outline import Item, notes
+
+_TONES = {Step.DONE: Tone.GOOD, Step.SKIPPED: Tone.CAUTION}
+_SECONDS_TO_CONFIRM = 5
+
+
+class RollProgress(Progress):
+    BINDINGS = [Binding("p", "pause", "Pause or go on"), Binding("c", "serviced", "The node is serviced")]
+    HINT = "p: pause after this wave · esc: stop"
+    TICK_SECONDS = 0.25
+
+    def __init__(
+        self,
+        title: str,
+        total: int,
+        equipment: Equipment,
+        begin: Callable[[Roll], Awaitable[None]],
+        *,
+        by_hand: bool,
+    ) -> None:
+        super().__init__(title, total, self._follow, "Stopped. Nothing was changed.")
+        service = self._wait_for_key if by_hand else equipment.service
+        self._roll = Roll(replace(equipment, service=service, on_event=self._note))
+        self._begin = begin
+        self._started, self._stop_asked = time.monotonic(), float("-inf")
+        self._waves: list[WaveBegan] = []
+        self._steps: dict[str, Span] = {}
+        self._details: dict[str, dict[str, Span]] = defaultdict(dict)
+        self._warnings: dict[str, None] = {}
+        self._waiting = ""
+        self._in_hand: dict[str, asyncio.Event] = {}
+
+    @property
+    def done(self) -> int:
+        record = self._roll.record
+        return len(record.at(Step.DONE)) + len(record.at(Step.SKIPPED)) if record else 0
+
+    def action_pause(self) -> None:
+        if self.is_working:
+            self._roll.is_paused = not self._roll.is_paused
+            self.frame.border_subtitle = "p: go on · esc: stop" if self._roll.is_paused else self.HINT
+
+    def action_serviced(self) -> None:
+        if name := next(iter(self._in_hand), None):
+            self._in_hand.pop(name).set()
+
+    def action_close(self) -> None:
+        """A command that is cut off can leave a machine half patched, so one stray key must not do it."""
+        record = self._roll.record
+        if self.is_working and record and record.in_progress and not self._is_stop_asked:
+            self._stop_asked = time.monotonic()
+        else:
+            super().action_close()
+
+    @property
+    def _is_stop_asked(self) -> bool:
+        return time.monotonic() - self._stop_asked < _SECONDS_TO_CONFIRM
+
+    async def _follow(self, _: Progress) -> Span:
+        try:
+            await self._begin(self._roll)
+        except NodeplanError as error:
+            return f"{error}{self._advice}", Tone.ALARM
+        finally:
+            for node in self._roll.record.in_progress if self._roll.record else ():
+                if not node.failure:
+                    self._steps[node.name] = f"stopped at the step {node.step}", Tone.CAUTION
+            self.if_stopped = f"Stopped.{self._advice or ' Nothing was changed.'}"
+        assert self._roll.record, "it has run"
+        return list(report.finished_lines(self._roll.record))[-1], Tone.GOOD
+
+    @property
+    def _advice(self) -> str:
+        if (record := self._roll.record) is None:
+            return ""
+        names = [node.name for node in record.in_progress]
+        closed = f" Still cordoned: {listed(names, 3)}." if names else ""
+        return (
+            f"\n{report.progress_of(record)}.{closed}\nTo resume or abort it: R in the app, or nodeplan roll."
+        )
+
+    async def _wait_for_key(self, job: Job) -> None:
+        serviced = self._in_hand[job.node.name] = asyncio.Event()
+        await serviced.wait()
+
+    def _note(self, event: RollEvent) -> None:
+        self._waiting = event.message if isinstance(event, Waiting) else ""
+        match event:
+            case WaveBegan():
+                self._waves.append(event)
+            case NodeMoved(node, step, detail):
+                self._steps[node] = detail, _TONES.get(step, Tone.PLAIN)
+                self._details.pop(node, None)
+            case NodeFailed(node, cause):
+                self._steps[node] = "failed", Tone.BAD
+                self._details[node] = {
+                    str(at): (line.strip(), Tone.BAD) for at, line in enumerate(cause.splitlines())
+                }
+            case Warned(message):
+                self._warnings[message] = None
+            case DrainEvent(node, "", DrainState.EMPTY):
+                self._steps[node] = "empty", Tone.PLAIN
+            case DrainEvent(node, pod, DrainState.GONE | DrainState.SKIPPED):
+                self._details[node].pop(pod, None)
+            case DrainEvent(node, pod, state, message):
+                words = ": ".join(filter(None, [pod and f"{pod}  {state.words}", message]))
+                self._details[node][pod] = words, Tone.CAUTION if state is DrainState.BLOCKED else Tone.MUTED
+
+    def live_items(self) -> Iterable[Item]:
+        if self.is_working:
+            self.say(self._headline_text())
+        return self.last_items()
+
+    def _headline_text(self) -> str:
+        record = self._roll.record
+        elapsed = on_clock(time.monotonic() - self._started)
+        state = f"{elapsed} · {report.progress_of(record) if record else 'Starting'}"
+        if self._is_stop_asked:
+            return f"{state}\nesc again stops now, and ends running commands. p lets this wave end first."
+        if name := next(iter(self._in_hand), None):
+            return f"{state}\n{name} is cordoned and empty. Service it, and then press c."
+        if self._roll.is_paused:
+            is_busy = record and record.in_progress
+            return f"{state}\n{'It pauses after this wave.' if is_busy else 'Paused. p goes on.'}"
+        return f"{state}\n{self._waiting}"
+
+    def last_items(self) -> Iterator[Item]:
+        """The latest wave first, so that it stays in sight."""
+        for message in self._warnings:
+            yield from notes(message, Tone.CAUTION)
+        for began in reversed(self._waves):
+            wave, is_latest = began.wave, began is self._waves[-1]
+            rows = [*notes(f"No larger: {wave.why.reason}.", Tone.MUTED), *map(self._node_item, wave.nodes)]
+            line = [(report.wave_title(began.number, wave, 3), Tone.HEADING if is_latest else Tone.MUTED)]
+            yield Item(line, "latest" if is_latest else began.number, children=rows.copy, is_open=is_latest)
+        record = self._roll.record if self._waves else None
+        if names := [node.name for node in record.at(Step.WAITING)] if record else []:
+            yield Item([(f"{counted(len(names), 'node')} to come: {listed(names)}", Tone.MUTED)], "to come")
+        for node in record.nodes if record else ():
+            if node.note:
+                yield Item([(f"{node.name}: {node.note}", Tone.CAUTION)])
+
+    def _node_item(self, name: str) -> Item:
+        details = [Item([span], key) for key, span in self._details[name].items()]
+        line = [(f"{name}  ", Tone.STRONG), self._steps.get(name, ("resumed", Tone.MUTED))]
+        return Item(line, name, children=details.copy if details else None, is_open=True)

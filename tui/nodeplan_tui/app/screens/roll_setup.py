@@ -1,0 +1,174 @@
+"""The questions before a roll: what of an unfinished one, how to do it, and whether to run its waves."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Button, Input, Label, Static
+
+from nodeplan.backend.protocol import Target
+from nodeplan.maintenance.drain import DELETE_EMPTYDIR_DATA, FORCE
+from nodeplan.roll import report
+from nodeplan.roll.preview import RollPreview
+from nodeplan.roll.settings import RollSettings, Wait, most_unavailable
+from nodeplan.roll.status import RollStatus
+from nodeplan.scheduling.room import Verdict
+from nodeplan.text import listed
+from nodeplan_tui.app.panes.plan_items import diagnostic_items
+from nodeplan_tui.app.screens.confirming import Confirm
+from nodeplan_tui.app.screens.confirming_maintenance import Tick
+from nodeplan_tui.app.screens.dialog import Dialog, Viewer
+from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
+from nodeplan_tui.app.widgets.outline import Outline, nested
+
+_LONGEST_REASON = 500
+_RISKS = (Verdict.TIGHT, Verdict.UNKNOWN, Verdict.NO_ROOM)
+
+
+class RollChoice(NamedTuple):
+    settings: RollSettings
+    command: str
+    """Empty to service each node by hand."""
+
+
+class UnfinishedRoll(Viewer[str]):
+    BINDINGS = [Binding("r", "choose('resume')", "Resume"), Binding("a", "choose('abort')", "Abort")]
+    HINT = "r: resume… · a: abort… · esc: close"
+
+    def __init__(self, status: RollStatus) -> None:
+        super().__init__("A roll is unfinished", nested(report.status_lines(status), Tone.PLAIN))
+
+    def action_choose(self, choice: str) -> None:
+        self.answer(choice)
+
+
+class _Tick(Tick):
+    # Not a priority binding of the form, which would overtake what was typed just before it.
+    BINDINGS = [Binding("enter", "screen.accept", "Plan the waves", show=False)]
+
+
+class RollForm(Dialog[RollChoice]):
+    AUTO_FOCUS = "#command"
+    BINDINGS = [
+        Binding("tab,down", "app.focus_next", "Next", show=False, priority=True),
+        Binding("shift+tab,up", "app.focus_previous", "Previous", show=False, priority=True),
+    ]
+    HINT = "tab: move · space: tick · enter: plan the waves · esc: cancel"
+    DEFAULT_CSS = """
+    RollForm .row > Label { width: 15; }
+    RollForm Input { width: 1fr; }
+    RollForm .about { margin: 0 0 1 17; }
+    """
+
+    def __init__(self, title: str, proposed: RollChoice, down: Sequence[str], *, is_live: bool) -> None:
+        super().__init__(title)
+        settings = self._settings = proposed.settings
+        drain = settings.drain
+        self._command = Input(
+            proposed.command, "none: you service each node by hand", id="command", compact=True
+        )
+        self._most = Input(settings.max_unavailable, compact=True)
+        self._wait = Input(settings.wait, compact=True)
+        self._reason = Input(settings.reason, max_length=_LONGEST_REASON, compact=True)
+        self._surge = _Tick(
+            "Add a replica first where a Deployment would be down (--surge)", drain.surge, compact=True
+        )
+        self._force = _Tick(f"Evict pods with no owner ({FORCE})", drain.force, compact=True)
+        self._empty_dir = _Tick(
+            f"Lose emptyDir data ({DELETE_EMPTYDIR_DATA})", drain.delete_emptydir_data, compact=True
+        )
+        self._risks = {it: _Tick(it.words, it in settings.accept_room, compact=True) for it in _RISKS}
+        self._of_command = (
+            "Run here for each empty node, with $NODEPLAN_NODE set."
+            if is_live
+            else "On the mock it is only played, never run."
+        )
+        self._of_most = f"A count or a percentage. {f'Down now: {listed(down, 2)}.' if down else ''}"
+
+    def contents(self) -> Iterable[Widget]:
+        for name, field, about in (
+            ("Command", self._command, self._of_command),
+            ("Max unavailable", self._most, self._of_most),
+            ("Wait for", self._wait, "ready, reboot (a new boot ID) or replaced (a new node)."),
+            ("Reason", self._reason, "For the history and for colleagues."),
+        ):
+            yield Horizontal(Label(name), field, classes="row")
+            yield Static(content([(about, Tone.MUTED)]), classes="about")
+        yield from (self._surge, self._force, self._empty_dir)
+        yield Horizontal(Label("Accept room"), *self._risks.values(), classes="row")
+
+    def on_input_submitted(self) -> None:
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        if (wait := self._wait.value.strip()) not in list(Wait):
+            self.tell(f"Wait for: {wait!r} is not one of {', '.join(Wait)}.", Tone.BAD)
+            return
+        ticked = {"surge": self._surge, "force": self._force, "delete_emptydir_data": self._empty_dir}
+        chosen = replace(
+            self._settings,
+            wait=Wait(wait),
+            reason=self._reason.value.strip(),
+            accept_room=tuple(risk for risk, tick in self._risks.items() if tick.value),
+            drain=replace(self._settings.drain, **{name: tick.value for name, tick in ticked.items()}),
+        )
+        try:
+            most_unavailable(most := self._most.value.strip(), 1)
+        except ValueError as error:
+            self.tell(f"Max unavailable: {error}", Tone.BAD)
+        else:
+            self.answer(RollChoice(replace(chosen, max_unavailable=most), self._command.value.strip()))
+
+
+class ConfirmRoll(Dialog[bool]):
+    """Like every question before a write, it starts on No."""
+
+    AUTO_FOCUS = "#no"
+    BINDINGS = [it for it in Confirm.BINDINGS if isinstance(it, Binding) and it.action != "dry_run"]
+    HINT = "tab: move · enter: press · j k: scroll · esc: No, back to the settings"
+    DEFAULT_CSS = """
+    ConfirmRoll Outline { margin-top: 1; }
+    ConfirmRoll Button { min-width: 12; background: $panel; }
+    ConfirmRoll Button:focus { text-style: bold reverse; }
+    ConfirmRoll #yes { background: $warning; }
+    """
+
+    def __init__(self, target: Target, preview: RollPreview, command: str, refusal: str) -> None:
+        super().__init__("Roll?")
+        self.frame.styles.height = 32
+        self._yes = Button("Roll", "warning", id="yes", compact=True, disabled=bool(refusal))
+        waves = [line for number, it in enumerate(preview.waves, 1) for line in report.wave_lines(number, it)]
+        self._details = Outline(
+            [
+                *nested(report.blocked_lines(preview), Tone.BAD),
+                *diagnostic_items(preview.diagnostics),
+                *nested(waves),
+            ]
+        )
+        self._summary = "\n".join(report.summary_lines(preview))
+        self._refusal = refusal
+        self._where: Line = [
+            ("Context: ", Tone.MUTED),
+            (target.context, Tone.STRONG),
+            (f" (live, {target.server})" if target.live else " (mock)", Tone.MUTED),
+            ("\nFor each node: ", Tone.MUTED),
+            (command or "wait for your key", Tone.STRONG),
+        ]
+
+    def contents(self) -> Iterable[Widget]:
+        yield from (Static(content(self._where)), Static(plain(self._summary)), self._details)
+        if self._refusal:
+            yield Static(content([(self._refusal, Tone.BAD)]))
+        yield Horizontal(Button("No", id="no", compact=True), self._yes, classes="row")
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.answer(event.button is self._yes)
+
+    def action_scroll_details(self, lines: int) -> None:
+        self._details.scroll_relative(y=lines, animate=False)
+
+    def action_scroll_details_to(self, end: bool) -> None:
+        self._details.scroll_to(y=self._details.max_scroll_y if end else 0, animate=False)
