@@ -1,15 +1,18 @@
 """The simulation against the real scheduler and controllers. docs/room.md has the method and the figures."""
 
 import os
+import pickle
 from collections import Counter
 
 import pytest
 
+from nodeplan.scheduling.room import Verdict
 from nodeplan.scheduling.whatif import whatif
 from nodeplan.scheduling.why import why
-from tests.support.room_trial import run_trial
+from tests.support.room_trial import run_trials
 
 SEEDS = range(int(os.environ.get("NODEPLAN_SCENARIOS", "3")))
+CONTROL_PLANES = 1 if len(SEEDS) < 10 else 3
 
 
 def wrong_reasons(observation):
@@ -21,18 +24,31 @@ def wrong_reasons(observation):
     ]
 
 
+def table_of(counts):
+    yield "| `room` | Every pod was placed | Pods stayed Pending |\n|---|---|---|"
+    for verdict in (Verdict.FITS, Verdict.TIGHT, Verdict.NO_ROOM, Verdict.UNKNOWN):
+        yield f"| `{verdict}` | {counts[verdict, 'placed']} | {counts[verdict, 'pending']} |"
+
+
 @pytest.mark.timeout(300 + 120 * len(SEEDS))
-def test_verdicts_and_reasons_are_what_the_scheduler_does(busy_cluster):
+def test_verdicts_and_reasons_are_what_the_scheduler_does(new_control_plane, program, tmp_path):
+    program("kube-scheduler")
+    program("kube-controller-manager")
     table, faults, explained = Counter(), [], 0
-    for seed in SEEDS:
-        trial = run_trial(busy_cluster, seed)
+    for seed, trial in run_trials(new_control_plane, SEEDS, CONTROL_PLANES):
+        # The scheduler never does quite the same again, so this is the only way to look into a fault.
+        (tmp_path / f"{seed}.pickle").write_bytes(pickle.dumps(trial))
         verdict = whatif(trial.before.state, trial.drained).room.verdict
         table[verdict.value, "pending" if trial.newly_pending else "placed"] += 1
-        for observation in (trial.before, trial.after):
-            faults += [f"seed {seed}: {fault}" for fault in wrong_reasons(observation)]
-            explained += len(observation.reasons)
-        print(f"seed {seed}: {verdict}, {len(trial.newly_pending)} newly Pending", flush=True)
-    print(f"{len(SEEDS)} drains: {dict(table)}; {explained} Pending pods explained", *faults, sep="\n")
+        wrong = [f"seed {seed}: {fault}" for it in (trial.before, trial.after) for fault in wrong_reasons(it)]
+        faults += wrong
+        explained += len(trial.before.reasons) + len(trial.after.reasons)
+        print(
+            f"seed {seed}: {verdict}, {len(trial.newly_pending)} newly Pending", *wrong, sep="\n", flush=True
+        )
+    print(*table_of(table), sep="\n")
+    print(f"{table.total()} drains; why explained {explained} Pending pods, {len(faults)} of them wrongly")
+    assert table.total() == len(SEEDS), "some drains could not be run"
     assert explained and not faults
     assert not table["fits", "pending"]
     assert table["no_room", "placed"] <= 0.05 * len(SEEDS)

@@ -3,16 +3,25 @@
 import asyncio
 import re
 import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from http.client import HTTPException
+from queue import Empty, SimpleQueue
 
+from nodeplan.backend.errors import BackendError
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import ClusterState, read_state
-from tests.support.control_plane import ignoring
+from tests.support.control_plane import ApiFailure, ignoring
 from tests.support.crowded import PRIORITY_CLASSES, crowd
+from tests.support.kubelets import Kubelets
 from tests.support.waiting import wait_until
 from tests.support.workloads import create, path_of, pods_in
 
 _QUIET_SECONDS = 1.5
+_ATTEMPTS = 3
+_HICCUPS = (ApiFailure, AssertionError, BackendError, HTTPException, OSError)
 _OF_THE_NODES = re.compile(r"0/(\d+) nodes are available: (.*?)\.(?: |$)")
 
 
@@ -36,9 +45,42 @@ class RoomTrial:
         return [pod for pod in self.after.state.pods if pod.is_unscheduled and pod.uid not in waiting]
 
 
+def run_trials(new_control_plane, seeds, side_by_side):
+    """Yields each seed with its trial, as they end. A trial mostly waits, so several can share a machine."""
+    waiting, ended = deque((seed, 1) for seed in seeds), SimpleQueue()
+    with ThreadPoolExecutor(side_by_side) as pool:
+        workers = [pool.submit(_work, new_control_plane, waiting, ended) for _ in range(side_by_side)]
+        try:
+            while not (all(worker.done() for worker in workers) and ended.empty()):
+                with suppress(Empty):
+                    yield ended.get(timeout=1)
+        finally:
+            waiting.clear()
+    for worker in workers:
+        worker.result()
+
+
+def _work(new_control_plane, waiting, ended):
+    """A trial that breaks off has no outcome. It is run again, and its control plane is not used again."""
+    while waiting:
+        with new_control_plane(audit=False) as cluster:
+            cluster.start_controllers()
+            while waiting:
+                seed, attempt = waiting.popleft()
+                try:
+                    cluster.empty()
+                    with Kubelets(cluster) as cluster.kubelets:
+                        trial = run_trial(cluster, seed)
+                except _HICCUPS as error:
+                    print(f"seed {seed}: attempt {attempt} broke off: {error!r:.300}", flush=True)
+                    if attempt < _ATTEMPTS:
+                        waiting.append((seed, attempt + 1))
+                    break
+                ended.put((seed, trial))
+
+
 def run_trial(cluster, seed):
     wanted = crowd(seed)
-    cluster.empty()
     for name, value in PRIORITY_CLASSES.items():
         with ignoring(409):
             content = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": value}
@@ -78,12 +120,15 @@ def _has_cordon_taint(node):
 
 
 def observe(cluster):
-    while True:
+    def observation():
         pods = _at_rest(cluster)
         state = asyncio.run(_read(cluster))
         reasons = scheduler_reasons(cluster, [pod for pod in pods if "nodeName" not in pod["spec"]])
         if reasons is not None and _places(pods_in(cluster)) == _places(pods):
             return Observation(state, reasons)
+        return None
+
+    return wait_until(observation, "the scheduler to refuse every Pending pod again", 120)
 
 
 async def _read(cluster):
@@ -108,7 +153,7 @@ def _at_rest(cluster):
             return time.sleep(0.3)
         return _places(cluster.kubelets.settle()) == places and (pods,)
 
-    return wait_until(is_at_rest, "the cluster to come to rest", 300)[0]
+    return wait_until(is_at_rest, "the cluster to come to rest", 180)[0]
 
 
 def _jobs_are_full(cluster, pods):
