@@ -12,7 +12,7 @@ from nodeplan.scheduling.why import why
 from tests.support.room_trial import run_trials
 
 SEEDS = range(int(os.environ.get("NODEPLAN_SCENARIOS", "3")))
-CONTROL_PLANES = 1 if len(SEEDS) < 10 else 3
+CONTROL_PLANES = 1 if len(SEEDS) < 10 else 4
 
 
 def wrong_reasons(observation):
@@ -31,11 +31,11 @@ def table_of(counts):
 
 
 @pytest.mark.timeout(300 + 120 * len(SEEDS))
-def test_verdicts_and_reasons_are_what_the_scheduler_does(new_control_plane, program, tmp_path):
-    program("kube-scheduler")
-    program("kube-controller-manager")
+def test_verdicts_and_reasons_are_what_the_scheduler_does(program, tmp_path):
+    for name in ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"):
+        program(name)
     table, faults, explained = Counter(), [], 0
-    for seed, trial in run_trials(new_control_plane, SEEDS, CONTROL_PLANES):
+    for seed, trial in run_trials(tmp_path, SEEDS, CONTROL_PLANES):
         # The scheduler never does quite the same again, so this is the only way to look into a fault.
         (tmp_path / f"{seed}.pickle").write_bytes(pickle.dumps(trial))
         verdict = whatif(trial.before.state, trial.drained).room.verdict

@@ -24,6 +24,8 @@ from nodeplan.kube.resources import PODS
 _Shared = TypeVar("_Shared", bound=Hashable)
 
 Labels = tuple[tuple[str, str], ...]
+NOT_STARTED = 2**40
+"""Later than any real start."""
 NO_OWNER = "it has no owner, so nothing creates it again"
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -60,6 +62,8 @@ class Pod(Struct, frozen=True, gc=False):
     """Why it does not run, such as CrashLoopBackOff or Unschedulable."""
     do_not_evict: str = ""
     """The annotation that asks autoscalers to leave it alone, as `key=value`."""
+    started: int = NOT_STARTED
+    """When its kubelet took it on. Among equals, the last to start is preempted first."""
 
     @property
     def full_name(self) -> str:
@@ -147,6 +151,7 @@ class _Status(Wire, frozen=True):
     phase: str = ""
     reason: str = ""
     nominated_node_name: str = ""
+    start_time: datetime | None = None
     conditions: tuple[_Condition, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
@@ -185,13 +190,10 @@ def _workload(metadata: Metadata, owner: Owner | None) -> str:
 
 def _portable(spec: PodSpec, owner: Owner | None) -> PodSpec:
     """Without what ties the pod to the node that it is on, so that the pods of a workload are equal."""
-    if not spec.node_name:
-        return spec
     if owner and owner.kind == "DaemonSet":
         # A DaemonSet overwrites its pod's node affinity with the node's name.
-        nodes = replace(spec.affinity.node_affinity, required=None)
-        return replace(spec, node_name="", affinity=replace(spec.affinity, node_affinity=nodes))
-    return replace(spec, node_name="")
+        spec = (spec.with_required(None) if spec.node_name else spec).of_daemon()
+    return replace(spec, node_name="") if spec.node_name else spec
 
 
 def _held_requests(spec: PodSpec, status: _Status, needs: Needs) -> Amounts:
@@ -267,6 +269,7 @@ def _compact(wire: _WirePod) -> Pod:
         restarts=restarts,
         waiting=waiting,
         do_not_evict=metadata.annotations.do_not_evict,
+        started=int(status.start_time.timestamp()) if status.start_time else NOT_STARTED,
     )
 
 

@@ -1,6 +1,9 @@
 """The fields of a pod's spec that the scheduler reads, as the API spells them."""
 
-from msgspec import field
+from typing import Annotated
+
+from msgspec import Meta, field
+from msgspec.structs import replace
 
 from nodeplan.kube.constraints import (
     ADMITTED_TOLERATIONS,
@@ -159,10 +162,15 @@ class NodeChoice(Wire, frozen=True):
     def required_affinity(self) -> Affinity | None:
         return self.affinity.node_affinity.required
 
+    @property
+    def daemon_tolerations(self) -> tuple[Toleration, ...]:
+        """Those that a DaemonSet adds to its pods."""
+        return DAEMON_TOLERATIONS + (HOST_NETWORK_TOLERATIONS if self.host_network else ())
+
     def as_template(self, *, daemon: bool) -> Constraints:
         """What a pod made from this spec would ask, with what Kubernetes adds to it."""
         if daemon:
-            added = DAEMON_TOLERATIONS + (HOST_NETWORK_TOLERATIONS if self.host_network else ())
+            added = self.daemon_tolerations
         else:
             added = ADMITTED_TOLERATIONS + ((ANY_NO_SCHEDULE,) if self.node_name else ())
         return Constraints(self.selector, self.required_affinity, self.tolerations + added, self.node_name)
@@ -176,12 +184,23 @@ class PodSpec(NodeChoice, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
     resource_claims: tuple[DeviceRequest, ...] = ()
-    priority: int = 0
+    priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
     runtime_class_name: str = ""
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[_Gate, ...] = ()
+
+    def with_required(self, nodes: Affinity | None) -> "PodSpec":
+        """With another required node affinity."""
+        node_affinity = replace(self.affinity.node_affinity, required=nodes)
+        return replace(self, affinity=replace(self.affinity, node_affinity=node_affinity))
+
+    def of_daemon(self) -> "PodSpec":
+        """With the tolerations that every pod of a DaemonSet has, and a template or a short dump lacks."""
+        present = set(self.tolerations)
+        missing = tuple([it for it in self.daemon_tolerations if it not in present])
+        return replace(self, tolerations=self.tolerations + missing) if missing else self
 
     @property
     def claims(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import VOLUME_KIND
+from nodeplan.cluster.workloads import Workload
 from nodeplan.kube.constraints import CORDON, barring_taints
 from nodeplan.kube.node import Effect, Node, Taint
 from nodeplan.kube.resources import (
@@ -94,17 +95,18 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
     local = [pod for pod in running if pod.node in changed]
     daemons = [pod for pod in local if pod.is_daemon]
     leaving = evicted | {pod.uid for pod in deleted}
-    unreadable = [pod for pod in local if pod.needs.unreadable]
+    idle = list(_idle_workloads(running, state))
+    unreadable = dict(_unreadable(local, idle, state))
     gains = tuple(_gains(change, daemons))
     return Impact(
         pods=tuple(pod for pods in hurt.values() for pod in sorted(pods, key=attrgetter("pod"))),
         budgets=_broken_budgets(deleted, state),
         gains=gains,
         volumes=tuple(_lost_volumes(change, state)),
-        stranded_workloads=tuple(sorted(_stranded_workloads(change, running, state))),
+        stranded_workloads=tuple(sorted(_stranded_workloads(change, idle))),
         staying=_staying((pod for pod in local if pod.uid not in leaving), nodes, changed),
         room=_without_any_node(change, deleted) or _room(state, changed, leaving, gains),
-        not_checked=tuple(_not_checked(change, daemons, unreadable, state)),
+        not_checked=tuple(_not_checked(daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
         could_hurt=could_hurt,
         may_hide_harm=(could_hurt and bool(unreadable))
@@ -173,12 +175,23 @@ def _lost_volumes(change: NodeChange, state: ClusterState) -> Iterator[LostVolum
             yield LostVolume(volume.name, volume.claim, str(nodes))
 
 
-def _stranded_workloads(
-    change: NodeChange, running: Iterable[Pod], state: ClusterState
-) -> Iterator[StrandedWorkload]:
+def _idle_workloads(running: Iterable[Pod], state: ClusterState) -> Iterator[Workload]:
     busy, kinds = {pod.workload for pod in running}, {resource.kind for resource in IDLE_KINDS}
-    for name, workload in state.workloads.items():
-        if workload.kind in kinds and name not in busy and (reason := change.stranding_of(workload)):
+    return (it for name, it in state.workloads.items() if it.kind in kinds and name not in busy)
+
+
+def _unreadable(
+    local: Sequence[Pod], idle: Iterable[Workload], state: ClusterState
+) -> Iterator[tuple[str, str]]:
+    """What the change may hurt unseen, each with the cause."""
+    yield from ((f"Pod {pod.full_name}", pod.needs.unreadable) for pod in local if pod.needs.unreadable)
+    daemon_sets = map(state.workloads.get, sorted({pod.workload for pod in local if pod.is_daemon}))
+    yield from ((str(it), it.needs.unreadable) for it in (*idle, *daemon_sets) if it and it.needs.unreadable)
+
+
+def _stranded_workloads(change: NodeChange, idle: Iterable[Workload]) -> Iterator[StrandedWorkload]:
+    for workload in idle:
+        if not workload.needs.unreadable and (reason := change.stranding_of(workload)):
             yield StrandedWorkload(workload.kind, workload.namespace, workload.name, reason)
 
 
@@ -210,15 +223,13 @@ def _may_strand_claims(change: NodeChange, relabelled: Iterable[str], pods: Iter
     )
 
 
-def _not_checked(
-    change: NodeChange, daemons: Sequence[Pod], unreadable: Sequence[Pod], state: ClusterState
-) -> Iterator[str]:
+def _not_checked(daemons: Sequence[Pod], unreadable: Mapping[str, str], state: ClusterState) -> Iterator[str]:
     yield from (f"{words}: {state.unread[kind]}" for kind, words in _UNREAD.items() if kind in state.unread)
     if idle := [kind for kind in IDLE_KINDS if kind in state.unread]:
         kinds = ", ".join(f"{kind.kind}s" for kind in idle)
         yield f"{kinds} could not be read, so those with no pod are not checked: {state.unread[idle[0]]}"
-    missing = sorted({pod.workload for pod in daemons} - change.daemon_sets.keys())
+    missing = sorted({pod.workload for pod in daemons} - state.workloads.keys())
     if missing and DAEMON_SETS not in state.unread:
         yield f"The node affinity of {listed(missing)} is not checked: only the pods were found."
-    yield from (f"Pod {pod.full_name} is not checked: {pod.needs.unreadable}" for pod in unreadable)
+    yield from (f"{name} is not checked: {cause}" for name, cause in unreadable.items())
     yield _NEVER_CHECKED

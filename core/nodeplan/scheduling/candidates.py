@@ -89,8 +89,11 @@ class Candidate:
 
     @property
     def depends_on_others(self) -> bool:
-        """Whether a pod that comes or goes can open or close a node other than its own."""
-        return any(check.step >= Step.SPREAD or check.step is Step.CLAIM_IN_USE for check in self.varying)
+        return any(check.spans_nodes for check in self.varying)
+
+    def may_preempt(self, lowest_priority: int) -> bool:
+        needs = self.needs
+        return needs.preempts and needs.priority > lowest_priority and not needs.constraints.node_name
 
     @property
     def varying(self) -> list[Check]:

@@ -44,6 +44,16 @@ class Check(ABC):
     reason: str
     """In the scheduler's words."""
 
+    @property
+    def spans_nodes(self) -> bool:
+        """Whether a pod that comes or goes can open or close a node other than its own."""
+        return self.step >= Step.SPREAD or self.step is Step.CLAIM_IN_USE
+
+    @property
+    def query(self) -> Query | None:
+        """The pods that it goes by, unless that is all of them."""
+        return None
+
     @abstractmethod
     def refuses(self, occupancy: Occupancy) -> Mask: ...
 
@@ -101,7 +111,7 @@ def _pods_near(occupancy: Occupancy, query: Query, nodes: Mask) -> str:
     positions = np.flatnonzero(nodes & (occupancy.count(query) > 0))[:3].tolist()
     pods = (pod for position in positions for pod in occupancy.pods_on(position).values())
     of = occupancy.footprints.of
-    return listed([pod.full_name for pod in pods if query.tag in of(pod).tags and query.test(of(pod))], 2)
+    return listed([pod.full_name for pod in pods if query.counts(of(pod))], 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +122,10 @@ class Taken(Check):
     users: Query
     anywhere: bool = False
     """Whether a user on one node closes all."""
+
+    @property
+    def query(self) -> Query:
+        return self.users
 
     def refuses(self, occupancy: Occupancy) -> Mask:
         used = occupancy.count(self.users) > 0
@@ -155,6 +169,10 @@ class Skew(Check):
     """The domains that have such a node."""
     is_own_peer: bool
 
+    @property
+    def query(self) -> Query:
+        return self.peers
+
     def totals(self, occupancy: Occupancy) -> tuple[Scores, float]:
         """The peers in each domain, and the number that the skew is measured from."""
         totals = self.domains.totals(occupancy.count(self.peers) * self.eligible)
@@ -191,6 +209,10 @@ class Together(Check):
     """The pods that match all the rules."""
     is_own_partner: bool
 
+    @property
+    def query(self) -> Query:
+        return self.partners
+
     def is_first(self, occupancy: Occupancy) -> bool:
         """The first pod of a group that wants to be together may start anywhere."""
         counts = occupancy.count(self.partners)
@@ -216,6 +238,10 @@ class Apart(Check):
     rule: PodRule
     domains: Domains
     rivals: Query
+
+    @property
+    def query(self) -> Query:
+        return self.rivals
 
     def refuses(self, occupancy: Occupancy) -> Mask:
         counts = occupancy.count(self.rivals)

@@ -48,6 +48,7 @@ class Footprint:
     namespace: str
     labels: Mapping[str, str]
     terminating: bool
+    priority: int
     amounts: tuple[tuple[int, int], ...]
     """Each a row of `NodeArrays.allocatable`, and how much of it is held."""
     scored: tuple[int, int]
@@ -61,6 +62,9 @@ class Query:
 
     tag: Tag
     test: Callable[[Footprint], bool]
+
+    def counts(self, pod: Footprint) -> bool:
+        return self.tag in pod.tags and self.test(pod)
 
 
 def claims_of(pod: Pod) -> Iterator[str]:
@@ -80,6 +84,7 @@ class Footprints:
         self._seen_stances: set[Stance] = set()
         self.holding = cache(self._holding)
         self.matching = cache(self._matching)
+        self.below = cache(self._below)
 
     def of(self, pod: Pod) -> Footprint:
         own_volumes = pod.name if pod.needs.ephemeral else ""
@@ -134,6 +139,11 @@ class Footprints:
 
         return Query(self._rarest_tag(rules[0]), cache(test))
 
+    def _below(self, priority: int, among: Query | None) -> Query:
+        """The pods of lower priority."""
+        query = among or self.holding(_EVERY_POD)
+        return Query(query.tag, lambda pod: pod.priority < priority and query.test(pod))
+
     def _rarest_tag(self, rule: PodRule) -> Tag:
         """One that every matching pod has, so that the others need no look."""
         requirements = rule.selector.requirements if rule.selector else ()
@@ -171,6 +181,7 @@ class Footprints:
             pod.namespace,
             labels,
             pod.terminating,
+            needs.priority,
             amounts=(*amounts, (POD_COUNT, 1)),
             scored=needs.scored,
             volumes=volumes,

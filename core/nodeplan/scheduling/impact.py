@@ -101,7 +101,7 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             return
         lost = [kind for kind in self.unread if kind in _MAY_HIDE_HARM and kind not in reviewed.unread]
         if self.may_hide_harm and not reviewed.may_hide_harm:
-            lost = lost or list(self.unread)
+            lost = lost or list(self.unread) or ["a pod's spec or template"]
         if lost and self.could_hurt:
             yield f"Harm cannot be ruled out, since {', '.join(lost)} cannot be read"
 

@@ -30,12 +30,13 @@ class Occupancy:
         self._pods: dict[int, dict[str, Pod]] = defaultdict(dict)
         self._log: dict[Tag, list[_Entry]] = defaultdict(list)
         self._counts: dict[Query, tuple[Numbers, int]] = {}
+        self._rankings: dict[int, Numbers] = {}
         self._fill(state)
 
     def fork(self) -> "Occupancy":
         fork = copy(self)
         fork.free, fork.scored, fork._parent = self.free.copy(), self.scored.copy(), self
-        fork._pods, fork._log, fork._counts = {}, defaultdict(list), {}
+        fork._pods, fork._log, fork._counts, fork._rankings = {}, defaultdict(list), {}, {}
         return fork
 
     def absorb(self, fork: "Occupancy") -> None:
@@ -45,6 +46,8 @@ class Occupancy:
             self.absorb(fork._parent)
         self.free, self.scored = fork.free, fork.scored
         self._pods.update(fork._pods)
+        for position in fork._pods:
+            self._rankings.pop(position, None)
         for tag, entries in fork._log.items():
             self._log[tag] += entries
 
@@ -53,6 +56,19 @@ class Occupancy:
         if self._parent is None or position in self._pods:
             return self._pods[position]
         return self._parent.pods_on(position)
+
+    def ranking(self, position: int) -> Numbers:
+        """A line a pod, the last to be preempted first: what it holds of each row, its priority and start."""
+        if self._parent is not None and position not in self._pods:
+            return self._parent.ranking(position)
+        if position not in self._rankings:
+            width, lines = len(self.free) + 2, []
+            for pod in sorted(self._pods[position].values(), key=lambda it: (-it.needs.priority, it.started)):
+                lines.append([0] * (width - 2) + [pod.needs.priority, pod.started])
+                for row, amount in self.footprints.of(pod).amounts:
+                    lines[-1][row] = amount * (row != UNLISTED)
+            self._rankings[position] = np.array(lines, np.int64).reshape(-1, width)
+        return self._rankings[position]
 
     def count(self, query: Query) -> Numbers:
         """How many such pods each node has. Good until the next change."""
@@ -89,6 +105,7 @@ class Occupancy:
     def _change(self, pod: Pod, position: int, sign: int) -> None:
         """Call it while the pod is not among its node's pods."""
         footprint, free = self.footprints.of(pod), self.free
+        self._rankings.pop(position, None)
         for row, amount in footprint.amounts:
             if row != UNLISTED:
                 free[row, position] -= sign * amount

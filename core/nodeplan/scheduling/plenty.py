@@ -16,8 +16,26 @@ from nodeplan.scheduling.replay import Displacement
 
 
 def has_plenty(displacement: Displacement) -> bool:
-    displaced = {it.candidate for move in displacement.moves if not move.is_waiting for it in move.options}
-    return all(map(_Competition(displacement).is_outlasted_by, displaced))
+    # A Pending pod may stay so, unless it would preempt instead.
+    needy = {it.candidate for move in displacement.moves if move.may_preempt for it in move.options}
+    return all(map(_Competition(displacement).is_outlasted_by, needy)) and not _may_push_off(displacement)
+
+
+def _may_push_off(displacement: Displacement) -> bool:
+    """Whether a nominated pod would lose its room if every higher pod that can went to its node."""
+    emptied, bystanders = displacement.emptied, displacement.bystanders
+    for position, nominated in bystanders.nominated.items():
+        lowest = min(pod.needs.priority for pod in nominated)
+        options = (it for move in displacement.moves for it in move.options[-1:])
+        if higher := [
+            pod for pod, it in options if pod.needs.priority > lowest and it.feasible(emptied)[position]
+        ]:
+            crowded = emptied.fork()
+            for pod in higher:
+                crowded.add(pod, position)
+            if any(bystanders.pushed_off(crowded, position, max(pod.needs.priority for pod in higher))):
+                return True
+    return False
 
 
 class _Competition:
@@ -72,8 +90,6 @@ class _Competition:
     def _rivals(self, query: Query, candidate: Candidate) -> bool:
         """Whether the query counts any other pod that is to be placed."""
         return any(
-            count > (footprint is candidate.footprint)
-            and query.tag in footprint.tags
-            and query.test(footprint)
+            count > (footprint is candidate.footprint) and query.counts(footprint)
             for footprint, count in self._arriving.items()
         )

@@ -19,9 +19,11 @@ from nodeplan.kube.constraints import (
 )
 from nodeplan.kube.needs import Needs
 from nodeplan.kube.node import Effect, Node, Taint
+from nodeplan.kube.requests import Amounts
 from nodeplan.kube.selectors import Requirement
 from nodeplan.scheduling.harm import Outcome
 from nodeplan.scheduling.node_index import NodeIndex, NodeSet
+from nodeplan.scheduling.node_sizes import NodeSizes
 from nodeplan.text import counted
 
 _NOWHERE = "no node would accept its replacement"
@@ -111,6 +113,7 @@ class NodeChange:
             if workload.kind == "DaemonSet" and not workload.needs.unreadable
         }
         self._changed = changed
+        self._large_enough = cache(NodeSizes(nodes.values()).holding)
         self._volumes = {
             it.claim: _Tie(it.affinity, f"node affinity {it.affinity} of volume {it.name} does not match")
             for it in state.of(VOLUME_KIND).values()
@@ -139,7 +142,7 @@ class NodeChange:
             ties += self._volume_ties(pod.namespace, pod.claims)
         if pod.is_daemon:
             return self._harm_to_daemon(pod, ties, evicted) if pod.node in self._changed else None
-        prospects = self._prospects(constraints, ties)
+        prospects = self._prospects(constraints, ties, pod.needs.requests)
         if evicted is not None:
             if pod.controller is None:
                 evicted = self._adding(evicted, NO_OWNER)
@@ -157,7 +160,7 @@ class NodeChange:
         first_claims = (f"{template}-{workload.name}-0" for template in workload.claim_templates)
         ties = self._volume_ties(workload.namespace, (*workload.claims, *first_claims))
         refusal = self._prospects(
-            workload.constraints, self._topology_ties(workload.needs) + ties
+            workload.constraints, self._topology_ties(workload.needs) + ties, workload.needs.requests
         ).last_refusal
         return refusal and f"no node would accept its next pod: {refusal}"
 
@@ -193,11 +196,16 @@ class NodeChange:
     def _volume_ties(self, namespace: str, claims: tuple[str, ...]) -> tuple[_Tie, ...]:
         return tuple(filter(None, (self._volumes.get(f"{namespace}/{claim}") for claim in claims)))
 
-    def _find_prospects(self, constraints: Constraints, ties: tuple[_Tie, ...]) -> _Prospects:
+    def _find_prospects(
+        self, constraints: Constraints, ties: tuple[_Tie, ...], requests: Amounts = ()
+    ) -> _Prospects:
         before, after = self.before.accepting(constraints), self.after.accepting(constraints)
         for tie in ties:
             before &= self.before.matching(tie.nodes)
             after &= self.after.matching(tie.nodes)
+        # If no node is large enough even now, as while a device plugin is down, size is left out.
+        if before & ~after and before & (large := self._large_enough(requests)):
+            before, after = before & large, after & large
         last_refusal = ""
         if before and not after:
             node, count = next(self.after.members(before)), before.bit_count()

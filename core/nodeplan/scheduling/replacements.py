@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nodeplan.cluster.pods import Labels, Pod
+from nodeplan.cluster.pods import NOT_STARTED, Labels, Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
+from nodeplan.kube.constraints import NAME_FIELD, Affinity, Term
 from nodeplan.kube.needs import Needs, needs_of
+from nodeplan.kube.node import Node
+from nodeplan.kube.selectors import Requirement
 from nodeplan.scheduling.admission import readmitted
 
 _REVISION = "controller-revision-hash"
@@ -64,6 +67,17 @@ class Replacements:
         if parent and not parent.paused and parent.needs != owner.needs:
             pods.append(self._from(parent, pod))
         return Replacement(tuple(pods))
+
+    def of_daemon(self, pod: Pod, node: Node) -> Replacement:
+        """It is tied to the node. There is none if the DaemonSet no longer wants the node."""
+        (new,), mystery = replacement = self.of(pod)
+        if new.needs.unreadable:
+            return replacement
+        spec = new.needs.spec.of_daemon()
+        if spec.as_template(daemon=True).refusal(node):
+            return Replacement(())
+        own_node = Affinity((Term(match_fields=(Requirement(NAME_FIELD, "In", (node.name,)),)),))
+        return Replacement((replace(new, needs=needs_of(spec.with_required(own_node))),), mystery)
 
     def _copy(self, pod: Pod) -> Pod:
         return _fresh(pod, pod.needs, pod.labels, pod.claims)
@@ -125,4 +139,5 @@ def _fresh(pod: Pod, needs: Needs, labels: Labels, claims: tuple[str, ...]) -> P
         claims=claims,
         deleted_at=None,
         nominated_node="",
+        started=NOT_STARTED,
     )

@@ -1,7 +1,7 @@
 """One way that things can go: displaced pods leave, and their replacements are placed in some order."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from random import Random
@@ -10,10 +10,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod
+from nodeplan.scheduling.bystanders import Bystanders
 from nodeplan.scheduling.candidates import Candidate, Setting
+from nodeplan.scheduling.loss import Loss
 from nodeplan.scheduling.occupancy import Occupancy
 from nodeplan.scheduling.preemption import preempt
-from nodeplan.scheduling.replacements import Replacements
+from nodeplan.scheduling.replacements import Replacement, Replacements
 from nodeplan.scheduling.scoring import Scorer
 
 _TIES, _UNKNOWN_SCORES = 2.0, 25.0
@@ -37,7 +39,8 @@ class Move:
     mysteries: tuple[str, ...] = ()
     """Why it means nothing if it finds no node."""
     is_waiting: bool = False
-    """It was Pending before, so only competes."""
+    """It was Pending before, so it is no harm if it stays so."""
+    may_preempt: bool = True
     is_stuck: bool = False
     """The old pod never finishes terminating."""
 
@@ -56,6 +59,7 @@ class Displacement:
     before: Occupancy
     moves: Sequence[Move]
     lowest_priority: int
+    bystanders: Bystanders
     scorer: Callable[[Candidate], Scorer] = field(default_factory=lambda: cache(Scorer))
 
     @cached_property
@@ -91,9 +95,15 @@ class Displacement:
 def move_of(
     pod: Pod, position: int | None, setting: Setting, replacements: Replacements, *, is_stuck: bool = False
 ) -> Move:
-    if pod.controller is None or pod.mirror or pod.is_daemon:
+    is_gone = setting.loss is not Loss.DRAINED and position is not None and setting.lost[position]
+    if pod.controller is None or pod.mirror or (pod.is_daemon and is_gone):
         return Move(pod, position, (), is_stuck=is_stuck)
-    replacement = replacements.of(pod)
+    if not pod.is_daemon:
+        replacement = replacements.of(pod)
+    elif node := setting.state.nodes.get(pod.node):
+        replacement = replacements.of_daemon(pod, node)
+    else:
+        replacement = Replacement(())
     options = tuple(Option(new, setting.candidate(new, is_new=True)) for new in replacement.pods)
     mysteries = [replacement.mystery, *(it for option in options for it in option.candidate.mysteries)]
     if position is not None:
@@ -102,6 +112,11 @@ def move_of(
         if foreign := [name for name, _ in pod.requests if "/" in name and name not in listed]:
             mysteries.append(f"It runs without its node listing {foreign[0]}, so an extender may place it.")
     return Move(pod, position, options, tuple(filter(None, mysteries)), is_stuck=is_stuck)
+
+
+def waiting_move(pod: Pod, setting: Setting, *, may_preempt: bool) -> Move:
+    option = Option(pod, setting.candidate(pod, is_new=False))
+    return Move(pod, None, (option,), is_waiting=True, may_preempt=may_preempt)
 
 
 def _leave(occupancy: Occupancy, move: Move, *, is_gone: bool) -> None:
@@ -118,6 +133,8 @@ class Replay:
         self.unplaced: list[tuple[Move, Option]] = []
         self.preempted: list[tuple[Move, Pod]] = []
         """Each victim that was not moving anyway, with the pod that pushed it out."""
+        self.started = {move.pod.uid for move in displacement.moves}
+        """The UIDs of the pods that took part."""
         self._shared, self._dice = displacement, Random(number)
         self._noise = _UNKNOWN_SCORES if number % 4 == 3 else _TIES
         self._is_rolled_out = number % 2
@@ -177,29 +194,44 @@ class Replay:
             position = self._shared.scorer(candidate).choose(
                 self.occupancy, feasible, self._dice, self._noise
             )
-            if position is None and not move.is_waiting:
+            must_preempt = position is None
+            if must_preempt and move.may_preempt:
                 position = self._preempt(option)
             if position is None:
                 self.unplaced.append(entry)
             else:
                 self.occupancy.add(pod, position)
                 self._placed[pod.uid] = entry
+                bystanders = self._shared.bystanders
+                if position in bystanders.nominated:
+                    self._wake(bystanders.pushed_off(self.occupancy, position, pod.needs.priority), True)
+                if must_preempt:
+                    self._wake(bystanders.let_in(self.occupancy, position, self.started), False)
+
+    def _wake(self, pods: Iterable[Pod], may_preempt: bool) -> None:
+        for pod in pods:
+            if pod.uid not in self.started:
+                self.started.add(pod.uid)
+                move = waiting_move(pod, self._shared.setting, may_preempt=may_preempt)
+                self._queue.append((move, move.options[0]))
 
     def _preempt(self, option: Option) -> int | None:
         shared, (pod, candidate) = self._shared, option
-        may_try = pod.needs.preempts and pod.needs.priority > shared.lowest_priority
-        if not may_try or candidate in self._cannot_preempt or pod.constraints.node_name:
+        if not candidate.may_preempt(shared.lowest_priority) or candidate in self._cannot_preempt:
             return None
         if (found := preempt(candidate, self.occupancy, self._dice)) is None:
             if not candidate.depends_on_others:
                 self._cannot_preempt.add(candidate)
+            return None
+        if any(victim.mirror for victim in found.victims):
+            # Deleting a mirror frees nothing: the static pod runs on, and the kubelet refuses the newcomer.
             return None
         node = self.occupancy.nodes.nodes[found.position].name
         for victim in found.victims:
             self.occupancy.remove(victim, found.position)
             if victim.uid in self._placed:
                 self._queue.append(self._placed[victim.uid])
-            elif not victim.terminating and all(victim.uid != move.pod.uid for move in shared.moves):
+            elif not victim.terminating and victim.uid not in self.started:
                 move = move_of(replace(victim, node=node), None, shared.setting, shared.replacements)
                 self.preempted.append((move, pod))
                 self._queue.extend((move, it) for it in move.options[:1])

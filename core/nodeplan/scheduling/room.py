@@ -97,7 +97,8 @@ class Room(Struct, frozen=True):
             case Verdict.UNKNOWN:
                 return f"unknown whether there is room{f' for {moving}' if self.moving else ''}"
         pushed = f", but {counted(len(self.preempted), 'other')} may be preempted" if self.preempted else ""
-        return f"fits: there is room for {moving}{pushed}" if self.moving else "fits: no pod needs a new node"
+        placed = f"there is room for {moving}" if self.moving else "no pod needs a new node"
+        return f"fits: {placed}{pushed}"
 
     def as_json(self) -> dict[str, Any]:
         details = msgspec.json.decode(msgspec.json.encode(self))

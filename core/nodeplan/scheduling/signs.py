@@ -1,8 +1,9 @@
 """What a picture of a cluster cannot predict, and the signs of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from nodeplan.cluster.namespaces import QUOTA_KIND
+from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState
 
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
@@ -36,8 +37,8 @@ def exceeded_quotas(state: ClusterState) -> dict[str, str]:
     }
 
 
-def unreadable_pods(state: ClusterState) -> Iterator[str]:
+def unreadable_pods(pods: Iterable[Pod]) -> Iterator[str]:
     """Those that take room, or may, where it is not known how much."""
-    for pod in state.pods:
+    for pod in pods:
         if pod.needs.unreadable and not pod.finished:
             yield f"The spec of {pod.full_name} cannot be read: {pod.needs.unreadable}"

@@ -1,6 +1,6 @@
 """A cluster that is prepared once, and then asked what would happen if nodes or pods went."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -8,17 +8,17 @@ from msgspec.structs import replace
 from nodeplan.cluster.kind import Owner
 from nodeplan.cluster.pods import NO_OWNER, Pod
 from nodeplan.cluster.state import ClusterState
-from nodeplan.kube.constraints import CORDON
 from nodeplan.kube.resources import PODS
 from nodeplan.scheduling import signs
-from nodeplan.scheduling.candidates import Candidate, Setting
-from nodeplan.scheduling.filters import Step
+from nodeplan.scheduling.bystanders import Bystanders
+from nodeplan.scheduling.candidates import Setting
 from nodeplan.scheduling.loss import UNREACHABLE, Loss
 from nodeplan.scheduling.occupancy import Occupancy
 from nodeplan.scheduling.replacements import Replacements
-from nodeplan.scheduling.replay import Displacement, Move, Option, Replay, move_of
+from nodeplan.scheduling.replay import Displacement, Move, Option, Replay, move_of, waiting_move
 from nodeplan.scheduling.room import PodNote, Room, Verdict
 from nodeplan.scheduling.verdicts import Tally
+from nodeplan.scheduling.waiting import Waiting
 
 _STALLED = "a StatefulSet replaces it only once the pod or its node is deleted"
 _NEVER_EVICTED = "it tolerates an unreachable node for good, so nothing replaces it"
@@ -55,25 +55,23 @@ class Simulation:
     def evict(self, uids: Collection[str], cordoned: Collection[str] = ()) -> Room:
         """For pods that a drain or a taint deletes. `cordoned` names the nodes that are being emptied."""
         leaving = [(pod, pod.node) for pod in self.state.pods if pod.uid in uids and pod.is_held]
-        return self._room(self._displacing(leaving, self.setting(cordoned)), is_quick=False)
+        return self._room(self._displacing(leaving, cordoned, Loss.DRAINED), is_quick=False)
 
     def place_pending(self) -> Room:
         """For the pods that are Pending now, as after nodes were added."""
         setting = self.setting()
         options = (Option(pod, setting.candidate(pod, is_new=False)) for pod in self._pending)
         moves = [Move(it.pod, None, (it,), tuple(it.candidate.mysteries)) for it in options]
-        displacement = Displacement(setting, self._replacements, self.occupancy, moves, self._lowest_priority)
-        return self._room(displacement, is_quick=False)
+        return self._room(self._displacement(setting, moves), is_quick=False)
 
     def advance(self, names: Collection[str]) -> None:
         """Goes on as if the nodes were drained and opened again, with the pods placed in one likely way."""
         replay = Replay(self._losing(names, Loss.DRAINED), 0)
         self.occupancy.absorb(replay.occupancy)
-        still_waiting = {move.pod.uid for move, _ in replay.unplaced}
-        placed = {pod.uid for pod in self._competitors} - still_waiting
-        self._pending = [pod for pod in self._pending if pod.uid not in placed]
-        self._pending += [replace(it.pod, node="") for move, it in replay.unplaced if not move.is_waiting]
-        del self._competitors
+        self._nominated = [pod for pod in self._nominated if pod.uid not in replay.started]
+        self._pending = [pod for pod in self._pending if pod.uid not in replay.started]
+        self._pending += [replace(it.pod, node="") for _, it in replay.unplaced]
+        del self._waiting
 
     def start_daemons(self, workload: str, names: Iterable[str]) -> None:
         """Gives each node a pod of the DaemonSet, whose pods come before others do."""
@@ -108,24 +106,21 @@ class Simulation:
     @cached_property
     def unknown(self) -> list[str]:
         """What puts every verdict in doubt."""
-        return [*self._nodes.unreadable, *signs.unreadable_pods(self.state)]
+        return [*self._nodes.unreadable, *signs.unreadable_pods(self.state.pods)]
 
     @cached_property
-    def _competitors(self) -> list[Pod]:
-        """The Pending pods that could get a node when others move. Most lack something that no move gives."""
-        setting, chances = self.setting(), dict[Candidate, bool]()
+    def _waiting(self) -> Waiting:
+        return Waiting(self.setting(), self._pending, self._lowest_priority)
 
-        def has_chance(pod: Pod) -> bool:
-            candidate = setting.candidate(pod, is_new=False)
-            if candidate not in chances:
-                checks = [check for check in candidate.varying if check.step in (Step.PORTS, Step.RESOURCES)]
-                nodes = candidate.feasible(
-                    self.occupancy, [] if pod.constraints.tolerates(CORDON) else checks
-                )
-                chances[candidate] = not pod.needs.gated and bool(nodes.any())
-            return chances[candidate]
-
-        return list(filter(has_chance, self._pending))
+    @cached_property
+    def _barred_nominees(self) -> set[str]:
+        """The UIDs of nominated pods whose node no longer takes them, as after a plan's taint."""
+        setting, positions = self.setting(), self._nodes.positions
+        return {
+            pod.uid
+            for pod in self._nominated
+            if not setting.candidate(pod, is_new=False).suitable[positions[pod.nominated_node]]
+        }
 
     def _losing(self, names: Collection[str], loss: Loss) -> Displacement:
         def leaves(pod: Pod) -> bool:
@@ -134,15 +129,27 @@ class Simulation:
             return loss is Loss.REMOVED or not (pod.mirror or pod.is_daemon)
 
         leaving = [(pod, name) for name in names for pod in self.pods_on(name) if leaves(pod)]
-        return self._displacing(leaving, self.setting(names, loss))
+        return self._displacing(leaving, names, loss)
 
-    def _displacing(self, leaving: Iterable[tuple[Pod, str]], setting: Setting) -> Displacement:
+    def _displacing(
+        self, leaving: Iterable[tuple[Pod, str]], names: Collection[str], loss: Loss
+    ) -> Displacement:
+        released = self._barred_nominees | {it.uid for it in self._nominated if it.nominated_node in names}
+        kept = [pod for pod in self._nominated if pod.uid not in released]
+        setting = Setting(self.state, self.occupancy, self._nodes.named(*names), loss, kept)
         moves = [self._move(pod, name, setting) for pod, name in leaving]
-        for pod in self._competitors:
-            moves.append(
-                Move(pod, None, (Option(pod, setting.candidate(pod, is_new=False)),), is_waiting=True)
-            )
-        return Displacement(setting, self._replacements, self.occupancy, moves, self._lowest_priority)
+        displaced = self._displacement(setting, moves)
+        waiting = list(self._waiting.moves(displaced))
+        for pod in self._nominated:
+            if pod.uid in released:
+                waiting.append(waiting_move(replace(pod, nominated_node=""), setting, may_preempt=True))
+        return self._displacement(setting, moves + waiting) if waiting else displaced
+
+    def _displacement(self, setting: Setting, moves: Sequence[Move]) -> Displacement:
+        bystanders = Bystanders(setting, self._waiting.crowded_out)
+        return Displacement(
+            setting, self._replacements, self.occupancy, moves, self._lowest_priority, bystanders
+        )
 
     def _move(self, pod: Pod, name: str, setting: Setting) -> Move:
         position = self._nodes.positions.get(name)
@@ -164,7 +171,12 @@ class Simulation:
         moving = [move for move in displacement.moves if move.options and not move.is_waiting]
         lost = tuple(self._lost(displacement))
         if not moving:
-            return Room(lost=lost)
+            # The owner or the node of such a pod may be what cannot be read.
+            suspects = (*(move.pod for move in displacement.moves if move.pod.node), *self._pending)
+            if unreadable := tuple(signs.unreadable_pods(suspects)):
+                return Room(Verdict.UNKNOWN, lost=lost, unknown=unreadable)
+            if not any(move.is_waiting and move.may_preempt for move in displacement.moves):
+                return Room(lost=lost)
         if not self._nodes.allocatable[: len(self._nodes.rows)].any() and self.state.nodes:
             return Room(
                 Verdict.UNKNOWN, len(moving), lost=lost, unknown=("No node reports its allocatable.",)

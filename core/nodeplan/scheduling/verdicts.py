@@ -36,7 +36,7 @@ class Tally:
         """For each replay, the pods that it left without a node, by workload."""
         self._examples: dict[str, tuple[Candidate, Occupancy]] = {}
         self._preempted: dict[str, PodNote] = {}
-        if not self._moves or has_plenty(displacement):
+        if has_plenty(displacement):
             return
         is_certain = is_quick and any(map(self._is_hopeless, self._moves.values()))
         for number in range(replay_count(len(displacement.moves), len(displacement.before.nodes))):

@@ -36,9 +36,10 @@ class Store:
         self.version = 0
         self.watchers: set[asyncio.Event] = set()
         self._tables: defaultdict[tuple[str, str], _Table] = defaultdict(_Table)
+        uids: dict[tuple[str, str], Key] = {}
         for index, content in enumerate(state):
             try:
-                self._load(content)
+                self._load(content, uids)
             except msgspec.ValidationError as error:
                 raise Refused(f"The mock's object at index {index} is not valid: {error}.") from error
         self._load_implied_namespaces()
@@ -106,10 +107,12 @@ class Store:
         self.wake_watchers()
         return content
 
-    def _load(self, content: bytes) -> None:
+    def _load(self, content: bytes, uids: dict[tuple[str, str], Key]) -> None:
         head = head_of(content)
         key, version = head.key, head.metadata.resource_version
-        missing = {} if head.metadata.uid else {"uid": _uid(*key)}
+        # An object that was copied by hand has the UID of its model, and would count as that one.
+        has_own_uid = head.metadata.uid and uids.setdefault((key.kind, head.metadata.uid), key) == key
+        missing = {} if has_own_uid else {"uid": _uid(*key)}
         if key.namespace != head.metadata.namespace:
             missing["namespace"] = key.namespace
         if is_version(version):
@@ -130,7 +133,7 @@ class Store:
                 labels = {"kubernetes.io/metadata.name": name}
                 metadata = {"name": name, "labels": labels}
                 namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-                self._load(encoded(namespace | {"status": {"phase": "Active"}}))
+                self._load(encoded(namespace | {"status": {"phase": "Active"}}), {})
 
 
 def is_version(text: str) -> bool:
