@@ -11,6 +11,7 @@ from nodeplan.cluster.connect import Access
 from nodeplan.kube.resources import NODES
 from nodeplan_tui.app.shell import NodeplanApp
 from nodeplan_tui.app.state.launch import Launch
+from nodeplan_tui.app.state.session import Session
 from tests.support.commands import SAMPLES
 from tests.support.waiting import eventually
 
@@ -132,7 +133,7 @@ class Ui:
 @asynccontextmanager
 async def open_app(path, size=LARGE, cluster=None, scope=None, **access):
     launch = Launch(path, Access(**access), cluster, **({"scope": scope} if scope else {}))
-    async with NodeplanApp(launch).run_test(size=size, notifications=True) as pilot:
+    async with NodeplanApp(Session(launch)).run_test(size=size, notifications=True) as pilot:
         yield Ui(pilot)
 
 

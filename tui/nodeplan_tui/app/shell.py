@@ -10,7 +10,6 @@ from nodeplan_tui.app.actions.registry import find_action
 from nodeplan_tui.app.panes.node_table import TableView
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Progress
-from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.preferences import remembered_theme
 from nodeplan_tui.app.state.session import Session
 
@@ -26,11 +25,14 @@ class NodeplanApp(App[str]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+c", "quit", "Quit", show=False, priority=True)]
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._launch = launch
+        self._session = session
         theme = remembered_theme()
         self.theme = theme if theme in self.available_themes else _DEFAULT_THEME
+
+    def on_load(self) -> None:
+        self._session.free_terminal = self.suspend
 
     def on_mount(self) -> None:
         if not self.is_headless:
@@ -38,10 +40,12 @@ class NodeplanApp(App[str]):
                 # As under nohup: a signal that was ignored at the start stays so.
                 if signal.getsignal(number) is not signal.SIG_IGN:
                     asyncio.get_running_loop().add_signal_handler(number, self._end, "Interrupted.")
-        self.push_screen(self._open(self._launch, TableView()))
+        self.push_screen(MainScreen(self._session, TableView(), find_action))
 
     def on_main_screen_switch(self, message: MainScreen.Switch) -> None:
-        self.switch_screen(self._open(message.launch, message.view))
+        self._session = Session(message.launch)
+        self._session.free_terminal = self.suspend
+        self.switch_screen(MainScreen(self._session, message.view, find_action))
 
     async def action_quit(self) -> None:
         self._end(None)
@@ -55,15 +59,12 @@ class NodeplanApp(App[str]):
         if not any(worker.group == "ending" for worker in self.workers):
             self.run_worker(stop_and_exit(), group="ending")
 
-    def _open(self, launch: Launch, view: TableView) -> MainScreen:
-        return MainScreen(Session(launch, self.suspend), view, find_action)
-
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, which may hold credentials. `run_app` reports."""
         self._close_messages_no_wait()
 
-    def run_app(self) -> str | None:
-        notice = self.run()
+    async def run_app(self) -> str | None:
+        notice = await self.run_async()
         if self._exception:
             raise getattr(self._exception, "error", self._exception)
         return notice

@@ -1,8 +1,5 @@
 """`nodeplan ui`."""
 
-import gc
-import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,15 +53,9 @@ def ui(
 def open_app(launch: "Launch") -> int:
     require_terminal()
     outlive_the_terminal()
-    # Most keys take two frames, and the second waits for Textual's clock.
-    os.environ.setdefault("TEXTUAL_FPS", "120")
-    from nodeplan_tui.app.shell import NodeplanApp
+    from nodeplan_tui.app.start import run_app
 
-    # Many short collections: the few long ones that suit a command would hold up a key.
-    gc.set_threshold(5000, 1, 100)
-    # A key waits this long for its turn, many times over, while a thread simulates or compares.
-    sys.setswitchinterval(0.001)
-    if notice := NodeplanApp(launch).run_app():
+    if notice := run_app(launch):
         say(notice)
         return ERROR
     return DONE

@@ -64,8 +64,8 @@ class MainScreen(Screen[None]):
         yield from (self._status, self._grid, Footer(compact=True, show_command_palette=False))
 
     def on_mount(self) -> None:
-        self.session.listeners.append(self._repaint)
-        self.call_after_refresh(self.run_worker, self.session.run, group="session")
+        self.session.show(self._repaint)
+        self.call_after_refresh(self.run_worker, self.session.go_on, group="session")
 
     @property
     def pane(self) -> Pane:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +33,7 @@ Listener = Callable[[set[str]], None]
 
 
 class Session:
-    def __init__(self, launch: Launch, terminal: Callable[[], AbstractContextManager[object]]) -> None:
+    def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.fleet = LiveDiffs()
         self.backend: Backend | None = None
@@ -43,13 +43,16 @@ class Session:
         self.watch_error: NodeplanError | None = None
         self.connection_error: NodeplanError | None = None
         self.listeners: list[Listener] = []
-        self._terminal = terminal
+        self.free_terminal: Callable[[], AbstractContextManager[object]] = nullcontext
+        """For a credential plugin that prompts. Until the app has taken the terminal, it is free."""
         self._changed = asyncio.Event()
         self._reload_wanted = asyncio.Event()
         self._retry_wanted = asyncio.Event()
         self._connected = asyncio.Event()
         self._answered = asyncio.Event()
         self._listed = asyncio.Event()
+        self._shown = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
         self.readings = Readings(self.fleet.nodes, self._changed.set)
         self.edits: list[EditResult] = []
         """Those made to the files from the app, the latest last."""
@@ -71,13 +74,29 @@ class Session:
         is_shown = not self._changed.is_set()
         return self.fleet.is_current and is_compared and is_checked and is_shown and self.readings.is_listed
 
-    async def run(self) -> None:
-        """Until it is cancelled."""
+    def start(self) -> "asyncio.Task[None]":
+        """It runs until that task is cancelled. Before `show`, it reads only the first page of nodes."""
+        self._task = self._task or asyncio.create_task(self._run())
+        return self._task
+
+    def show(self, listener: Listener) -> None:
+        """Tells the listener at once what there is, so that the first paint can have rows."""
+        self.listeners.append(listener)
+        self._tell_listeners()
+
+    async def go_on(self) -> None:
+        """After the first paint, and until it is cancelled."""
+        self._shown.set()
+        await self.start()
+
+    async def _run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                for job in (self._publish, self._follow_cluster, self._follow_files, self.analysis.run):
+                tasks.create_task(self._follow_cluster())
+                await self._shown.wait()
+                for job in (self._publish, self._follow_files, self.analysis.run):
                     tasks.create_task(job())
-                # Pods come second: rows never wait for them, or share the line with them.
+                # Pods come last: rows never wait for them, or share the line with them.
                 await self._listed.wait()
                 await self.readings.run(self.require_backend())
         except* NodeplanError as errors:
@@ -118,12 +137,16 @@ class Session:
         while True:
             await self._changed.wait()
             self._changed.clear()
-            touched = self.fleet.take_touched() | self.readings.take_explained()
-            self.readings.notice(touched)
-            self.analysis.notice(touched)
-            for listener in self.listeners:
-                listener(touched)
-            await asyncio.sleep(_SECONDS_BETWEEN_REPAINTS)
+            self._tell_listeners()
+            if self.fleet.nodes:
+                await asyncio.sleep(_SECONDS_BETWEEN_REPAINTS)
+
+    def _tell_listeners(self) -> None:
+        touched = self.fleet.take_touched() | self.readings.take_explained()
+        self.readings.notice(touched)
+        self.analysis.notice(touched)
+        for listener in self.listeners:
+            listener(touched)
 
     async def _follow_cluster(self) -> None:
         while True:
@@ -140,6 +163,7 @@ class Session:
                     if self.fleet.is_listed:
                         self._listed.set()
                     self._changed.set()
+                    await self._shown.wait()
             except NodeplanError as error:
                 self.connection_error = error
                 if isinstance(error, BackendError):
@@ -157,7 +181,7 @@ class Session:
             pinned = pinned_context(find_cluster_file(self.launch.path, self.launch.cluster))
         except NoInventory:
             pinned = ""
-        return self.launch.access.open(pinned, self._terminal)
+        return self.launch.access.open(pinned, lambda: self.free_terminal())
 
     async def _follow_files(self) -> None:
         # Reading would compete for the interpreter with loading the client, and delay the first rows.
