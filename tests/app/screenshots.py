@@ -22,9 +22,19 @@ def save(ui, name):
 
 async def main(scratch):
     async with open_sample("gpu-fleet", scratch, LARGE) as ui:
+        await ui.press("s")
+        await ui.dialog("Sort by")
+        await ui.press(*"cpu", "enter")
+        await ui.at_main()
+        await ui.press("g")
         while ui.cursor() != "db-a01":
             await ui.press("j")
         save(ui, "panes")
+    async with open_sample("crowded", scratch, (130, 30)) as ui:
+        await ui.press("j", "j", "j", "enter")
+        await ui.dialog("Pods (")
+        await ui.no_longer_see("Reading…")
+        save(ui, "node")
     async with open_sample("gpu-fleet", scratch, SMALL) as ui:
         await ui.press("a")
         await ui.dialog("type: ml-prod")

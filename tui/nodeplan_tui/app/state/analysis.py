@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from nodeplan.manifests.manifest import ObjectKey
     from nodeplan.review.object_sets import ObjectSet, Unfit
 
-_LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 15, 20
+_LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 30, 20
 
 
 class Analysis:
