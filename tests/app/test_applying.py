@@ -80,7 +80,7 @@ async def test_a_dry_run_says_that_the_apply_would_disrupt_pods(fleet):
         assert written(ui) == []
 
 
-async def test_the_confirmation_judges_pods_that_came_after_the_pane_was_drawn(lab):
+async def test_the_confirmation_checks_pods_that_came_after_the_pane_was_drawn(lab):
     async with lab([node_object(name, {"example.com/old": "1"}) for name in "abc"]) as ui:
         await ui.see("No pod is hurt")
         ui.mock.put(pod_object("late", "a", selector={"example.com/old": "1"}))

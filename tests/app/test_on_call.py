@@ -165,6 +165,13 @@ async def test_what_if_stays_current_and_leads_to_the_drain(browse):
         await ui.dialog("Drain: a", "Room: no room")
 
 
+async def test_the_first_lines_of_what_if_count_the_pods_that_nothing_replaces(browse):
+    names = [f"ip-10-120-14-{number}.eu-west-1.compute.internal" for number in (100, 101, 102)]
+    async with browse([*map(sized_node, names), sized_pod("bare", names[0])]) as ui:
+        await ui.press("space", "j", "space", "W")
+        await ui.dialog("What if: the 2 marked nodes", "needs a new node; 1 pod not replaced Removed")
+
+
 async def test_a_pending_pod_leads_to_the_nearest_node_and_to_the_line(inventory, lab, tmp_path, monkeypatch):
     inventory.write_text("cluster: lab\nnodes:\n  - name: b\n    taints: ['dedicated=db:NoSchedule']\n")
     log, editor = tmp_path / "arguments", tmp_path / "editor"

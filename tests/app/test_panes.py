@@ -68,6 +68,33 @@ async def test_profiles_can_be_browsed(lab):
         )
 
 
+async def test_profiles_show_what_they_inherit_and_forbid_and_the_defaults(lab, inventory):
+    inventory.write_text(
+        "cluster: lab\n"
+        "defaults: {labels: {site: home}, absent: {taints: [new]}}\n"
+        "profiles:\n"
+        "  web: {extends: base, absent: {labels: [old]}}\n"
+        "  base: {labels: {tier: web}}\n"
+        "nodes:\n"
+        "  - {name: a, profile: web, absent: {labels: [tier]}}\n"
+    )
+    async with lab() as ui:
+        await ui.see(
+            "extends base cluster.yaml:5", "site=home defaults · cluster.yaml:2", within="ProfilePane"
+        )
+        await ui.press("p")
+        await ui.dialog("web 1 node")
+        await ui.press("enter", "G", "enter")
+        await ui.dialog(
+            "extends base cluster.yaml:5",
+            "tier=web profile base · cluster.yaml:5",
+            "Absent label old cluster.yaml:4",
+            "Overridden by a: tier is absent cluster.yaml:7",
+            "site=home cluster.yaml:2",
+            "Absent taint new cluster.yaml:2",
+        )
+
+
 async def test_equal_changes_fold_and_open_to_their_nodes(lab):
     async with lab() as ui:
         await ui.see("+ example.com/tier=web on 2 nodes", "+ example.com/tier=edge on c", within="DiffPane")

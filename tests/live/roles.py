@@ -25,15 +25,19 @@ RELEASED_ROLES = {
 }
 
 
-@contextmanager
 def released_role(cluster, user, role):
+    return granted(cluster, user, RELEASED_ROLES[role])
+
+
+@contextmanager
+def granted(cluster, user, rules):
     metadata = {"name": f"released-{user}"}
     binding = {
         "metadata": metadata,
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", **metadata},
         "subjects": [{"kind": "User", "name": user}],
     }
-    cluster.request("POST", f"{_RBAC}/clusterroles", {"metadata": metadata, "rules": RELEASED_ROLES[role]})
+    cluster.request("POST", f"{_RBAC}/clusterroles", {"metadata": metadata, "rules": rules})
     cluster.request("POST", f"{_RBAC}/clusterrolebindings", binding)
     wait_until(lambda: _may_list_nodes(cluster, user), "the role to take effect")
     try:

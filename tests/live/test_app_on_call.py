@@ -3,15 +3,19 @@
 import json
 import re
 import subprocess
+from pathlib import Path
+
+import yaml
 
 from nodeplan.kube.quantity import in_units, thousandths
-from tests.live.roles import released_role
+from tests.live.roles import granted, released_role
 from tests.support.commands import installed
 from tests.support.driving import SMALL, open_app
 from tests.support.sized import ago, container, node_event, sized_node, sized_pod, with_condition
 from tests.support.waiting import wait_until
 from tests.support.workloads import create, deployment_object, pods_in
 
+DOCS = Path(__file__).parents[2] / "docs"
 DEVICE = "example.com/dongle"
 
 
@@ -95,6 +99,46 @@ async def test_the_released_read_role_shows_load_and_says_what_it_lacks(cluster,
             await ui.until(lambda: " 75% " in ui.row("a"))
             await ui.press("enter")
             await ui.dialog("They cannot be read", "events", "default/web Running")
+            create(cluster, sized_pod("unwatched", "a", cpu="600m"))
+            await ui.dialog("default/unwatched Running", "3.6 90%")
+
+
+def documented_rules(*roles):
+    pages = "".join((DOCS / page).read_text() for page in ("safety.md", "connecting.md"))
+    blocks = [it for it in re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL) if "kind: ClusterRole" in it]
+    rules = {it["metadata"]["name"]: it["rules"] for block in blocks for it in yaml.safe_load_all(block)}
+    return [rule for role in roles for rule in rules[role]]
+
+
+async def test_the_documented_roles_show_everything(cluster, tmp_path):
+    cluster.add_nodes(sized_node("a"))
+    create(cluster, sized_pod("web", "a", cpu="3"), node_event("a", "Rebooted", "it has a new boot id"))
+    with granted(cluster, "reader", documented_rules("nodeplan-read", "nodeplan-room", "nodeplan-health")):
+        async with open_app(tmp_path, kubeconfig=cluster.kubeconfig_for("reader")) as ui:
+            await ui.settled()
+            await ui.press("enter")
+            await ui.dialog("it has a new boot id", "default/web Running")
+            assert "cannot be read" not in ui.text()
+            readings = ui.main.session.readings
+            assert (readings.live.unread, readings.usage_error) == ({}, None)
+
+
+async def test_with_rights_on_nodes_alone_each_other_part_says_what_it_lacks(cluster, tmp_path):
+    cluster.add_nodes(sized_node("a"))
+    create(cluster, sized_pod("web", "a", cpu="3"))
+    rules = [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch"]}]
+    with granted(cluster, "reader", rules):
+        async with open_app(tmp_path, kubeconfig=cluster.kubeconfig_for("reader")) as ui:
+            await ui.see("Pods cannot be read, so load is not shown", "no usage")
+            assert ui.row("a").startswith("a Ready ? ?")
+            await ui.press("enter")
+            await ui.close(
+                "Events They cannot be read", "Pods They cannot be read", "Its Lease cannot be read"
+            )
+            await ui.press("W")
+            await ui.close("Drained unknown", "Failed unknown")
+            await ui.press("P")
+            await ui.close("Pods cannot be read")
 
 
 def web(name, replicas, cpu, **spec):

@@ -10,7 +10,9 @@ from nodeplan_tui.cli.output import DONE
 def completion(shell: str) -> int:
     """Print the script that completes commands in a shell.
 
-    For example, in ~/.bashrc: eval "$(nodeplan completion bash)"
+    \b
+    Example:
+      eval "$(nodeplan completion bash)"    # in ~/.bashrc
     """
     from click.shell_completion import shell_complete
 

@@ -36,7 +36,9 @@ def ui(
 
     With no inventory at PATH, it browses the current context and offers to import one.
 
-    Example: nodeplan ui clusters/prod --read-only
+    \b
+    Example:
+      nodeplan ui clusters/prod --read-only
     """
     from nodeplan.plan.batches import Rollout
     from nodeplan.steps import PartOptions

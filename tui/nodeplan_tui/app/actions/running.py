@@ -13,6 +13,7 @@ from nodeplan.review.plan_text import stop_notice
 from nodeplan.scheduling.room import Verdict
 from nodeplan.steps import StepState
 from nodeplan.text import counted, listed
+from nodeplan_tui.app.panes.nodes import WHOLE_CLUSTER
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
 from nodeplan_tui.app.panes.styles import RESULT_TONES
 from nodeplan_tui.app.screens.confirming import Approval, Confirm
@@ -42,13 +43,19 @@ async def confirm_and_run(
     """A dry run leads back to the question. None if nothing was run, or the run did not end by itself."""
     target = main.session.require_backend().target
     approval: Approval | None = Approval(plan, options_of(main))
-    where = plan.cluster if plan.action is Action.APPLY else listed([it.name for it in plan.cordons], 3)
-    what = words if where in ("", words) else f"{words} ({where})"
+    what = _with_place(words, plan)
     while approval and (approval := await main.app.push_screen_wait(dialog(verb, what, target, approval))):
         if not approval.options.dry_run:
             return await run_plan(main, title or f"{verb} {words}", *approval)
         await run_plan(main, f"Dry run of {words}", *approval)
     return None
+
+
+def _with_place(words: str, plan: Plan) -> str:
+    if plan.action is Action.APPLY and plan.cluster:
+        return f"{words} ({plan.cluster})" if words == WHOLE_CLUSTER else f"{words} in {plan.cluster}"
+    names = listed([it.name for it in plan.cordons], 3)
+    return words if names in ("", words) else f"{words} ({names})"
 
 
 async def run_plan(main: MainScreen, title: str, plan: Plan, options: ApplyOptions) -> ApplyResult | None:

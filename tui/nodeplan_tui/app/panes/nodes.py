@@ -17,6 +17,8 @@ from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.lines import plain
 
+WHOLE_CLUSTER = "the whole cluster"
+
 
 class Choice(NamedTuple):
     names: list[str] | None
@@ -60,7 +62,7 @@ class NodesPane(Pane):
             return self._marked
         if rows.is_filtered:
             return Choice(rows.names, f"the {counted(len(rows), 'filtered node')}")
-        return Choice(None, "the whole cluster")
+        return Choice(None, WHOLE_CLUSTER)
 
     @property
     def marked_or_current(self) -> Choice:

@@ -16,6 +16,7 @@ from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.setting_items import (
     absent_items,
+    ancestor_items,
     layer_and_place,
     pair,
     placement_item,
@@ -136,9 +137,7 @@ def _profile_items(node: ResolvedNode, inventory: Inventory) -> Iterator[Item]:
             yield Item(
                 line, ("profile", name), [(pools, Tone.MUTED)] if pools else (), subject=profile.location
             )
-            for ancestor in reversed(profile.ancestors):
-                line = [("  extends ", Tone.MUTED), (ancestor, Tone.PLAIN)]
-                yield Item(line, (name, ancestor), subject=inventory.profiles[ancestor].location)
+            yield from ancestor_items(profile, inventory, indent="  ")
         else:
             yield from remarks([f"unknown profile {name!r}, so nothing is written to this node"], ())
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from nodeplan.files.yaml_writer import dump_yaml
-from nodeplan.inventory.model import Profile
+from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.values import Layer, Setting, Values
 from nodeplan.kube.node import Field, Node
 from nodeplan.scheduling.fit import fit
@@ -62,6 +62,14 @@ def absent_items(
                 yield from setting_items(line, (field, key), setting, source)
 
     yield from branch("Absent", items())
+
+
+def ancestor_items(profile: Profile, inventory: Inventory, indent: str = "") -> Iterator[Item]:
+    """The strongest first."""
+    for name in reversed(profile.ancestors):
+        where = inventory.profiles[name].location
+        line = [(f"{indent}extends ", Tone.MUTED), (name, Tone.PLAIN)]
+        yield Item(line, (profile.name, name), [(place(where), Tone.MUTED)], subject=where)
 
 
 def name_items(names: Collection[str]) -> Iterator[Item]:

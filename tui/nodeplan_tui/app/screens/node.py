@@ -12,6 +12,7 @@ from nodeplan.health.conditions import status_words
 from nodeplan.health.events import NodeEvent, read_events, read_heartbeat
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.maintenance.cordon import Closure
 from nodeplan.maintenance.drain import DrainOptions
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.review.node_columns import closure_text
@@ -67,7 +68,8 @@ class NodeScreen(LiveViewer[None]):
         yield Item([(", ".join(status_words(node)), status_tone(entry))], "status")
         yield self._heartbeat_item(node)
         if closure := entry.closure:
-            yield Item([("Cordoned: ", Tone.MUTED), (closure_text(closure), Tone.CAUTION)], "cordoned")
+            said = closure_text(closure) if closure != Closure() else "who, when and why are not recorded"
+            yield Item([("Cordoned: ", Tone.MUTED), (said, Tone.CAUTION)], "cordoned")
         if node.taints:
             yield Item([("Taints: ", Tone.MUTED), (", ".join(map(str, node.taints)), Tone.PLAIN)], "taints")
         yield from branch("Conditions", details.condition_items(node))
@@ -81,7 +83,7 @@ class NodeScreen(LiveViewer[None]):
         lease = self._heartbeat
         reports = [it.last_heartbeat_time for it in node.status.conditions if it.type == "Ready"]
         times = [it for it in (lease, *reports) if isinstance(it, datetime)]
-        text = details.moment(max(times, key=datetime.timestamp)) if times else "none"
+        text = details.moment(max(times, key=datetime.timestamp)) if times else "not recorded"
         line = [("Last heartbeat: ", Tone.MUTED), (text, Tone.PLAIN)]
         if isinstance(lease, BackendError) and not isinstance(lease, NotFound):
             # A healthy kubelet reports its status only every five minutes.

@@ -102,7 +102,8 @@ class Overview(LiveViewer[None]):
         about = " (requests of the fullest resource)" if self._colouring is _Colouring.LOAD else ""
         totals = sorted(Counter(look for looks in groups.values() for look in looks).items())
         legend = [(f"  {look.sign} {count:,} {look.words}", look.tone) for look, count in totals]
-        yield Item([(f"By {self._colouring}", Tone.STRONG), (about, Tone.MUTED), *legend], "legend")
+        yield Item([(f"By {self._colouring}", Tone.STRONG), (about, Tone.MUTED)], "colouring")
+        yield Item(legend, "legend")
         gap = " " if len(plans) <= _MOST_NODES_WITH_GAPS else ""
         across = max((self.app.size.width - 12) // len(f"●{gap}"), 1)
         for group, looks in sorted(groups.items(), key=lambda group: (not group[0], group[0])):

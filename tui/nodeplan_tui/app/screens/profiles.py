@@ -1,4 +1,4 @@
-"""Every profile: what it sets, which nodes use it, and which override it."""
+"""The defaults and every profile: what it sets or inherits, which nodes use it, and which override it."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -7,16 +7,23 @@ from functools import partial
 from textual.binding import Binding
 
 from nodeplan.errors import Location
-from nodeplan.inventory.model import Profile
-from nodeplan.inventory.values import Layer
+from nodeplan.inventory.model import Inventory, Profile
+from nodeplan.inventory.values import Layer, Setting, Wanted
+from nodeplan.kube.node import Field
 from nodeplan.nodes.diff import NodeDiff
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import remarks
-from nodeplan_tui.app.panes.setting_items import pair, placement_item, values_items
+from nodeplan_tui.app.panes.setting_items import (
+    absent_items,
+    ancestor_items,
+    pair,
+    placement_item,
+    values_items,
+)
 from nodeplan_tui.app.panes.styles import SYNC_LOOKS, place
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Tone
+from nodeplan_tui.app.widgets.lines import Line, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
 
 
@@ -44,15 +51,19 @@ class Profiles(LiveViewer[None]):
     def action_edit(self) -> None:
         if profile := self.outline.subject_of(Profile):
             self.run_worker(self._edit(profile))
+        elif self.outline.subject_of(Wanted):
+            self.tell("The defaults are edited in the file: press e on one of them.", Tone.PLAIN)
 
     def action_open_editor(self) -> None:
-        if profile := self.outline.subject_of(Profile):
-            self.run_worker(self._open_editor(self.outline.subject_of(Location) or profile.location))
+        profile = self.outline.subject_of(Profile)
+        if location := self.outline.subject_of(Location) or (profile and profile.location):
+            self.run_worker(self._open_editor(location))
 
     def items(self) -> Iterator[Item]:
         inventory = self.session.inventory
         if not (inventory and inventory.profiles):
             yield from notes("No profiles. Declare them under 'profiles' in cluster.yaml.", Tone.MUTED)
+        if not inventory:
             return
         users: dict[str, list[NodeDiff]] = defaultdict(list)
         for plan in self.session.fleet.plans.values():
@@ -64,17 +75,21 @@ class Profiles(LiveViewer[None]):
             use = counted(len(users[name]), "node") if is_named or profile.expected_nodes else "unused"
             use += f", {profile.expected_nodes} expected" if profile.expected_nodes else ""
             line = [(name, Tone.HEADING), (f"  {profile.display_name}", Tone.PLAIN)]
-            details = partial(self._detail_items, profile, users[name])
+            details = partial(self._detail_items, inventory, profile, users[name])
             yield Item(
                 line, name, [(use, Tone.MUTED if users[name] else Tone.CAUTION)], details, subject=profile
             )
+        if defaults := list(_wanted_items(inventory.defaults)):
+            line = [("Defaults", Tone.STRONG), ("  for every covered node, below all profiles", Tone.MUTED)]
+            yield Item(line, Layer.DEFAULTS.name, children=lambda: defaults, subject=inventory.defaults)
 
-    def _detail_items(self, profile: Profile, users: Sequence[NodeDiff]) -> Iterator[Item]:
+    def _detail_items(
+        self, inventory: Inventory, profile: Profile, users: Sequence[NodeDiff]
+    ) -> Iterator[Item]:
         users = sorted(users, key=lambda plan: plan.name)
         yield from notes(profile.description) if profile.description else ()
-        yield from values_items(
-            profile.values, lambda it: place(it.source.location), lambda *_: ("", Tone.PLAIN)
-        )
+        yield from ancestor_items(profile, inventory)
+        yield from _wanted_items(profile.wanted, profile.name)
         yield from branch(
             "Overridden by", (item for plan in users for item in _override_items(profile, plan))
         )
@@ -84,14 +99,30 @@ class Profiles(LiveViewer[None]):
             for it, sign, tone in looks
         )
         yield from branch("Used by", used_by, is_open=len(users) <= 12)
-        yield placement_item(profile, self.session.fleet.nodes.values())
+        yield placement_item(inventory.for_placement(profile.name), self.session.fleet.nodes.values())
+
+
+def _wanted_items(wanted: Wanted, profile: str = "") -> Iterator[Item]:
+    def source(setting: Setting) -> str:
+        is_inherited = profile and setting.source.name != profile
+        return f"{f'{setting.source} · ' if is_inherited else ''}{place(setting.source.location)}"
+
+    yield from values_items(wanted.values, source, lambda *_: ("", Tone.PLAIN))
+    yield from absent_items(wanted.absent, source, lambda *_: ("", Tone.PLAIN))
 
 
 def _override_items(profile: Profile, plan: NodeDiff) -> Iterator[Item]:
-    for field, settings in plan.resolved.values.items() if plan.resolved else ():
-        for key, ours in profile.values[field].items():
-            winner = settings.get(key)
+    if not plan.resolved:
+        return
+    resolved = Wanted(plan.resolved.values, plan.resolved.absent)
+    for field in Field:
+        for key, ours in {**profile.values[field], **profile.absent[field]}.items():
+            winner = resolved.setting(field, key)
             if winner and winner.source.layer is not Layer.POOL and winner.source != ours.source:
-                line = [(f"{plan.name}: ", Tone.PLAIN), *pair(field, key, winner.value)]
+                absent: Line = [(key, Tone.KEY), (" is absent", Tone.PLAIN)]
+                line = [
+                    (f"{plan.name}: ", Tone.PLAIN),
+                    *(absent if winner.is_absent else pair(field, key, winner.value)),
+                ]
                 where = winner.source.location
                 yield Item(line, (plan.name, field, key), [(place(where), Tone.MUTED)], subject=where)

@@ -60,12 +60,10 @@ def _identity(session: Session) -> Content:
     badges = [("MOCK", "$primary") if access.mock else ("LIVE", "$warning")]
     badges += [("READ-ONLY", "$success")] if access.read_only else []
     badges += [("STALE", "$error")] if session.fleet.interruption and session.fleet.plans else []
-    names = [
-        ("cluster ", Tone.MUTED),
-        (session.inventory.cluster if session.inventory else "none", Tone.STRONG),
-        ("  context ", Tone.MUTED),
-        (target.context if target else access.context or "none", Tone.STRONG),
-    ]
+    names: list[Span] = []
+    if session.inventory:
+        names += [("cluster ", Tone.MUTED), (f"{session.inventory.cluster}  ", Tone.STRONG)]
+    names += [("context ", Tone.MUTED), (target.context if target else access.context or "none", Tone.STRONG)]
     shown = [part for word, colour in badges for part in ((f" {word} ", f"bold auto on {colour}"), " ")]
     return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content([*names, *_harm(session)]))
 
@@ -129,7 +127,7 @@ def _hint(session: Session) -> str:
     if isinstance(session.file_error, NoInventory):
         if session.inventory:
             return "The inventory's file is gone. Apply is off until it is back."
-        return "No inventory here, so this only browses. Press I to import one from the cluster."
+        return "No inventory here. Press I to import one from the cluster."
     return ""
 
 

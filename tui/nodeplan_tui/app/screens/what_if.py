@@ -15,6 +15,7 @@ from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
 
+_MOST_TITLE_WIDTH = 60
 _MEANINGS = {
     Loss.DRAINED: "They are cordoned and emptied, and stay in the cluster.",
     Loss.REMOVED: "They are emptied and deleted.",
@@ -29,7 +30,10 @@ class WhatIfScreen(LiveViewer[bool]):
 
     def __init__(self, session: Session, names: Sequence[str]) -> None:
         drain = "" if session.launch.access.read_only else "r: drain · "
-        super().__init__(f"What if: {listed(names, 3)}", session, f"enter: open or fold · {drain}esc: close")
+        which = listed(names, 3)
+        if len(which) > _MOST_TITLE_WIDTH and len(names) > 1:
+            which = f"the {len(names):,} marked nodes"
+        super().__init__(f"What if: {which}", session, f"enter: open or fold · {drain}esc: close")
         self._node_names = names
         self._scenarios: dict[Loss, Scenario] = {}
         self._gone: list[str] = []
@@ -64,6 +68,10 @@ class WhatIfScreen(LiveViewer[bool]):
         line = [(f"{loss.capitalize():9}", Tone.STRONG)]
         if scenario := self._scenarios.get(loss):
             line.append((scenario.room.summary, room_tone(scenario.room)))
+            if scenario.room.preempted:
+                line.append((f"; {counted(len(scenario.room.preempted), 'pod')} preempted", Tone.ALARM))
+            if scenario.room.lost:
+                line.append((f"; {counted(len(scenario.room.lost), 'pod')} not replaced", Tone.ALARM))
             if scenario.unavailable:
                 line.append(
                     (f"; {counted(len(scenario.unavailable), 'workload')} down meanwhile", Tone.ALARM)
