@@ -88,8 +88,9 @@ async def test_profiles_show_what_they_inherit_and_forbid_and_the_defaults(lab, 
         await ui.dialog(
             "extends base cluster.yaml:5",
             "tier=web profile base · cluster.yaml:5",
-            "Absent label old cluster.yaml:4",
-            "Overridden by a: tier is absent cluster.yaml:7",
+            "Absent label kustodian.io/old cluster.yaml:4",
+            "Overridden by a: kustodian.io/tier is absent cluster.yaml:7",
+            "base extended by web",
             "site=home cluster.yaml:2",
             "Absent taint new cluster.yaml:2",
         )

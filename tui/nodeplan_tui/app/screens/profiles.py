@@ -11,7 +11,7 @@ from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.values import Layer, Setting, Wanted
 from nodeplan.kube.node import Field
 from nodeplan.nodes.diff import NodeDiff
-from nodeplan.text import counted
+from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.setting_items import (
     absent_items,
@@ -23,7 +23,7 @@ from nodeplan_tui.app.panes.setting_items import (
 from nodeplan_tui.app.panes.styles import SYNC_LOOKS, place
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Line, Tone
+from nodeplan_tui.app.widgets.lines import Line, Span, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
 
 
@@ -71,14 +71,9 @@ class Profiles(LiveViewer[None]):
                 users[name].append(plan)
         yield from remarks(map(str, inventory.problems), ())
         for name, profile in inventory.profiles.items():
-            is_named = users[name] or any(pool.profile == name for pool in inventory.pools)
-            use = counted(len(users[name]), "node") if is_named or profile.expected_nodes else "unused"
-            use += f", {profile.expected_nodes} expected" if profile.expected_nodes else ""
             line = [(name, Tone.HEADING), (f"  {profile.display_name}", Tone.PLAIN)]
             details = partial(self._detail_items, inventory, profile, users[name])
-            yield Item(
-                line, name, [(use, Tone.MUTED if users[name] else Tone.CAUTION)], details, subject=profile
-            )
+            yield Item(line, name, [_use(inventory, profile, len(users[name]))], details, subject=profile)
         if defaults := list(_wanted_items(inventory.defaults)):
             line = [("Defaults", Tone.STRONG), ("  for every covered node, below all profiles", Tone.MUTED)]
             yield Item(line, Layer.DEFAULTS.name, children=lambda: defaults, subject=inventory.defaults)
@@ -100,6 +95,17 @@ class Profiles(LiveViewer[None]):
         )
         yield from branch("Used by", used_by, is_open=len(users) <= 12)
         yield placement_item(inventory.for_placement(profile.name), self.session.fleet.nodes.values())
+
+
+def _use(inventory: Inventory, profile: Profile, nodes: int) -> Span:
+    heirs = [it.name for it in inventory.profiles.values() if profile.name in it.extends]
+    is_named = nodes or profile.expected_nodes or any(it.profile == profile.name for it in inventory.pools)
+    facts = [
+        counted(nodes, "node") if is_named else "",
+        f"{profile.expected_nodes} expected" if profile.expected_nodes else "",
+        f"extended by {listed(heirs, 2)}" if heirs else "",
+    ]
+    return ", ".join(filter(None, facts)) or "unused", Tone.MUTED if nodes or heirs else Tone.CAUTION
 
 
 def _wanted_items(wanted: Wanted, profile: str = "") -> Iterator[Item]:

@@ -39,6 +39,8 @@ class Analysis:
         self.is_behind = False
         """Whether the plan has changed since."""
         self.sections: dict[Part, Section | NodeplanError] = {}
+        self.is_comparing = False
+        """Whether `sections` and `object_sets` are being worked out anew."""
         self.object_sets: list[ObjectSet] | None = None
         self.unfit: dict[ObjectKey, Unfit] = {}
         self.version = 0
@@ -72,6 +74,7 @@ class Analysis:
 
     def start_over(self, inventory: Inventory, backend: Backend | None) -> None:
         self._inventory, self._backend = inventory, backend
+        self.is_comparing = True
         self._sections_wanted.set()
         self._has_new_inventory.set()
         self._want_impact()
@@ -148,6 +151,7 @@ class Analysis:
                 if self.object_sets:
                     self._has_new_inventory.set()
                     self._want_impact()
+            self.is_comparing = self._sections_wanted.is_set()
 
     async def _compare(self, inventory: Inventory, backend: Backend) -> dict[Part, Section | NodeplanError]:
         """A part that cannot be planned spoils no other."""

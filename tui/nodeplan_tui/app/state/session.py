@@ -66,7 +66,7 @@ class Session:
     def is_settled(self) -> bool:
         """All that was read has been worked out, and the listeners have heard of it."""
         analysis = self.analysis
-        is_compared = not (self.inventory and self.inventory.manifests) or bool(analysis.sections)
+        is_compared = not analysis.is_comparing
         is_checked = (
             analysis.impact is not None and not analysis.is_behind and analysis.object_sets is not None
         )
