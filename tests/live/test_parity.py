@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pytest
+from textual.worker import WorkerFailed
 
 import nodeplan as library
 from nodeplan.kube.selectors import Selector
@@ -132,9 +133,22 @@ async def through_the_library(case, cluster, folder, monkeypatch):
 
 
 async def through_the_app(case, cluster, folder, monkeypatch):
+    try:
+        return await by_keys(case, cluster, folder)
+    except WorkerFailed as ended:
+        # The app ends on a scope that the command refuses, and prints the same error.
+        assert isinstance(ended.error, library.NodeplanError) and not case.asks
+        return str(ended.error)
+
+
+async def by_keys(case, cluster, folder):
     scope = Scope(case.names, Selector.parse(case.selector))
     async with open_app(folder, (200, 50), scope=scope, kubeconfig=cluster.kubeconfig) as ui:
-        await ui.until(lambda: ui.main.session.is_settled or case.says in ui.text(), "the plan")
+        await ui.until(
+            lambda: ui.app.return_code or ui.main.session.is_settled or case.says in ui.text(), "the plan"
+        )
+        if ui.app.return_code:
+            return ""
         await ui.press({"dry run": "d", "cordon": "c"}.get(case.action, "a"))
         if not case.asks:
             await ui.see(case.says)
@@ -146,6 +160,9 @@ async def through_the_app(case, cluster, folder, monkeypatch):
             case.meanwhile(cluster, folder)
             await ui.press("tab", "enter")
         await ui.dialog("That is not the cluster's name" if case.action == "no consent" else "esc: close")
+        # The border changes a frame before the text above it has its new height.
+        await ui.until(lambda: case.says in f"{shown} {ui.text('#frame')}", case.says)
+        await ui.pause()
         return f"{shown} {ui.text('#frame')}"
 
 
@@ -183,7 +200,7 @@ async def test_every_way_in_gives_the_same_plan_diagnostics_and_refusal(
 
         output = " ".join((await way(case, cluster, tmp_path, monkeypatch)).split())
 
-        assert case.says in output, way
+        assert case.says in output, f"{way.__name__}: {output}"
         assert [it.message for plan in built for it in plan.diagnostics if it.message not in output] == [], (
             way
         )
