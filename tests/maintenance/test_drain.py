@@ -8,6 +8,9 @@ from nodeplan.cluster.nodes import read_node
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, NODES, PODS
 from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
 from nodeplan.maintenance.drain import DrainOptions, DrainRefused
+from nodeplan.plan.inputs import read_snapshot
+from nodeplan.plan.staying import build_drain_of_staying
+from nodeplan.scheduling.harm import StayingPods
 from tests.maintenance.draining import drain, previewed
 from tests.support.objects import node_object
 from tests.support.waiting import eventually
@@ -166,6 +169,21 @@ async def test_a_timeout_accounts_for_every_pod_and_spares_the_later_nodes():
         "Still there: default/one on a, default/db on b."
     )
     assert ("evict", "db") not in requests(backend)
+
+
+async def test_a_drain_that_cordons_nothing_speaks_of_no_cordon():
+    backend = cluster_of(web("one"))
+    backend.put(node_object("a", taints=[{"key": "gpu", "effect": "NoSchedule"}]))
+    staying = [StayingPods("a", "gpu:NoSchedule", ("default/one",))]
+    plan = await build_drain_of_staying(staying, await read_snapshot(backend))
+
+    async def refuse(*arguments, **options):
+        raise Forbidden("Not yours.")
+
+    backend.evict_within = refuse
+    result = await drain(backend, plan)
+    assert result.summary == "Not drained: 1 pod failed. Still there: default/one on a."
+    assert not is_cordoned(backend)
 
 
 async def test_cancelling_stops_the_drain_and_leaves_the_cordon():

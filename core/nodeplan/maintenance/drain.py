@@ -109,6 +109,8 @@ class DrainStep(Struct, frozen=True):
     """The nodes that are not ready. The others do not wait for them."""
     side_by_side: bool = False
     """Whether the nodes are emptied at once, and not in turn."""
+    cordons: bool = True
+    """False where a taint keeps the replacements away, and the nodes stay open."""
 
     @property
     def evicted(self) -> list[DrainedPod]:

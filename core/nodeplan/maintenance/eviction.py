@@ -50,6 +50,8 @@ class DrainResult:
     dry_run: bool
     stopped: str = ""
     """Why it ended early, if it did."""
+    cordoned: bool = False
+    """Whether every node was cordoned for it."""
 
     @property
     def remaining(self) -> tuple[DrainEvent, ...]:
@@ -71,7 +73,8 @@ class DrainResult:
             return f"Drained: {parts}."
         names = listed([f"{it.pod} on {it.node}" for it in self.remaining], 3)
         still = f" Still there: {names}." if names else ""
-        return f"Not drained: {parts}. The cordon stays. {self.stopped}".rstrip() + still
+        cordon = " The cordon stays." if self.cordoned else ""
+        return f"Not drained: {parts}.{cordon} {self.stopped}".rstrip() + still
 
     def as_json(self) -> dict[str, Any]:
         return {

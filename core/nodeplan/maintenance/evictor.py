@@ -60,7 +60,8 @@ class Evictor:
 
     @property
     def result(self) -> DrainResult:
-        return DrainResult(tuple(self._latest.values()), self._dry_run, " ".join(self._problems))
+        pods, stopped = tuple(self._latest.values()), " ".join(self._problems)
+        return DrainResult(pods, self._dry_run, stopped, self._step.cordons)
 
     async def run(self) -> None:
         """A pod's failure is part of the result, which is also there after a cancellation."""

@@ -39,7 +39,7 @@ async def build_drain_of_staying(staying: Sequence[StayingPods], snapshot: Snaps
         for it in pods
         if (it.node, it.full_name) not in chosen
     ]
-    step = replace(step, pods=(*step.pods, *others))
+    step = replace(step, pods=(*step.pods, *others), cordons=False)
     plan = Plan(snapshot.backend.target.context, action=Action.DRAIN, drain=step)
     if cause := state.unread.get(DISRUPTION_BUDGETS):
         said = f"Disruption budgets could not be read, but the server still enforces them: {cause}"
