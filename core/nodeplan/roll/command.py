@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from nodeplan.kube.node import Node
 from nodeplan.tasks import uninterrupted
 
 _ADDRESS_TYPES = ("InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS", "Hostname")
-_SECONDS_TO_STOP = 5
+_SECONDS_TO_STOP, _POLL_SECONDS = 5, 0.05
 _LINES_SHOWN, _BYTES_SHOWN = 10, 2000
 
 
@@ -64,18 +65,12 @@ class Command:
         try:
             with _open_log(job.log) as log:
                 start = log.tell()
-                process = await asyncio.create_subprocess_shell(
-                    self.text,
-                    stdin=asyncio.subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    env=os.environ | job.variables,
-                    start_new_session=True,
-                )
+                process = _start(self.text, job.variables, log)
         except (OSError, ValueError) as error:
             raise CommandFailed(f"The command could not be started: {error}") from error
         try:
-            code = await asyncio.wait_for(process.wait(), job.timeout or None)
+            async with asyncio.timeout(job.timeout or None):
+                code = await _ended(process)
         except TimeoutError:
             await uninterrupted(_stop(process))
             raise _failure(f"did not end within --run-timeout, {job.timeout:g} s", job.log, start) from None
@@ -93,18 +88,40 @@ def _open_log(log: Path) -> BinaryIO:
     return os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
 
 
-async def _stop(process: asyncio.subprocess.Process) -> None:
+def _start(text: str, variables: dict[str, str], log: BinaryIO) -> subprocess.Popen[bytes]:
+    """Not by asyncio, which on a cancellation just then kills the shell and leaves the shell's children."""
+    return subprocess.Popen(
+        text,
+        shell=True,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        env=os.environ | variables,
+        start_new_session=True,
+    )
+
+
+async def _ended(process: subprocess.Popen[bytes]) -> int:
+    # A thread for each would run out in a large wave.
+    while (code := process.poll()) is None:  # noqa: ASYNC110
+        await asyncio.sleep(_POLL_SECONDS)
+    return code
+
+
+async def _stop(process: subprocess.Popen[bytes]) -> None:
     """The whole process group: the shell can end before what it started."""
     try:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGTERM)
-            for _ in range(_SECONDS_TO_STOP * 20):
-                await asyncio.sleep(0.05)
+            for _ in range(round(_SECONDS_TO_STOP / _POLL_SECONDS)):
+                await asyncio.sleep(_POLL_SECONDS)
+                # A shell that has ended stays in its group until it is reaped.
+                process.poll()
                 os.killpg(process.pid, 0)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-    await process.wait()
+    await _ended(process)
 
 
 def _failure(how: str, log: Path, start: int) -> CommandFailed:
