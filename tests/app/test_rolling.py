@@ -1,3 +1,6 @@
+import asyncio
+
+from nodeplan.roll.roll import Roll
 from nodeplan.roll.status import read_status
 from tests.roll.test_waves import app, budget, nodes
 from tests.support.driving import SMALL
@@ -45,6 +48,34 @@ async def test_a_roll_pauses_between_waves_and_goes_on(lab):
         await ui.close("Rolled: 3 of 3 nodes done")
 
 
+async def test_a_pause_while_a_wave_is_planned_holds_that_wave(lab, monkeypatch):
+    async with lab(FLEET) as ui:
+        await start_by_hand(ui)
+        planning, paused, next_wave = asyncio.Event(), asyncio.Event(), Roll._next_wave
+
+        async def slowly(roll, context):
+            planning.set()
+            await paused.wait()
+            return await next_wave(roll, context)
+
+        monkeypatch.setattr(Roll, "_next_wave", slowly)
+        await ui.press("c")
+        await ui.until(planning.is_set)
+        await ui.press("p")
+        paused.set()
+        await ui.see("Paused. p goes on.")
+        assert cordoned(ui) == []
+        await ui.press("escape")
+        await ui.close("1 of 3 nodes done, 2 waiting")
+
+
+async def test_read_only_refuses_a_roll(lab):
+    async with lab(FLEET, read_only=True) as ui:
+        await ui.press("R")
+        await ui.at_main()
+        assert ("Max unavailable" in ui.text(), ui.mock.writes) == (False, [])
+
+
 async def test_a_stopped_roll_can_be_resumed_and_aborted(lab):
     async with lab(FLEET) as ui:
         await start_by_hand(ui)
@@ -53,7 +84,7 @@ async def test_a_stopped_roll_can_be_resumed_and_aborted(lab):
         await ui.press("escape")
         await ui.close("Still cordoned: a")
         await ui.press("R")
-        await ui.dialog("A roll is unfinished", "a: running")
+        await ui.dialog("A roll is unfinished", "a: stopped while being serviced")
         await ui.press("r")
         await ui.dialog("Max unavailable")
         await ui.press("enter")

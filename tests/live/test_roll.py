@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.nodes.inventories import write_inventory
+from tests.roll.test_command import is_running
 from tests.support.commands import installed, nodeplan, start_nodeplan
 from tests.support.fault_proxy import FaultProxy, answer, drop_after
 from tests.support.objects import node_object
@@ -73,14 +74,6 @@ def ending(process):
     return process.returncode, err
 
 
-def is_running(pid):
-    status = Path(f"/proc/{pid}/stat")
-    try:
-        return status.read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
-
-
 def test_a_failed_command_stops_the_roll_and_only_its_node_is_serviced_again(desk):
     desk.cluster.add_nodes(node_object("c"))
     failing = f'{NOTE}; echo s3cret; [ "$NODEPLAN_NODE" != b ]'
@@ -89,6 +82,9 @@ def test_a_failed_command_stops_the_roll_and_only_its_node_is_serviced_again(des
     assert Path(ran.json["nodes"][1]["log"]).read_text() == "s3cret\n"
     assert ("s3cret" in ran.err, "--resume --run" in ran.err, desk.cordoned) == (True, True, ["b"])
     assert "s3cret" not in str(desk.cluster.request("GET", RECORD))
+    assert "b: failed while being serviced: The command exited" in desk.run("roll", "--status").out
+    rest = desk.run("roll", "--resume", "--dry-run", "-o", "json").json["waves"]
+    assert [it["nodes"] for it in rest] == [["b"], ["c"]]
     assert "unfinished" in desk.roll("c", "--run", NOTE, code=2).err
     assert "give --run again" in desk.roll("--resume", code=2).err
     assert "also has c" in desk.roll("b", "--resume", "--run", NOTE, code=2).err
@@ -164,6 +160,20 @@ def test_a_replacement_is_waited_for_and_gets_the_inventory(desk, new):
         code, err = ending(process)
     assert (code, desk.cordoned) == (0, []), err
     assert desk.cluster.node(new)["metadata"]["labels"] == {"example.com/tier": "web"}
+
+
+def test_a_node_that_is_down_is_warned_of_and_serviced_without_its_stuck_pod(desk):
+    create(desk.cluster, deployment_object("web"))
+    node = desk.cluster.kubelets.settle()[0]["spec"]["nodeName"]
+    desk.cluster.kubelets.kill(node)
+    planned = desk.run("roll", node, "--dry-run", "-o", "json").json
+    assert [it["type"] for it in planned["diagnostics"]] == ["not_ready"]
+    flags = "--grace-period", 1, "--skip-wait-for-delete-timeout", 1
+    with desk.rolling(node, "--run", NOTE, *flags) as process:
+        desk.wait_for_step("returning")
+        desk.cluster.kubelets.revive(node)
+        code, err = ending(process)
+    assert (code, "warning" in err, desk.serviced, desk.cordoned) == (0, False, [node], []), err
 
 
 def test_a_live_roll_keeps_others_out_and_stops_when_its_lease_is_taken(desk):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.roll.test_waves import app, budget, nodes
+from tests.roll.test_waves import app, budget, cordoned, nodes
 from tests.support.commands import nodeplan
 
 
@@ -67,6 +67,16 @@ def test_a_record_of_version_1_is_shown_and_resumed(run):
     assert "With: --max-unavailable 2 --reason kernel --surge" in shown
     resumed = run("--resume", "--run", "true", "--yes", more=[record(stored)])
     assert (resumed.code, "gone: skipped: it has left the cluster" in resumed.out) == (0, True)
+
+
+def test_a_node_in_progress_narrows_no_later_wave_of_the_rest(run):
+    nodes_left = [{"name": name, "uid": name} for name in "wxyz"]
+    nodes_left[0]["step"] = "running"
+    settings = {"max_unavailable": "2"}
+    stored = {"version": 1, "id": "1", "started": "2026-12-29T04:00:00Z", "by": "", "settings": settings}
+    more = [cordoned("w"), *nodes("xyz"), record(json.dumps(stored | {"nodes": nodes_left}))]
+    waves = run("--resume", "--dry-run", "-o", "json", more=more).json["waves"]
+    assert [it["nodes"] for it in waves] == [["w", "x"], ["y", "z"]]
 
 
 @pytest.mark.parametrize(

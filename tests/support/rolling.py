@@ -66,7 +66,12 @@ class Witness:
         empty = (
             f"""$({ask} "/api/v1/pods?fieldSelector=spec.nodeName=$NODEPLAN_NODE" | grep -cF '"items":[]')"""
         )
-        self.command = f'echo "$NODEPLAN_NODE {closed} {empty}" >> {shlex.quote(str(self._file))}'
+        file, mark = shlex.quote(str(self._file)), shlex.quote(f"{self._file}-") + "$$"
+        self.command = f': > {mark}; echo "$NODEPLAN_NODE {closed} {empty}" >> {file}; rm {mark}'
+
+    @property
+    def is_busy(self):
+        return any(self._file.parent.glob(f"{self._file.name}-*"))
 
     @property
     def nodes(self):

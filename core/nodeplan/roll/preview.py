@@ -1,7 +1,7 @@
 """What a roll would do, before anything is written."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.maintenance.drain import SKIP_WAIT
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.builder import OnStage, PlanOptions, build_apply, quietly
@@ -67,7 +68,7 @@ async def preview_roll(
     on_stage: OnStage = quietly,
 ) -> RollPreview:
     nodes = scope.live(snapshot.nodes)
-    return await _preview(nodes, len(nodes), (), snapshot, settings, inventory, state_folder, on_stage)
+    return await _preview(nodes, None, snapshot, settings, inventory, state_folder, on_stage)
 
 
 async def preview_rest(
@@ -80,14 +81,12 @@ async def preview_rest(
     """Of the nodes that an unfinished roll has not done yet."""
     left = (*record.in_progress, *record.at(Step.WAITING))
     nodes = [snapshot.nodes[it.name] for it in left if it.name in snapshot.nodes]
-    total, retired = len(record.nodes), retired_by(record)
-    return await _preview(nodes, total, retired, snapshot, settings, inventory, state_folder, quietly)
+    return await _preview(nodes, record, snapshot, settings, inventory, state_folder, quietly)
 
 
 async def _preview(
     nodes: Sequence[Node],
-    total: int,
-    retired: Collection[str],
+    record: Record | None,
     snapshot: Snapshot,
     settings: RollSettings,
     inventory: Inventory | None,
@@ -97,8 +96,10 @@ async def _preview(
     names = tuple(node.name for node in nodes)
     on_stage("Reading the pods")
     previewer = await read_previewer(snapshot, settings.drain)
+    total, retired = (len(record.nodes), retired_by(record)) if record else (len(names), set())
+    reopened = {it.name for it in record.in_progress if not it.was_cordoned} if record else set()
     planner = await asyncio.to_thread(WavePlanner, previewer, names, settings, total, retired)
-    waves, coming = list[Wave](), planner.waves()
+    waves, coming = list[Wave](), planner.waves(reopened)
     # A wave at a time, so that Ctrl+C need not wait for all of them.
     while wave := await asyncio.to_thread(next, coming, None):
         waves.append(wave)
@@ -119,6 +120,13 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
             "may_come_back",
             f"Pods of {listed(returning)} may come back to a cordoned node, which stops the roll. "
             "--pod-selector can leave them where they are.",
+        )
+    down = {name for wave in waves for name in wave.drain.down} & {pod.node for pod in pods}
+    if down and not previewer.options.skip_wait_for_delete_timeout:
+        yield Diagnostic.warning(
+            "not_ready",
+            f"Pods on {listed(sorted(down))} may never finish terminating, as the node is not Ready. "
+            f"That stops the roll at --timeout. {SKIP_WAIT} goes on without them.",
         )
     if lost := sorted({pod.full_name for pod in pods if pod.needs}):
         said = f"{counted(len(lost), 'pod')} will lose emptyDir data or not be replaced: {listed(lost)}."

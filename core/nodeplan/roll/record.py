@@ -56,6 +56,15 @@ class Step(StrEnum):
     def is_in_progress(self) -> bool:
         return self not in (Step.WAITING, Step.DONE, Step.SKIPPED)
 
+    @property
+    def words(self) -> str:
+        return {
+            Step.DRAINING: "being drained",
+            Step.RUNNING: "being serviced",
+            Step.RETURNING: "coming back",
+            Step.OPENING: "being opened",
+        }.get(self, self.value)
+
 
 class NodeRecord(Struct, omit_defaults=True):
     name: str

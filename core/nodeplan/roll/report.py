@@ -15,7 +15,7 @@ from nodeplan.review.room_text import capped, room_lines
 from nodeplan.roll.command import log_file
 from nodeplan.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
 from nodeplan.roll.preview import RollPreview
-from nodeplan.roll.record import Record, Step
+from nodeplan.roll.record import NodeRecord, Record, Step
 from nodeplan.roll.settings import RollSettings
 from nodeplan.roll.status import RollStatus
 from nodeplan.roll.waves import Wave
@@ -139,6 +139,10 @@ def changed_flags(settings: RollSettings) -> list[str]:
     return words
 
 
+def how_stopped(node: NodeRecord) -> str:
+    return f"{'failed' if node.failure else 'stopped'} while {node.step.words}"
+
+
 def status_lines(status: RollStatus) -> Iterator[str]:
     if record := status.record:
         by = f" by {record.by}" if record.by else ""
@@ -149,7 +153,9 @@ def status_lines(status: RollStatus) -> Iterator[str]:
             yield f"It is running on {status.holder}, or was killed there less than 30 s ago."
         else:
             yield f"It has stopped: {record.stopped or 'its process ended without a word.'}"
-        yield from (f"  {it.name}: {it.step}{it.failure and f': {it.failure}'}" for it in record.in_progress)
+        for it in record.in_progress:
+            state = it.step.words if status.holder and not it.failure else how_stopped(it)
+            yield f"  {it.name}: {state}{it.failure and f': {it.failure}'}"
         for step in (Step.WAITING, Step.DONE, Step.SKIPPED):
             if names := [node.name for node in record.at(step)]:
                 yield f"  {step}: {listed(names, _MOST_NAMES)}"

@@ -32,6 +32,7 @@ from nodeplan.roll.waiting import PodsPending, count_pending, wait_for_workloads
 from nodeplan.roll.waves import Wave, WavePlanner
 from nodeplan.tasks import started, uninterrupted
 
+PAUSED = "Paused"
 _SECONDS_TO_UNBLOCK = 10
 """After a wave, controllers may need a moment to catch up before the next one can go."""
 _SECONDS_TO_LEAVE = 10
@@ -173,10 +174,11 @@ class Roll:
         while record.at(Step.WAITING):
             record.displaced, record.known = {}, []
             if self.is_paused:
-                self._on_event(Waiting("Paused"))
                 await context.save()
+                self._on_event(Waiting(PAUSED))
                 await self._unpaused.wait()
-            if found := await self._next_wave(context):
+            # A pause may come while the wave is planned. That plan is stale by the time it ends.
+            if (found := await self._next_wave(context)) and not self.is_paused:
                 record.wave += 1
                 await self._run_wave(context, *found)
         await self._restore_counts(record)

@@ -78,13 +78,14 @@ class WavePlanner:
         self.blocked: list[Blocked] = []
         """Once `next_wave` has given None: each node that is left, and why it cannot go."""
 
-    def waves(self) -> Iterator[Wave]:
-        """Each as if those before it had run."""
+    def waves(self, reopened: Collection[str] = ()) -> Iterator[Wave]:
+        """Each as if those before it had run. `reopened` are cordoned only until their own wave ends."""
         while wave := self.next_wave():
             yield wave
             for name in wave.nodes:
                 del self._left[name]
             self._limits.serviced(wave.nodes)
+            self._limits.down.difference_update(name for name in wave.nodes if name in reopened)
             self._last_size = len(wave.nodes)
             if self._left:
                 self._simulation.advance(wave.nodes)

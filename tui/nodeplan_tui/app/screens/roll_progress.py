@@ -15,7 +15,7 @@ from nodeplan.roll.command import Job
 from nodeplan.roll.context import Equipment
 from nodeplan.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
 from nodeplan.roll.record import Step
-from nodeplan.roll.roll import Roll
+from nodeplan.roll.roll import PAUSED, Roll
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.screens.draining import on_clock
 from nodeplan_tui.app.screens.working import Progress
@@ -86,7 +86,7 @@ class RollProgress(Progress):
         finally:
             for node in self._roll.record.in_progress if self._roll.record else ():
                 if not node.failure:
-                    self._steps[node.name] = f"stopped at the step {node.step}", Tone.CAUTION
+                    self._steps[node.name] = report.how_stopped(node), Tone.CAUTION
             self.if_stopped = f"Stopped.{self._advice or ' Nothing was changed.'}"
         assert self._roll.record, "it has run"
         return list(report.finished_lines(self._roll.record))[-1], Tone.GOOD
@@ -138,13 +138,14 @@ class RollProgress(Progress):
         elapsed = on_clock(time.monotonic() - self._started)
         state = f"{elapsed} · {report.progress_of(record) if record else 'Starting'}"
         if self._is_stop_asked:
-            return f"{state}\nesc again stops now, and ends running commands. p lets this wave end first."
+            gentler = "It pauses after this wave." if self._roll.is_paused else "p lets this wave end first."
+            return f"{state}\nesc again stops now, and ends running commands. {gentler}"
         if name := next(iter(self._in_hand), None):
             return f"{state}\n{name} is cordoned and empty. Service it, and then press c."
         if self._roll.is_paused:
-            is_busy = record and record.in_progress
-            return f"{state}\n{'It pauses after this wave.' if is_busy else 'Paused. p goes on.'}"
-        return f"{state}\n{self._waiting}"
+            is_resting = self._waiting == PAUSED
+            return f"{state}\n{'Paused. p goes on.' if is_resting else 'It pauses after this wave.'}"
+        return f"{state}\n{'' if self._waiting == PAUSED else self._waiting}"
 
     def last_items(self) -> Iterator[Item]:
         """The latest wave first, so that it stays in sight."""
