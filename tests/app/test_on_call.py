@@ -58,6 +58,13 @@ async def test_the_list_shows_load_and_trouble_and_follows_pods(browse):
         await ui.until(lambda: sorted(ui.rows()) == ["sick", "tight"])
 
 
+async def test_a_nodes_load_is_unknown_for_as_long_as_it_has_a_pod_that_cannot_be_read(browse):
+    async with browse([sized_node("a"), sized_pod("web", "a"), sized_pod("odd", "a", cpu="lots")]) as ui:
+        assert ui.row("a").startswith("a Ready ? ?")
+        ui.mock.put(sized_pod("odd", "a", cpu="2"))
+        await ui.until(lambda: " 75% " in ui.row("a"))
+
+
 async def test_every_column_sorts_both_ways(browse):
     async with browse([*cluster(), node_metrics("half", "3100000000n", "1Gi")], SMALL) as ui:
         table = ui.main.nodes.body

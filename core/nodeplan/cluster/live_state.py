@@ -21,6 +21,8 @@ _RELIST_SECONDS, _RETRY_SECONDS = 10.0, 60.0
 class Load(NamedTuple):
     requests: Mapping[str, int]
     """What a node's pods hold, in the units of `Node.allocatable`, with their number as `pods`."""
+    is_complete: bool
+    """False while the node has a pod that cannot be read."""
 
 
 class LiveState:
@@ -46,6 +48,7 @@ class LiveState:
         self._listed: set[Resource] = set()
         self._pods_by_node: dict[str, dict[str, Pod]] = {}
         self._requests: dict[str, Counter[str]] = {}
+        self._unreadable = Counter[str]()
         self._touched: set[str] = set()
 
     async def run(self) -> None:
@@ -75,7 +78,7 @@ class LiveState:
         return [pod for pod in self.pods_on("") if pod.is_unscheduled]
 
     def load(self, node: str) -> Load:
-        return Load(self._requests.get(node) or Counter())
+        return Load(self._requests.get(node) or Counter(), node not in self._unreadable)
 
     def take_touched(self) -> set[str]:
         """The nodes whose pods changed since the last call. The empty name stands for those with no node."""
@@ -153,6 +156,8 @@ class LiveState:
             pods[name] = pod
         else:
             del pods[name]
+        if pod.needs.unreadable:
+            self._unreadable += Counter({pod.node: sign})
         if pod.is_held:
             if (totals := self._requests.get(pod.node)) is None:
                 totals = self._requests[pod.node] = Counter()

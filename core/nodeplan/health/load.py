@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from nodeplan.health.usage import amounts
 from nodeplan.kube.node import Node
 
 _GPU_NAMES = ("gpu", "gpu.shared")
@@ -36,10 +37,17 @@ class Fullness(NamedTuple):
         return amounts.get(resource, 0) / whole if whole and amounts is not None else None
 
 
-def allocatable_of(node: Node) -> dict[str, int]:
+def allocatable_of(node: Node) -> Mapping[str, int]:
     """Empty if it cannot be read, which leaves every share unknown."""
+    written = node.status.allocatable or node.status.capacity
+    return _parsed(tuple(written), tuple(map(str, written.values())))
+
+
+# A sort by load asks for every node's, and machines of one type report the same.
+@lru_cache(maxsize=8192)
+def _parsed(resources: tuple[str, ...], quantities: tuple[str, ...]) -> Mapping[str, int]:
     try:
-        return node.allocatable()
+        return amounts(dict(zip(resources, quantities, strict=True)))
     except ValueError:
         return {}
 

@@ -9,7 +9,7 @@ from textual.widgets import Input, Static
 
 from nodeplan.errors import NodeplanError
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.node_columns import BY_LOAD
+from nodeplan_tui.app.panes.node_columns import BY_LOAD, CPU_USED, MEM_USED
 from nodeplan_tui.app.panes.node_filter import Only, filter_hint, parse_filter
 from nodeplan_tui.app.panes.node_table import NodeTable, TableView
 from nodeplan_tui.app.panes.pane import Pane
@@ -74,7 +74,8 @@ class NodesPane(Pane):
         return Choice(sorted(self.body.marks), f"the {counted(len(self.body.marks), 'marked node')}")
 
     def repaint(self, touched: Collection[str]) -> None:
-        session, reloaded = self.session, self.session.readings.take_reloaded()
+        session = self.session
+        reloaded = session.readings.take_reloaded(with_usage=self.body.rows.sorted_by in (CPU_USED, MEM_USED))
         with self.body.rearranging(reveal=False) as rows:
             if touched:
                 rows.update(touched)

@@ -60,6 +60,7 @@ class Readings:
         self._tried = asyncio.Event()
         self._restart_wanted = asyncio.Event()
         self._announced: object = None
+        self._usage_reads = 0
 
     @property
     def has_pods(self) -> bool:
@@ -81,9 +82,8 @@ class Readings:
         return self.live
 
     def fullness(self, node: Node) -> Fullness:
-        live, requested = self.live, None
-        if live and self.has_pods and not [it for it in live.pods_on(node.name) if it.needs.unreadable]:
-            requested = live.load(node.name).requests
+        load = self.live.load(node.name) if self.live and self.has_pods else None
+        requested = load.requests if load and load.is_complete else None
         return Fullness(allocatable_of(node), requested, self.usage.get(node.name))
 
     def closure(self, node: Node) -> Closure | None:
@@ -116,10 +116,10 @@ class Readings:
         explained, self._explained = self._explained, set()
         return explained
 
-    def take_reloaded(self) -> Iterable[str]:
-        """The nodes whose load may have changed since the last call."""
+    def take_reloaded(self, *, with_usage: bool) -> Iterable[str]:
+        """The nodes whose requests, and if asked whose usage, may have changed since the last call."""
         touched = self.live.take_touched() if self.live else set()
-        before, self._announced = self._announced, (self.has_pods, id(self.usage))
+        before, self._announced = self._announced, (self.has_pods, with_usage and self._usage_reads)
         if before != self._announced:
             return self._nodes.keys()
         return touched if self.has_pods else ()
@@ -154,6 +154,7 @@ class Readings:
             except BackendError as error:
                 self.usage.clear()
                 self.usage_error = None if isinstance(error, NotFound) else error
+            self._usage_reads += 1
             self._on_change()
             await asyncio.sleep(_USAGE_SECONDS)
 
