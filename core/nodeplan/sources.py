@@ -50,10 +50,8 @@ def _salted(source: Source, rounds: int) -> Source:
     salt = os.urandom(16).hex()
     digest = _stretched(source.digest, salt, rounds)
     # JSON cannot hold a name that is not UTF-8. Above the working folder, the relative path does without it.
-    path, relative = (
-        it.encode(errors="replace").decode() for it in (source.path, os.path.relpath(source.path))
-    )
-    return Source(path, digest, True, relative, salt, rounds)
+    path = source.path.encode(errors="replace").decode()
+    return Source(path, digest, True, os.path.relpath(source.path), salt, rounds)
 
 
 def _stretched(digest: str, salt: str, rounds: int) -> str:

@@ -130,7 +130,8 @@ def stop_notice(plan: Plan, result: ApplyResult, target: Target) -> str:
     if result.dry_run:
         return "Nothing was changed."
     if plan.drain:
-        advice = "Evicted pods are not brought back, and the cordon stays until `nodeplan uncordon`."
+        cordon = ", and the cordon stays until `nodeplan uncordon`" if plan.cordons else ""
+        advice = f"Evicted pods are not brought back{cordon}."
     else:
         advice = "Each node is wholly old or wholly new. Run the command again to finish."
     return "\n".join([done_notice(result, target), advice])
