@@ -95,7 +95,11 @@ class Confirm(Dialog[Approval]):
     def describe(self, plan: Plan) -> None:
         # The verdict stands above what scrolls.
         room = plan.impact.room
-        verdict = [(f"\nRoom: {room.summary}.", room_tone(room))] if room != Room() else []
+        tone = room_tone(room)
+        if tone is Tone.GOOD and plan.needs_consent:
+            # Green at the top would read as "safe".
+            tone = Tone.PLAIN
+        verdict = [(f"\nRoom: {room.summary}.", tone)] if room != Room() else []
         self._summary.update(content([(self.summary(plan), Tone.PLAIN), *verdict]))
         self._details.show(self.details(plan))
 
