@@ -179,6 +179,20 @@ async def test_the_first_lines_of_what_if_count_the_pods_that_nothing_replaces(b
         await ui.dialog("What if: the 2 marked nodes", "needs a new node; 1 pod not replaced Removed")
 
 
+async def test_replicas_with_long_names_stay_apart_and_what_if_names_their_budget(browse):
+    name, web = (
+        "shop/checkout-service-worker-7d9f8b6c5d",
+        {"owner": "Deployment/web", "labels": {"app": "web"}},
+    )
+    pods = [sized_pod(f"{name}-{ending}", "a", **web) for ending in ("x2k4p", "zq7tn")]
+    budget = budget_object("shop/web", {"app": "web"}, allowed=0)
+    async with browse([sized_node("a"), sized_node("b"), *pods, budget], SMALL) as ui:
+        await ui.press("enter")
+        await ui.close("…-x2k4p Running", "…-zq7tn Running")
+        await ui.press("W")
+        await ui.dialog("Drained fits", "A drain would wait: 2 pods blocked by a budget", "budget shop/web")
+
+
 async def test_a_pending_pod_leads_to_the_nearest_node_and_to_the_line(inventory, lab, tmp_path, monkeypatch):
     inventory.write_text("cluster: lab\nnodes:\n  - name: b\n    taints: ['dedicated=db:NoSchedule']\n")
     log, editor = tmp_path / "arguments", tmp_path / "editor"

@@ -136,7 +136,7 @@ async def test_with_rights_on_nodes_alone_each_other_part_says_what_it_lacks(clu
                 "Events They cannot be read", "Pods They cannot be read", "Its Lease cannot be read"
             )
             await ui.press("W")
-            await ui.close("Drained unknown", "Failed unknown")
+            await ui.close("Drained unknown", "Failed unknown", "budgets cannot be read")
             await ui.press("P")
             await ui.close("Pods cannot be read")
 

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from textual.binding import Binding
 
+from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.maintenance.drain import DrainAction, DrainOptions, PodAction
+from nodeplan.maintenance.preview import Previewer
 from nodeplan.review.room_text import room_lines
 from nodeplan.scheduling.loss import Loss
 from nodeplan.scheduling.whatif import Scenario, WhatIf
@@ -15,7 +18,7 @@ from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
 
-_MOST_TITLE_WIDTH = 60
+_MOST_TITLE_WIDTH, _MOST_BLOCKED_SHOWN = 60, 3
 _MEANINGS = {
     Loss.DRAINED: "They are cordoned and emptied, and stay in the cluster.",
     Loss.REMOVED: "They are emptied and deleted.",
@@ -37,6 +40,8 @@ class WhatIfScreen(LiveViewer[bool]):
         self._node_names = names
         self._scenarios: dict[Loss, Scenario] = {}
         self._gone: list[str] = []
+        self._blocked: list[PodAction] = []
+        self._has_budgets = True
 
     def action_drain(self) -> None:
         if not self.session.launch.access.read_only:
@@ -46,6 +51,10 @@ class WhatIfScreen(LiveViewer[bool]):
         state = await self.cluster_state()
         self._gone = [name for name in self._node_names if name not in state.nodes]
         names = [name for name in self._node_names if name in state.nodes]
+        is_dump = not self.session.require_backend().target.live
+        drain = await asyncio.to_thread(Previewer(state, DrainOptions(), is_dump=is_dump).step, names)
+        self._blocked = [it for it in drain.actions if it.action is DrainAction.BLOCKED]
+        self._has_budgets = state.has(DISRUPTION_BUDGETS)
         what_if = await asyncio.to_thread(WhatIf, state)
         for loss in Loss:
             self._scenarios[loss] = await asyncio.to_thread(what_if.lose, names, loss)
@@ -58,6 +67,15 @@ class WhatIfScreen(LiveViewer[bool]):
             yield from notes(f"No longer in the cluster: {listed(self._gone)}", Tone.CAUTION)
         # The three verdicts come first, so that all show on a small screen.
         yield from map(self._verdict_item, Loss)
+        # Room says nothing of budgets, and "fits" alone would promise a drain that ends.
+        if not self._has_budgets:
+            yield from notes("Disruption budgets cannot be read, so a drain may have to wait.", Tone.CAUTION)
+        yield from branch(
+            f"A drain would wait: {counted(len(self._blocked), 'pod')} blocked by a budget",
+            (Item([(f"{it.pod.full_name}: {it.reason}", Tone.CAUTION)]) for it in self._blocked),
+            key="blocked",
+            is_open=len(self._blocked) <= _MOST_BLOCKED_SHOWN,
+        )
         yield from notes("")
         for loss, scenario in self._scenarios.items():
             is_alike = scenario.room.verdict is self._scenarios[Loss.DRAINED].room.verdict

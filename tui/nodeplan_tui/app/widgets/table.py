@@ -6,6 +6,8 @@ from nodeplan.text import printable
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone, padded, width_of
 
 _GAP = 2
+_KEPT_ENDING = 6
+"""Of a name that is cut: replicas differ only there."""
 
 
 def aligned(
@@ -21,6 +23,8 @@ def aligned(
         widths[widths.index(max(widths))] = max(max(widths) - 1, 1)
 
     def cell(index: int, text: str) -> str:
+        if index == 0 and len(text) > widths[0] > 2 * _KEPT_ENDING:
+            text = f"{text[: widths[0] - _KEPT_ENDING - 1]}…{text[-_KEPT_ENDING:]}"
         fitted = padded(text.rjust(widths[index]) if titles[index] in numbers else text, widths[index])
         return fitted.rstrip() if index == len(titles) - 1 else fitted + " " * _GAP
 
