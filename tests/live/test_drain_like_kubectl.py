@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.commands import nodeplan
+from tests.support.fault_proxy import FaultProxy, answer
 from tests.support.objects import node_object
 from tests.support.workloads import create, deployment_object, path_of, pod_object, pods_in, toleration
 
@@ -18,6 +19,17 @@ def quick_pod(name, node, owner="ReplicaSet/web", **more):
 
 def names(cluster):
     return {pod["metadata"]["name"] for pod in pods_in(cluster)}
+
+
+@pytest.mark.parametrize(("times", "timeout", "code"), [(2, 60, 0), (None, 3, 2)])
+def test_a_webhook_s_429_is_shown_and_tried_again_until_the_timeout(cluster, times, timeout, code):
+    cluster.add_nodes(node_object("a"))
+    create(cluster, quick_pod("vm", "a"))
+    with FaultProxy(cluster) as proxy:
+        proxy.on("POST", "/eviction", answer(429, "the VM is migrating"), times=times)
+        ran = nodeplan("drain", "a", "--yes", "--timeout", timeout, "--kubeconfig", proxy.kubeconfig)
+    assert "default/vm blocked: the VM is migrating" in ran.out + ran.err
+    assert (ran.code, names(cluster)) == (code, {"vm"} if code else set())
 
 
 def test_the_pod_of_a_deleted_daemon_set_needs_force(cluster):
