@@ -14,8 +14,10 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
-    # `make test &` starts with SIGINT ignored, which the commands that tests interrupt would inherit.
+    # `nohup make test &` starts with these ignored, which the commands that tests interrupt would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_collection_modifyitems(config, items):
