@@ -129,3 +129,13 @@ def test_why_says_when_the_scheduler_is_not_the_cause(tmp_path):
         found, ("gates quota", "1 node would take it", "ErrImagePull"), strict=True
     ):
         assert words in explanation["message"]
+
+
+@pytest.mark.parametrize("names", ["web-a1", "web-c2", "web-a1 web-a2", "web-b1 web-c1"])
+def test_whatif_and_drain_say_the_same(names):
+    asked, drained = (
+        json.loads(nodeplan(*command.split(), *names.split(), *MOCK, "-o", "json").out)
+        for command in ("whatif", "drain --dry-run")
+    )
+    assert asked["room_details"] == drained["room_details"]
+    assert drained["impact_summary"] == f"{asked['room_details']['moving']} pods displaced"

@@ -9,6 +9,7 @@ from textual.widgets import Input
 
 from nodeplan.cluster.connect import Access
 from nodeplan.kube.resources import NODES
+from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.shell import NodeplanApp
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.session import Session
@@ -32,6 +33,8 @@ class Ui:
 
     async def press(self, *keys):
         """The pilot's own `press` waits twice a key for an idle CPU, which a busy machine never has."""
+        # An action shows its result just before it ends, and until then the main screen starts no other.
+        await self.until(lambda: not (self._is_at_main and self.main.is_busy), "the last action to end")
         for key in keys:
             self.send(key)
             if not (len(key) == 1 and isinstance(self.app.focused, Input)):
@@ -49,6 +52,10 @@ class Ui:
     @property
     def main(self):
         return self.app.screen_stack[1]
+
+    @property
+    def _is_at_main(self):
+        return isinstance(self.app.screen, MainScreen)
 
     @property
     def mock(self):

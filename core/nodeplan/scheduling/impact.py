@@ -131,9 +131,10 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             yield f"{counted(len(self.budgets), 'disruption budget')} broken"
         if self.volumes:
             yield f"{counted(len(self.volumes), 'volume')} left with no node"
-        # A drain's evictions are no outcome, and "No pod is hurt" must not stand above "no room".
-        if not counts and (self.verdict is not Verdict.FITS or self.room.preempted or self.room.lost):
-            yield f"{counted(self.room.moving + len(self.room.lost), 'pod')} displaced"
+        # A drain's evictions are no outcome, and "No pod is hurt" must not stand above them.
+        displaced = self.room.moving + len(self.room.lost)
+        if not counts and (displaced or self.verdict is not Verdict.FITS or self.room.preempted):
+            yield f"{counted(displaced, 'pod')} displaced"
 
     def by_workload(self) -> list[WorkloadImpact]:
         """One entry for each workload and outcome, worst outcome first."""

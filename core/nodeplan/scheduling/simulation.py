@@ -137,7 +137,8 @@ class Simulation:
         released = self._barred_nominees | {it.uid for it in self._nominated if it.nominated_node in names}
         kept = [pod for pod in self._nominated if pod.uid not in released]
         setting = Setting(self.state, self.occupancy, self._nodes.named(*names), loss, kept)
-        moves = [self._move(pod, name, setting) for pod, name in leaving]
+        # In one order, so that `whatif` and `drain` replay alike.
+        moves = [self._move(*it, setting) for it in sorted(leaving, key=lambda it: it[0].full_name)]
         displaced = self._displacement(setting, moves)
         waiting = list(self._waiting.moves(displaced))
         for pod in self._nominated:
