@@ -19,7 +19,7 @@ def is_fault(condition: NodeCondition) -> bool:
 
 def faults(node: Node) -> list[str]:
     """The types of the conditions that are wrong, apart from Ready."""
-    return [it.type for it in node.status.conditions if it.type != "Ready" and is_fault(it)]
+    return [it.type for it in node.status.conditions if it.status == "True" and is_fault(it)]
 
 
 def status_words(node: Node) -> list[str]:

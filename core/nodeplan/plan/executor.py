@@ -90,7 +90,9 @@ class Execution:
         finally:
             entry = entry and self._finish(writes.completed(entry))
         if entry and self._backend.target.live:
-            await leave_events(self._backend, entry)
+            await leave_events(
+                self._backend, entry, options.batching.at(self._backend.round_trip).concurrency
+            )
         return self.result
 
     async def _check(self, just_planned: bool) -> Remaining:

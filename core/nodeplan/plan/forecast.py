@@ -15,7 +15,8 @@ from nodeplan.scheduling.assessment import IMPACT_KINDS, assess, mattering, may_
 from nodeplan.scheduling.impact import Impact
 
 _FEWEST_NODES_TO_READ_IN_PART = 50
-_MOST_SEPARATE_LISTS = 16
+_MOST_SEPARATE_LISTS = 8
+"""A server with an old etcd goes through all its pods for each."""
 _KINDS_FOR_NEW_LABELS = (*(kind for kind in IMPACT_KINDS if kind != DISRUPTION_BUDGETS), JOBS)
 """Budgets matter only where a pod is deleted."""
 _ONLY_SOME_PODS = (

@@ -17,7 +17,6 @@ from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
 MOST_EVENTS = 200
-_AT_ONCE = 32
 _MOST_SECONDS = 3
 _LONGEST_MESSAGE = 1000
 _REASONS = {
@@ -28,7 +27,7 @@ _REASONS = {
 }
 
 
-async def leave_events(backend: Backend, entry: JournalEntry) -> None:
+async def leave_events(backend: Backend, entry: JournalEntry, at_once: int) -> None:
     """A courtesy: no role has to allow it, and it is cut short rather than slow a large apply."""
     written = [
         it for it in entry.nodes if it.evicted or (it.may_be_written and it.outcome is StepState.APPLIED)
@@ -41,7 +40,7 @@ async def leave_events(backend: Backend, entry: JournalEntry) -> None:
         async with asyncio.timeout(_MOST_SECONDS):
             # One first, so that a role without the right costs one refusal.
             await concurrently(leave, written[:1], 1)
-            await concurrently(leave, written[1:MOST_EVENTS], _AT_ONCE)
+            await concurrently(leave, written[1:MOST_EVENTS], at_once)
 
 
 def _event(entry: JournalEntry, node: JournalNode, node_count: int) -> dict[str, object]:

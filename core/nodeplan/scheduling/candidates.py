@@ -44,6 +44,8 @@ class Setting:
     nominated: Sequence[Pod]
     """Pending pods that have preempted others, and wait for that room."""
     _candidates: dict[tuple[Footprint, bool, str], "Candidate"] = field(default_factory=dict)
+    node_checks: dict[Constraints, list[Check]] = field(default_factory=dict)
+    """Shared by all pods that choose their nodes alike."""
 
     @cached_property
     def present(self) -> Mask:
@@ -69,7 +71,9 @@ class Candidate:
         """What makes even a refusal mean nothing."""
         self.failures = [*self._contradictions(), *volumes.failures]
         """What fails it on every node, with the scheduler's words."""
-        self._own_checks = [*self._node_checks(), *self._room_checks(), *volumes.checks, *self._pod_checks()]
+        if (node_checks := setting.node_checks.get(self.needs.constraints)) is None:
+            node_checks = setting.node_checks[self.needs.constraints] = list(self._node_checks())
+        self._own_checks = [*node_checks, *self._room_checks(), *volumes.checks, *self._pod_checks()]
         self.suitable = setting.present & (not self.failures)
         """The nodes that no fixed check refuses."""
         for check in self._own_checks:

@@ -77,7 +77,7 @@ class Displacement:
 
     @cached_property
     def orders(self) -> list[list[Move]]:
-        """As a drain evicts, then the orders that pack worst and best. Later replays shuffle."""
+        """Those that pack worst and best. The first replay goes as a drain evicts, and later ones shuffle."""
         moves, whole = list(self.moves), self.before.nodes.allocatable.max(axis=1, initial=1).tolist()
         choices = cache(lambda candidate: int(candidate.feasible(self.emptied).sum()))
 
@@ -89,7 +89,7 @@ class Displacement:
         by_choice = sorted(
             moves, key=lambda move: (sum(choices(it.candidate) for it in move.options), -size(move))
         )
-        return [moves, by_size, by_size[::-1], by_choice, by_choice[::-1]]
+        return [by_size, by_size[::-1], by_choice, by_choice[::-1]]
 
 
 def move_of(
@@ -141,8 +141,10 @@ class Replay:
         self._placed: dict[str, tuple[Move, Option]] = {}
         self._queue: deque[tuple[Move, Option]] = deque()
         self._cannot_preempt: set[Candidate] = set()
-        if number < len(displacement.orders):
-            order = displacement.orders[number]
+        if number == 0:
+            order = displacement.moves
+        elif number <= len(displacement.orders):
+            order = displacement.orders[number - 1]
         else:
             order = self._dice.sample(displacement.moves, len(displacement.moves))
         # Pods that are Pending already were queued before any replacement.

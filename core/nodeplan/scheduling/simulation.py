@@ -1,7 +1,7 @@
 """A cluster that is prepared once, and then asked what would happen if nodes or pods went."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -37,6 +37,8 @@ class Simulation:
         self._pending = [pod for pod in pending if pod.nominated_node not in state.nodes]
         self._lowest_priority = min((pod.needs.priority for pod in state.pods), default=0)
         self._quotas = signs.exceeded_quotas(state)
+        # A roll tries a few waves, and then advances by one of them.
+        self._losing = lru_cache(maxsize=4)(self._work_out_loss)
 
     def setting(self, names: Iterable[str] = (), loss: Loss = Loss.DRAINED) -> Setting:
         return Setting(self.state, self.occupancy, self._nodes.named(*names), loss, self._nominated)
@@ -50,7 +52,7 @@ class Simulation:
         return self.lose(names, Loss.DRAINED, is_quick=True)
 
     def lose(self, names: Collection[str], loss: Loss, *, is_quick: bool = False) -> Room:
-        return self._room(self._losing(names, loss), is_quick=is_quick)
+        return self._room(self._losing(tuple(names), loss), is_quick=is_quick)
 
     def evict(self, uids: Collection[str], cordoned: Collection[str] = ()) -> Room:
         """For pods that a drain or a taint deletes. `cordoned` names the nodes that are being emptied."""
@@ -66,7 +68,8 @@ class Simulation:
 
     def advance(self, names: Collection[str]) -> None:
         """Goes on as if the nodes were drained and opened again, with the pods placed in one likely way."""
-        replay = Replay(self._losing(names, Loss.DRAINED), 0)
+        replay = Replay(self._losing(tuple(names), Loss.DRAINED), 0)
+        self._losing.cache_clear()
         self.occupancy.absorb(replay.occupancy)
         self._nominated = [pod for pod in self._nominated if pod.uid not in replay.started]
         self._pending = [pod for pod in self._pending if pod.uid not in replay.started]
@@ -75,6 +78,7 @@ class Simulation:
 
     def start_daemons(self, workload: str, names: Iterable[str]) -> None:
         """Gives each node a pod of the DaemonSet, whose pods come before others do."""
+        self._losing.cache_clear()
         daemon_set = self.state.workloads[workload]
         owner, needs = Owner(daemon_set.kind, daemon_set.name, True), daemon_set.needs
         pod = Pod(
@@ -122,7 +126,7 @@ class Simulation:
             if not setting.candidate(pod, is_new=False).suitable[positions[pod.nominated_node]]
         }
 
-    def _losing(self, names: Collection[str], loss: Loss) -> Displacement:
+    def _work_out_loss(self, names: tuple[str, ...], loss: Loss) -> Displacement:
         def leaves(pod: Pod) -> bool:
             if loss is Loss.FAILED:
                 return not pod.mirror and pod.constraints.eviction([UNREACHABLE]) is not None

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 
@@ -41,6 +42,11 @@ class NodeplanApp(App[str]):
                 if signal.getsignal(number) is not signal.SIG_IGN:
                     asyncio.get_running_loop().add_signal_handler(number, self._end, "Interrupted.")
         self.push_screen(MainScreen(self._session, TableView(), find_action))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            self._session.keystrokes.note()
+        await super().on_event(event)
 
     def on_main_screen_switch(self, message: MainScreen.Switch) -> None:
         self._session = Session(message.launch)

@@ -3,7 +3,10 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
 
 from nodeplan.nodes.diff import NodeDiff
 from nodeplan.text import printable
@@ -12,9 +15,10 @@ from nodeplan_tui.app.panes.node_filter import Only, Test, searched_keys
 from nodeplan_tui.app.state.readings import Entry, Readings
 
 _MOST_PLACED_ONE_BY_ONE = 200
+_place = attrgetter("rank", "name")
 
 
-class Row(NamedTuple):
+class Row(Struct, gc=False):
     """What it takes to sort, filter and lay out. Cells are worked out only for the rows in sight."""
 
     rank: Any
@@ -34,7 +38,9 @@ class NodeRows:
         self._plans, self._readings = plans, readings
         self._matches: Test | None = None
         self._rows: dict[str, Row] = {}
+        self._sorted: list[Row] = []
         self._shown: list[Row] = []
+        """Those that pass the filter."""
         self._rooms = Counter[tuple[Room, ...]]()
         self._shared_rooms: dict[tuple[Room, ...], tuple[Room, ...]] = {}
         self._domains = Counter[tuple[str, int]]()
@@ -86,7 +92,7 @@ class NodeRows:
         row = self._rows.get(name)
         if row is None or not self._passes(row):
             return None
-        index = bisect_left(self._shown, row[:2])
+        index = _index_in(self._shown, row)
         return len(self._shown) - 1 - index if self.is_descending else index
 
     def update(self, names: Collection[str]) -> None:
@@ -96,18 +102,34 @@ class NodeRows:
         self._rooms -= Counter([row.rooms for row in outdated])
         self._domains += Counter([_domain(row.name) for row in fresh])
         self._domains -= Counter([_domain(row.name) for row in outdated])
-        self._replace(outdated, fresh)
+        for row in outdated:
+            del self._rows[row.name]
+        self._rows.update({row.name: row for row in fresh})
+        if max(len(outdated), len(fresh)) > _MOST_PLACED_ONE_BY_ONE:
+            self._sort()
+            return
+        for row in outdated:
+            self._take_out(row)
+        for row in fresh:
+            self._put_in(row)
 
-    def rank_again(self, names: Iterable[str]) -> None:
-        outdated = [self._rows[name] for name in names if name in self._rows]
-        rank_of, readings = self.sorted_by.rank_of, self._readings
-        self._replace(outdated, [Row(rank_of(Entry(row.plan, readings)), *row[1:]) for row in outdated])
+    def rank_again(self, names: Collection[str]) -> None:
+        rows = [self._rows[name] for name in names if name in self._rows]
+        if len(rows) > _MOST_PLACED_ONE_BY_ONE:
+            self._rank(rows)
+            self._sort()
+            return
+        for row in rows:
+            self._take_out(row)
+            self._rank([row])
+            self._put_in(row)
 
     def set_columns(self, columns: Sequence[ListColumn]) -> None:
         self.columns = columns
         if self.sorted_by not in columns:
             self.sorted_by, self.is_descending = NAME, False
-        self._rows, self._shown, self._rooms, self._domains = {}, [], Counter(), Counter()
+        self._rows, self._rooms, self._domains = {}, Counter(), Counter()
+        self._sort()
         self.update(self._plans.keys())
 
     def sort_by(self, column: ListColumn) -> None:
@@ -116,32 +138,38 @@ class NodeRows:
             self.is_descending = not self.is_descending
         else:
             self.sorted_by, self.is_descending = column, column.largest_first
-            # Ranks of two columns cannot be compared with each other.
-            self._shown = []
-            self.rank_again(self._rows)
+            self._rank(self._rows.values())
+            self._sort()
 
     def set_filter(self, matches: Test | None, only: Only | None) -> None:
         self._matches, self.only = matches, only
-        self._arrange()
+        self._filter()
 
-    def _replace(self, outdated: Sequence[Row], fresh: Sequence[Row]) -> None:
-        for row in outdated:
-            del self._rows[row.name]
-        self._rows.update({row.name: row for row in fresh})
-        if not self._shown or len(outdated) + len(fresh) > 2 * _MOST_PLACED_ONE_BY_ONE:
-            self._arrange()
-            return
-        for row in filter(self._passes, outdated):
-            del self._shown[bisect_left(self._shown, row[:2])]
-        for row in filter(self._passes, fresh):
-            insort(self._shown, row)
+    def _rank(self, rows: Iterable[Row]) -> None:
+        rank_of, readings = self.sorted_by.rank_of, self._readings
+        for row in rows:
+            row.rank = rank_of(Entry(row.plan, readings))
+
+    def _take_out(self, row: Row) -> None:
+        del self._sorted[_index_in(self._sorted, row)]
+        if self._passes(row):
+            del self._shown[_index_in(self._shown, row)]
+
+    def _put_in(self, row: Row) -> None:
+        insort(self._sorted, row, key=_place)
+        if self._passes(row):
+            insort(self._shown, row, key=_place)
 
     def _passes(self, row: Row) -> bool:
         return (not self.only or self.only.keeps(row.plan)) and (not self._matches or self._matches(row))
 
-    def _arrange(self) -> None:
-        rows = self._rows.values()
-        self._shown = sorted(filter(self._passes, rows) if self.is_filtered else rows)
+    def _sort(self) -> None:
+        # Two stable sorts are quicker than one by pairs.
+        self._sorted = sorted(sorted(self._rows.values(), key=attrgetter("name")), key=attrgetter("rank"))
+        self._filter()
+
+    def _filter(self) -> None:
+        self._shown = list(filter(self._passes, self._sorted) if self.is_filtered else self._sorted)
 
     def _row(self, plan: NodeDiff) -> Row:
         entry, words, rooms = self.entry(plan), [], []
@@ -156,6 +184,10 @@ class NodeRows:
         shared = self._shared_rooms.setdefault(key := tuple(rooms), key)
         rank = self.sorted_by.rank_of(entry)
         return Row(rank, plan.name, plan, shared, " ".join(words).lower(), searched_keys(plan))
+
+
+def _index_in(rows: Sequence[Row], row: Row) -> int:
+    return bisect_left(rows, _place(row), key=_place)
 
 
 def _domain(name: str) -> tuple[str, int]:

@@ -18,6 +18,7 @@ from nodeplan.plan.parts import Compared, Part, compare_part, parts_used
 from nodeplan.scheduling.assessment import mattering
 from nodeplan.scheduling.impact import Impact
 from nodeplan.steps import Section
+from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.readings import Readings
 
@@ -26,13 +27,19 @@ if TYPE_CHECKING:
     from nodeplan.review.object_sets import ObjectSet, Unfit
 
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 30, 20
+_MOST_SECONDS_WHILE_TYPING = 10
 
 
 class Analysis:
     """For display only. An apply works all of it out again, from pods that it reads then."""
 
     def __init__(
-        self, fleet: LiveDiffs, readings: Readings, launch: Launch, on_change: Callable[[], None]
+        self,
+        fleet: LiveDiffs,
+        readings: Readings,
+        launch: Launch,
+        on_change: Callable[[], None],
+        keystrokes: Keystrokes,
     ) -> None:
         self.impact: Impact | None = None
         """None until it is first checked."""
@@ -48,7 +55,7 @@ class Analysis:
         self._checked_with: Differ | None = None
         self._fleet, self._readings = fleet, readings
         self._launch = launch
-        self._on_change = on_change
+        self._on_change, self._keystrokes = on_change, keystrokes
         self._inventory: Inventory | None = None
         self._backend: Backend | None = None
         self._checked: dict[str, NodeDiff] = {}
@@ -106,6 +113,8 @@ class Analysis:
         work = 0.0
         while True:
             await self._impact_wanted.wait()
+            if not self._has_new_inventory.is_set():
+                await self._keystrokes.lull(_MOST_SECONDS_WHILE_TYPING)
             self._has_new_inventory.clear()
             await self._current_plan()
             self._impact_wanted.clear()

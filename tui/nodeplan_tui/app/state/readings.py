@@ -1,7 +1,7 @@
 """How the nodes are doing, kept current: their pods, usage, health and cordons."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -116,7 +116,7 @@ class Readings:
         explained, self._explained = self._explained, set()
         return explained
 
-    def take_reloaded(self, *, with_usage: bool) -> Iterable[str]:
+    def take_reloaded(self, *, with_usage: bool) -> Collection[str]:
         """The nodes whose requests, and if asked whose usage, may have changed since the last call."""
         touched = self.live.take_touched() if self.live else set()
         before, self._announced = self._announced, (self.has_pods, with_usage and self._usage_reads)

@@ -19,13 +19,14 @@ from nodeplan.nodes.differ import Differ
 from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.plan.inputs import pinned_context, settle
 from nodeplan_tui.app.state.analysis import Analysis
+from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.readings import Readings
 
 if TYPE_CHECKING:
     from nodeplan.editing.editor import EditResult
 
-_SECONDS_BETWEEN_REPAINTS = 0.2
+_SECONDS_BETWEEN_REPAINTS, _MOST_SECONDS_WHILE_TYPING = 0.2, 1
 _HEAD_START_SECONDS = 1
 
 Listener = Callable[[set[str]], None]
@@ -56,7 +57,8 @@ class Session:
         self.readings = Readings(self.fleet.nodes, self._changed.set)
         self.edits: list[EditResult] = []
         """Those made to the files from the app, the latest last."""
-        self.analysis = Analysis(self.fleet, self.readings, launch, self._changed.set)
+        self.keystrokes = Keystrokes()
+        self.analysis = Analysis(self.fleet, self.readings, launch, self._changed.set, self.keystrokes)
 
     @property
     def file(self) -> Path:
@@ -140,6 +142,8 @@ class Session:
             self._tell_listeners()
             if self.fleet.nodes:
                 await asyncio.sleep(_SECONDS_BETWEEN_REPAINTS)
+                if self._changed.is_set():
+                    await self.keystrokes.lull(_MOST_SECONDS_WHILE_TYPING)
 
     def _tell_listeners(self) -> None:
         touched = self.fleet.take_touched() | self.readings.take_explained()
