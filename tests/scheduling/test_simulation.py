@@ -217,6 +217,7 @@ def test_a_simulation_goes_on_from_where_a_drain_left_it():
     assert simulation.drain(["a"]).verdict == "fits"
     simulation.advance(["a"])
     assert [[it.name for it in simulation.pods_on(name)] for name in "abc"] == [[], ["db"], ["web"]]
+    assert simulation.drain(["a"]).moving == 0
     simulation.advance(["b"])
     assert [[it.name for it in simulation.pods_on(name)] for name in "abc"] == [["db"], [], ["web"]]
     assert simulation.drain(["b", "c"]).verdict == "no_room"

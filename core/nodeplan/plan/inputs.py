@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
+from nodeplan.backend.live.startup import load_client
 from nodeplan.backend.protocol import Backend
 from nodeplan.backend.replies import decode
 from nodeplan.cluster.connect import Access
@@ -87,6 +88,8 @@ async def open_inventory(
         load_inventory(file, cluster)
         raise
     async with backend, started(read_snapshot(backend)) as reading:
+        if backend.target.live:
+            await asyncio.to_thread(load_client)
         inventory = await asyncio.to_thread(load_inventory, file, cluster)
         yield inventory, await reading
 

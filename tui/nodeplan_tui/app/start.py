@@ -6,6 +6,7 @@ import os
 import sys
 from importlib import import_module
 
+from nodeplan.backend.live.startup import load_client
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.session import Session
 
@@ -23,6 +24,8 @@ async def _run(launch: Launch) -> str | None:
     session = Session(launch)
     reading = session.start()
     try:
+        if not launch.access.mock:
+            await asyncio.to_thread(load_client)
         await asyncio.to_thread(import_module, "nodeplan_tui.app.shell")
         from nodeplan_tui.app.shell import NodeplanApp
 

@@ -1,6 +1,7 @@
-"""A quicker import of the Kubernetes client, for a process that is nodeplan's alone."""
+"""Importing the Kubernetes client quickly, and early."""
 
 import sys
+from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 
 _PACKAGES = ("kubernetes", "kubernetes.aio", "kubernetes.aio.utils")
@@ -14,3 +15,8 @@ def skip_unused_client_modules() -> None:
     for name in _PACKAGES:
         if name not in sys.modules and (spec := find_spec(name)):
             sys.modules[name] = module_from_spec(spec)
+
+
+def load_client() -> None:
+    """Other slow work that waits for this runs while the server answers, and delays no request."""
+    import_module("nodeplan.backend.live._wire")

@@ -113,8 +113,7 @@ class Analysis:
         work = 0.0
         while True:
             await self._impact_wanted.wait()
-            if not self._has_new_inventory.is_set():
-                await self._keystrokes.lull(_MOST_SECONDS_WHILE_TYPING)
+            await self._keystrokes.lull(_MOST_SECONDS_WHILE_TYPING, unless=self._has_new_inventory)
             self._has_new_inventory.clear()
             await self._current_plan()
             self._impact_wanted.clear()

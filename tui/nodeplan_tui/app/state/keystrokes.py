@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 _LULL_SECONDS = 0.3
 
@@ -13,8 +14,9 @@ class Keystrokes:
     def note(self) -> None:
         self._lull_begins = time.monotonic() + _LULL_SECONDS
 
-    async def lull(self, most_seconds: float) -> None:
-        """Returns once no key has come for a moment, or after `most_seconds` of typing."""
-        deadline = time.monotonic() + most_seconds
-        while (left := min(self._lull_begins, deadline) - time.monotonic()) > 0:  # noqa: ASYNC110 (a time)
-            await asyncio.sleep(left)
+    async def lull(self, most_seconds: float, unless: asyncio.Event | None = None) -> None:
+        """Until no key has come for a moment, but for `most_seconds` at most."""
+        deadline, urgent = time.monotonic() + most_seconds, unless or asyncio.Event()
+        while not urgent.is_set() and (left := min(self._lull_begins, deadline) - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(urgent.wait(), left)
