@@ -72,8 +72,9 @@ def shared_control_plane(new_control_plane):
 
 @pytest.fixture
 def cluster(shared_control_plane):
-    """The real API server with no nodes, no pods and no controllers."""
+    """The real API server with no controllers, and nothing of an earlier test that a plan would read."""
     shared_control_plane.reset()
+    shared_control_plane.empty()
     return shared_control_plane
 
 
@@ -87,6 +88,7 @@ def second_control_plane(new_control_plane):
 def other_cluster(second_control_plane):
     """As `cluster`, and under the same context name, but another server."""
     second_control_plane.reset()
+    second_control_plane.empty()
     return second_control_plane
 
 

@@ -96,11 +96,13 @@ async def test_read_only_leaves_no_write_in_the_audit_log(kind, tmp_path):
         assert "Apply" not in ui.text()
 
         async def say_yes_to_anything():
-            await ui.pause()
+            await ui.ready()
             if ui.app.screen is not ui.main:
                 await ui.press("U", "r", "tab", "enter")
-            while ui.app.screen is not ui.main:
-                await ui.press("escape")
+            while ui.app.screen is not ui.main or ui.main.is_busy:
+                await ui.ready()
+                if ui.app.screen is not ui.main:
+                    await ui.press("escape")
             await ui.at_main()
             await ui.press("1")
 

@@ -33,13 +33,16 @@ class Ui:
 
     async def press(self, *keys):
         """The pilot's own `press` waits twice a key for an idle CPU, which a busy machine never has."""
-        # An action shows its result just before it ends, and until then the main screen starts no other.
-        await self.until(lambda: not (self._is_at_main and self.main.is_busy), "the last action to end")
+        await self.ready()
         for key in keys:
             self.send(key)
             if not (len(key) == 1 and isinstance(self.app.focused, Input)):
                 await self.pause()
         await self.pause()
+
+    async def ready(self):
+        """Until the last action has ended or opened its dialog. Before that, no other would start."""
+        await self.until(lambda: not (self._is_at_main and self.main.is_busy), "the last action")
 
     async def pause(self):
         """Until every message, and each that it led to, has been handled and painted."""
