@@ -117,21 +117,21 @@ async def read_more(
     objects = {kind: found for kind, found in state.objects.items() if kind not in wanted}
     unread = {kind: cause for kind, cause in state.unread.items() if kind not in wanted}
 
-    async def pods_of(node: str) -> dict[str, Pod]:
-        return await read_kind(backend, POD_KIND, f"spec.nodeName={node}")
-
-    async def read(resource: Resource) -> None:
+    async def read(request: tuple[Resource, str]) -> dict[str, Any]:
+        resource, field_selector = request
         try:
-            if resource == PODS and pods_on is not None:
-                parts = await concurrently(pods_of, pods_on, len(pods_on))
-                objects[resource] = {key: pod for part in parts for key, pod in part.items()}
-            else:
-                objects[resource] = await read_kind(backend, KINDS[resource])
+            return await read_kind(backend, KINDS[resource], field_selector)
         except BackendError as error:
-            if means_none(resource, error):
-                objects[resource] = {}
-            else:
+            if not means_none(resource, error):
                 unread[resource] = str(error)
+            return {}
 
-    await concurrently(read, wanted, len(wanted))
+    # Pods take longest, so they get the connections that are open already.
+    selectors = [""] if pods_on is None else [f"spec.nodeName={node}" for node in pods_on]
+    requests = [(PODS, it) for it in selectors if PODS in wanted] + [(it, "") for it in wanted if it != PODS]
+    parts = await concurrently(read, requests, len(requests))
+    objects |= {resource: {} for resource in wanted if resource not in unread}
+    for (resource, _), part in zip(requests, parts, strict=True):
+        if resource not in unread:
+            objects[resource] = {**objects[resource], **part}
     return ClusterState(state.nodes, objects, {kind: unread[kind] for kind in KINDS if kind in unread})

@@ -68,7 +68,7 @@ class Evictor:
         timeout = self._step.options.timeout
         try:
             async with asyncio.timeout(timeout or None):
-                await self._empty_all()
+                await (self._try_all() if self._dry_run else self._empty_all())
         except TimeoutError:
             self._give_up(DrainState.TIMED_OUT, f"The timeout of {timeout:g} s ran out.")
         except BackendError as error:
@@ -79,6 +79,16 @@ class Evictor:
         finally:
             await uninterrupted(self._restore(list(self._surges.values())))
 
+    async def _try_all(self) -> None:
+        """Nothing leaves in a dry run, so no node needs a turn or a second look."""
+
+        async def try_one(pod: DrainedPod) -> None:
+            if await self._evict(pod):
+                self._note(pod, DrainState.CHECKED)
+
+        held = await self._held_by_surges(self._evicted)
+        await concurrently(try_one, [it for it in self._evicted if it.uid not in held], _EVICTIONS_AT_ONCE)
+
     async def _empty_all(self) -> None:
         while self._queue or self._begun:
             if self._is_next_turn:
@@ -88,13 +98,11 @@ class Evictor:
             try:
                 await self._round()
             except Unavailable as error:
-                if self._dry_run:
-                    raise
                 # Draining a control-plane node can itself take the API server away for a moment.
                 self._on_progress(DrainEvent(next(iter(self._begun)), "", DrainState.BLOCKED, str(error)))
             if self._begun and not self._is_next_turn:
                 await self._pace.rest()
-        if self._returning and not self._dry_run:
+        if self._returning:
             await self._look_for_returns()
 
     @property
@@ -119,7 +127,7 @@ class Evictor:
         needed = {pod.workload for pod in self._evicted if self._is_running(pod)} if self._surges else set()
         await self._restore([surge for workload, surge in self._surges.items() if workload not in needed])
         for node in list(self._begun):
-            if self._dry_run or not any(map(self._is_open, self._begun[node])):
+            if not any(map(self._is_open, self._begun[node])):
                 del self._begun[node]
                 self._note_arrivals(pod for pod in present.values() if pod.node == node)
                 if not self._returning:
@@ -127,24 +135,31 @@ class Evictor:
 
     async def _advance(self, pod: DrainedPod, now: Pod | None) -> None:
         if now is None:
-            return self._note(pod, DrainState.GONE)
-        if self._step.options.gave_up_on(now):
-            return self._note(pod, DrainState.SKIPPED, f"it is still terminating, past {SKIP_WAIT}")
+            self._note(pod, DrainState.GONE)
+        elif self._step.options.gave_up_on(now):
+            self._note(pod, DrainState.SKIPPED, f"it is still terminating, past {SKIP_WAIT}")
+        elif now.terminating or await self._evict(pod):
+            self._note(pod, DrainState.TERMINATING, self._why_stuck(now))
+
+    async def _evict(self, pod: DrainedPod) -> bool:
+        """Whether the server accepted it. If not, the cause is noted."""
+        if surge := self._surges.get(pod.workload):
+            surge.has_evicted = True
         try:
-            if not now.terminating:
-                if surge := self._surges.get(pod.workload):
-                    surge.has_evicted = True
-                await self._backend.evict_within(
-                    pod.namespace, pod.name, pod.uid, self._step.options.grace_period, dry_run=self._dry_run
-                )
+            await self._backend.evict_within(
+                pod.namespace, pod.name, pod.uid, self._step.options.grace_period, dry_run=self._dry_run
+            )
         except (NotFound, Conflict):
-            # It has probably gone or been replaced since the list. The next list will tell.
-            return self._note(pod, DrainState.BLOCKED, "it changed while it was being evicted")
+            # It has probably gone or been replaced. In a real drain, the next list will tell.
+            if self._dry_run:
+                self._note(pod, DrainState.GONE)
+            else:
+                self._note(pod, DrainState.BLOCKED, "it changed while it was being evicted")
         except BackendError as error:
-            return self._note_error(pod, error)
-        if self._dry_run:
-            return self._note(pod, DrainState.CHECKED)
-        return self._note(pod, DrainState.TERMINATING, self._why_stuck(now))
+            self._note_error(pod, error)
+        else:
+            return True
+        return False
 
     def _why_stuck(self, pod: Pod) -> str:
         if pod.node in self._step.down:
@@ -218,7 +233,7 @@ class Evictor:
             self._note(pod, DrainState.LEFT, message)
 
     def _say_if_empty(self, node: str) -> None:
-        if not self._dry_run and all(pod.node != node for pod in self.result.remaining):
+        if all(pod.node != node for pod in self.result.remaining):
             self._on_progress(DrainEvent(node, "", DrainState.EMPTY))
 
     def _give_up(self, state: DrainState, cause: str) -> None:
