@@ -98,6 +98,12 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
     idle = list(_idle_workloads(running, state))
     unreadable = dict(_unreadable(local, idle, state))
     gains = tuple(_gains(change, daemons))
+    # Nothing replaces a pod that its DaemonSet removes, but a Pending pod may take its room and preempt.
+    needs_replays = (
+        len(leaving) > len(hurt[Outcome.DAEMON_REMOVED])
+        or unreadable
+        or any(not pod.node for pod in state.pods)
+    )
     return Impact(
         pods=tuple(pod for pods in hurt.values() for pod in sorted(pods, key=attrgetter("pod"))),
         budgets=_broken_budgets(deleted, state),
@@ -105,7 +111,8 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
         volumes=tuple(_lost_volumes(change, state)),
         stranded_workloads=tuple(sorted(_stranded_workloads(change, idle))),
         staying=_staying((pod for pod in local if pod.uid not in leaving), nodes, changed),
-        room=_without_any_node(change, deleted) or _room(state, changed, leaving, gains),
+        room=_without_any_node(change, deleted)
+        or _room(state, changed, leaving if needs_replays else (), gains),
         not_checked=tuple(_not_checked(daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
         could_hurt=could_hurt,
