@@ -151,6 +151,8 @@ async def by_keys(case, cluster, folder):
             return ""
         await ui.press({"dry run": "d", "cordon": "c"}.get(case.action, "a"))
         if not case.asks:
+            # A pane may show the same words before the action has ended.
+            await ui.at_main()
             await ui.see(case.says)
             return ui.text()
         shown = ""
