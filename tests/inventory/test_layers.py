@@ -53,6 +53,37 @@ def test_a_shared_ancestor_counts_once(load):
     assert values_of(inventory, "a") == {"k": "left"}
 
 
+SHARING_BASE = """
+        profiles:
+          base: {labels: {/tier: std, /gone: x, /kept: x}}
+          gpu: {extends: base, labels: {/tier: gpu}, absent: {labels: [/gone]}}
+          rack: {extends: base, labels: {/rack: r1}}
+          cheap: {extends: base, labels: {/tier: cheap}}
+          one-way: {extends: [gpu, cheap]}
+          other-way: {extends: [cheap, gpu]}
+"""
+
+
+def with_profiles(load, pooled, own):
+    pools = ", ".join(f"{{name: {name}, names: [a], profile: {name}}}" for name in pooled)
+    return load(f"{SHARING_BASE}        pools: [{pools}]\n        nodes: [{{name: a, profile: '{own}'}}]\n")
+
+
+@pytest.mark.parametrize(
+    ("pooled", "own"),
+    [(["gpu"], "rack"), (["rack"], "gpu"), (["gpu", "rack"], ""), (["rack", "gpu"], "base")],
+)
+def test_an_ancestor_shared_across_layers_undoes_no_override(load, pooled, own):
+    inventory = with_profiles(load, pooled, own)
+    assert values_of(inventory, "a") == {"tier": "gpu", "rack": "r1", "kept": "x"}
+    assert inventory.resolve("a").problems == ()
+
+
+@pytest.mark.parametrize("pooled", [["gpu", "cheap"], ["one-way", "other-way"]])
+def test_pools_that_override_an_ancestor_differently_still_disagree(load, pooled):
+    assert "the label tier" in with_profiles(load, pooled, "").resolve("a").problems[0]
+
+
 def test_defaults_may_be_included_but_stand_once(load, refusal, write):
     write("shared.yaml", "defaults: {labels: {/k: v}}\n")
     assert values_of(load("include: [shared.yaml]\nnodes: [{name: a}]"), "a") == {"k": "v"}

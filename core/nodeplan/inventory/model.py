@@ -14,6 +14,7 @@ from nodeplan.errors import Location, Problem
 from nodeplan.inventory.pools import Pool as Pool
 from nodeplan.inventory.pools import PoolIndex, pool_conflicts, through_pool
 from nodeplan.inventory.profiles import Profile as Profile
+from nodeplan.inventory.profiles import added_by
 from nodeplan.inventory.sources import Sources, source_folders
 from nodeplan.inventory.values import (
     NO_VALUES,
@@ -226,10 +227,14 @@ class Inventory:
         """All that lies below a node's own values, and where its pools disagree."""
         names = (*(pool.name for pool in pools), profile)
         if names not in self._inherited:
-            layers = [
-                through_pool(it, self.profiles[it.profile]) for it in pools if it.profile in self.profiles
-            ]
-            own = self.profiles[profile].wanted if profile in self.profiles else NOTHING
+            known = [pool for pool in pools if pool.profile in self.profiles]
+            pooled = [self.profiles[pool.profile] for pool in known]
+            layers = [through_pool(pool, self.profiles[pool.profile], pooled) for pool in known]
+            own = (
+                added_by(self.profiles[profile], pooled, self.profiles)
+                if profile in self.profiles
+                else NOTHING
+            )
             self._inherited[names] = reduce(overlay, [*layers, own], self.defaults), pool_conflicts(layers)
         return self._inherited[names]
 

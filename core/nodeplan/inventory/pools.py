@@ -62,8 +62,14 @@ def check_name_pattern(pattern: str) -> str:
     return pattern
 
 
-def through_pool(pool: Pool, profile: Profile) -> Wanted:
-    """What the profile asks, with the pool as its source."""
+def through_pool(pool: Pool, profile: Profile, of_all_pools: Sequence[Profile]) -> Wanted:
+    """What the profile asks, with the pool as its source, less what another of the node's pools overrides."""
+
+    def is_overridden(field: Field, key: str, setting: Setting) -> bool:
+        rivals = [rival for other in of_all_pools if (rival := other.wanted.setting(field, key))]
+        beaten = {each.source for rival in rivals for each in rival.overrode}
+        # Where the pools override each other, none gives way, and that is a conflict.
+        return setting.source in beaten and any(rival.source not in beaten for rival in rivals)
 
     def credited(values: Values) -> Values:
         if values is NO_VALUES:
@@ -72,6 +78,7 @@ def through_pool(pool: Pool, profile: Profile) -> Wanted:
             field: {
                 key: setting._replace(source=setting.source._replace(layer=Layer.POOL, name=pool.name))
                 for key, setting in settings.items()
+                if not is_overridden(field, key, setting)
             }
             for field, settings in values.items()
         }
@@ -85,15 +92,19 @@ def pool_conflicts(layers: Sequence[Wanted]) -> tuple[str, ...]:
         for key in dict.fromkeys(key for layer in layers for key in layer.values[kind]):
             *others, last = filter(None, (layer.setting(kind, key) for layer in layers))
             conflicts += [
-                f"{_asks(other, f'the {kind} {key}')} and {_asks(last, 'it')}; narrow a selector"
+                f"{_asks(other, kind, f'the {kind} {key}')} and {_asks(last, kind, 'it')}; narrow a selector"
                 for other in reversed(others)
                 if (other.value, other.is_absent) != (last.value, last.is_absent)
             ]
     return tuple(conflicts)
 
 
-def _asks(setting: Setting, what: str) -> str:
-    value = repr(setting.value) if what == "it" else f"the value {setting.value!r}"
+def _asks(setting: Setting, kind: Field, what: str) -> str:
+    if kind is Field.ANNOTATION:
+        # The value may be secret, and this message reaches comments and logs.
+        value = "another" if what == "it" else "a value"
+    else:
+        value = repr(setting.value) if what == "it" else f"the value {setting.value!r}"
     wish = f"lists {what} as absent" if setting.is_absent else f"gives {what} {value}"
     return f"{setting.source} {wish} ({setting.source.location})"
 

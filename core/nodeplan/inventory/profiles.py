@@ -1,11 +1,12 @@
 """Profiles, and what they inherit through `extends`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 
 from nodeplan.errors import Location, Problem
-from nodeplan.inventory.values import NO_VALUES, Settings, Values, Wanted, overlay
+from nodeplan.inventory.values import NO_VALUES, NOTHING, Settings, Values, Wanted, overlay
 
 MOST_ANCESTORS = 1000
 
@@ -40,6 +41,15 @@ class Profile:
             }
 
         return Wanted(*({kind: written_here(part[kind]) for kind in part} for part in self.wanted))
+
+
+def added_by(profile: Profile, below: Iterable[Profile], profiles: Mapping[str, Profile]) -> Wanted:
+    """What a profile asks on top of others. An ancestor that those have brought already counts only there."""
+    reached = {name for other in below for name in (*other.ancestors, other.name)}
+    line = (*profile.ancestors, profile.name)
+    if reached.isdisjoint(line):
+        return profile.wanted
+    return reduce(overlay, (profiles[name].own for name in line if name not in reached), NOTHING)
 
 
 def with_inherited(
