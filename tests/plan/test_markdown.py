@@ -65,3 +65,19 @@ def test_only_changes_to_nodes_are_said_to_disrupt_no_pod(tmp_path):
     )
     assert "disrupt no pod" in comment(tmp_path, [node_object("a")], nodes)
     assert "disrupt no pod" not in comment(tmp_path, [node_object("a")], nodes, manifests=[settings])
+
+
+def test_annotation_values_that_may_be_secret_are_hidden(tmp_path):
+    live = {"bmc-password": "hunter2", "hook": "https://bot:pw-old@example.com", "join-token": "undeclared"}
+    declared = {"bmc-password": "n3wpass", "hook": "gone", "api-key": "added", "owner": "team-a"}
+    site = mock_site(tmp_path, [node_object("a", annotations=live)], {"a": {"annotations": declared}})
+    text = nodeplan("plan", *site, "--strict", "-o", "markdown").out
+    assert not [value for value in ("hunter2", "n3wpass", "pw-old", "added", "=undeclared") if value in text]
+    assert "bmc-password=<hidden> (was <hidden>)" in text and "owner=team-a" in text
+
+
+def test_pools_that_disagree_do_not_quote_an_annotation(tmp_path):
+    profiles = {name: {"annotations": {"bmc-password": f"secret-{name}"}} for name in "pq"}
+    pools = [{"name": name, "names": ["a"], "profile": name} for name in "pq"]
+    text = comment(tmp_path, [node_object("a")], {}, code=2, profiles=profiles, pools=pools)
+    assert "bmc-password" in text and "secret-" not in text

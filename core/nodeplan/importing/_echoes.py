@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from nodeplan.importing._kinds import Chosen, names_a_kind
-from nodeplan.importing._shapes import words
 from nodeplan.importing.nodes import ImportNode
+from nodeplan.importing.shapes import words
 from nodeplan.kube.node import Field
 from nodeplan.nodes.ownership import Key
 

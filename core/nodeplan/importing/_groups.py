@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from nodeplan.importing._shapes import words
+from nodeplan.importing.shapes import words
 from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.ownership import Key
 

@@ -2,7 +2,7 @@
 
 import re
 
-from nodeplan.importing._shapes import words
+from nodeplan.importing.shapes import words
 
 _REACHED = (
     "ready|initiali[sz]ed|available|healthy|installed|configured|registered|provisioned|prepared|started"

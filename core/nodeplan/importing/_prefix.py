@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from nodeplan.errors import NodeplanError
 from nodeplan.importing._naming import unused
 from nodeplan.importing._records import records_of
-from nodeplan.importing._shapes import names_a_team
 from nodeplan.importing._sorting import SortedFleet, sort_fleet
 from nodeplan.importing._vendors import is_vendors_domain
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.reasons import Rule
+from nodeplan.importing.shapes import names_a_team
 from nodeplan.inventory.model import record_key_for
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import is_kubernetes_key

@@ -20,16 +20,16 @@ from nodeplan.importing._groups import (
 from nodeplan.importing._managers import PERSON, tainted_by_hand, writers
 from nodeplan.importing._passing import may_be_forgotten, tells_of_passing_state
 from nodeplan.importing._records import is_bookkeeping, records_of
-from nodeplan.importing._shapes import (
+from nodeplan.importing._vendors import is_for_admins, is_vendors, providers_plain_labels
+from nodeplan.importing.nodes import ImportNode
+from nodeplan.importing.reasons import LeftOut, Reason, Rule
+from nodeplan.importing.shapes import (
     is_generated,
     looks_like_an_id,
     may_be_secret,
     may_be_state,
     names_a_team,
 )
-from nodeplan.importing._vendors import is_for_admins, is_vendors, providers_plain_labels
-from nodeplan.importing.nodes import ImportNode
-from nodeplan.importing.reasons import LeftOut, Reason, Rule
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import in_domain, is_kubernetes_key
 from nodeplan.nodes.ownership import Key, other_claims

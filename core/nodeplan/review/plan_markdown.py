@@ -3,11 +3,15 @@
 Text from files or a cluster appears only as code, where it can be no mention, link, image or HTML.
 """
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from nodeplan.errors import NodeplanError
+from nodeplan.importing.shapes import may_be_secret
+from nodeplan.kube.node import Field
+from nodeplan.nodes.change import Change
 from nodeplan.plan.model import Plan
 from nodeplan.review.impact_text import impact_lines
 from nodeplan.review.plan_text import change_lines, hints, strict_lines
@@ -15,6 +19,7 @@ from nodeplan.text import counted, listed, printable
 
 MOST_BYTES = 65_000
 """GitHub takes 65,536 characters, and none is shorter than a byte."""
+_HIDDEN = "<hidden>"
 _LONGEST_LINE = 500
 _FOR_HEADINGS = 1200
 _LEAST_FOR_A_CLUSTER = 1600
@@ -60,8 +65,7 @@ def _cluster(name: str, plan: Plan | NodeplanError, most: int) -> str:
     left = most - _FOR_HEADINGS
     if isinstance(plan, NodeplanError):
         return "\n".join([*parts, _block(str(plan).splitlines(), left)])
-    # A comment is read by more people than a terminal.
-    plan = replace(plan, sections=tuple(section.for_saving() for section in plan.sections))
+    plan = _without_secrets(plan)
     parts.append(f"{plan.summary}.\n")
     for title, lines in (
         ("Errors", plan.problems),
@@ -77,6 +81,29 @@ def _cluster(name: str, plan: Plan | NodeplanError, most: int) -> str:
     if plan.has_changes:
         parts += ["<details>\n<summary>Changes</summary>\n", _changes(plan, left), "</details>\n"]
     return "\n".join(parts)
+
+
+def _without_secrets(plan: Plan) -> Plan:
+    """A comment is read by more people than a terminal."""
+    return replace(
+        plan,
+        nodes=tuple(replace(step, changes=tuple(map(_hidden, step.changes))) for step in plan.nodes),
+        undeclared=tuple(
+            replace(each, value=_HIDDEN) if _is_secret(each.field, each.key, each.value) else each
+            for each in plan.undeclared
+        ),
+        sections=tuple(section.for_saving() for section in plan.sections),
+    )
+
+
+def _hidden(change: Change) -> Change:
+    if not _is_secret(change.field, change.key, change.value, change.old):
+        return change
+    return dataclasses.replace(change, value=change.value and _HIDDEN, old=change.old and _HIDDEN)
+
+
+def _is_secret(field: Field, key: str, *values: str | None) -> bool:
+    return field is Field.ANNOTATION and any(may_be_secret(key, value) for value in values if value)
 
 
 def _changes(plan: Plan, most: int) -> str:
