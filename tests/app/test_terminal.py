@@ -46,7 +46,7 @@ class AppTerminal(Terminal):
 
 
 @contextmanager
-def on_a_terminal(*arguments, cwd=None, **environment):
+def on_a_terminal(*arguments, cwd=None, gets_sighup=True, **environment):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 45, 160, 0, 0))
     with subprocess.Popen(
@@ -57,7 +57,7 @@ def on_a_terminal(*arguments, cwd=None, **environment):
         stderr=theirs,
         env=os.environ | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "45"} | environment,
         start_new_session=True,
-        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if gets_sighup else None,
     ) as process:
         try:
             yield AppTerminal(ours, process)
@@ -134,6 +134,13 @@ def test_an_interrupted_apply_says_what_it_did_and_finishes_its_journal(inventor
             assert terminal.exit_code() == 2
             assert "Run the command again to finish" in terminal.text.rpartition(RESTORED[0])[2]
     assert "1 applied, 2 skipped" in nodeplan("history").out
+
+
+def test_the_app_ends_when_its_terminal_is_gone_and_no_signal_says_so():
+    with on_a_terminal("demo", "kind", gets_sighup=False) as terminal:
+        terminal.expect("kind-worker3")
+        terminal.hang_up()
+        assert terminal.process.wait(20) == 2
 
 
 def test_the_app_outlives_its_working_folder(inventory, state):

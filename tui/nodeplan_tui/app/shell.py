@@ -13,6 +13,7 @@ from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.state.preferences import remembered_theme
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.terminal import is_terminal_gone
 
 _DEFAULT_THEME = "tokyo-night"
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -41,6 +42,8 @@ class NodeplanApp(App[str]):
                 # As under nohup: a signal that was ignored at the start stays so.
                 if signal.getsignal(number) is not signal.SIG_IGN:
                     asyncio.get_running_loop().add_signal_handler(number, self._end, "Interrupted.")
+            # SIGHUP goes to the session's leader, which need not pass it on.
+            self.set_interval(0.5, self._end_without_terminal)
         self.push_screen(MainScreen(self._session, TableView(), find_action))
 
     async def on_event(self, event: events.Event) -> None:
@@ -55,6 +58,10 @@ class NodeplanApp(App[str]):
 
     async def action_quit(self) -> None:
         self._end(None)
+
+    def _end_without_terminal(self) -> None:
+        if is_terminal_gone():
+            self._end("The terminal is gone.")
 
     def _end(self, notice: str | None) -> None:
         async def stop_and_exit() -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,11 @@ class _Output(io.FileIO):
             return super().write(data)
         except OSError:
             return memoryview(data).nbytes
+
+
+def is_terminal_gone() -> bool:
+    """A terminal that has hung up no longer counts as one. By descriptor: Textual replaces the streams."""
+    return not (os.isatty(0) and os.isatty(2))
 
 
 def require_terminal() -> None:
