@@ -18,8 +18,16 @@ _JOBS = {
 }
 _SHARED_FILES = {"import": "import_", "uncordon": "cordon", "taint": "label", "annotate": "label"}
 _MODULES = {name: _SHARED_FILES.get(name, name) for names in _JOBS.values() for name in names}
-_LEADING_OPTIONS_WITH_VALUE = {"--kubeconfig", "--context", "--mock", "--cluster", "--node"}
-_LEADING_OPTIONS_WITH_VALUE |= {"-l", "--selector", "-o", "--output"}
+
+
+def _takes_a_value(word: str) -> bool:
+    """Whether it is such an option of the app, or `--output`, which most commands share."""
+    if not word.startswith("-"):
+        return False
+    from nodeplan_tui.cli.ui import ui
+
+    options = (each for each in ui.params if isinstance(each, click.Option) and not each.is_flag)
+    return word in ("-o", "--output") or any(word in option.opts for option in options)
 
 
 class _Commands(click.Group):
@@ -52,7 +60,7 @@ class _Commands(click.Group):
     def _command_first(self, ctx: click.Context, arguments: list[str]) -> list[str]:
         """As with kubectl, shared options may come before the command. Without a command, the app opens."""
         for index, word in enumerate(arguments):
-            if index > 0 and arguments[index - 1] in _LEADING_OPTIONS_WITH_VALUE:
+            if index > 0 and _takes_a_value(arguments[index - 1]):
                 continue
             if word in ("--help", "-h", "--version"):
                 return [word]
@@ -61,7 +69,7 @@ class _Commands(click.Group):
                     break
                 end = index + (2 if isinstance(self.get_command(ctx, word), click.Group) else 1)
                 return [*arguments[index:end], *arguments[:index], *arguments[end:]]
-        is_command_next = not arguments or arguments[-1] not in _LEADING_OPTIONS_WITH_VALUE
+        is_command_next = not arguments or not _takes_a_value(arguments[-1])
         return [] if ctx.resilient_parsing and is_command_next else ["ui", *arguments]
 
 

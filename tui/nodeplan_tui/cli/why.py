@@ -12,7 +12,7 @@ from nodeplan_tui.cli.options import FILE, access_options, output_option
 from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
-    from nodeplan.backend.protocol import Target
+    from nodeplan.backend.protocol import Backend, Target
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.pods import Pod
     from nodeplan.cluster.state import ClusterState
@@ -48,17 +48,15 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
 
     inventory = _inventory(path, cluster)
 
-    async def read() -> "tuple[ClusterState, Target]":
+    async def read() -> "tuple[ClusterState, Target, Inventory | None]":
         # Only an inventory that was asked for may choose the cluster.
         async with access.open(inventory.context if inventory and (path or cluster) else "") as backend:
-            return await read_state(backend), backend.target
+            return await read_state(backend), backend.target, inventory and await _if_for(inventory, backend)
 
     with activity("Reading the cluster"):
-        state, target = asyncio.run(read())
+        state, target, inventory = asyncio.run(read())
     if PODS in state.unread:
         raise NodeplanError(state.unread[PODS])
-    if inventory and target.live and inventory.context not in ("", target.context):
-        inventory = None
 
     from nodeplan.review.why_text import Origins, why_json, why_lines
     from nodeplan.scheduling.why import why as explain
@@ -88,6 +86,16 @@ def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
         return None
     except NodeplanError as error:
         warn(f"The inventory here cannot be read, so none of its lines is named.\n{error}")
+        return None
+
+
+async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | None":
+    from nodeplan.plan.inputs import settle
+
+    try:
+        return await settle(inventory, backend)
+    except NodeplanError as error:
+        warn(f"The inventory is left out, so none of its lines is named. {error}")
         return None
 
 
