@@ -1,26 +1,32 @@
-# On merge, applies the plan that was reviewed. It is refused if the cluster has moved on.
+# After a merge, applies the plan that was reviewed. It is refused if the files or the cluster have moved on.
 name: nodeplan apply
 on:
-  pull_request:
-    types: [closed]
+  push:
     branches: [main]
 permissions:
   actions: read
   contents: read
+  issues: read
+  pull-requests: read
+# GitHub drops a waiting run for a newer one. That loses no merge: every run works on the
+# tip of main, and the plan of the latest merge covers the whole inventory.
+concurrency: nodeplan-apply
 jobs:
   apply:
-    if: github.event.pull_request.merged
     runs-on: ubuntu-latest
+    # Limit it to the branch main, so that no other branch can read the kubeconfig.
+    environment: nodeplan-apply
     strategy:
       max-parallel: 1
       matrix:
         cluster: [staging, prod]
-    concurrency: nodeplan-${{ matrix.cluster }}
     env:
       CLUSTER: ${{ matrix.cluster }}
     steps:
-      # Secrets and Helm values are read from the files; the rest is in the plan.
       - uses: actions/checkout@v4
+        with:
+          # Not the run's own commit, which is an old one in a re-run.
+          ref: main
       - name: Install
         run: pipx install "$SOURCE"
         env:
@@ -29,17 +35,29 @@ jobs:
         run: install -D -m 600 /dev/stdin ~/.kube/config <<< "$CONFIG"
         env:
           CONFIG: ${{ secrets.NODEPLAN_APPLY_KUBECONFIG }}
-      - name: Fetch the reviewed plan
+      - name: Fetch the reviewed plan, and its consent
         run: |
-          run=$(gh run list --workflow nodeplan-plan.yml --commit "$REVIEWED" --status success \
-            --json databaseId --jq '.[0].databaseId // empty')
-          gh run download "${run:?the last commit has no plan that passed}" --name "plan-$CLUSTER"
+          merged=$(gh api "repos/$GITHUB_REPOSITORY/commits/$(git rev-parse HEAD)/pulls" \
+            --jq '.[] | select(.merged_at and .base.ref == "main") | [.number, .head.sha] | @tsv')
+          read -r number reviewed <<< "${merged:?the tip of main comes from no pull request, so it has no plan}"
+
+          runs=$(gh run list --workflow nodeplan-plan.yml --event pull_request --commit "$reviewed" \
+            --status success --json databaseId,updatedAt,displayTitle \
+            --jq '.[] | [.databaseId, .updatedAt, .displayTitle] | @tsv')
+          read -r run planned_at _ <<< "$(grep "Plan for pull request $number$" <<< "$runs")"
+          gh run download "${run:?pull request $number has no plan that passed}" --name "plan-$CLUSTER"
+
+          # A reviewer consents to the harm in the comment by adding the label after that plan.
+          events=$(gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$number/events" \
+            --jq '.[] | select(.label.name == "allow-disruption") | [.event, .created_at] | @tsv')
+          read -r event labeled_at <<< "$(tail -n 1 <<< "$events")"
+          if [[ $event == labeled && $labeled_at > $planned_at ]]; then
+            echo "CONSENT=yes" >> "$GITHUB_ENV"
+          fi
+          echo "NUMBER=$number" >> "$GITHUB_ENV"
         env:
           GH_TOKEN: ${{ github.token }}
-          REVIEWED: ${{ github.event.pull_request.head.sha }}
       - name: Apply
-        run: nodeplan apply --plan plan.json --yes --reason "pull request $NUMBER" ${CONSENT:+--allow-disruption}
-        env:
-          NUMBER: ${{ github.event.number }}
-          # A reviewer consents to the harm in the comment by adding this label.
-          CONSENT: ${{ contains(github.event.pull_request.labels.*.name, 'allow-disruption') && 'yes' || '' }}
+        run: >-
+          nodeplan apply "clusters/$CLUSTER" --plan plan.json --yes
+          --reason "pull request $NUMBER" ${CONSENT:+--allow-disruption}

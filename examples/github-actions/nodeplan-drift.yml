@@ -9,6 +9,8 @@ permissions:
 jobs:
   drift:
     runs-on: ubuntu-latest
+    # Limit it to the branch main.
+    environment: nodeplan-drift
     steps:
       - uses: actions/checkout@v4
       - name: Install

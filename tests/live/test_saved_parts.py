@@ -96,7 +96,6 @@ def test_a_saved_plan_covers_every_part_holds_no_value_and_is_applied_once(proje
         for spelling in (value, b64encode(value.encode()).decode()):
             assert spelling not in project.file.read_text()
 
-    (project.checkout / "prod" / "m" / "plain.json").unlink()
     assert project.apply(0).json["applied"] == 6
     assert project.data("configmaps/c") == {"a": "reviewed"}
     assert b64decode(project.data("secrets/s")["a"]).decode() == PASSWORD
@@ -113,11 +112,12 @@ def test_a_saved_plan_covers_every_part_holds_no_value_and_is_applied_once(proje
     ("move", "said"),
     [
         (lambda it: it.declare(password="another"), "prod/m/secret.json has changed"),
+        (lambda it: it.declare(setting="merged since"), "prod/m/plain.json has changed"),
         (lambda it: it.declare(value="another"), "prod/cluster.yaml has changed"),
         (lambda it: (it.checkout / "prod" / "cluster.yaml").unlink(), "cluster.yaml: cannot be read"),
         (lambda it: it.account.tag(it.account.a, {OURS: "owned"}), f"{OURS} is 'owned'"),
     ],
-    ids=["secret", "values", "no values", "tag"],
+    ids=["secret", "manifest", "values", "no values", "tag"],
 )
 def test_what_moved_is_named_before_any_write(project, move, said):
     project.plan()

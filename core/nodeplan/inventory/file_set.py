@@ -24,7 +24,7 @@ class FileSet:
 
     @property
     def sources(self) -> Sources:
-        return Sources(dict(self._digests), tuple(self._searches))
+        return Sources(dict(self._digests), tuple(self._searches), str(self.main))
 
     def find(self, folder: Path, pattern: str = "") -> list[Path]:
         files = search(folder, pattern, YAML_SUFFIXES).files

@@ -25,6 +25,8 @@ class Sources(msgspec.Struct, frozen=True):
     digests: dict[str, str] = {}
     """Of each file that was read: its SHA-256, in hexadecimal."""
     searches: tuple[Search, ...] = ()
+    main: str = ""
+    """The cluster's own file, which leads to the others."""
 
 
 def changed_sources(sources: Sources) -> list[str]:

@@ -56,7 +56,8 @@ def apply(
 ) -> int:
     """Make the cluster match the inventory, or apply a saved plan.
 
-    Nodes come first, then manifests, subnet tags and releases.
+    Nodes come first, then manifests, subnet tags and releases. A saved plan is refused if the inventory
+    at PATH, or else the one that it was made from, has changed.
 
     \b
     Examples:
@@ -96,8 +97,9 @@ def apply(
     async def from_file(file: Path) -> bool:
         from nodeplan.plan.saved import load_plan
 
-        _refuse_beside("--plan", "path", "cluster", "selector", "node", "only", "adopt", "prune_orphans")
-        plan = load_plan(file)
+        _refuse_beside("--plan", "cluster", "selector", "node", "only", "adopt", "prune_orphans")
+        is_named = click.get_current_context().get_parameter_source("path") is not ParameterSource.DEFAULT
+        plan = load_plan(file, path if is_named else None)
         async with access.open(plan.identity.pinned_context) as backend:
             backend.require_writable()
             return (await carry_out(plan, backend, applying, yes=yes, output=output, just_planned=False)).ok
@@ -110,5 +112,4 @@ def _refuse_beside(option: str, *names: str) -> None:
     for parameter in context.command.params:
         name = parameter.name or ""
         if name in names and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
-            given = parameter.opts[-1] if isinstance(parameter, click.Option) else name.upper()
-            raise click.UsageError(f"{given} has no meaning with {option}. Leave it out.")
+            raise click.UsageError(f"{parameter.opts[-1]} has no meaning with {option}. Leave it out.")
