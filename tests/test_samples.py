@@ -140,7 +140,7 @@ async def test_the_fleets_plan_hurts_four_workloads():
         ("serving/ranker", "inf-b03", "evicted", 0),
         ("serving/ranker", "inf-b04", "evicted", 0),
     ]
-    assert (impact.verdict, impact.room.moving) == ("fits", 3)
+    assert (impact.verdict, impact.room.moving) == ("fits", 5)
     assert [(it.budget, it.allowed, it.lost) for it in impact.budgets] == [("serving/ranker", 1, 2)]
     assert [volume.volume for volume in impact.volumes] == ["db-a01-nvme0"]
     assert [len(gain.nodes) for gain in impact.gains] == [2]

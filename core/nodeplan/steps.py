@@ -86,6 +86,8 @@ class Section(Struct, frozen=True):
     searched: tuple[str, ...] = ()
     """The files and folders in which the sources were found."""
     redacted: Redacted | None = None
+    new_pods: tuple[str, ...] = ()
+    """The subjects whose steps add pods, or change what their pods ask of a node."""
 
     @property
     def warnings(self) -> list[str]:
@@ -93,9 +95,8 @@ class Section(Struct, frozen=True):
 
     def for_saving(self) -> "Section":
         kept = self.redacted or self
-        return Section(
-            self.part, kept.steps, kept.diagnostics, self.details, sources.for_saving(self.sources)
-        )
+        saved = sources.for_saving(self.sources)
+        return Section(self.part, kept.steps, kept.diagnostics, self.details, saved, new_pods=self.new_pods)
 
     def details_as(self, shape: type[_Details]) -> _Details:
         try:

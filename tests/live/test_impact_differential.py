@@ -43,10 +43,13 @@ async def predict(cluster, planned):
     return assess(state, by_name(planned))
 
 
-def what_happened(name, deletions, before, after):
+def what_happened(name, deletions, before, after, in_service):
     if name in deletions:
         return "evicted" if deletions[name][0] else "daemon_removed"
-    if before.replaced[name] and not after.replaced[name]:
+    had_node = before.replaced[name] or (
+        in_service[0].replaced.get(name) and not in_service[1].replaced[name]
+    )
+    if had_node and not after.replaced[name]:
         return "stranded"
     return "misplaced" if before.selected[name] and not after.selected[name] else "unharmed"
 
@@ -54,14 +57,17 @@ def what_happened(name, deletions, before, after):
 def disagreements(cluster, trial, seen):
     placed = trial.set_up()
     before, daemons_before = trial.room(placed), trial.daemon_nodes()
+    shut_out = [pod for pod in placed if not before.replaced[pod.name]]
+    in_service = [trial.room(shut_out, in_service=True)]
     impact = asyncio.run(predict(cluster, trial.planned_nodes()))
     trial.apply_plan()
     after, deletions = trial.room(placed), trial.deletions()
+    in_service.append(trial.room(shut_out, in_service=True))
 
     predicted = {found.pod: found for found in impact.pods}
     for pod in placed:
         said = predicted.get(f"{trial.namespace}/{pod.name}")
-        real = what_happened(pod.name, deletions, before, after)
+        real = what_happened(pod.name, deletions, before, after, in_service)
         seen.update(["pods", real] + ["had no room before"] * (not before.replaced[pod.name]))
         if real != (said.outcome if said else "unharmed"):
             yield f"{pod} was {real}, but the prediction was: {said}"
@@ -78,7 +84,9 @@ def disagreements(cluster, trial, seen):
     gained = trial.daemon_nodes() - daemons_before
     seen.update(["gain"] * len(gained))
     said_gained = {(gain.workload.rpartition("/")[2], node) for gain in impact.gains for node in gain.nodes}
-    if gained != said_gained:
+    # A node that is not ready gets its pod later.
+    waiting = {name for name, node in cluster.nodes().items() if "not-ready" in str(node["spec"])}
+    if not gained <= said_gained or any(node not in waiting for _, node in said_gained - gained):
         yield f"DaemonSets gained {gained}, but the prediction was {said_gained}"
 
 

@@ -7,7 +7,7 @@ from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field, NodeSpec
-from nodeplan.kube.resources import CRON_JOBS, DEPLOYMENTS, PODS
+from nodeplan.kube.resources import CRON_JOBS, PODS
 from nodeplan.plan.forecast import forecast
 from nodeplan.review.impact_text import impact_lines
 from nodeplan.scheduling.impact import Impact
@@ -61,10 +61,10 @@ async def test_a_state_that_is_given_is_not_read_again():
     assert (await cluster.impact(taints={"out:NoExecute": ""}, state=state)).summary == "1 pod evicted"
 
 
-async def test_a_new_label_that_nothing_selects_on_reads_only_nearby_pods():
-    cluster = Cluster(A, node("closed", cordoned=True), *MANY, pod("web", "a"), pod("db", "n1"))
-    assert (await cluster.impact({"new": "x"})).summary == "No pod is hurt"
-    assert sorted(cluster.pod_lists) == ["spec.nodeName=a", "spec.nodeName=closed"]
+async def test_lifting_a_taint_reads_only_the_pods_of_its_node():
+    cluster = Cluster(node("a", taints=["x:NoSchedule"]), *MANY, pod("web", "a"), pod("db", "n1"))
+    assert (await cluster.impact(taints={"x:NoSchedule": None})).summary == "No pod is hurt"
+    assert cluster.pod_lists == ["spec.nodeName=a"]
 
 
 @pytest.mark.parametrize(
@@ -73,18 +73,14 @@ async def test_a_new_label_that_nothing_selects_on_reads_only_nearby_pods():
         [pod("web", "n1", affinity=["!new"]), controller_object("Deployment", "web", affinity=["!new"])],
         [pod("web", "n1", affinity=["new!=x"]), pod("web-2", "a", affinity=["new!=x"])],
         [pod("web", "n1", claims=["data"]), volume_object("disk", "!new", claim="data")],
+        [pod("web", "n1", owner="", affinity=["!new"])],
+        [pod("web", "n1", affinity=["!new"]), controller_object("Deployment", "web")],
         [pod("web", "closed", owner="", affinity=["!new"]), node("closed", cordoned=True)],
     ],
 )
 async def test_a_new_label_that_something_shuns_strands_pods_anywhere(objects):
     impact = await Cluster(A, *MANY, *objects).impact({"new": "x"})
     assert ("default/web", "stranded") in [(it.pod, it.outcome) for it in impact.pods]
-
-
-async def test_without_the_templates_all_pods_are_read():
-    cluster = Cluster(A, *MANY, pod("web", "n1", affinity=["!new"]))
-    cluster.fail("list", Forbidden("no"), resource=DEPLOYMENTS)
-    assert (await cluster.impact({"new": "x"})).summary == "1 pod stranded"
 
 
 async def test_a_workload_with_no_pod_that_loses_its_last_node_needs_consent():
@@ -150,7 +146,9 @@ async def test_consent_covers_the_pods_that_were_named_and_no_worse_harm():
         await cluster.impact(taints={"out:NoExecute": ""}),
     )
     assert evicting.harms_beyond(evicting) == stranding.harms_beyond(evicting) == []
-    assert evicting.harms_beyond(stranding) == evicting.harms == [str(evicting.pods[0])]
+    assert evicting.harms == [str(evicting.pods[0])]
+    worse = "Room was fits, and is now no room: 1 pod would stay Pending"
+    assert evicting.harms_beyond(stranding) == [*evicting.harms, worse]
     cluster.put(pod("web-2", "a", selector=SSD))
     (new,) = (await cluster.impact(taints={"out:NoExecute": ""})).harms_beyond(evicting)
     assert new.startswith("default/web-2 on a: evicted")
@@ -180,3 +178,53 @@ async def test_a_drained_node_with_no_pod_to_evict_also_gets_the_cordons_taint()
     cordoned = {name: replace(state.nodes[name], spec=NodeSpec(unschedulable=True)) for name in "ac"}
     impact = await forecast(cluster, state.nodes, cordoned, [it.uid for it in state.pods_on("a")])
     assert (impact.verdict, impact.room.moving) == ("fits", 1)
+
+
+@pytest.mark.parametrize(
+    "out_of_service", [{"cordoned": True}, {"taints": ["node.kubernetes.io/unreachable:NoSchedule"]}]
+)
+async def test_a_node_that_is_out_of_service_hides_no_harm(out_of_service):
+    backup, agent = (
+        controller_object("CronJob", "backup", selector=SSD),
+        daemon_set_object("x", affinity=["!disk"]),
+    )
+    cluster = Cluster(
+        node("a", labels=SSD, **out_of_service), B, backup, agent, pod("web", "a", selector=SSD)
+    )
+    impact = await cluster.impact({"disk": None})
+    assert impact.summary == "1 pod stranded, 1 idle workload stranded"
+    assert "nodeSelector disk=ssd does not match" in impact.stranded_workloads[0].reason
+    assert [gain.nodes for gain in impact.gains] == [("a",)]
+    assert impact.verdict == "fits"
+
+
+async def test_a_label_that_moves_to_a_cordoned_node_strands_its_pods():
+    cluster = Cluster(A, node("b", cordoned=True), pod("web", "a", selector=SSD))
+    nodes = await read_nodes(cluster)
+    moved = {
+        name: nodes[name].with_values(Field.LABEL, {"disk": disk})
+        for name, disk in (("a", None), ("b", "ssd"))
+    }
+    assert (await forecast(cluster, nodes, moved)).summary == "1 pod stranded"
+
+
+@pytest.mark.parametrize(
+    ("cpu", "priority_class", "summary", "verdict"),
+    [
+        ("100m", "system-node-critical", "No pod is hurt", "fits"),
+        ("1", "system-node-critical", "1 pod preempted", "fits"),
+        ("1", "shown-by-no-pod", "1 pod preempted", "fits"),
+        ("1", "", "No pod is hurt", "no_room"),
+    ],
+)
+async def test_a_daemon_set_that_a_change_starts_needs_room(cpu, priority_class, summary, verdict):
+    agent = daemon_set_object("agent", containers=[container(cpu=cpu)], priorityClassName=priority_class)
+    cluster = Cluster(node("a", taints=["x:NoSchedule"]), B, agent, pod("db", "a", "3500m"))
+    cluster.put(pod("agent-b", "b", owner="Job/other"))
+    impact = await cluster.impact(taints={"x:NoSchedule": None})
+    assert (impact.summary, impact.verdict, impact.needs_consent) == (
+        summary,
+        verdict,
+        "preempted" in summary,
+    )
+    assert len(impact.harms) == impact.needs_consent

@@ -103,8 +103,7 @@ def test_a_nominated_pod_whose_room_a_higher_pod_takes_preempts_elsewhere():
 def test_a_pending_pod_competes_for_what_a_preemption_leaves_over():
     moving = pod("web", "a", "1", priority=9), pod("api", "a", "2")
     cluster = A, B, pod("batch", "b", "4", owner=""), *moving
-    assert verdict(*cluster) == "fits"
-    assert verdict(*cluster, pod("waiting", "", "3")) in ("tight", "no_room")
+    assert room_of(*cluster).failed_replays == 0 < room_of(*cluster, pod("waiting", "", "3")).failed_replays
 
 
 def test_a_pod_that_is_not_replaced_can_free_a_pending_pod_too():

@@ -1,6 +1,7 @@
 """Playing a scenario on the real controllers and scheduler, and noting what they do."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from typing import NamedTuple
@@ -27,6 +28,9 @@ API_SERVER_FLAGS = [
 ]
 _MERGE = "application/merge-patch+json"
 _PATIENCE = 180
+_PASSING = [
+    toleration(f"node.kubernetes.io/{name}") for name in ("unschedulable", "not-ready", "unreachable")
+]
 
 
 class Placed(NamedTuple):
@@ -139,12 +143,18 @@ class Trial:
         pods = pods_in(self._cluster, self.namespace)
         return {(_app(pod), pod["spec"].get("nodeName")) for pod in pods if _app(pod) in daemons}
 
-    def room(self, placed):
-        """Creates each workload afresh, and each pod again on its own node with every taint tolerated."""
+    def room(self, placed, *, in_service=False):
+        """Creates each workload afresh, and each pod again on its own node with every taint tolerated.
+
+        With `in_service`, cordons and the taints of conditions keep no fresh pod away.
+        """
         tag = f"probe{next(self._serial)}"
         daemon_sets = len(self._daemon_sets)
         for name in {pod.workload for pod in placed}:
-            self._create(self._workloads[name], f"{tag}-{name}", as_pod=True)
+            workload = self._workloads[name]
+            tolerations = [*workload.spec["tolerations"], *(_PASSING if in_service else ())]
+            workload = replace(workload, spec=workload.spec | {"tolerations": tolerations})
+            self._create(workload, f"{tag}-{name}", as_pod=True)
         for name, node in {pod[1:] for pod in placed if self._workloads[pod.workload].kind != "DaemonSet"}:
             spec = self._workloads[name].spec
             pinned = spec | {

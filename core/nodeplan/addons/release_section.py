@@ -97,6 +97,7 @@ async def plan_releases(
             tuple(msgspec.structs.replace(step, diff=()) for step in steps),
             (*notices, *_diagnostics(compared, redacted=True)),
         ),
+        new_pods=tuple(each.step.subject for each in compared if each.step and each.needs_room),
     )
     uses = Counter(it.wanted.release.name for it in compared)
     rendered = {

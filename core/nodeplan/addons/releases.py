@@ -16,6 +16,7 @@ from nodeplan.errors import InputError, Problem
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.releases import Release, declared_twice
 from nodeplan.kube.node import Node
+from nodeplan.manifests.fitting import needs_room
 from nodeplan.manifests.manifest import Manifest
 from nodeplan.steps import Operation, PartOptions, Step
 from nodeplan.tasks import concurrently
@@ -37,6 +38,7 @@ class ComparedRelease:
     remarks: Sequence[Remark]
     secrets: Secrets
     conflicts: tuple[str, ...]
+    needs_room: bool
 
 
 async def compare_releases(
@@ -138,7 +140,9 @@ async def _plan(
         remarks.append(Remark("missing_namespace", text))
     step = _step(wanted, current, summary, secrets) if summary else None
     shown = await asyncio.to_thread(list, map(Secrets(wanted.values).concealed, objects))
-    return ComparedRelease(wanted, latest, step, shown, remarks, secrets, conflicts)
+    deployed = {manifest.key: manifest for manifest in stored}
+    grows = bool(step) and (bool(unread) or any(needs_room(new, deployed.get(new.key)) for new in objects))
+    return ComparedRelease(wanted, latest, step, shown, remarks, secrets, conflicts, grows)
 
 
 async def _crd_remarks(

@@ -60,6 +60,12 @@ DAEMON_TOLERATIONS = ADMITTED_TOLERATIONS + _tolerating(
 )
 HOST_NETWORK_TOLERATIONS = _tolerating(Effect.NO_SCHEDULE, "network-unavailable")
 
+PASSING_TOLERATIONS = tuple(
+    Toleration(key, "Exists")
+    for key in dict.fromkeys(each.key for each in (*DAEMON_TOLERATIONS, *HOST_NETWORK_TOLERATIONS))
+)
+"""For the taints of a cordon and of a node's conditions, which go when the node is back in service."""
+
 ANY_NO_SCHEDULE = Toleration(operator="Exists", effect=Effect.NO_SCHEDULE.value)
 """For whatever the scheduler has no say in: a pod that runs already, or one that names its node."""
 

@@ -30,6 +30,7 @@ from nodeplan.manifests.client_side import (
     other_conflicts,
 )
 from nodeplan.manifests.discovery import Discovery
+from nodeplan.manifests.fitting import needs_room
 from nodeplan.manifests.lookup import read_at_once, read_object
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import masked_diff, scrubbed
@@ -56,6 +57,8 @@ class Comparison:
     server_warnings: tuple[str, ...] = ()
     read_again: bool = False
     """It is being deleted or has to be handed over, so it cannot simply be sent."""
+    keeps_its_room: bool = False
+    """It is there already, and the step adds no pod and changes nothing that its pods ask of a node."""
 
 
 class Comparer:
@@ -157,7 +160,8 @@ class Comparer:
             except (Forbidden, Unavailable, Unsupported) as error:
                 summary = f"update (compared locally: {scrubbed(str(error), body, live)})"
         ours = as_ours(live, declared_only=True)
-        before, after = (_shown(each, body) for each in (live, new or predicted(ours, body)))
+        new = new or predicted(ours, body)
+        before, after = _shown(live, body), _shown(new, body)
         if same(before, after) and not warning:
             return Comparison()
         if hands_over := ours is not live:
@@ -168,7 +172,9 @@ class Comparer:
             summary += f"; {'takes over' if forced else 'needs --force-conflicts for'} {listed(named)}"
         diff = await asyncio.to_thread(masked_diff, before, after)
         step = _step(entry, Operation.UPDATE, summary, diff, named)
-        return Comparison(step, warning, Baseline.of(ours, body), read_again=hands_over)
+        now, then = (replace(entry.manifest, content=each) for each in (live, new))
+        baseline, keeps_its_room = Baseline.of(ours, body), not needs_room(then, now)
+        return Comparison(step, warning, baseline, read_again=hands_over, keeps_its_room=keeps_its_room)
 
     async def _dry_run(
         self, resource: Resource, key: ObjectKey, live: _Object, body: _Object, conflicts: list[FieldConflict]

@@ -14,7 +14,7 @@ from nodeplan.kube.node import Node
 from nodeplan.manifests.comparing import Comparer, Comparison
 from nodeplan.manifests.details import CarriedObject, ManifestDetails, Planned
 from nodeplan.manifests.discovery import Discovery
-from nodeplan.manifests.fitting import unfit_workloads
+from nodeplan.manifests.fitting import needs_room, unfit_workloads
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.masking import holds_secret, masked
 from nodeplan.manifests.ordering import Ordering, order_manifests
@@ -69,6 +69,13 @@ async def compare_manifests(
             for file in files
         ),
         tuple(str(path.absolute()) for path in paths),
+        new_pods=tuple(
+            step.subject
+            for entry in ordering.objects
+            if (step := compared[entry.key].step)
+            and not compared[entry.key].keeps_its_room
+            and needs_room(entry.manifest, None)
+        ),
     )
     return ComparedManifests(section, ordering, steps)
 

@@ -61,7 +61,8 @@ async def build(steps: Plan, snapshot: Snapshot, on_stage: OnStage = quietly) ->
             pinned_context=steps.identity.pinned_context,
             pinned_id=steps.identity.pinned_id,
         )
-        return replace(steps, identity=identity, impact=await impact, last_writes=last_writes)
+        found = (await impact).with_new_pods(steps.new_pods)
+        return replace(steps, identity=identity, impact=found, last_writes=last_writes)
 
 
 async def build_apply(

@@ -12,14 +12,16 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.node import Node
 from nodeplan.maintenance.cordon import CordonStep
-from nodeplan.maintenance.drain import DrainRefused
+from nodeplan.maintenance.drain import FORCE, DrainRefused
 from nodeplan.nodes.diff import once_each
 from nodeplan.nodes.step import ChangedSincePlan, NodeStep
 from nodeplan.plan.forecast import forecast
 from nodeplan.plan.inputs import read_snapshot
 from nodeplan.plan.model import Plan
 from nodeplan.plan.parts import changed_part_sources, prepare_part
+from nodeplan.scheduling.impact import Impact
 from nodeplan.steps import PartMoved, PartOptions, Runner
+from nodeplan.text import listed
 
 _MOST_SHOWN = 20
 
@@ -27,8 +29,10 @@ _MOST_SHOWN = 20
 class StalePlan(NodeplanError):
     title = "The plan is stale"
 
-    def __init__(self, moved: Sequence[str]) -> None:
+    def __init__(self, moved: Sequence[str], impact: Impact | None = None) -> None:
         self.moved = tuple(moved)
+        self.impact = impact
+        """What the plan would do now, if that was worked out."""
         lines = [f"  {each}" for each in moved[:_MOST_SHOWN]]
         if rest := len(moved) - len(lines):
             lines.append(f"  and {rest:,} more")
@@ -55,6 +59,11 @@ class Remaining(NamedTuple):
 def require_allowed(plan: Plan, *, allow_disruption: bool, require_room: bool) -> None:
     if plan.drain and plan.drain.refusal:
         raise DrainRefused(plan.drain.refusal)
+    if victims := plan.needs_force:
+        raise DrainRefused(
+            f"The pods that move may preempt {listed(victims, 3)}, which nothing creates again. "
+            f"That needs {FORCE}. Nothing was changed."
+        )
     if require_room and plan.has_changes and plan.impact.verdict != "fits":
         raise NoRoom(
             f"Nothing was changed: room is {plan.impact.verdict}, and --require-room takes only fits."
@@ -77,7 +86,8 @@ async def what_remains(
         plan, moved = await asyncio.to_thread(_on_nodes, plan, snapshot.nodes)
         _require_none(moved)
         changed = await asyncio.to_thread(plan.changed_nodes, snapshot.nodes)
-        plan = replace(plan, impact=await forecast(backend, snapshot.nodes, changed, plan.evicted))
+        impact = await forecast(backend, snapshot.nodes, changed, plan.evicted)
+        plan = replace(plan, impact=impact.with_new_pods(plan.new_pods))
         moved = list(plan.impact.harms_beyond(reviewed.impact))
     runners = {}
     for section in plan.sections:
@@ -88,7 +98,8 @@ async def what_remains(
                 )
             except PartMoved as error:
                 moved += error.moved
-    _require_none(moved)
+    if moved:
+        raise StalePlan(moved, plan.impact)
     sections = [replace(it, steps=tuple(runners[it.part].steps)) if it.steps else it for it in plan.sections]
     return Remaining(replace(plan, sections=tuple(sections)), runners)
 

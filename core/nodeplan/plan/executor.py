@@ -9,7 +9,7 @@ from nodeplan.backend.protocol import Backend
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import InputError, NodeplanError
 from nodeplan.plan.batches import Batching
-from nodeplan.plan.checks import Remaining, require_allowed, what_remains
+from nodeplan.plan.checks import Remaining, StalePlan, require_allowed, what_remains
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.journal_entry import JournalEntry
 from nodeplan.plan.model import Action, Plan
@@ -43,6 +43,8 @@ class Execution:
         self._journal_id = ""
         self._may_write = True
         self._said: list[Diagnostic] = []
+        self.plan = plan
+        """The reviewed plan, with the impact that the last check found."""
         self.has_begun = False
         """Whether anything may have been written."""
 
@@ -97,13 +99,18 @@ class Execution:
 
     async def _check(self, just_planned: bool) -> Remaining:
         options = self._options
-        remaining = await what_remains(
-            self._reviewed,
-            self._backend,
-            self._journal.state_folder,
-            options.parts,
-            just_planned=just_planned,
-        )
+        try:
+            remaining = await what_remains(
+                self._reviewed,
+                self._backend,
+                self._journal.state_folder,
+                options.parts,
+                just_planned=just_planned,
+            )
+        except StalePlan as stale:
+            self.plan = structs.replace(self.plan, impact=stale.impact or self.plan.impact)
+            raise
+        self.plan = structs.replace(self.plan, impact=remaining.plan.impact)
         require_allowed(
             remaining.plan,
             allow_disruption=options.allow_disruption or options.dry_run,

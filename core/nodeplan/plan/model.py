@@ -102,6 +102,16 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         return frozenset(pod.uid for pod in self.drain.evicted) if self.drain else frozenset()
 
     @property
+    def new_pods(self) -> list[str]:
+        """The manifests and releases that need room."""
+        return [subject for section in self.sections for subject in section.new_pods]
+
+    @property
+    def needs_force(self) -> list[str]:
+        """The pods with no owner that the replacements of a drain may preempt, unless --force allows it."""
+        return self.impact.room.preempted_for_good if self.drain and not self.drain.options.force else []
+
+    @property
     def has_changes(self) -> bool:
         return bool(self.size)
 

@@ -8,7 +8,7 @@ from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import VOLUME_KIND
 from nodeplan.cluster.workloads import Workload
-from nodeplan.kube.constraints import CORDON, barring_taints
+from nodeplan.kube.constraints import CORDON, PASSING_TOLERATIONS, barring_taints
 from nodeplan.kube.node import Effect, Node, Taint
 from nodeplan.kube.resources import (
     CRON_JOBS,
@@ -29,6 +29,7 @@ from nodeplan.scheduling.harm import (
     StrandedWorkload,
 )
 from nodeplan.scheduling.impact import IDLE_KINDS, Impact
+from nodeplan.scheduling.node_index import NodeIndex
 from nodeplan.scheduling.pod_impact import NodeChange
 from nodeplan.scheduling.room import Room, Verdict
 from nodeplan.text import listed
@@ -77,9 +78,12 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
     if not (changed or evicted):
         return Impact()
     relabelled = {name for name, after in changed.items() if after.labels != nodes[name].labels}
-    could_hurt = bool(relabelled or evicted) or any(new_taints(nodes[it], changed[it]) for it in changed)
+    gains = daemon_gains(state, changed)
+    could_hurt = bool(relabelled or evicted or gains) or any(
+        new_taints(nodes[name], after) for name, after in changed.items()
+    )
     if not state.has(PODS):
-        return _unknown(state.unread[PODS], could_hurt, bool(evicted) or may_evict(nodes, changed))
+        return _unknown(state.unread[PODS], could_hurt, bool(evicted or gains) or may_evict(nodes, changed))
     change = NodeChange(state, changed)
     running = [pod for pod in state.pods if pod.is_held and pod.deleted_at is None and not pod.mirror]
     hurt: dict[Outcome, list[PodImpact]] = {outcome: [] for outcome in Outcome}
@@ -97,10 +101,10 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
     leaving = evicted | {pod.uid for pod in deleted}
     idle = list(_idle_workloads(running, state))
     unreadable = dict(_unreadable(local, idle, state))
-    gains = tuple(_gains(change, daemons))
     # Nothing replaces a pod that its DaemonSet removes, but a Pending pod may take its room and preempt.
     needs_replays = (
         len(leaving) > len(hurt[Outcome.DAEMON_REMOVED])
+        or gains
         or unreadable
         or any(not pod.node for pod in state.pods)
     )
@@ -140,19 +144,17 @@ def _without_any_node(change: NodeChange, deleted: Sequence[Pod]) -> Room | None
 
 
 def _room(
-    state: ClusterState, changed: Mapping[str, Node], leaving: Collection[str], gains: Iterable[DaemonGain]
+    state: ClusterState, changed: Mapping[str, Node], leaving: Collection[str], gains: Sequence[DaemonGain]
 ) -> Room:
-    if not leaving:
+    if not (leaving or gains):
         return Room()
     # Here, so that a plan in which no pod moves does not pay for numpy.
     from nodeplan.scheduling.simulation import Simulation
 
     simulation = Simulation(state.with_nodes(changed))
-    for gain in gains:
-        simulation.start_daemons(gain.workload, gain.nodes)
     touched = changed.keys() | {pod.node for pod in state.pods if pod.uid in leaving}
     cordoned = [name for name, node in simulation.state.nodes.items() if node.spec.unschedulable]
-    return simulation.evict(leaving, touched.intersection(cordoned))
+    return simulation.evict(leaving, touched.intersection(cordoned), gains)
 
 
 def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[BrokenBudget, ...]:
@@ -164,15 +166,32 @@ def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[Broken
     return tuple(sorted(broken))
 
 
-def _gains(change: NodeChange, daemons: Iterable[Pod]) -> Iterator[DaemonGain]:
+def daemon_gains(state: ClusterState, changed: Mapping[str, Node]) -> tuple[DaemonGain, ...]:
+    """The DaemonSets that the change starts on more nodes, now or once those are back in service."""
+    daemon_sets = [
+        workload for _, workload in sorted(state.workloads.items()) if workload.kind == "DaemonSet"
+    ]
+    if not daemon_sets:
+        return ()
+    before, after = NodeIndex([state.nodes[name] for name in changed]), NodeIndex(list(changed.values()))
     # A pod that outlived a NoSchedule taint is still there when the taint is lifted.
     occupied: dict[str, int] = defaultdict(int)
-    for pod in daemons:
-        occupied[pod.workload] |= change.before.bits[pod.node]
-    for workload, template in sorted(change.daemon_sets.items()):
-        gained = change.after.accepting(template) & ~change.before.accepting(template) & ~occupied[workload]
-        if gained:
-            yield DaemonGain(workload, tuple(sorted(node.name for node in change.after.members(gained))))
+    for name in changed:
+        for pod in state.pods_on(name):
+            if pod.is_daemon and pod.is_held and not pod.terminating:
+                occupied[pod.workload] |= before.bits[name]
+    gains = []
+    for daemon_set in daemon_sets:
+        now = daemon_set.constraints
+        later = now.tolerating(*PASSING_TOLERATIONS)
+        gained = after.accepting(now) & ~before.accepting(now) | after.accepting(later) & ~before.accepting(
+            later
+        )
+        if (gained := gained & ~occupied[str(daemon_set)]) and not daemon_set.needs.unreadable:
+            gains.append(
+                DaemonGain(str(daemon_set), tuple(sorted(node.name for node in after.members(gained))))
+            )
+    return tuple(gains)
 
 
 def _lost_volumes(change: NodeChange, state: ClusterState) -> Iterator[LostVolume]:

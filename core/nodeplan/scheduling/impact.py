@@ -1,10 +1,12 @@
 """The impact of a plan, as plain data: the harm that it does to pods, and never harm that was there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from nodeplan.kube.resources import (
     CRON_JOBS,
@@ -26,7 +28,7 @@ from nodeplan.scheduling.harm import (
     WorkloadImpact,
 )
 from nodeplan.scheduling.room import Room, Verdict
-from nodeplan.text import counted
+from nodeplan.text import counted, listed
 
 IDLE_KINDS = (CRON_JOBS, DEPLOYMENTS, STATEFUL_SETS)
 """The kinds that are checked even while they have no pod."""
@@ -67,14 +69,14 @@ class Impact(Struct, frozen=True, omit_defaults=True):
     def needs_consent(self) -> bool:
         return (
             self.may_hide_harm
-            or bool(self.stranded_workloads)
+            or bool(self.stranded_workloads or self.room.preempted)
             or any(pod.outcome.disrupts for pod in self.pods)
         )
 
     @property
     def harms(self) -> list[str]:
         """A sentence for each thing that needs consent."""
-        return self.harms_beyond(Impact(unread=self.unread))
+        return self.harms_beyond(Impact(unread=self.unread, room=replace(self.room, preempted=())))
 
     def harms_beyond(self, reviewed: "Impact") -> list[str]:
         """The harms that consent to `reviewed` does not cover. A pod is known by its name."""
@@ -90,6 +92,7 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             ),
             *(str(it) for it in self.stranded_workloads if it.workload not in workloads),
             *self._unchecked_since(reviewed),
+            *self.room.worse_than(reviewed.room),
         ]
 
     def _unchecked_since(self, reviewed: "Impact") -> Iterator[str]:
@@ -132,9 +135,19 @@ class Impact(Struct, frozen=True, omit_defaults=True):
         if self.volumes:
             yield f"{counted(len(self.volumes), 'volume')} left with no node"
         # A drain's evictions are no outcome, and "No pod is hurt" must not stand above them.
-        displaced = self.room.moving + len(self.room.lost)
-        if not counts and (displaced or self.verdict is not Verdict.FITS or self.room.preempted):
+        started = sum(len(gain.nodes) for gain in self.gains)
+        if not counts and (displaced := self.room.moving - started + len(self.room.lost)) > 0:
             yield f"{counted(displaced, 'pod')} displaced"
+        if self.room.preempted:
+            yield f"{counted(len(self.room.preempted), 'pod')} preempted"
+
+    def with_new_pods(self, workloads: Sequence[str]) -> "Impact":
+        """With a room that is no better than unknown, if these workloads get pods that were not placed."""
+        if not workloads:
+            return self
+        room, doubt = self.room, f"Whether the new pods of {listed(workloads)} fit is not simulated."
+        verdict = min(room.verdict, Verdict.UNKNOWN, key=attrgetter("rank"))
+        return replace(self, room=replace(room, verdict=verdict, unknown=(*room.unknown, doubt)))
 
     def by_workload(self) -> list[WorkloadImpact]:
         """One entry for each workload and outcome, worst outcome first."""

@@ -12,6 +12,7 @@ from nodeplan.cluster.workloads import Workload
 from nodeplan.kube.constraints import (
     ANY_NO_SCHEDULE,
     DAEMON_TOLERATIONS,
+    PASSING_TOLERATIONS,
     Affinity,
     Constraints,
     Term,
@@ -178,7 +179,8 @@ class NodeChange:
         if removed:
             return Harm(Outcome.DAEMON_REMOVED, 0, staying.refusal(node))
         if bit & prospects.closed:
-            reason = f"its node would not accept its replacement: {_refusal(template, ties, node)}"
+            refusal = _refusal(template.tolerating(*PASSING_TOLERATIONS), ties, node)
+            reason = f"its node would not accept its replacement: {refusal or _refusal(template, ties, node)}"
             return Harm(Outcome.STRANDED, None, reason)
         return self._misplaced(pod, self._prospects(pod.constraints, ()))
 
@@ -198,6 +200,15 @@ class NodeChange:
 
     def _find_prospects(
         self, constraints: Constraints, ties: tuple[_Tie, ...], requests: Amounts = ()
+    ) -> _Prospects:
+        """A node that is cordoned or down will be back, so it hides no harm."""
+        now = self._prospects_as_is(constraints, ties, requests)
+        later = self._prospects_as_is(constraints.tolerating(*PASSING_TOLERATIONS), ties, requests)
+        last_refusal = "" if now.feasible_nodes else now.last_refusal or later.last_refusal
+        return _Prospects(now.feasible_nodes, now.closed | later.closed, now.deselected, last_refusal)
+
+    def _prospects_as_is(
+        self, constraints: Constraints, ties: tuple[_Tie, ...], requests: Amounts
     ) -> _Prospects:
         before, after = self.before.accepting(constraints), self.after.accepting(constraints)
         for tie in ties:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nodeplan.cluster.kind import Owner
 from nodeplan.cluster.pods import NOT_STARTED, Labels, Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
-from nodeplan.kube.constraints import NAME_FIELD, Affinity, Term
+from nodeplan.kube.constraints import NAME_FIELD, PASSING_TOLERATIONS, Affinity, Term
 from nodeplan.kube.needs import Needs, needs_of
 from nodeplan.kube.node import Node
+from nodeplan.kube.pod_spec import PodSpec
 from nodeplan.kube.selectors import Requirement
 from nodeplan.scheduling.admission import readmitted
 
@@ -25,6 +27,8 @@ PER_POD_LABELS = frozenset(
 )
 """Those that a controller adds to its template's."""
 _KNOWN_OWNERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController")
+_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+_HIGHEST_USER_PRIORITY = 1_000_000_000
 _BUILT_IN_APIS = ("", "v1", "apps/v1", "batch/v1")
 
 
@@ -42,6 +46,7 @@ class Replacements:
         self._state = state
         self._unread_kinds = {kind.kind for kind in WORKLOAD_KINDS if not state.has(kind)}
         self._admitted = cache(self._admit)
+        self._daemon_pod = cache(self._make_daemon_pod)
 
     def of(self, pod: Pod) -> Replacement:
         """For a pod that has a controller."""
@@ -76,8 +81,41 @@ class Replacements:
         spec = new.needs.spec.of_daemon()
         if spec.as_template(daemon=True).refusal(node):
             return Replacement(())
-        own_node = Affinity((Term(match_fields=(Requirement(NAME_FIELD, "In", (node.name,)),)),))
-        return Replacement((replace(new, needs=needs_of(spec.with_required(own_node))),), mystery)
+        return Replacement((replace(new, needs=_tied(spec, node.name)),), mystery)
+
+    def first_of_daemon_set(self, workload: str, node: str) -> Pod:
+        """The pod that a DaemonSet starts on a node that it gains, once that node is in service."""
+        pod = self._daemon_pod(workload)
+        spec = pod.needs.spec.of_daemon()
+        needs = _tied(replace(spec, tolerations=spec.tolerations + PASSING_TOLERATIONS), node)
+        name = f"{self._state.workloads[workload].name}-on-{node}"
+        return replace(pod, name=name, uid=f"{workload} on {node}", node="", needs=needs)
+
+    def _make_daemon_pod(self, workload: str) -> Pod:
+        siblings = (pod for pod in self._state.pods if pod.workload == workload and pod.is_held)
+        if sibling := next(siblings, None):
+            return self.of(sibling).pods[0]
+        owner = self._state.workloads[workload]
+        needs = needs_of(replace(owner.needs.spec, priority=self._priority_of(owner.needs)))
+        controller = Owner(owner.kind, owner.name, True)
+        return Pod(
+            owner.namespace, owner.name, "", "", workload, controller, owner.labels, needs, needs.requests
+        )
+
+    def _priority_of(self, template: Needs) -> int:
+        """What admission gives a template's pods. A class that no pod shows may outrank all the others."""
+        if name := template.priority_class:
+            known = self._by_priority_class.get(name)
+            return _SYSTEM_PRIORITIES.get(name) or (known.priority if known else _HIGHEST_USER_PRIORITY)
+        workloads = self._state.workloads
+        of_default_class = (
+            pod.needs.priority
+            for pod in self._state.pods
+            if pod.needs.priority_class
+            and (owner := workloads.get(pod.workload))
+            and not owner.needs.priority_class
+        )
+        return next(of_default_class, template.priority)
 
     def _copy(self, pod: Pod) -> Pod:
         return _fresh(pod, pod.needs, pod.labels, pod.claims)
@@ -121,6 +159,11 @@ class Replacements:
     @cached_property
     def _by_priority_class(self) -> dict[str, Needs]:
         return {pod.needs.priority_class: pod.needs for pod in self._state.pods}
+
+
+def _tied(spec: PodSpec, node: str) -> Needs:
+    own_node = Affinity((Term(match_fields=(Requirement(NAME_FIELD, "In", (node,)),)),))
+    return needs_of(spec.with_required(own_node))
 
 
 def _ordinal(pod: Pod) -> int:

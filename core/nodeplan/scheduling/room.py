@@ -1,5 +1,6 @@
 """Whether the pods that must move find room: the answer of a simulation, as plain data."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -16,7 +17,7 @@ class Verdict(StrEnum):
     """Every replay leaves a pod Pending."""
     UNKNOWN = "unknown"
     TIGHT = "tight"
-    """Some replays place every pod, and some do not."""
+    """Some replays leave a pod Pending, or preempt one that has no owner."""
     FITS = "fits"
 
     @property
@@ -55,6 +56,10 @@ class PodNote(Struct, frozen=True):
     workload: str
     reason: str
 
+    @property
+    def has_no_owner(self) -> bool:
+        return self.workload == f"Pod {self.pod}"
+
     def __str__(self) -> str:
         return f"{self.pod} on {self.node}: {self.reason}"
 
@@ -85,6 +90,23 @@ class Room(Struct, frozen=True):
     assumptions: tuple[str, ...] = ()
 
     @property
+    def preempted_for_good(self) -> list[str]:
+        """The victims that have no owner to create them again."""
+        return [victim.pod for victim in self.preempted if victim.has_no_owner]
+
+    def worse_than(self, reviewed: "Room") -> Iterator[str]:
+        """A sentence for each way in which the answer has got worse since it was reviewed."""
+        if self.verdict.rank < reviewed.verdict.rank:
+            yield f"Room was {reviewed.verdict.words}, and is now {self.summary}"
+        elif reviewed.workloads:
+            was = {each.workload: each.verdict for each in reviewed.workloads}
+            for each in self.workloads:
+                if each.verdict.rank < (earlier := was.get(each.workload, Verdict.FITS)).rank:
+                    yield f"Room for {each.workload} was {earlier.words}, and is now {each.verdict.words}"
+        shown = {victim.pod for victim in reviewed.preempted}
+        yield from (f"Preempted: {victim}" for victim in self.preempted if victim.pod not in shown)
+
+    @property
     def summary(self) -> str:
         fewest, most = self.pending
         moving = counted(self.moving, "pod")
@@ -92,6 +114,9 @@ class Room(Struct, frozen=True):
             case Verdict.NO_ROOM:
                 left = counted(most, "pod") if fewest == most else f"{fewest:,} to {most:,} pods"
                 return f"no room: {left} would stay Pending"
+            case Verdict.TIGHT if not self.failed_replays:
+                victims = counted(len(self.preempted_for_good), "pod")
+                return f"tight: preemption may delete {victims} with no owner"
             case Verdict.TIGHT:
                 return f"tight: {self.failed_replays} of {self.replays} replays leave a pod Pending"
             case Verdict.UNKNOWN:

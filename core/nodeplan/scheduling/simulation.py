@@ -5,13 +5,13 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from nodeplan.cluster.kind import Owner
 from nodeplan.cluster.pods import NO_OWNER, Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.resources import PODS
 from nodeplan.scheduling import signs
 from nodeplan.scheduling.bystanders import Bystanders
 from nodeplan.scheduling.candidates import Setting
+from nodeplan.scheduling.harm import DaemonGain
 from nodeplan.scheduling.loss import UNREACHABLE, Loss
 from nodeplan.scheduling.occupancy import Occupancy
 from nodeplan.scheduling.replacements import Replacements
@@ -25,7 +25,7 @@ _NEVER_EVICTED = "it tolerates an unreachable node for good, so nothing replaces
 
 
 class Simulation:
-    """Only `start_daemons` and `advance` change it. It is for one thread at a time."""
+    """Only `advance` changes it. It is for one thread at a time."""
 
     def __init__(self, state: ClusterState) -> None:
         self.state = state
@@ -54,10 +54,14 @@ class Simulation:
     def lose(self, names: Collection[str], loss: Loss, *, is_quick: bool = False) -> Room:
         return self._room(self._losing(tuple(names), loss), is_quick=is_quick)
 
-    def evict(self, uids: Collection[str], cordoned: Collection[str] = ()) -> Room:
+    def evict(
+        self, uids: Collection[str], cordoned: Collection[str] = (), gains: Iterable[DaemonGain] = ()
+    ) -> Room:
         """For pods that a drain or a taint deletes. `cordoned` names the nodes that are being emptied."""
         leaving = [(pod, pod.node) for pod in self.state.pods if pod.uid in uids and pod.is_held]
-        return self._room(self._displacing(leaving, cordoned, Loss.DRAINED), is_quick=False)
+        first = self._replacements.first_of_daemon_set
+        new = [first(gain.workload, node) for gain in gains for node in gain.nodes]
+        return self._room(self._displacing(leaving, cordoned, Loss.DRAINED, new), is_quick=False)
 
     def place_pending(self) -> Room:
         """For the pods that are Pending now, as after nodes were added."""
@@ -76,36 +80,9 @@ class Simulation:
         self._pending += [replace(it.pod, node="") for _, it in replay.unplaced]
         del self._waiting
 
-    def start_daemons(self, workload: str, names: Iterable[str]) -> None:
-        """Gives each node a pod of the DaemonSet, whose pods come before others do."""
-        self._losing.cache_clear()
-        daemon_set = self.state.workloads[workload]
-        owner, needs = Owner(daemon_set.kind, daemon_set.name, True), daemon_set.needs
-        pod = Pod(
-            daemon_set.namespace,
-            daemon_set.name,
-            "",
-            "",
-            workload,
-            owner,
-            daemon_set.labels,
-            needs,
-            needs.requests,
-        )
-        if sibling := self._daemon_pods.get(workload):
-            pod = self._replacements.of(sibling).pods[0]
-        for name in names:
-            self.occupancy.add(
-                replace(pod, uid=f"{workload} on {name}", node=name), self._nodes.positions[name]
-            )
-
     @cached_property
     def autoscaler(self) -> str:
         return signs.autoscaler_sign(self.state)
-
-    @cached_property
-    def _daemon_pods(self) -> dict[str, Pod]:
-        return {pod.workload: pod for pod in self.state.pods if pod.is_daemon and pod.is_held}
 
     @cached_property
     def unknown(self) -> list[str]:
@@ -136,13 +113,15 @@ class Simulation:
         return self._displacing(leaving, names, loss)
 
     def _displacing(
-        self, leaving: Iterable[tuple[Pod, str]], names: Collection[str], loss: Loss
+        self, leaving: Iterable[tuple[Pod, str]], names: Collection[str], loss: Loss, new: Sequence[Pod] = ()
     ) -> Displacement:
         released = self._barred_nominees | {it.uid for it in self._nominated if it.nominated_node in names}
         kept = [pod for pod in self._nominated if pod.uid not in released]
         setting = Setting(self.state, self.occupancy, self._nodes.named(*names), loss, kept)
         # In one order, so that `whatif` and `drain` replay alike.
         moves = [self._move(*it, setting) for it in sorted(leaving, key=lambda it: it[0].full_name)]
+        options = (Option(pod, setting.candidate(pod, is_new=True)) for pod in new)
+        moves[:0] = (Move(new.pod, None, (new,), tuple(new.candidate.mysteries)) for new in options)
         displaced = self._displacement(setting, moves)
         waiting = list(self._waiting.moves(displaced))
         for pod in self._nominated:

@@ -59,8 +59,11 @@ class Tally:
         ]
         totals = [pending.total() for pending in self._pending]
         failed = sum(map(bool, totals))
+        verdict = _verdict(failed, len(totals), bool(doubts))
+        if verdict is Verdict.FITS and any(victim.has_no_owner for victim in self._preempted.values()):
+            verdict = Verdict.TIGHT
         return Room(
-            verdict=_verdict(failed, len(totals), bool(doubts)),
+            verdict=verdict,
             moving=self._moving,
             pending=(min(totals, default=0), max(totals, default=0)),
             replays=len(totals),

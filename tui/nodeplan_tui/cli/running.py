@@ -52,7 +52,7 @@ async def carry_out(
 ) -> ApplyResult:
     def print_json() -> None:
         if output == "json":
-            show_json(as_json(plan, execution.result))
+            show_json(as_json(execution.plan, execution.result))
 
     target = backend.target
     execution = Execution(plan, backend, Journal(), options)
@@ -61,6 +61,8 @@ async def carry_out(
         with showing_slow_reads():
             ask = None if yes else partial(confirm, question(plan, target))
             await execution.approve(just_planned=just_planned, ask=ask)
+        if (room := execution.plan.impact.room).verdict is not plan.impact.verdict:
+            say(f"Room now: {room.summary}")
         size = 0 if plan.cordons else execution.remaining.size
         with progress("Checking" if options.dry_run else "Applying", size) as advance:
             await execution.run(Listener(partial(_on_progress, plan, advance), interject))

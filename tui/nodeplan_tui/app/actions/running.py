@@ -79,7 +79,7 @@ async def run_plan(main: MainScreen, title: str, plan: Plan, options: ApplyOptio
         said = [*(plan.diagnostics if options.dry_run else ()), *result.diagnostics]
         for place, item in enumerate(diagnostic_items(said)):
             progress.report(place, item.line, is_done=False, is_bad=True)
-        return _last_word(plan, result)
+        return _last_word(execution.plan, result)
 
     untouched = "Stopped. Nothing was changed."
     await main.app.push_screen_wait(

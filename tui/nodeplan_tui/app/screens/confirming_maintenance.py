@@ -72,6 +72,7 @@ class ConfirmDrain(ConfirmCordon):
     def settings(self) -> Iterable[Widget]:
         fields = (Label("Timeout"), self._timeout, Label("Reason"), self.reason)
         needed = {flag for pod in _drain_of(self.proposed.plan).pods for flag in pod.needs}
+        needed |= {FORCE} if self.proposed.plan.impact.room.preempted_for_good else set()
         ticks = {FORCE: self._force, DELETE_EMPTYDIR_DATA: self._empty_dir}
         yield from (tick for flag, tick in ticks.items() if flag in needed)
         yield Horizontal(*fields, classes="row")
@@ -92,7 +93,7 @@ class ConfirmDrain(ConfirmCordon):
         except ValueError as error:
             raise NodeplanError(f"Timeout: {error}") from error
         plan = self._plan_with(timeout=timeout)
-        if flags := _drain_of(plan).missing_flags:
+        if flags := _drain_of(plan).missing_flags or ((FORCE,) if plan.needs_force else ()):
             raise NodeplanError(f"Some pods need {' and '.join(flags)}: shift+tab to the box, then space.")
         if refusal := _drain_of(plan).refusal:
             raise NodeplanError(refusal)
