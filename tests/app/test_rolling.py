@@ -2,6 +2,7 @@ import asyncio
 
 from nodeplan.roll.roll import Roll
 from nodeplan.roll.status import read_status
+from tests.roll.test_roll_command import record, stored_with
 from tests.roll.test_waves import app, budget, nodes
 from tests.support.driving import SMALL
 
@@ -116,4 +117,36 @@ async def test_what_stands_in_the_way_is_shown_and_leads_back_to_the_settings(la
         await ui.dialog("Max unavailable")
         await ui.press("tab", "tab", "tab", "tab", "space", "enter")
         await ui.dialog("wiki gets one more replica first")
+        assert not ui.mock.writes
+
+
+async def test_a_command_needs_a_choice_of_what_to_wait_for(lab):
+    async with lab(FLEET) as ui:
+        await ui.press("R")
+        await ui.dialog("Max unavailable")
+        await ui.press("tab", "tab", "backspace", "enter")
+        await ui.see("Wait for: give reboot")
+        await ui.press(*"reboot", "enter")
+        await ui.dialog("with a new boot ID", "[+] example.com/tier=web: a")
+
+
+async def test_a_resume_keeps_to_the_roll_s_inventory_and_asks_about_its_command(lab):
+    cut_off = {"nodes": [{"name": "a", "uid": "1", "step": "running"}], "has_command": True}
+    async with lab([*FLEET, record(stored_with(**cut_off, inventory="elsewhere"))]) as ui:
+        await ui.press("R")
+        await ui.dialog("A roll is unfinished")
+        await ui.press("r")
+        await ui.see("the roll began with the inventory")
+    async with lab([*FLEET, record(stored_with(**cut_off))]) as ui:
+        await ui.press("R")
+        await ui.dialog("A roll is unfinished")
+        await ui.press("r")
+        await ui.dialog("may still be running")
+        await ui.press("down", "enter")
+        await ui.dialog("Max unavailable")
+        await ui.press("enter")
+        await ui.dialog("Roll of 1 node")
+        assert "The inventory" not in ui.text()
+        await ui.approve()
+        await ui.close("give --run again")
         assert not ui.mock.writes

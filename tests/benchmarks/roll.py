@@ -56,7 +56,17 @@ def measure_rolling(bench, runs):
 
         def roll():
             return home.nodeplan(
-                "roll", "-l", "pool=web", "--max-unavailable", "4", "--surge", "--run", COMMAND, "--yes"
+                "roll",
+                "-l",
+                "pool=web",
+                "--max-unavailable",
+                "4",
+                "--surge",
+                "--wait",
+                "ready",
+                "--run",
+                COMMAND,
+                "--yes",
             )
 
         def loop():
@@ -68,6 +78,6 @@ def measure_rolling(bench, runs):
             )
 
         rolled, looped = interleave(on_a_fresh_fleet(roll), on_a_fresh_fleet(loop))
-    work = f"`roll --max-unavailable 4 --surge --run '{COMMAND}'`"
+    work = f"`roll --max-unavailable 4 --surge --wait ready --run '{COMMAND}'`"
     size = f"{NODES} nodes in 3 zones, 2 budgets; pods start and stop in {POD_SECONDS} s"
     return [Row(work, size, seconds(rolled), "A loop around `kubectl drain`", seconds(looped), 0.5)]

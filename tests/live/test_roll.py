@@ -22,6 +22,12 @@ NOTE = 'echo "$NODEPLAN_NODE" >> serviced'
 HOLD = f"{NOTE}; until [ -e go ]; do sleep 0.05; done"
 
 
+def with_wait(arguments):
+    """For the many tests whose command neither reboots nor replaces a node."""
+    is_needed = "--run" in arguments and not {"--wait", "--resume"} & set(arguments)
+    return (*arguments, "--wait", "ready") if is_needed else arguments
+
+
 class Desk:
     """An admin's folder, beside a cluster of the nodes a and b."""
 
@@ -36,12 +42,12 @@ class Desk:
         return ran
 
     def roll(self, *arguments, code=0):
-        return self.run("roll", *arguments, "--yes", code=code)
+        return self.run("roll", *with_wait(arguments), "--yes", code=code)
 
     @contextmanager
     def rolling(self, *arguments, **options):
         with start_nodeplan(
-            "roll", *arguments, "--yes", "--kubeconfig", self.kubeconfig, **options
+            "roll", *with_wait(arguments), "--yes", "--kubeconfig", self.kubeconfig, **options
         ) as process:
             try:
                 yield process
@@ -116,7 +122,7 @@ def test_the_inventory_is_applied_before_the_node_opens_and_undo_skips_that(desk
     with FaultProxy(desk.cluster) as proxy:
         desk.kubeconfig = proxy.kubeconfig
         desk.roll("a", "--run", NOTE)
-        cordon, label, uncordon = (it.body for it in proxy.requests("PATCH", "/nodes/"))
+        cordon, label, uncordon, _ = (it.body for it in proxy.requests("PATCH", "/nodes/"))
     assert (b"unschedulable" in cordon, b"example.com/tier" in label, b"unschedulable" in uncordon) == (
         True,
     ) * 3

@@ -13,7 +13,7 @@ from tests.support.rolling import RECORD, ZONE, Witness, add_fleet, expire_lease
 from tests.support.waiting import wait_until
 from tests.support.workloads import pods_in
 
-FLAGS = "--max-unavailable", 4, "--surge"
+FLAGS = "--max-unavailable", 4, "--surge", "--wait", "ready"
 AFTER_THE_COMMAND = "returning", "opening", "done"
 IN_THE_COMMAND = "the command has done its work, and has yet to end"
 

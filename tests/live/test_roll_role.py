@@ -13,10 +13,10 @@ def test_the_documented_role_for_a_roll_is_enough_and_all_used(busy_cluster, as_
     access = *as_role("nodeplan-roll"), "--yes"
     inventory = "--inventory", write_inventory(tmp_path, {"a": {"labels": {"x": "1"}}})
     for arguments, code in [
-        (("a", "b", "--surge", "--run", "false", *inventory), 2),
+        (("a", "b", "--surge", "--wait", "ready", "--run", "false", *inventory), 2),
         (("--status",), 0),
         (("--resume", "--run", "true", *inventory), 0),
-        (("a", "--run", "false"), 2),
+        (("a", "--wait", "ready", "--run", "false"), 2),
         (("--abort",), 0),
     ]:
         ran = nodeplan("roll", *arguments, *access)

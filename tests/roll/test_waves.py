@@ -146,3 +146,12 @@ async def test_every_node_is_planned_once_and_no_wave_breaks_a_rule(seed):
         for name, allowed in spare.items():
             taken = Counter(pod.node for pod in wave.drain.evicted if pod.workload.endswith(name))
             assert len(taken) <= 1 or taken.total() <= allowed
+
+
+async def test_a_pod_that_is_preempted_for_good_is_shown_and_needs_force():
+    victim = pod_object("notes", "b", containers=[{"name": "main", "resources": {"requests": {"cpu": "60"}}}])
+    objects = [*nodes("ab"), *app("db", "a", cpu=60, priority=1000), victim]
+    assert "default/notes" in (await preview(objects, "a", accept_room=(Verdict.TIGHT,))).refusal
+    forced = await preview(objects, "a", accept_room=(Verdict.TIGHT,), drain=DrainOptions(force=True))
+    (lost,) = [each.message for each in forced.diagnostics if each.type == "lost_pods"]
+    assert (forced.refusal, "default/notes" in lost) == ("", True)

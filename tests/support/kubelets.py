@@ -71,6 +71,11 @@ class Kubelets:
             self._set_node(node, "True", "KubeletReady", "kubelet is posting ready status", **booted)
             self._step()
 
+    def set_ready(self, pod, ready):
+        """A pod that is made unready stays so, whatever its node does."""
+        with self._turn:
+            self._set_pod(pod, ready=ready, reason="ContainersNotReady")
+
     def settle(self, timeout=120):
         """Returns the pods, once each is ready or unschedulable and the controllers have made all of them."""
         return wait_until(self._settled, "the pods to settle", timeout)[0]
@@ -167,11 +172,11 @@ class Kubelets:
         """A pod that a test made Running but not ready stays so."""
         return pod["status"]["phase"] == "Pending" or _condition(pod, "Ready").get("reason") == "NodeNotReady"
 
-    def _set_pod(self, pod, *, ready):
+    def _set_pod(self, pod, *, ready, reason="NodeNotReady"):
         condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": _now()}
         status = {
             "phase": "Running",
-            "conditions": [condition | {"reason": None if ready else "NodeNotReady"}],
+            "conditions": [condition | {"reason": None if ready else reason}],
         }
         patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
         with ignoring(404, 409, 422):

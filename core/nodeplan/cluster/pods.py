@@ -1,5 +1,6 @@
 """Reading pods into a form small enough to hold 150,000: few fields, and equal parts shared."""
 
+import time
 from collections.abc import Callable, Hashable
 from datetime import datetime
 from functools import lru_cache
@@ -64,6 +65,13 @@ class Pod(Struct, frozen=True, gc=False):
     """The annotation that asks autoscalers to leave it alone, as `key=value`."""
     started: int = NOT_STARTED
     """When its kubelet took it on. Among equals, the last to start is preempted first."""
+    ready_since: int = 0
+    """In seconds since 1970. 0 if it is not ready, or does not say."""
+
+    def is_available(self, min_ready_seconds: int) -> bool:
+        """Whether it has been ready for as long as its workload's `minReadySeconds` asks."""
+        has_lasted = not min_ready_seconds or self.ready_since + min_ready_seconds <= time.time()
+        return self.ready and not self.terminating and has_lasted
 
     @property
     def full_name(self) -> str:
@@ -128,6 +136,7 @@ class _Condition(Wire, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
+    last_transition_time: datetime | None = None
 
 
 class _Waiting(Wire, frozen=True):
@@ -233,10 +242,10 @@ def _compact(wire: _WirePod) -> Pod:
         requests = _held_requests(spec, status, needs)
     except ValueError as error:
         requests, needs = needs.requests, replace(needs, unreadable=str(error))
-    ready, waiting = False, status.reason
+    ready, since, waiting = False, None, status.reason
     for condition in status.conditions:
         if condition.type == "Ready":
-            ready = condition.status == "True"
+            ready, since = condition.status == "True", condition.last_transition_time
         elif condition.type == "PodScheduled" and condition.status == "False":
             waiting = condition.reason
     running = [it.name for it in spec.containers] + [it.name for it in spec.init_containers if it.is_sidecar]
@@ -270,6 +279,7 @@ def _compact(wire: _WirePod) -> Pod:
         waiting=waiting,
         do_not_evict=metadata.annotations.do_not_evict,
         started=int(status.start_time.timestamp()) if status.start_time else NOT_STARTED,
+        ready_since=int(since.timestamp()) if ready and since else 0,
     )
 
 

@@ -33,6 +33,9 @@ class Workload(Struct, frozen=True, gc=False):
     """A StatefulSet's `controller-revision-hash` for the template."""
     partition: int = 0
     """A StatefulSet's pods with a lower ordinal keep their revision."""
+    min_ready_seconds: int = 0
+    failed_create: str = ""
+    """Why a Deployment or a ReplicaSet cannot create a pod, as its status says."""
 
     def __str__(self) -> str:
         """As its pods have it in `workload`."""
@@ -74,12 +77,19 @@ class _Spec(Wire, frozen=True):
     template: _Template = field(default_factory=_Template)
     job_template: _JobTemplate | None = None
     replicas: int = 1
+    min_ready_seconds: int = 0
     paused: bool = False
     update_strategy: _Strategy = _Strategy()
     volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
 
 
+class _Condition(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
 class _Status(Wire, frozen=True):
+    conditions: tuple[_Condition, ...] = ()
     update_revision: str = ""
 
 
@@ -111,6 +121,10 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
         deleting=wire.metadata.deletion_timestamp is not None,
         revision=wire.status.update_revision,
         partition=spec.update_strategy.rolling_update.partition,
+        min_ready_seconds=spec.min_ready_seconds,
+        failed_create=next(
+            (each.message for each in wire.status.conditions if each.reason == "FailedCreate"), ""
+        ),
     )
 
 

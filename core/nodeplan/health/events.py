@@ -1,4 +1,4 @@
-"""A node's events, and its last heartbeat."""
+"""The events of a node or a workload, and a node's last heartbeat."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -60,7 +60,16 @@ class _Lease(Wire, frozen=True):
 
 async def read_events(backend: Backend, node: str) -> list[NodeEvent]:
     """The latest first. They are found by name, as kubelets give that for the node's UID too."""
-    selector = f"involvedObject.kind=Node,involvedObject.name={node}"
+    return await _read_events(backend, f"involvedObject.kind=Node,involvedObject.name={node}")
+
+
+async def read_failed_create(backend: Backend, kind: str, namespace: str, name: str) -> str:
+    """What a controller last said when it could not create a pod. Empty if it said nothing."""
+    about = f"involvedObject.kind={kind},involvedObject.namespace={namespace},involvedObject.name={name}"
+    return next((event.message for event in await _read_events(backend, f"{about},reason=FailedCreate")), "")
+
+
+async def _read_events(backend: Backend, selector: str) -> list[NodeEvent]:
     events = map(_node_event, await list_all(backend, EVENTS, _Event, field_selector=selector))
     return sorted(events, key=lambda event: event.time.timestamp() if event.time else 0, reverse=True)
 

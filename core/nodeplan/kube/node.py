@@ -70,6 +70,7 @@ class NodeMetadata(Wire, frozen=True):
     creation_timestamp: datetime | None = None
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    deletion_timestamp: datetime | None = None
 
 
 class NodeSpec(Wire, frozen=True):

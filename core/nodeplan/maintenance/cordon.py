@@ -16,6 +16,7 @@ from nodeplan.cluster.nodes import read_node
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NODES
+from nodeplan.maintenance.hold import holding
 from nodeplan.nodes.managers import writers_at
 from nodeplan.nodes.writing import NotStoredAsAsked
 
@@ -37,6 +38,8 @@ class CordonStep(Struct, frozen=True):
     was_cordoned: bool
     keeps_note: bool = False
     """A node that is closed already is not given the reason."""
+    holds: tuple[str, ...] = ()
+    """The annotations that keep autoscalers from the node, set in the same write."""
 
     @classmethod
     def of(cls, node: Node, cordoned: bool) -> "CordonStep":
@@ -101,13 +104,15 @@ async def set_cordon(
     """Whether that was a change. The node is read first, as someone may have changed it since the plan."""
     node = await _read_same_node(backend, step)
     changes = node.spec.unschedulable != step.cordoned
-    if not (changes or (reason and not step.keeps_note if step.cordoned else NOTE_KEY in node.annotations)):
+    annotations = holding(node, step.holds)
+    if changes or (reason and not step.keeps_note if step.cordoned else NOTE_KEY in node.annotations):
+        note = _Note(_NOTE_VERSION, user, datetime.now(UTC).replace(microsecond=0), reason)
+        annotations[NOTE_KEY] = msgspec.json.encode(note).decode() if step.cordoned else None
+    if not annotations:
         return False
-    now = datetime.now(UTC).replace(microsecond=0)
-    note = msgspec.json.encode(_Note(_NOTE_VERSION, user, now, reason)).decode() if step.cordoned else None
     # The UID is the guard: unlike a resourceVersion, it does not go stale with each status report.
     patch = {
-        "metadata": {"uid": step.uid, "annotations": {NOTE_KEY: note}},
+        "metadata": {"uid": step.uid, "annotations": annotations},
         "spec": {"unschedulable": step.cordoned or None},
     }
     try:

@@ -46,6 +46,7 @@ class _Strategy(Wire, frozen=True):
 
 class _Spec(Wire, frozen=True):
     replicas: int = 1
+    min_ready_seconds: int = 0
     selector: LabelSelector = LabelSelector()
     strategy: _Strategy = _Strategy()
 

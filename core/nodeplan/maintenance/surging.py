@@ -45,7 +45,8 @@ class Surge:
         if not deployment.is_surged:
             raise SurgeFailed(f"something else has changed the replicas of {workload} during the surge")
         pods = await self._pods(deployment)
-        ready = [pod for pod in pods if pod.ready]
+        seconds = deployment.spec.min_ready_seconds
+        ready = [pod for pod in pods if pod.is_available(seconds)]
         if len(ready) > self._more_than and any(pod.node not in self._closed for pod in ready):
             self._more_than = 0
             return ""
@@ -55,7 +56,8 @@ class Surge:
                 f"the replica added to {workload} tolerates the cordon, and went to {added[0].node}"
             )
         cause = next((f" ({pod.waiting})" for pod in added if pod.waiting and not pod.ready), "")
-        return f"it waits until the replica added to {workload} is ready on another node{cause}"
+        lasting = f" for its minReadySeconds, {seconds} s" if seconds else ""
+        return f"it waits until the replica added to {workload} is ready on another node{lasting}{cause}"
 
     async def restore(self) -> str:
         """Says what it did. Raises a NodeplanError if the count may still be raised."""

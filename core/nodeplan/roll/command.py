@@ -1,6 +1,7 @@
 """The admin's command, run for one node. The cluster's text reaches it only as environment variables."""
 
 import asyncio
+import fcntl
 import os
 import signal
 import subprocess
@@ -63,7 +64,10 @@ class Command:
 
     async def __call__(self, job: Job) -> None:
         try:
-            with _open_log(job.log) as log:
+            with open_log(job.log) as log:
+                # Where a file system has no locks, `is_log_in_use` says that it cannot tell.
+                with suppress(OSError):
+                    fcntl.flock(log, fcntl.LOCK_SH)
                 start = log.tell()
                 process = _start(self.text, job.variables, log)
         except (OSError, ValueError) as error:
@@ -83,7 +87,22 @@ class Command:
             )
 
 
-def _open_log(log: Path) -> BinaryIO:
+def is_log_in_use(log: Path) -> bool | None:
+    """Whether any process of a command is left, which each holds the log's lock. None if that is unknown.
+
+    Unlike a process ID, the lock covers the shell's children, and is not given to another process later.
+    """
+    try:
+        if not log.is_file():
+            return None
+        with log.open("rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return True if isinstance(error, BlockingIOError) else None
+    return False
+
+
+def open_log(log: Path) -> BinaryIO:
     log.parent.mkdir(parents=True, exist_ok=True)
     return os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
 
@@ -96,6 +115,8 @@ def _start(text: str, variables: dict[str, str], log: BinaryIO) -> subprocess.Po
         stdin=subprocess.DEVNULL,
         stdout=log,
         stderr=log,
+        # The lock then outlasts a command that redirects its output.
+        pass_fds=[log.fileno()],
         env=os.environ | variables,
         start_new_session=True,
     )

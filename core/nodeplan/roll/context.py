@@ -1,6 +1,6 @@
 """What the parts of a running roll share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodeplan.backend.protocol import Backend
@@ -14,6 +14,7 @@ from nodeplan.plan.writes import Listener, Progress
 from nodeplan.roll.command import Service, log_file
 from nodeplan.roll.events import NodeMoved, OnEvent, Waiting, Warned
 from nodeplan.roll.lease import Lease
+from nodeplan.roll.preview import RollPreview
 from nodeplan.roll.record import NodeRecord, Record, RecordStore, Step
 from nodeplan.roll.settings import Wait
 from nodeplan.roll.waiting import until
@@ -35,6 +36,9 @@ class Context(Equipment):
     record: Record
     store: RecordStore
     lease: Lease
+    preview: RollPreview
+    """What the admin agreed to, at the start or at the last resume."""
+    _warned: set[str] = field(default_factory=set)
 
     @property
     def wait(self) -> Wait:
@@ -51,9 +55,16 @@ class Context(Equipment):
     def on_wait(self, what: str) -> None:
         self.on_event(Waiting(f"Waiting for {what}"))
 
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.on_event(Warned(message))
+
     def move(self, node: NodeRecord, step: Step, detail: str) -> None:
         """Takes effect with the next `save`."""
         node.step, node.failure = step, ""
+        if not step.is_in_progress:
+            node.forget_details()
         self.on_event(NodeMoved(node.name, step, detail))
 
     def skip(self, node: NodeRecord, why: str) -> None:

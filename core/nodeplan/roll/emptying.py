@@ -1,26 +1,39 @@
 """The first half of a wave: cordon its nodes, drain them side by side, and make sure that they are empty."""
 
+import socket
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
-from nodeplan.cluster.nodes import read_node
+from nodeplan.cluster.nodes import read_node, read_nodes
+from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.node import Node
+from nodeplan.health.conditions import faults as bad_conditions
+from nodeplan.kube.node import Field, Node
 from nodeplan.maintenance.drain import DrainRefused, why_skipped
 from nodeplan.maintenance.eviction import DrainState
 from nodeplan.maintenance.evictor import pods_on
+from nodeplan.maintenance.hold import hold_keys
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.plan.checks import NoRoom
 from nodeplan.plan.inputs import Snapshot, read_snapshot
 from nodeplan.plan.maintenance import build_drain_from, read_previewer
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult
+from nodeplan.roll.command import Command, open_log
 from nodeplan.roll.context import Context
+from nodeplan.roll.control_plane import control_plane_nodes, why_unhealthy
 from nodeplan.roll.events import NodeFailed
-from nodeplan.roll.record import NodeRecord, Step
+from nodeplan.roll.node_health import ready_node_pods
+from nodeplan.roll.preview import retired_by
+from nodeplan.roll.record import CommandRun, NodeRecord, Step
 from nodeplan.roll.settings import Wait
-from nodeplan.roll.waiting import require_no_new_pending, uid_digest, until
+from nodeplan.roll.shown import plan_inventory, require_losses_shown
+from nodeplan.roll.successors import pool_of, uid_digest
+from nodeplan.roll.volumes import note_leaving_volumes, wait_for_detach
+from nodeplan.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
 from nodeplan.roll.waves import lacking_room
 from nodeplan.scheduling.room import Verdict
 from nodeplan.tasks import concurrently
@@ -29,6 +42,7 @@ from nodeplan.text import listed
 _MOST_DRAINS = 3
 """A pod can arrive between the plan and the cordon, or come back."""
 _READS_AT_ONCE = 16
+_REPLACING = ("ReplicaSet", "StatefulSet")
 
 
 class NotEmpty(NodeplanError):
@@ -43,11 +57,27 @@ async def look(context: Context) -> tuple[Snapshot, Previewer]:
     return await until(read, context.record.settings.ready_timeout, context.on_wait)
 
 
-async def build_wave(names: Sequence[str], snapshot: Snapshot, previewer: Previewer) -> Plan:
+async def build_wave(
+    context: Context, names: Sequence[str], snapshot: Snapshot, previewer: Previewer
+) -> Plan:
+    # Better to stop for the inventory now than with the nodes drained and serviced.
+    await plan_inventory(context, names, with_fields(snapshot, state=previewer.state))
     plan = await build_drain_from(names, snapshot, previewer)
     assert plan.drain, "it is a drain"
-    cordons = tuple(replace(step, keeps_note=True) for step in plan.cordons)
+    cordons = tuple(
+        replace(step, keeps_note=True, holds=_holds(context, snapshot.nodes[step.name]))
+        for step in plan.cordons
+    )
     return replace(plan, cordons=cordons, drain=replace(plan.drain, side_by_side=True))
+
+
+def _holds(context: Context, node: Node) -> tuple[str, ...]:
+    """None for a machine that is to go, and none that the inventory has a say in."""
+    if context.record.settings.wait is Wait.REPLACED:
+        return ()
+    resolved = context.inventory and context.inventory.resolve(node.name, node)
+    declared = {*resolved.values[Field.ANNOTATION], *resolved.absent[Field.ANNOTATION]} if resolved else set()
+    return tuple(key for key in hold_keys(node) if key not in declared)
 
 
 async def empty(
@@ -61,7 +91,7 @@ async def empty(
     for attempt in range(_MOST_DRAINS):
         if attempt:
             snapshot, previewer = await look(context)
-            plan = await build_wave(names, snapshot, previewer)
+            plan = await build_wave(context, names, snapshot, previewer)
         may_stay_pending = may_stay_pending or plan.impact.verdict is Verdict.NO_ROOM
         result = await _drain(context, nodes, plan, previewer)
         assert result.drain, "it is a drain"
@@ -71,8 +101,11 @@ async def empty(
             raise NotEmpty(result.summary)
         if faults:
             continue
+        await require_replacements(context.backend, record, context.on_wait)
         if not may_stay_pending:
             await require_no_new_pending(context.backend, record, context.on_wait)
+        await wait_for_detach(context, nodes)
+        await _wait_for_control_plane(context, nodes, previewer.state)
         await _record_running(context, nodes)
         live, faults = await _verify(context, nodes)
         if not faults:
@@ -92,18 +125,50 @@ async def _drain(
         raise DrainRefused(" ".join(plan.drain.obstacles))
     if not record.settings.accepts(plan.impact.room, 1):
         raise NoRoom(f"{listed(plan.drain.nodes)}: {lacking_room(plan.impact.room).reason}")
-    evicted = plan.evicted
+    require_losses_shown(context, plan.drain, plan.impact.room)
     for node in nodes:
-        if node.step is Step.WAITING:
-            node.was_cordoned = live[node.name].spec.unschedulable
-            node.was_ready = live[node.name].readiness == "Ready"
+        node.command = None
+        _note_before(context, node, plan, previewer)
         context.move(node, Step.DRAINING, "cordoning and draining")
-        for pod in previewer.state.pods_on(node.name):
-            # A Job's pod may just finish, and nothing replaces the others.
-            if pod.uid in evicted and pod.controller_kind not in ("", "Job", "DaemonSet"):
-                record.displaced.setdefault(pod.workload, previewer.replicas.ready[pod.workload])
     await context.save()
     return await context.execute(plan)
+
+
+def _note_before(context: Context, node: NodeRecord, plan: Plan, previewer: Previewer) -> None:
+    """Records what must be as it was before the roll goes on."""
+    record, state, evicted = context.record, previewer.state, plan.evicted
+    live, pods = state.nodes[node.name], state.pods_on(node.name)
+    if node.step is Step.WAITING:
+        node.was_cordoned, node.was_ready = live.spec.unschedulable, live.readiness == "Ready"
+        node.faults, node.node_pods = tuple(bad_conditions(live)), {}
+    # A command that runs again may have left a pod unready the first time, which is still waited for.
+    node.node_pods |= ready_node_pods(pod for pod in pods if pod.uid not in evicted)
+    if context.wait is Wait.REPLACED:
+        node.pool = node.pool or pool_of(live, record, context.inventory)
+    note_leaving_volumes(context, node, state, evicted)
+    for pod in pods:
+        if (workload := state.workloads.get(pod.workload)) and workload.min_ready_seconds:
+            record.min_ready[pod.workload] = workload.min_ready_seconds
+        # A Job's pod may just finish, and nothing replaces the others.
+        if pod.uid in evicted and pod.controller_kind not in ("", "Job", "DaemonSet"):
+            record.displaced.setdefault(pod.workload, previewer.replicas.ready[pod.workload])
+            if pod.controller_kind in _REPLACING:
+                record.pod_counts.setdefault(pod.workload, len(previewer.replicas.pods[pod.workload]))
+
+
+async def _wait_for_control_plane(context: Context, nodes: Sequence[NodeRecord], state: ClusterState) -> None:
+    """A drain takes long enough for another member to fail since the wave was planned."""
+    members = control_plane_nodes(state, retired_by(context.record))
+    others = sorted(members - {node.name for node in nodes})
+
+    async def are_healthy() -> None:
+        live, pods = await read_nodes(context.backend), await pods_on(context.backend, others)
+        for name in filter(live.__contains__, others):
+            if why := why_unhealthy(live[name], (pod for pod in pods if pod.node == name)):
+                raise NotYet(f"the control plane: {why}")
+
+    if others and any(node.name in members and state.nodes[node.name].readiness == "Ready" for node in nodes):
+        await until(are_healthy, context.record.settings.ready_timeout, context.on_wait)
 
 
 async def _record_running(context: Context, nodes: Sequence[NodeRecord]) -> None:
@@ -112,6 +177,12 @@ async def _record_running(context: Context, nodes: Sequence[NodeRecord]) -> None
         record.known = [uid_digest(node) for node in (await read_snapshot(context.backend)).nodes.values()]
     for node, live in zip(nodes, await _read(context, nodes), strict=True):
         node.step, node.boot_id = Step.RUNNING, live.status.node_info.boot_id
+        if isinstance(context.service, Command):
+            log = context.log_of(node.name).absolute()
+            node.command = CommandRun(socket.gethostname(), str(log))
+            # A resume can then tell that no command has it open. The command's start reports a failure.
+            with suppress(OSError):
+                open_log(log).close()
     await context.save()
 
 
@@ -135,7 +206,7 @@ async def _read(context: Context, nodes: Sequence[NodeRecord]) -> list[Node]:
 
 def _fail(context: Context, nodes: Sequence[NodeRecord], faults: dict[str, str]) -> None:
     for node in nodes:
-        node.step = Step.DRAINING
+        node.step, node.command = Step.DRAINING, None
         if cause := faults.get(node.name):
             node.failure = cause
             context.on_event(NodeFailed(node.name, cause))

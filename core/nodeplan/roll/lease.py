@@ -21,9 +21,9 @@ NAMESPACE, NAME = "kube-system", "nodeplan-roll"
 SECONDS = 30
 _RENEW_SECONDS = 2
 _PATIENCE = 5
-"""For a renewal to be answered, or to be seen by a machine whose clock runs ahead."""
+"""For a renewal to be answered."""
 _GIVE_UP_SECONDS = 15
-"""Leaves time for one more try, and for stopping the commands, before anyone else may begin."""
+"""Leaves time for one more try, and for stopping a drain, before anyone else may begin."""
 
 
 class LeaseHeld(NodeplanError):
@@ -32,6 +32,10 @@ class LeaseHeld(NodeplanError):
 
 class LeaseLost(NodeplanError):
     title = "The roll lost its Lease"
+
+
+class LeaseTaken(LeaseLost):
+    """Someone else has been seen to act on the roll."""
 
 
 class _Spec(Wire, frozen=True):
@@ -46,7 +50,7 @@ class Held(Wire, frozen=True):
 
     @property
     def seconds_left(self) -> float:
-        """By this machine's clock."""
+        """Compares two machines' clocks, so it is only shown, and never lets anyone take over."""
         spec = self.spec
         if not (spec.holder_identity and spec.renew_time):
             return 0
@@ -69,6 +73,8 @@ class Lease:
         self.holder = f"{socket.gethostname()} (pid {os.getpid()}, {secrets.token_hex(4)})"
         self._backend = backend
         self._renewed = 0.0
+        self.lapse = ""
+        """Why it could not be renewed in time, where that has yet to stop the roll."""
 
     async def acquire(self, on_wait: Callable[[str], None]) -> None:
         """Waits out a holder that has died. Raises LeaseHeld as soon as one is seen to be alive."""
@@ -101,7 +107,8 @@ class Lease:
 
     async def _outwait(self, first: Held, on_wait: Callable[[str], None]) -> Held | None:
         holder = first.spec.holder_identity
-        seconds = min(max(first.seconds_left, _PATIENCE), first.spec.lease_duration_seconds)
+        # All of it from now, since the holder's clock may be anywhere.
+        seconds = first.spec.lease_duration_seconds
         on_wait(f"Waiting up to {seconds:.0f} s for the Lease of {holder} to run out")
         deadline = time.monotonic() + seconds
         while True:
@@ -109,13 +116,13 @@ class Lease:
             held = await read_lease(self._backend)
             if held is None or not held.spec.holder_identity:
                 return held
-            if held.spec.holder_identity != holder or _is_later(held, first):
+            if (held.spec.holder_identity, held.spec.renew_time) != (holder, first.spec.renew_time):
                 raise LeaseHeld(f"Nothing was changed: a roll is running on {held.spec.holder_identity}.")
             if time.monotonic() >= deadline:
                 return held
 
     async def renew(self) -> None:
-        """Raises LeaseLost if it is no longer ours."""
+        """Raises LeaseTaken if it is no longer ours."""
         asked = time.monotonic()
         patch = [
             {"op": "test", "path": "/spec/holderIdentity", "value": self.holder},
@@ -124,20 +131,22 @@ class Lease:
         try:
             await self._backend.patch_object(LEASES, NAME, NAMESPACE, patch)
         except (Refused, NotFound) as error:
-            raise LeaseLost(f"Someone else has taken or removed the Lease {NAMESPACE}/{NAME}.") from error
+            if await self._ours():
+                raise
+            raise LeaseTaken(f"Someone else has taken or removed the Lease {NAMESPACE}/{NAME}.") from error
         self._renewed = max(self._renewed, asked)
 
-    async def keep(self, may_lapse: Callable[[], bool]) -> None:
-        """Ends only by raising LeaseLost. `may_lapse` says whether to wait for a server that is away."""
+    async def keep(self, on_lapse: Callable[[str], None]) -> None:
+        """Ends only by raising. `on_lapse` gets the cause while the renewals are overdue, and may raise."""
         while True:
             await asyncio.sleep(_RENEW_SECONDS)
             try:
                 async with asyncio.timeout(_PATIENCE):
                     await self.renew()
             except (BackendError, TimeoutError) as error:
-                if time.monotonic() - self._renewed > _GIVE_UP_SECONDS and not may_lapse():
+                if time.monotonic() - self._renewed > _GIVE_UP_SECONDS:
                     cause = str(error) or "the server does not answer."
-                    raise LeaseLost(f"The Lease {NAMESPACE}/{NAME} could not be renewed: {cause}") from error
+                    on_lapse(f"The Lease {NAMESPACE}/{NAME} could not be renewed: {cause}")
 
     async def release(self) -> None:
         if held := await self._ours():
@@ -147,8 +156,3 @@ class Lease:
     async def _ours(self) -> Held | None:
         held = await read_lease(self._backend)
         return held if held and held.spec.holder_identity == self.holder else None
-
-
-def _is_later(held: Held, first: Held) -> bool:
-    now, then = held.spec.renew_time, first.spec.renew_time
-    return now is not None and (then is None or now > then)

@@ -11,12 +11,10 @@ from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node
 from nodeplan.maintenance.drain import why_skipped
 from nodeplan.maintenance.preview import Previewer
+from nodeplan.roll.control_plane import control_plane_nodes, why_unhealthy
 from nodeplan.text import counted, listed
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
-_CONTROL_PLANE_LABELS = tuple(
-    f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "controlplane", "etcd")
-)
 
 
 class Limit(StrEnum):
@@ -40,10 +38,6 @@ class Obstacle(NamedTuple):
 
 def zone_of(node: Node) -> str:
     return next((node.labels[key] for key in _ZONE_LABELS if key in node.labels), "")
-
-
-def is_control_plane(node: Node) -> bool:
-    return any(key in node.labels for key in _CONTROL_PLANE_LABELS)
 
 
 @dataclass(slots=True)
@@ -72,14 +66,21 @@ class Limits:
         counting = [node for node in self._nodes.values() if node.uid not in retired]
         self.not_ready = {node.name for node in counting if node.readiness != "Ready"}
         self.down = self.not_ready | {node.name for node in counting if node.spec.unschedulable}
-        self._control_plane = {node.name for node in counting if is_control_plane(node)}
+        self._control_plane = control_plane_nodes(previewer.state, retired)
+        self._unhealthy = {
+            name: why
+            for name in sorted(self._control_plane)
+            if (why := why_unhealthy(self._nodes[name], previewer.state.pods_on(name)))
+        }
         self._zones = {name: zone_of(node) for name, node in self._nodes.items()}
         self._demands: dict[str, tuple[int, Demand]] = {}
         self._refusals: dict[str, str] = {}
 
     def serviced(self, names: Collection[str]) -> None:
-        """A roll goes on only once they are Ready. They still narrow the waves that are shown."""
+        """A roll goes on only once they work. They still narrow the waves that are shown."""
         self.not_ready.difference_update(names)
+        for name in names:
+            self._unhealthy.pop(name, None)
 
     def demand(self, name: str) -> Demand:
         pods = self._pods_on(name)
@@ -110,9 +111,9 @@ class Limits:
                 )
                 fix = "Fix that first, roll it too, or raise --max-unavailable."
                 return Obstacle(Limit.MAX_UNAVAILABLE, f"{reason} {fix}")
-            if name in self._control_plane and (others := self._control_plane & self.not_ready):
-                reason = f"the control-plane node {min(others)} is down already. Fix it first."
-                return Obstacle(Limit.CONTROL_PLANE, reason)
+            others = (why for other, why in self._unhealthy.items() if other != name)
+            if name in self._control_plane and (why := next(others, "")):
+                return Obstacle(Limit.CONTROL_PLANE, f"{why}. Fix it first.")
         if name not in self._refusals:
             self._refusals[name] = self._refusal(name)
         return Obstacle(Limit.DRAIN, self._refusals[name]) if self._refusals[name] else None

@@ -10,13 +10,16 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.maintenance.drain import SKIP_WAIT
+from nodeplan.maintenance.drain import FORCE, SKIP_WAIT
+from nodeplan.maintenance.hold import is_being_removed
 from nodeplan.maintenance.preview import Previewer
+from nodeplan.nodes.change import Change
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.builder import OnStage, PlanOptions, build_apply, quietly
 from nodeplan.plan.inputs import Snapshot
 from nodeplan.plan.maintenance import UNREAD_BUDGETS, read_previewer
 from nodeplan.plan.model import Plan
+from nodeplan.roll.control_plane import etcd_members
 from nodeplan.roll.record import Record, Step
 from nodeplan.roll.settings import RollSettings
 from nodeplan.roll.waiting import count_pending
@@ -40,13 +43,35 @@ class RollPreview:
     inventory_plan: Plan | None
     """For the nodes as they are now."""
     diagnostics: tuple[Diagnostic, ...]
+    selector: str = ""
+    is_resumed: bool = False
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.inventory_plan.changes if self.inventory_plan else []
 
     @property
     def refusal(self) -> str:
-        """Why the roll must not begin. Empty if it may."""
+        """Why the roll must not begin or resume. Empty if it may."""
         if self.inventory_plan and (problems := self.inventory_plan.problems):
             return f"The inventory has errors: {' '.join(problems)} Fix them, or add --no-inventory."
+        if (plan := self.inventory_plan) and plan.needs_consent and not self.settings.allow_disruption:
+            return (
+                f"The inventory needs consent: {plan.impact.summary.rstrip('.')}. "
+                "Add --allow-disruption, or --no-inventory."
+            )
+        # A roll that has begun goes as far as it can, so that the nodes in progress get opened.
+        if self.is_resumed:
+            return ""
+        if (victims := preempted_for_good(self.waves)) and not self.settings.drain.force:
+            return (
+                f"The pods that move may preempt {listed(sorted(victims), 3)} for good. That needs {FORCE}."
+            )
         return why_blocked(self.blocked) if self.blocked else ""
+
+
+def preempted_for_good(waves: Sequence[Wave]) -> set[str]:
+    return {pod for wave in waves for pod in wave.room.preempted_for_good}
 
 
 def why_blocked(blocked: Sequence[Blocked]) -> str:
@@ -68,7 +93,8 @@ async def preview_roll(
     on_stage: OnStage = quietly,
 ) -> RollPreview:
     nodes = scope.live(snapshot.nodes)
-    return await _preview(nodes, None, snapshot, settings, inventory, state_folder, on_stage)
+    preview = await _preview(nodes, None, snapshot, settings, inventory, state_folder, on_stage)
+    return replace(preview, selector=str(scope.selector))
 
 
 async def preview_rest(
@@ -93,7 +119,7 @@ async def _preview(
     state_folder: Path,
     on_stage: OnStage,
 ) -> RollPreview:
-    names = tuple(node.name for node in nodes)
+    names = tuple(node.name for node in nodes if not is_being_removed(node))
     on_stage("Reading the pods")
     previewer = await read_previewer(snapshot, settings.drain)
     total, retired = (len(record.nodes), retired_by(record)) if record else (len(names), set())
@@ -104,16 +130,29 @@ async def _preview(
     while wave := await asyncio.to_thread(next, coming, None):
         waves.append(wave)
         on_stage(f"Planning wave {len(waves) + 1:,}")
+    if record:
+        new = {node.successor for node in record.in_progress} & snapshot.nodes.keys()
+        names += tuple(sorted(new.difference(names)))
     options, read = PlanOptions(Scope(names)), replace(snapshot, state=previewer.state)
     plan = await build_apply(inventory, read, options, state_folder) if inventory and names else None
     pending, said = count_pending(previewer.state.pods), tuple(_diagnostics(previewer, waves, plan))
-    return RollPreview(tuple(nodes), settings, tuple(waves), tuple(planner.blocked), pending, plan, said)
+    if leaving := [node.name for node in nodes if is_being_removed(node)]:
+        said += (Diagnostic.warning("being_removed", f"Left alone, as being removed: {listed(leaving)}."),)
+    blocked = tuple(planner.blocked)
+    return RollPreview(tuple(nodes), settings, tuple(waves), blocked, pending, plan, said, "", bool(record))
 
 
 def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None) -> Iterator[Diagnostic]:
     if cause := previewer.state.unread.get(DISRUPTION_BUDGETS):
         said = f"Disruption budgets could not be read, so they slow the waves but do not size them: {cause}"
         yield Diagnostic.warning(UNREAD_BUDGETS, said)
+    members = etcd_members(previewer.state)
+    if len(members) == 2 and any(members.intersection(wave.nodes) for wave in waves):
+        yield Diagnostic.warning(
+            "etcd_quorum",
+            f"etcd has two members, on {listed(sorted(members))}, and needs both. "
+            "The control plane stops while either is down.",
+        )
     pods = [pod for wave in waves for pod in wave.drain.evicted]
     if returning := sorted({pod.workload for pod in pods if pod.may_return}):
         yield Diagnostic.warning(
@@ -128,7 +167,7 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
             f"Pods on {listed(sorted(down))} may never finish terminating, as the node is not Ready. "
             f"That stops the roll at --timeout. {SKIP_WAIT} goes on without them.",
         )
-    if lost := sorted({pod.full_name for pod in pods if pod.needs}):
+    if lost := sorted({pod.full_name for pod in pods if pod.needs} | preempted_for_good(waves)):
         said = f"{counted(len(lost), 'pod')} will lose emptyDir data or not be replaced: {listed(lost)}."
         yield Diagnostic.warning("lost_pods", said)
     if marked := sorted(

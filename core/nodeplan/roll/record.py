@@ -15,8 +15,9 @@ from nodeplan.cluster.kind import Metadata
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import CONFIG_MAPS
+from nodeplan.kube.selectors import Selector
 from nodeplan.plan.journal_entry import Versioned
-from nodeplan.roll.lease import NAME, NAMESPACE, LeaseLost
+from nodeplan.roll.lease import NAME, NAMESPACE, LeaseTaken
 from nodeplan.roll.settings import RollSettings
 
 RECORD_VERSION = 1
@@ -66,6 +67,26 @@ class Step(StrEnum):
         }.get(self, self.value)
 
 
+class Pool(Struct, frozen=True, omit_defaults=True):
+    """What a node's replacement must be like."""
+
+    selector: str = ""
+    taints: tuple[str, ...] = ()
+    is_control_plane: bool = False
+
+    def __post_init__(self) -> None:
+        Selector.parse(self.selector)
+
+    def __str__(self) -> str:
+        taints = f"no taint but {', '.join(self.taints)}" if self.taints else "no taint"
+        return " and ".join(filter(None, [self.selector, taints]))
+
+
+class CommandRun(Struct, frozen=True):
+    host: str
+    log: str
+
+
 class NodeRecord(Struct, omit_defaults=True):
     name: str
     uid: str
@@ -79,6 +100,19 @@ class NodeRecord(Struct, omit_defaults=True):
     failure: str = ""
     note: str = ""
     """Why it was skipped, or stays cordoned."""
+    node_pods: dict[str, str] = {}
+    """The DaemonSet and static pods that were ready before the drain, each with a digest of its status."""
+    faults: tuple[str, ...] = ()
+    """The conditions that were bad before the drain."""
+    volumes: dict[str, str] = {}
+    """The evicted pods' PersistentVolumes, each with the name that a node's status has for it."""
+    pool: Pool | None = None
+    command: CommandRun | None = None
+    """Set from before the command starts until it is seen to end."""
+
+    def forget_details(self) -> None:
+        """Of a node that is finished, so that the record stays small."""
+        self.node_pods, self.faults, self.volumes, self.pool = {}, (), {}, None
 
 
 class Record(Struct, omit_defaults=True):
@@ -102,6 +136,19 @@ class Record(Struct, omit_defaults=True):
     """While new nodes are awaited: a digest of the UID of each that is not new."""
     stopped: str = ""
     stopped_at_pending: bool = False
+    selector: str = ""
+    """The one that chose the nodes."""
+    pod_counts: dict[str, int] = {}
+    """How many pods each displaced workload had before, ready or not."""
+    min_ready: dict[str, int] = {}
+    """The `minReadySeconds` of those of the wave's workloads that have any."""
+
+    def __post_init__(self) -> None:
+        Selector.parse(self.selector)
+        if self.started.tzinfo is None:
+            raise ValueError("its start has no time zone")
+        if len({node.name for node in self.nodes if node.name}) < len(self.nodes):
+            raise ValueError("a node has no name, or is in it twice")
 
     @property
     def in_progress(self) -> list[NodeRecord]:
@@ -165,7 +212,7 @@ class RecordStore:
                 raise RollUnfinished from error
 
     async def save(self, record: Record) -> None:
-        """Raises LeaseLost if someone else has taken the roll over, or cleared it."""
+        """Raises LeaseTaken if someone else has taken the roll over, or cleared it."""
         async with self._turn:
             for _ in range(_ATTEMPTS):
                 # Nodes that reach a step together share one write.
@@ -191,7 +238,7 @@ class RecordStore:
 
     def _require_stored(self) -> _ConfigMap:
         if self._stored is None:
-            raise LeaseLost(f"Someone else has changed or removed {_WHERE}.")
+            raise LeaseTaken(f"Someone else has changed or removed {_WHERE}.")
         return self._stored
 
 

@@ -1,7 +1,7 @@
 """A roll as lines of text and as JSON, for the command and the app."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,7 @@ def preview_lines(preview: RollPreview) -> Iterator[str]:
     yield from blocked_lines(preview)
     yield ""
     yield from summary_lines(preview)
+    yield from change_lines(preview)
 
 
 def blocked_lines(preview: RollPreview) -> Iterator[str]:
@@ -64,9 +65,18 @@ def blocked_lines(preview: RollPreview) -> Iterator[str]:
 def summary_lines(preview: RollPreview) -> Iterator[str]:
     blocked = f"; {len(preview.blocked):,} cannot go" if preview.blocked else ""
     yield f"Roll of {counted(len(preview.nodes), 'node')} in {counted(len(preview.waves), 'wave')}{blocked}."
-    yield f"Each wave is checked again before it starts. A node opens once it {preview.settings.wait.words}."
+    yield f"Each wave is checked again before it starts. A node opens once it {preview.settings.wait.words},"
+    yield "and its DaemonSet and static pods are ready again."
     if plan := preview.inventory_plan:
         yield f"The inventory {plan.cluster} is applied to it first. As of now: {plan.summary}."
+
+
+def change_lines(preview: RollPreview) -> Iterator[str]:
+    """Each of the inventory's changes once, with its nodes."""
+    nodes = defaultdict(list)
+    for change in preview.changes:
+        nodes[f"[{change.operation.sign}] {change.description}"].append(change.node)
+    yield from (f"  {change}: {listed(names, _MOST_NAMES)}" for change, names in nodes.items())
 
 
 def event_text(event: RollEvent) -> str:
@@ -109,6 +119,8 @@ def advice_lines(record: Record, context: str) -> Iterator[str]:
         yield f"Left as they are, and cordoned if the roll got that far: {listed(names, _MOST_NAMES)}."
     roll = shlex.join(["nodeplan", "roll", "--context", context])
     yield f"Fix the cause, then go on with: {roll} --resume{' --run COMMAND' if record.has_command else ''}"
+    if record.inventory:
+        yield f"Do so in the folder of the inventory {record.inventory}, or add --inventory PATH."
     if record.stopped_at_pending:
         yield "That no longer stops for the pods that are Pending then, unless the roll displaced them."
     yield f"Or give it up with: {roll} --abort"
@@ -122,6 +134,9 @@ def aborted_lines(record: Record | None, context: str) -> Iterator[str]:
     if names := [it.name for it in record.in_progress if not it.was_cordoned]:
         uncordon = shlex.join(["nodeplan", "uncordon", *names, "--context", context])
         yield f"Nodes that were in progress stay cordoned. Check them, and then: {uncordon}"
+    for node in record.nodes:
+        if node.command:
+            yield f"The command for {node.name} was not seen to end. Look for it on {node.command.host}."
     if waiting := [it.name for it in record.at(Step.WAITING)]:
         yield f"Not serviced: {listed(waiting, _MOST_NAMES)}."
 
@@ -176,11 +191,11 @@ def _wave_json(wave: Wave) -> Json:
     }
 
 
-def preview_json(preview: RollPreview | None) -> Json:
-    said = preview.diagnostics if preview else ()
+def preview_json(preview: RollPreview) -> Json:
+    said = preview.diagnostics
     return {
         "version": 1,
-        "waves": list(map(_wave_json, preview.waves if preview else ())),
+        "waves": list(map(_wave_json, preview.waves)),
         "blocked": [
             {
                 "node": node,
@@ -188,8 +203,9 @@ def preview_json(preview: RollPreview | None) -> Json:
                 "reason": why.reason,
                 "room": room and room.verdict.value,
             }
-            for node, why, room in (preview.blocked if preview else ())
+            for node, why, room in preview.blocked
         ],
+        "changes": [change.as_json() for change in preview.changes],
         "warnings": messages(said, Severity.WARNING),
         "diagnostics": msgspec.to_builtins(list(said)),
     }

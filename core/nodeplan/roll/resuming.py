@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from nodeplan.cluster.nodes import read_nodes
+from nodeplan.health.conditions import faults
 from nodeplan.kube.node import Node
+from nodeplan.maintenance.hold import is_being_removed
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.plan.model import Plan
 from nodeplan.roll.context import Context
@@ -12,10 +14,13 @@ from nodeplan.roll.limits import Limit, Limits, Obstacle, zone_of
 from nodeplan.roll.preview import RollRefused, retired_by, why_blocked
 from nodeplan.roll.record import NodeRecord, Step
 from nodeplan.roll.settings import Wait, most_unavailable
-from nodeplan.roll.waiting import NotYet, TimedOut, successor_of, until
+from nodeplan.roll.successors import successor_of
+from nodeplan.roll.waiting import NotYet, TimedOut, until
 from nodeplan.roll.waves import Blocked, Wave
 from nodeplan.scheduling.room import Room
 from nodeplan.text import listed
+
+BEING_REMOVED = "something else is removing it"
 
 
 def why_gone(node: NodeRecord, nodes: Mapping[str, Node]) -> str:
@@ -34,7 +39,7 @@ async def resumed_wave(context: Context) -> tuple[Wave, Plan | None, Previewer] 
         return None
     names = [node.name for node in nodes if node.step in (Step.DRAINING, Step.RUNNING)]
     _require_allowed(context, names, previewer)
-    plan = await build_wave(names, snapshot, previewer) if names else None
+    plan = await build_wave(context, names, snapshot, previewer) if names else None
     wave = Wave(
         tuple(node.name for node in nodes),
         next((zone_of(snapshot.nodes[it.name]) for it in nodes if it.name in snapshot.nodes), ""),
@@ -72,7 +77,7 @@ async def _let_reboots_end(context: Context) -> None:
 def _is_replaced(context: Context, node: NodeRecord, nodes: Mapping[str, Node]) -> bool:
     live = nodes[node.name]
     is_awaited = context.wait is Wait.REPLACED and live.readiness != "Ready"
-    return is_awaited and successor_of(node, live, nodes, context.record) is not None
+    return is_awaited and successor_of(node, nodes, context.record, context.inventory) is not None
 
 
 def _catch_up(context: Context, node: NodeRecord, nodes: Mapping[str, Node]) -> None:
@@ -83,9 +88,16 @@ def _catch_up(context: Context, node: NodeRecord, nodes: Mapping[str, Node]) -> 
             node.step = Step.RETURNING
     elif node.step is Step.RUNNING and _is_replaced(context, node, nodes):
         node.step = Step.RETURNING
-    elif node.step in (Step.DRAINING, Step.RUNNING) and not nodes[node.name].spec.unschedulable:
+    elif is_being_removed(nodes[node.name]) and context.wait is not Wait.REPLACED:
+        context.skip(node, BEING_REMOVED)
+    elif nodes[node.name].spec.unschedulable:
+        return
+    elif node.step in (Step.DRAINING, Step.RUNNING):
         # It is in service, so it takes its turn within the limits like any other.
         node.step, node.failure = Step.WAITING, ""
+    elif node.failure and context.wait is not Wait.REPLACED:
+        context.warn_once(f"{node.name} was opened by hand, so its pods and conditions are not waited for.")
+        node.node_pods, node.faults = {}, tuple(faults(nodes[node.name]))
 
 
 def _require_allowed(context: Context, names: Sequence[str], previewer: Previewer) -> None:

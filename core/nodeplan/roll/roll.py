@@ -1,7 +1,9 @@
 """A roll from its start, or from where it stopped, to its end."""
 
 import asyncio
+import math
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,23 +16,27 @@ from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node
+from nodeplan.maintenance.hold import is_being_removed, release_holds
 from nodeplan.maintenance.pacing import Pace, briefly_until
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.maintenance.scaling import digest_of, list_marked, restore_count
 from nodeplan.plan.model import Plan
 from nodeplan.roll.context import Context, Equipment
+from nodeplan.roll.control_plane import control_plane_nodes
 from nodeplan.roll.emptying import build_wave, empty, look
 from nodeplan.roll.events import Waiting, Warned, WaveBegan
-from nodeplan.roll.lease import Lease, LeaseLost
-from nodeplan.roll.limits import Limit, Obstacle, is_control_plane
+from nodeplan.roll.lease import Lease, LeaseLost, LeaseTaken, read_lease
+from nodeplan.roll.limits import Limit, Obstacle
 from nodeplan.roll.preview import RollPreview, RollRefused, retired_by, why_blocked
 from nodeplan.roll.record import RECORD_VERSION, NodeRecord, Record, RecordStore, Step
-from nodeplan.roll.resuming import resumed_wave, why_gone
+from nodeplan.roll.resume_rules import require_commands_ended, require_same_work
+from nodeplan.roll.resuming import BEING_REMOVED, resumed_wave, why_gone
 from nodeplan.roll.servicing import Servicing
-from nodeplan.roll.settings import RollSettings
-from nodeplan.roll.waiting import PodsPending, count_pending, wait_for_workloads
+from nodeplan.roll.settings import Wait
+from nodeplan.roll.waiting import PodsPending, count_pending, until, wait_for_workloads
 from nodeplan.roll.waves import Wave, WavePlanner
 from nodeplan.tasks import started, uninterrupted
+from nodeplan.text import listed
 
 PAUSED = "Paused"
 _SECONDS_TO_UNBLOCK = 10
@@ -53,11 +59,14 @@ class Roll:
         self.waves: list[Wave] = []
         """Those that this process began."""
         self.is_finished = False
+        self.is_taken_over = False
+        """Someone else has gone on with it or cleared it, so `record` is out of date."""
         self._equipment, self._backend, self._on_event = equipment, equipment.backend, equipment.on_event
         self._store, self._lease = RecordStore(equipment.backend), Lease(equipment.backend)
         self._unpaused = asyncio.Event()
         self._unpaused.set()
-        self._only_control_plane = ""
+        self._vital_nodes: set[str] = set()
+        """Those without which the control plane may stop."""
 
     @property
     def is_paused(self) -> bool:
@@ -83,6 +92,7 @@ class Roll:
             inventory.cluster if inventory else "",
             self._lease.holder,
             pending=preview.pending,
+            selector=preview.selector,
         )
         # The record comes first, so that a roll killed after any write can be resumed.
         await self._store.create(record)
@@ -92,25 +102,45 @@ class Roll:
             if await self._store.read() == record:
                 await self._store.delete()
             raise
-        await self._hold(record)
+        await self._hold(record, preview)
 
-    async def resume(self, roll_id: str, settings: RollSettings) -> None:
+    async def resume(
+        self,
+        shown: Record,
+        preview: RollPreview,
+        *,
+        has_command: bool,
+        drops_inventory: bool = False,
+        ended: Collection[str] = (),
+    ) -> None:
+        """`ended` has the nodes whose earlier command the admin has seen to be over."""
+        inventory = self._equipment.inventory
+        require_same_work(shown, inventory, has_command=has_command, drops_inventory=drops_inventory)
+        if preview.refusal:
+            raise RollRefused(f"Nothing was changed. {preview.refusal}")
+        # Before the Lease is taken, which would make a roll that only sleeps kill its command.
+        held = await read_lease(self._backend)
+        require_commands_ended(shown, ended, held.spec.holder_identity if held and held.seconds_left else "")
         await self._lease.acquire(lambda what: self._on_event(Waiting(what)))
         try:
             # The last holder may have gone on since it was shown.
-            if (record := await self._store.read()) is None or record.id != roll_id:
+            if (record := await self._store.read()) is None or record.id != shown.id:
                 raise NoRoll
+            require_commands_ended(record, ended if record.holder == shown.holder else ())
             if record.stopped_at_pending:
                 now = count_pending(await list_pods(self._backend))
                 record.pending |= {name: count for name, count in now.items() if name not in record.displaced}
         except BaseException:
             await self._lease.release()
             raise
-        record.settings, record.holder = settings, self._lease.holder
+        record.settings, record.holder = preview.settings, self._lease.holder
+        record.has_command, record.inventory = has_command, inventory.cluster if inventory else ""
+        for node in record.nodes:
+            node.command = None
         record.stopped, record.stopped_at_pending = "", False
-        await self._hold(record)
+        await self._hold(record, preview)
 
-    async def _hold(self, record: Record) -> None:
+    async def _hold(self, record: Record, preview: RollPreview) -> None:
         self.record = record
         it = self._equipment
         context = Context(
@@ -122,16 +152,17 @@ class Roll:
             record=record,
             store=self._store,
             lease=self._lease,
+            preview=preview,
         )
         try:
             async with (
-                started(self._lease.keep(self._may_lapse)) as keeping,
+                started(self._lease.keep(self._on_lapse)) as keeping,
                 started(self._run(context)) as running,
             ):
                 await asyncio.wait([keeping, running], return_when=asyncio.FIRST_COMPLETED)
                 (running if running.done() else keeping).result()
         except LeaseLost as error:
-            record.stopped = str(error)
+            record.stopped, self.is_taken_over = str(error), isinstance(error, LeaseTaken)
             raise
         except BaseException as error:
             record.stopped = (
@@ -142,11 +173,18 @@ class Roll:
             raise
         await uninterrupted(self._finish())
 
-    def _may_lapse(self) -> bool:
-        """While it only waits; or while the API server's own node is serviced, when nobody can take over."""
+    def _on_lapse(self, cause: str) -> None:
+        """A drain stops at once. A command may end first: cutting it off can leave a machine half patched."""
         assert self.record, "it is held"
-        busy = [it.name for it in self.record.in_progress if it.step in (Step.DRAINING, Step.RUNNING)]
-        return not busy or self._only_control_plane in busy
+        if any(node.name in self._vital_nodes for node in self.record.in_progress):
+            # The server is away because of the roll, and nobody else can take over either.
+            return
+        if self.record.at(Step.RUNNING):
+            if not self._lease.lapse:
+                self._on_event(Warned(f"{cause} The roll stops once its commands have ended."))
+            self._lease.lapse = cause
+        elif self.record.at(Step.DRAINING):
+            raise LeaseLost(cause)
 
     async def _leave(self, record: Record) -> None:
         try:
@@ -172,7 +210,7 @@ class Roll:
         elif record.displaced:
             await wait_for_workloads(self._backend, record, context.on_wait)
         while record.at(Step.WAITING):
-            record.displaced, record.known = {}, []
+            record.displaced, record.pod_counts, record.min_ready, record.known = {}, {}, {}, []
             if self.is_paused:
                 await context.save()
                 self._on_event(Waiting(PAUSED))
@@ -182,35 +220,46 @@ class Roll:
                 record.wave += 1
                 await self._run_wave(context, *found)
         await self._restore_counts(record)
+        await until(lambda: self._release_nodes(context), record.settings.ready_timeout, context.on_wait)
 
     async def _next_wave(self, context: Context) -> tuple[Wave, Plan, Previewer] | None:
         """None if the nodes that were left have gone."""
-        record, pace = context.record, Pace()
+        record, pace, said = context.record, Pace(), ""
         while True:
             snapshot, previewer = await look(context)
             for node in record.at(Step.WAITING):
                 if gone := why_gone(node, snapshot.nodes):
                     context.skip(node, gone)
+                elif is_being_removed(snapshot.nodes[node.name]):
+                    context.skip(node, BEING_REMOVED)
             if not (names := [node.name for node in record.at(Step.WAITING)]):
                 return None
             arguments = previewer, names, record.settings, len(record.nodes), retired_by(record)
             planner = await asyncio.to_thread(WavePlanner, *arguments)
             if wave := await asyncio.to_thread(planner.next_wave):
-                plan = await build_wave(wave.nodes, snapshot, previewer)
+                plan = await build_wave(context, wave.nodes, snapshot, previewer)
                 # The plan's own check has the last word, and its replays need not be the planner's.
                 while len(wave.nodes) > 1 and not record.settings.accepts(plan.impact.room, len(wave.nodes)):
                     why = Obstacle(Limit.ROOM, f"with {wave.nodes[-1]}, {plan.impact.room.summary}")
                     wave = replace(wave, nodes=wave.nodes[:-1], why=why)
-                    plan = await build_wave(wave.nodes, snapshot, previewer)
+                    plan = await build_wave(context, wave.nodes, snapshot, previewer)
                 return replace(wave, room=plan.impact.room, drain=plan.drain or wave.drain), plan, previewer
-            if pace.idle > _SECONDS_TO_UNBLOCK:
+            patience: float = _SECONDS_TO_UNBLOCK
+            # A control plane's other members may restart when one of them does.
+            reasons = (each.why.reason for each in planner.blocked if each.why.limit is Limit.CONTROL_PLANE)
+            if reason := next(reasons, ""):
+                patience = record.settings.ready_timeout or math.inf
+                if reason != said:
+                    context.on_wait(f"the control plane: {reason.rstrip('.')}")
+                said = reason
+            if pace.idle > patience:
                 raise RollRefused(why_blocked(planner.blocked))
             await asyncio.sleep(1)
 
     async def _run_wave(self, context: Context, wave: Wave, plan: Plan | None, previewer: Previewer) -> None:
         record, state = context.record, previewer.state
-        control_plane = [name for name, node in state.nodes.items() if is_control_plane(node)]
-        self._only_control_plane = control_plane[0] if len(control_plane) == 1 else ""
+        control_plane = control_plane_nodes(state)
+        self._vital_nodes = control_plane if len(control_plane) <= 2 else set()
         self.waves.append(wave)
         self._on_event(WaveBegan(record.wave, wave))
         nodes, before = [node for node in record.nodes if node.name in wave.nodes], state.nodes
@@ -244,6 +293,19 @@ class Roll:
         # The next look at the cluster reports any lasting fault.
         with suppress(BackendError):
             await briefly_until(have_followed)
+
+    async def _release_nodes(self, context: Context) -> None:
+        """Only at the end, as an autoscaler would remove each serviced node before a later wave fills it."""
+        record, nodes = context.record, (await read_nodes(self._backend)).values()
+        await release_holds(self._backend, nodes)
+        ours = {node.name for node in record.nodes}
+        joined = [
+            node.name
+            for node in nodes
+            if node.name not in ours and (node.metadata.creation_timestamp or record.started) > record.started
+        ]
+        if joined and record.settings.wait is not Wait.REPLACED:
+            context.warn_once(f"Joined during the roll, and not serviced: {listed(joined)}.")
 
     async def _restore_counts(self, record: Record) -> None:
         """A drain restores its own. These were left by one that was killed, and whose node has gone since."""

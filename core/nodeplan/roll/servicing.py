@@ -1,6 +1,7 @@
 """The second half of a wave: run the command on each node, wait for it, apply the inventory, and open it."""
 
 import asyncio
+import time
 from collections.abc import Mapping, Sequence
 
 from nodeplan.backend.errors import NotFound
@@ -8,8 +9,8 @@ from nodeplan.cluster.nodes import read_node, read_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Node
 from nodeplan.maintenance.cordon import closure_of
+from nodeplan.maintenance.hold import is_being_removed
 from nodeplan.nodes.scope import Scope
-from nodeplan.plan.builder import PlanOptions, build_apply
 from nodeplan.plan.inputs import Snapshot, read_snapshot
 from nodeplan.plan.maintenance import build_cordon
 from nodeplan.plan.model import Plan
@@ -17,11 +18,17 @@ from nodeplan.roll.command import Job, variables_for
 from nodeplan.roll.context import Context
 from nodeplan.roll.events import NodeFailed, NodeMoved
 from nodeplan.roll.lease import LeaseLost
+from nodeplan.roll.node_health import what_is_missing
 from nodeplan.roll.record import NodeRecord, Step
 from nodeplan.roll.settings import Wait
-from nodeplan.roll.waiting import NotYet, successor_of, uid_digest, until
+from nodeplan.roll.shown import plan_inventory
+from nodeplan.roll.successors import successor_of, uid_digest
+from nodeplan.roll.waiting import NotYet, until
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
+
+_SECONDS_TO_REPORT = 30
+"""After a reboot, a kubelet reports its node before its pods, which look as ready as they were until then."""
 
 
 class NodesFailed(NodeplanError):
@@ -35,6 +42,7 @@ class Servicing:
         self._context, self._before = context, before
         self._back: list[NodeRecord] = []
         self._opening = asyncio.Lock()
+        self._ready_at: dict[str, float] = {}
 
     async def run(self, nodes: Sequence[NodeRecord]) -> None:
         await concurrently(self._service, nodes, len(nodes))
@@ -50,14 +58,18 @@ class Servicing:
                 live = self._before[node.name]
                 context.move(node, Step.RUNNING, "being serviced")
                 variables = variables_for(live, context.inventory)
-                await context.service(Job(live, variables, context.log_of(node.name), settings.run_timeout))
+                try:
+                    await context.service(
+                        Job(live, variables, context.log_of(node.name), settings.run_timeout)
+                    )
+                finally:
+                    node.command = None
+                if context.lease.lapse:
+                    node.step = Step.RETURNING
+                    raise NodesFailed(f"Its command has succeeded. {context.lease.lapse}")
             context.move(node, Step.RETURNING, f"waiting until it {context.wait.words}")
             await context.save()
-            await until(
-                lambda: self._require_back(node),
-                settings.ready_timeout,
-                lambda what: context.on_event(NodeMoved(node.name, node.step, f"waiting for {what}")),
-            )
+            await self._wait_until_back(node)
             self._back.append(node)
             async with self._opening:
                 # Those that came back in the meantime share one plan.
@@ -73,15 +85,22 @@ class Servicing:
                     NodeFailed(each.name, "\n  ".join([str(error), *getattr(error, "__notes__", ())]))
                 )
 
+    async def _wait_until_back(self, node: NodeRecord) -> None:
+        await until(
+            lambda: self._require_back(node),
+            self._context.record.settings.ready_timeout,
+            lambda what: self._context.on_event(NodeMoved(node.name, node.step, f"waiting for {what}")),
+        )
+
     async def _require_back(self, node: NodeRecord) -> None:
         context = self._context
         if context.wait is Wait.REPLACED and not node.successor:
             nodes = await read_nodes(context.backend)
-            if not (new := successor_of(node, self._before.get(node.name), nodes, context.record)):
-                raise NotYet(f"a new node that is Ready, in place of {node.name}")
+            if not (new := successor_of(node, nodes, context.record, context.inventory)):
+                like = f" and has {node.pool}" if node.pool else ""
+                raise NotYet(f"a new node that is Ready{like}, in place of {node.name}")
             node.successor = new.name
             context.record.known.append(uid_digest(new))
-            return
         name = node.successor or node.name
         try:
             live = await read_node(context.backend, name)
@@ -90,7 +109,15 @@ class Servicing:
         if context.wait is Wait.REBOOT and live.status.node_info.boot_id in (node.boot_id, ""):
             raise NotYet(f"a new boot ID on {name}")
         if live.readiness != "Ready":
+            self._ready_at.pop(name, None)
             raise NotYet(f"{name} to be Ready")
+        ready_for = time.monotonic() - self._ready_at.setdefault(name, time.monotonic())
+        patience = min(_SECONDS_TO_REPORT, context.record.settings.ready_timeout / 2 or _SECONDS_TO_REPORT)
+        needs_restart = context.wait is Wait.REBOOT and ready_for < patience
+        if missing := await what_is_missing(
+            context.backend, node, live, context.record.min_ready, needs_restart=needs_restart
+        ):
+            raise NotYet(missing)
 
     async def _open(self, nodes: Sequence[NodeRecord]) -> None:
         context = self._context
@@ -101,9 +128,14 @@ class Servicing:
         await context.save()
         names = tuple(node.successor or node.name for node in nodes)
         snapshot = await self._snapshot()
-        if context.inventory:
-            options, folder = PlanOptions(Scope(names)), context.journal.state_folder
-            await self._execute(await build_apply(context.inventory, snapshot, options, folder))
+        if plan := await plan_inventory(context, names, snapshot):
+            await self._execute(plan)
+            for change in plan.changes:
+                said = f"applied [{change.operation.sign}] {change.description}"
+                context.on_event(NodeMoved(change.node, Step.OPENING, said))
+            # A label that was missing may bring a DaemonSet's pod back only now.
+            for node in nodes if plan.changes else ():
+                await self._wait_until_back(node)
             snapshot = await self._snapshot()
         closing, opening = [], []
         for node, live in zip(nodes, Scope(names).live(snapshot.nodes), strict=True):
@@ -124,6 +156,8 @@ class Servicing:
             return f"{live.name} has taken its place"
         if node.was_cordoned:
             return "it was cordoned before, and stays so"
+        if is_being_removed(live):
+            return "something else is removing it, so it stays cordoned"
         closure = closure_of(live)
         if closure and closure.reason and self._context.record.id not in closure.reason:
             return f"it stays cordoned for another reason: {closure.reason}"

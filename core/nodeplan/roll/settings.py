@@ -5,10 +5,15 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from nodeplan.kube.selectors import Selector
 from nodeplan.maintenance.drain import DrainOptions
 from nodeplan.scheduling.room import Room, Verdict
 
 _AMOUNT = re.compile(r"([0-9]{1,9})(%?)")
+WAIT_CHOICES = (
+    "reboot if the command restarts the machine, replaced if a new node takes its place, or ready if neither"
+)
+"""A command has no default: `ready` opens a node whose reboot is yet to begin, and goes on to the next."""
 
 
 class Wait(StrEnum):
@@ -21,7 +26,7 @@ class Wait(StrEnum):
         return {
             Wait.READY: "is Ready",
             Wait.REBOOT: "is Ready with a new boot ID",
-            Wait.REPLACED: "is replaced by a new node that is Ready",
+            Wait.REPLACED: "is replaced by a Ready node of its pool",
         }[self]
 
 
@@ -55,6 +60,9 @@ class RollSettings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         most_unavailable(self.max_unavailable, 1)
+        Selector.parse(self.drain.pod_selector)
+        if min(self.run_timeout, self.ready_timeout, self.pending_timeout, self.drain.timeout) < 0:
+            raise ValueError("a timeout is negative")
 
     def accepts(self, room: Room, nodes: int) -> bool:
         """A known shortage is accepted only for a single node, which leaves no smaller wave to try."""

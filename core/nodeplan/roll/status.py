@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.nodes import read_nodes
+from nodeplan.maintenance.hold import release_holds
 from nodeplan.maintenance.scaling import Deployment, list_marked, restore_count, unknown_mark
 from nodeplan.roll.lease import Held, Lease, read_lease
 from nodeplan.roll.record import DamagedRecord, Record, RecordStore
@@ -39,9 +41,9 @@ async def read_status(backend: Backend) -> RollStatus:
 
 
 async def abort_roll(backend: Backend, say: Callable[[str], None]) -> Record | None:
-    """Restores the replica counts, and clears the record. Raises LeaseHeld while the roll runs.
+    """Restores the replica counts, releases the held nodes, and clears the record.
 
-    Nodes stay as they are: what the command has done to one in progress is not known.
+    Raises LeaseHeld while the roll runs. Cordons stay: what the command has done to a node is not known.
     """
     lease, store = Lease(backend), RecordStore(backend)
     await lease.acquire(say)
@@ -55,6 +57,7 @@ async def abort_roll(backend: Backend, say: Callable[[str], None]) -> Record | N
                 say(f"Left alone: {unknown_mark(it)}")
             elif said := await restore_count(backend, it.metadata.namespace, it.metadata.name):
                 say(said)
+        await release_holds(backend, (await read_nodes(backend)).values())
         await store.delete()
         return record
     finally:

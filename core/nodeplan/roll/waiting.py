@@ -1,27 +1,27 @@
-"""What a roll waits for: nodes that come back, and pods that find a node and become ready."""
+"""What a roll waits for: pods that are created, find a node and become available."""
 
 import asyncio
-import zlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import TypeVar
 
-from nodeplan.backend.errors import Unavailable
+from nodeplan.backend.errors import BackendError, Unavailable
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.pods import POD_KIND, Pod, list_pods
 from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.state import read_state
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.node import Node
+from nodeplan.health.events import read_failed_create
 from nodeplan.kube.resources import DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
 from nodeplan.maintenance.pacing import Pace
-from nodeplan.roll.limits import is_control_plane
-from nodeplan.roll.record import NodeRecord, Record
+from nodeplan.roll.record import Record
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
 _Result = TypeVar("_Result")
 _MOST_SEPARATE_LISTS = 4
+_MOST_CAUSES = 3
 _SCALED = (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS)
 
 
@@ -35,6 +35,10 @@ class TimedOut(NodeplanError):
 
 class PodsPending(NodeplanError):
     title = "Pods are Pending"
+
+
+class NotReplaced(NodeplanError):
+    title = "Pods were not replaced"
 
 
 async def until(
@@ -56,27 +60,6 @@ async def until(
                 await pace.rest()
     except TimeoutError:
         raise TimedOut(f"--ready-timeout, {seconds:g} s, ran out while waiting for {last}.") from None
-
-
-def uid_digest(node: Node) -> str:
-    return f"{zlib.crc32(node.uid.encode()):08x}"
-
-
-def successor_of(
-    old: NodeRecord, like: Node | None, nodes: Mapping[str, Node], record: Record
-) -> Node | None:
-    """A Ready node that has joined since the command began: of the same name, or else the most alike."""
-    known, names = set(record.known), {node.name for node in record.in_progress}
-    new = [node for node in nodes.values() if uid_digest(node) not in known]
-    fitting = [node for node in new if node.name == old.name] or [
-        node
-        for node in new
-        if node.name not in names and (like is None or is_control_plane(node) == is_control_plane(like))
-    ]
-    ready = [node for node in fitting if node.readiness == "Ready"]
-    return max(
-        ready, key=lambda it: len(it.labels.items() & like.labels.items()) if like else 0, default=None
-    )
 
 
 def count_pending(pods: Iterable[Pod]) -> dict[str, int]:
@@ -117,20 +100,75 @@ async def require_no_new_pending(backend: Backend, record: Record, on_wait: Call
         ) from None
 
 
+async def require_replacements(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
+    """Waits until each evicted pod has a replacement. A pod that was never created is not Pending either."""
+    wanted, pace = dict(record.pod_counts), Pace()
+    short: list[str] = []
+
+    async def exist() -> None:
+        pods = [pod for pod in await _pods_of(backend, wanted) if not pod.finished]
+        counts = Counter(pod.workload for pod in pods if not pod.terminating)
+        # A StatefulSet may create no pod until the one before it is ready, or has gone.
+        in_turn = {
+            pod.workload
+            for pod in pods
+            if pod.controller_kind == "StatefulSet" and (pod.terminating or not pod.ready)
+        }
+        if any(counts[name] < count for name, count in wanted.items()) and pace.idle > 0.5:
+            wanted.update(await _asked_for(backend, wanted))
+        short[:] = [name for name, count in wanted.items() if counts[name] < count and name not in in_turn]
+        if short:
+            raise NotYet(f"new pods of {listed(short, 3)} to be created")
+
+    async def look() -> bool:
+        with suppress(NotYet):
+            await exist()
+        return bool(short)
+
+    # A server that is away is a matter for --ready-timeout.
+    is_short = await until(look, record.settings.ready_timeout, on_wait)
+    if not is_short:
+        return
+    try:
+        await until(exist, seconds := record.settings.pending_timeout, on_wait)
+    except TimedOut:
+        raise NotReplaced(
+            f"{listed(short)} did not replace the evicted pods within {seconds:g} s (--pending-timeout), "
+            f"so the command was not run.{await _failed_creates(backend, short)}"
+        ) from None
+
+
+async def _failed_creates(backend: Backend, workloads: Collection[str]) -> str:
+    """What the controllers say of the pods that they cannot create, as sentences to append."""
+    known, said = (await read_state(backend, {}, _SCALED)).workloads, ""
+    for workload in [known[name] for name in workloads if name in known][:_MOST_CAUSES]:
+        cause = workload.failed_create
+        if workload.kind == "StatefulSet":
+            try:
+                cause = await read_failed_create(backend, workload.kind, workload.namespace, workload.name)
+            except BackendError as error:
+                said += f" The events of {workload} would say why, but cannot be read: {error}"
+        said += f" {workload} has FailedCreate: {cause}" if cause else ""
+    return said
+
+
 async def wait_for_workloads(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
-    """Until each that was displaced has as many ready pods as before, or as many as it now asks for."""
+    """Until each displaced workload has as many available pods as before, or as it now asks for."""
     wanted, pace = dict(record.displaced), Pace()
 
     async def ready_again() -> None:
+        pods = await _pods_of(backend, wanted)
         ready = Counter(
-            it.workload for it in await _pods_of(backend, wanted) if it.ready and not it.terminating
+            pod.workload for pod in pods if pod.is_available(record.min_ready.get(pod.workload, 0))
         )
         await require_no_new_pending(backend, record, on_wait)
         if any(ready[name] < count for name, count in wanted.items()) and pace.idle > 2:
             wanted.update(await _asked_for(backend, wanted))
             pace.moved()
         if short := [
-            f"{name} ({ready[name]} of {count})" for name, count in wanted.items() if ready[name] < count
+            f"{name} ({ready[name]} of {count}{' past minReadySeconds' if name in record.min_ready else ''})"
+            for name, count in wanted.items()
+            if ready[name] < count
         ]:
             raise NotYet(f"ready pods of {listed(short, 3)}")
 

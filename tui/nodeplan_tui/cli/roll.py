@@ -73,8 +73,7 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
     "--wait",
     type=click.Choice(["ready", "reboot", "replaced"]),
     default="ready",
-    show_default=True,
-    help="After the command: for Ready, also for a new boot ID, or for a new node.",
+    help="Needed with --run. After the command, wait for Ready, also for a new boot ID, or for a new node.",
 )
 @click.option(
     "--accept-room",
@@ -86,12 +85,13 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
 @drain_options
 @_seconds("--run-timeout", 1800, "For the command on one node.")
 @_seconds("--ready-timeout", 900, "For a node to come back, and for displaced pods to be ready.")
-@_seconds("--pending-timeout", 30, "How long a new pod may lack a node.")
+@_seconds("--pending-timeout", 30, "How long a new pod may lack a node, or not be created.")
 @click.option("--inventory", "path", type=FILE, metavar="PATH", help="Instead of the one in this folder.")
 @cluster_option
 @click.option("--no-inventory", is_flag=True, help="Use none, even if this folder has one.")
 @click.option("--allow-disruption", is_flag=True, help="Apply the inventory even if that hurts pods.")
 @click.option("--resume", is_flag=True, help="Carry on the unfinished roll. Give --run again.")
+@click.option("--command-ended", is_flag=True, help="With --resume: a command that was cut off has ended.")
 @click.option("--status", is_flag=True, help="Show the unfinished roll.")
 @click.option("--abort", is_flag=True, help="Restore replica counts, and clear the unfinished roll.")
 @click.option("--dry-run", is_flag=True, help="Print the waves and why each is no larger. Writes nothing.")
@@ -110,6 +110,7 @@ def roll(
     cluster: str | None,
     no_inventory: bool,
     resume: bool,
+    command_ended: bool,
     status: bool,
     abort: bool,
     dry_run: bool,
@@ -118,7 +119,7 @@ def roll(
     output: str,
     **settings: Any,
 ) -> int:
-    """Service nodes in waves: drain, run a command, wait until Ready, and uncordon.
+    """Service nodes in waves: drain, run a command, wait until each works, and uncordon.
 
     A wave is as large as --max-unavailable, the disruption budgets and the room allow. The roll stops at the
     first failure. Its state is in the cluster, so anyone can resume it.
@@ -145,6 +146,8 @@ def roll(
         raise click.UsageError(
             f"--{'status' if status else 'abort'} takes no nodes, and no option of a roll."
         )
+    if command_ended and not resume:
+        raise click.UsageError("--command-ended goes only with --resume.")
     if require_room and settings["accept_room"]:
         raise click.UsageError("--require-room and --accept-room contradict each other.")
     if no_inventory and (path or cluster):
@@ -162,5 +165,6 @@ def roll(
         dry_run,
         yes,
         output,
+        command_ended,
     )
     return asyncio.run((rolling.resume if resume else rolling.start)(access, request))

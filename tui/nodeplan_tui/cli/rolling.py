@@ -19,10 +19,17 @@ from nodeplan.plan.journal import Journal
 from nodeplan.roll import report
 from nodeplan.roll.command import Command, Service, log_file, rehearse
 from nodeplan.roll.context import Equipment
-from nodeplan.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll
-from nodeplan.roll.record import RecordStore, RollUnfinished, Step
+from nodeplan.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll, why_blocked
+from nodeplan.roll.record import Record, RecordStore, RollUnfinished, Step
+from nodeplan.roll.resume_rules import (
+    commands_in_doubt,
+    doubt_text,
+    keeps_its_wait,
+    require_same_inventory,
+    require_same_work,
+)
 from nodeplan.roll.roll import NoRoll, Roll
-from nodeplan.roll.settings import RollSettings
+from nodeplan.roll.settings import WAIT_CHOICES, RollSettings
 from nodeplan.roll.status import abort_roll, read_status
 from nodeplan.text import counted, listed, printable
 from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
@@ -41,6 +48,7 @@ class Request:
     dry_run: bool
     yes: bool
     output: str
+    command_ended: bool
 
 
 async def start(access: Access, request: Request) -> int:
@@ -49,6 +57,7 @@ async def start(access: Access, request: Request) -> int:
         if not request.dry_run:
             backend.require_writable()
         await _require_no_roll(backend, dry_run=request.dry_run)
+        _require_wait(request)
         with activity("Reading the nodes") as on_stage:
             snapshot = await read_snapshot(backend)
             inventory = await _inventory(request, snapshot)
@@ -79,26 +88,25 @@ async def resume(access: Access, request: Request) -> int:
             raise NodeplanError(
                 f"Nothing was changed: the roll also has {listed(sorted(others))} to do. Name no nodes."
             )
-        inventory = await _inventory(request, snapshot)
+        is_wanted = record.inventory or any(request.inventory or ())
+        inventory = await _inventory(request, snapshot) if is_wanted else None
+        has_command, drops = bool(request.command), request.inventory is None
         if request.dry_run:
-            preview = await preview_rest(record, snapshot, settings, inventory, Journal().state_folder)
-            _show_preview(preview, request)
+            require_same_inventory(record, inventory, drops_inventory=drops)
+        else:
+            backend.require_writable()
+            say("\n".join(map(printable, report.status_lines(status))))
+            require_same_work(record, inventory, has_command=has_command, drops_inventory=drops)
+        if not keeps_its_wait(record):
+            _require_wait(request)
+        preview = await preview_rest(record, snapshot, settings, inventory, Journal().state_folder)
+        _show_preview(preview, request)
+        if request.dry_run or preview.refusal:
             return _end_without_rolling(preview, request)
-        backend.require_writable()
-        say("\n".join(map(printable, report.status_lines(status))))
-        if record.has_command and not request.command:
-            raise NodeplanError(
-                "Nothing was changed: give --run again. A command is never kept in the cluster."
-            )
-        if inventory:
-            say(f"The inventory {inventory.cluster} is applied to each node before it opens.")
-        elif record.inventory:
-            warn(
-                f"The roll began with the inventory {record.inventory}, and goes on without. See --inventory."
-            )
-        roll = Roll(_equipment(backend, request, inventory))
+        roll, ended = Roll(_equipment(backend, request, inventory)), _ended_commands(record, request)
         _ask(request.yes, f"Resume the roll, with {counted(len(left), 'node')} to do,", backend)
-        return await _follow(roll, roll.resume(record.id, settings), None, backend, request)
+        running = roll.resume(record, preview, has_command=has_command, drops_inventory=drops, ended=ended)
+        return await _follow(roll, running, preview, backend, request)
 
 
 async def show_status(access: Access, output: str) -> int:
@@ -146,6 +154,21 @@ async def _require_no_roll(backend: Backend, *, dry_run: bool) -> None:
         raise RollUnfinished
     if record:
         warn(f"The roll {record.id} is unfinished, so this one could not start.")
+
+
+def _require_wait(request: Request) -> None:
+    if request.command and "wait" not in request.given:
+        raise NodeplanError(f"Nothing was changed: --run needs --wait. Give {WAIT_CHOICES}.")
+
+
+def _ended_commands(record: Record, request: Request) -> list[str]:
+    """--yes does not answer this question: a script cannot have looked."""
+    doubtful = commands_in_doubt(record)
+    if doubtful and not request.command_ended:
+        if request.yes:
+            return []
+        confirm(f"{doubt_text(doubtful)}. Has it ended?")
+    return [node.name for node in doubtful]
 
 
 async def _inventory(request: Request, snapshot: Snapshot) -> Inventory | None:
@@ -202,13 +225,13 @@ def _end_without_rolling(preview: RollPreview, request: Request) -> int:
     if request.output == "json":
         unbegun = report.record_json(None, Path())
         show_json(report.preview_json(preview) | unbegun | {"dry_run": request.dry_run, "finished": False})
-    if preview.refusal:
-        raise RollRefused(f"Nothing was changed. {preview.refusal}")
+    if refusal := preview.refusal or (preview.blocked and why_blocked(preview.blocked)):
+        raise RollRefused(f"Nothing was changed. {refusal}")
     return DONE
 
 
 async def _follow(
-    roll: Roll, running: Awaitable[None], preview: RollPreview | None, backend: Backend, request: Request
+    roll: Roll, running: Awaitable[None], preview: RollPreview, backend: Backend, request: Request
 ) -> int:
     try:
         await running
@@ -219,7 +242,7 @@ async def _follow(
     return DONE if roll.is_finished else ERROR
 
 
-def _conclude(roll: Roll, preview: RollPreview | None, backend: Backend, request: Request) -> None:
+def _conclude(roll: Roll, preview: RollPreview, backend: Backend, request: Request) -> None:
     record, folder = roll.record, Journal().state_folder
     if request.output == "json":
         done = {"dry_run": False, "finished": roll.is_finished}
@@ -233,7 +256,9 @@ def _conclude(roll: Roll, preview: RollPreview | None, backend: Backend, request
         return
     if (logs := log_file(folder, record.id, "any").parent).exists():
         say(f"The command's output for each node is in {logs}")
-    if not roll.is_finished:
+    if roll.is_taken_over:
+        say("This process has stopped. `nodeplan roll --status` shows what has become of the roll.")
+    elif not roll.is_finished:
         lines = [
             f"The roll has stopped: {report.progress_of(record)}.",
             *report.advice_lines(record, backend.target.context),

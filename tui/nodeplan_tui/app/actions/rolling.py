@@ -14,6 +14,7 @@ from nodeplan.roll.command import Command, Job
 from nodeplan.roll.context import Equipment
 from nodeplan.roll.preview import RollPreview, preview_rest, preview_roll
 from nodeplan.roll.record import Record
+from nodeplan.roll.resume_rules import commands_in_doubt, doubt_text, keeps_its_wait, require_same_inventory
 from nodeplan.roll.roll import Roll
 from nodeplan.roll.settings import RollSettings
 from nodeplan.roll.status import RollStatus, abort_roll, read_status
@@ -47,9 +48,10 @@ async def _start(main: MainScreen) -> None:
 
     proposed = RollChoice(RollSettings(), "")
     if not backend.target.live:
-        # So that the demo plays as it opens, whatever is down in its sample.
-        proposed = RollChoice(RollSettings(str(len(_down(main)) + 3)), "./patch.sh")
-    if agreed := await _agree(main, f"Roll {words}", proposed, plan, is_resumed=False):
+        # So that the demo plays as it opens, whatever is down or due in its sample.
+        settings = RollSettings(str(len(_down(main)) + 3), allow_disruption=True)
+        proposed = RollChoice(settings, "./patch.sh", has_wait=True)
+    if agreed := await _agree(main, f"Roll {words}", proposed, plan):
         preview, command = agreed
         begin = partial(Roll.start, preview=preview, has_command=bool(command))
         await _run(main, f"Roll {words}", len(names), command, inventory, begin)
@@ -74,17 +76,31 @@ async def _confirm_abort(main: MainScreen) -> bool:
     return bool(answer)
 
 
+async def _confirm_ended(main: MainScreen, doubt: str) -> bool:
+    choices = [choice("Do not resume", False), choice("It has ended", True, "run it again")]
+    return bool(await main.app.push_screen_wait(Picker[bool](doubt, choices, is_menu=True)))
+
+
 async def _resume(main: MainScreen, record: Record) -> None:
-    backend, inventory = main.session.require_backend(), _inventory(main)
+    backend, inventory = main.session.require_backend(), _inventory(main) if record.inventory else None
+    require_same_inventory(record, inventory, drops_inventory=False)
+    if (doubtful := commands_in_doubt(record)) and not await _confirm_ended(main, doubt_text(doubtful)):
+        return
 
     async def plan(settings: RollSettings) -> RollPreview:
         folder = main.session.launch.journal.state_folder
         return await preview_rest(record, await read_snapshot(backend), settings, inventory, folder)
 
     title = f"Resume the roll {record.id}"
-    if agreed := await _agree(main, title, RollChoice(record.settings, ""), plan, is_resumed=True):
+    if agreed := await _agree(main, title, RollChoice(record.settings, "", keeps_its_wait(record)), plan):
         preview, command = agreed
-        begin = partial(Roll.resume, roll_id=record.id, settings=preview.settings)
+        begin = partial(
+            Roll.resume,
+            shown=record,
+            preview=preview,
+            has_command=bool(command),
+            ended=[node.name for node in doubtful],
+        )
         await _run(main, title, len(record.nodes), command, inventory, begin)
 
 
@@ -99,8 +115,6 @@ async def _agree(
     title: str,
     proposed: RollChoice,
     plan: Callable[[RollSettings], Awaitable[RollPreview]],
-    *,
-    is_resumed: bool,
 ) -> tuple[RollPreview, str] | None:
     """No to the waves leads back to the settings."""
     target, ask = main.session.require_backend().target, main.app.push_screen_wait
@@ -109,8 +123,7 @@ async def _agree(
         preview = await wait_for(main, "Roll", "Planning the waves…", partial(plan, chosen.settings))
         if preview is None:
             continue
-        # A roll that has begun goes as far as it can, so that the nodes in progress get opened.
-        if await ask(ConfirmRoll(target, preview, chosen.command, "" if is_resumed else preview.refusal)):
+        if await ask(ConfirmRoll(target, preview, chosen.command)):
             return preview, chosen.command
     return None
 

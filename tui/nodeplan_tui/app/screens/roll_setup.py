@@ -13,7 +13,7 @@ from nodeplan.backend.protocol import Target
 from nodeplan.maintenance.drain import DELETE_EMPTYDIR_DATA, FORCE
 from nodeplan.roll import report
 from nodeplan.roll.preview import RollPreview
-from nodeplan.roll.settings import RollSettings, Wait, most_unavailable
+from nodeplan.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
 from nodeplan.roll.status import RollStatus
 from nodeplan.scheduling.room import Verdict
 from nodeplan.text import listed
@@ -32,6 +32,8 @@ class RollChoice(NamedTuple):
     settings: RollSettings
     command: str
     """Empty to service each node by hand."""
+    has_wait: bool = False
+    """Whether somebody has chosen what to wait for."""
 
 
 class UnfinishedRoll(Viewer[str]):
@@ -71,7 +73,7 @@ class RollForm(Dialog[RollChoice]):
             proposed.command, "none: you service each node by hand", id="command", compact=True
         )
         self._most = Input(settings.max_unavailable, compact=True)
-        self._wait = Input(settings.wait, compact=True)
+        self._wait = Input(settings.wait if proposed.has_wait else "", "needed with a command", compact=True)
         self._reason = Input(settings.reason, max_length=_LONGEST_REASON, compact=True)
         self._surge = _Tick(
             "Add a replica first where a Deployment would be down (--surge)", drain.surge, compact=True
@@ -79,6 +81,9 @@ class RollForm(Dialog[RollChoice]):
         self._force = _Tick(f"Evict pods with no owner ({FORCE})", drain.force, compact=True)
         self._empty_dir = _Tick(
             f"Lose emptyDir data ({DELETE_EMPTYDIR_DATA})", drain.delete_emptydir_data, compact=True
+        )
+        self._disruption = _Tick(
+            "Let the inventory hurt pods (--allow-disruption)", settings.allow_disruption, compact=True
         )
         self._risks = {it: _Tick(it.words, it in settings.accept_room, compact=True) for it in _RISKS}
         self._of_command = (
@@ -97,20 +102,26 @@ class RollForm(Dialog[RollChoice]):
         ):
             yield Horizontal(Label(name), field, classes="row")
             yield Static(content([(about, Tone.MUTED)]), classes="about")
-        yield from (self._surge, self._force, self._empty_dir)
+        yield from (self._surge, self._force, self._empty_dir, self._disruption)
         yield Horizontal(Label("Accept room"), *self._risks.values(), classes="row")
 
     def on_input_submitted(self) -> None:
         self.action_accept()
 
     def action_accept(self) -> None:
-        if (wait := self._wait.value.strip()) not in list(Wait):
+        command, wait = self._command.value.strip(), self._wait.value.strip()
+        if command and not wait:
+            self.tell(f"Wait for: give {WAIT_CHOICES}.", Tone.BAD)
+            self._wait.focus()
+            return
+        if wait and wait not in list(Wait):
             self.tell(f"Wait for: {wait!r} is not one of {', '.join(Wait)}.", Tone.BAD)
             return
         ticked = {"surge": self._surge, "force": self._force, "delete_emptydir_data": self._empty_dir}
         chosen = replace(
             self._settings,
-            wait=Wait(wait),
+            wait=Wait(wait or Wait.READY),
+            allow_disruption=self._disruption.value,
             reason=self._reason.value.strip(),
             accept_room=tuple(risk for risk, tick in self._risks.items() if tick.value),
             drain=replace(self._settings.drain, **{name: tick.value for name, tick in ticked.items()}),
@@ -120,7 +131,7 @@ class RollForm(Dialog[RollChoice]):
         except ValueError as error:
             self.tell(f"Max unavailable: {error}", Tone.BAD)
         else:
-            self.answer(RollChoice(replace(chosen, max_unavailable=most), self._command.value.strip()))
+            self.answer(RollChoice(replace(chosen, max_unavailable=most), command, bool(wait)))
 
 
 class ConfirmRoll(Dialog[bool]):
@@ -136,8 +147,9 @@ class ConfirmRoll(Dialog[bool]):
     ConfirmRoll #yes { background: $warning; }
     """
 
-    def __init__(self, target: Target, preview: RollPreview, command: str, refusal: str) -> None:
+    def __init__(self, target: Target, preview: RollPreview, command: str) -> None:
         super().__init__("Roll?")
+        refusal = preview.refusal
         self.frame.styles.height = 32
         self._yes = Button("Roll", "warning", id="yes", compact=True, disabled=bool(refusal))
         waves = [line for number, it in enumerate(preview.waves, 1) for line in report.wave_lines(number, it)]
@@ -145,6 +157,7 @@ class ConfirmRoll(Dialog[bool]):
             [
                 *nested(report.blocked_lines(preview), Tone.BAD),
                 *diagnostic_items(preview.diagnostics),
+                *nested(line.strip() for line in report.change_lines(preview)),
                 *nested(waves),
             ]
         )
