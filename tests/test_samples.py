@@ -56,7 +56,7 @@ async def test_a_sample_has_drift_and_no_fault_and_one_apply_ends_the_drift(name
     plan = await sample.plan()
     assert plan.changes
     assert (plan.problems, plan.warnings, sample.inventory.context) == ([], [], "")
-    result = await Labeler(sample.backend).sync_labels(sample.inventory)
+    result = await Labeler(sample.backend).sync_labels(sample.inventory, allow_disruption=True)
     assert result.applied == len(plan.changes)
     assert (await sample.plan()).nodes == ()
 

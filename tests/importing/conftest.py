@@ -21,7 +21,7 @@ def imported(tmp_path_factory):
         target = Target(context, "https://127.0.0.1:1", live=True)
         inventory = load_inventory(import_inventory(fleet, root / str(next(numbers)), target, **options).file)
         plan = Planner(inventory, prune_orphans=True).plan({node.name: node for node in fleet})
-        assert (plan.nodes, plan.problems) == ((), [])
+        assert (plan.changes, plan.problems) == ([], [])
         assert all(inventory.resolve(node.name, node) for node in fleet)
         assert undeclared(inventory, fleet) == []
         return inventory

@@ -1,6 +1,5 @@
 """`label`, `taint` and `annotate`, and who changed what."""
 
-import json
 import subprocess
 
 import pytest
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from nodeplan import Journal, Labeler, LiveBackend, NodeplanError, apply_cluster, plan_undo, read_nodes
 from nodeplan.steps import StepState
 from tests.live.roles import released_role
-from tests.nodes.inventories import RECORD
+from tests.nodes.inventories import record
 from tests.support.commands import installed
 from tests.support.objects import node_object
 from tests.support.workloads import create, pod_object
@@ -95,7 +94,7 @@ def test_an_inventory_that_would_revert_it_is_named_and_save_keeps_it(site):
     assert (site.folder / "cluster.yaml").read_text() == text
     assert "Edited a in cluster.yaml" in run(site, "label a example.com/tier=db disk=ssd --save -y").err
     site.plan(code=0)
-    assert json.loads(site.settings()["a"]["annotations"][RECORD])["labels"] == ["disk", "example.com/tier"]
+    assert site.settings()["a"]["annotations"] == record(labels=["disk", "example.com/tier"])
 
 
 def test_the_journal_and_an_event_say_who_changed_it_and_why(site):

@@ -27,7 +27,12 @@ def inventory(folder, nodes=None, **fields):
 
 
 def record(**keys):
-    """Annotations that say nodeplan owns these `labels`, `taints` and `annotations`."""
+    """Annotations that say the inventory `prod` owns these `labels`, `taints` and `annotations`."""
+    return {RECORD: json.dumps({"version": 2, "inventories": {"prod": keys}}, separators=(",", ":"))}
+
+
+def unnamed_record(**keys):
+    """The same in version 1, which names no inventory."""
     return {RECORD: json.dumps({"version": 1, **keys}, separators=(",", ":"))}
 
 

@@ -70,13 +70,14 @@ def test_a_record_of_version_1_is_still_read_and_written(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"version":2,"labels":{}}', "needs a newer nodeplan"),
+        ('{"version":3,"labels":{}}', "needs a newer nodeplan"),
+        ('{"version":2,"inventories":{"a":{"labels":["x"]},"b":{"labels":["x"]}}}', "two inventories"),
         ("", "cannot be read"),
         ('{"labels":["a"]}', "cannot be read"),
         ('{"version":1,"labels":"a"}', "cannot be read"),
         ('{"version":1,"x":' + "[" * 100_000, "cannot be read"),
     ],
-    ids=["newer", "empty", "no version", "wrong type", "deep"],
+    ids=["newer", "twice", "empty", "no version", "wrong type", "deep"],
 )
 def test_a_record_that_is_not_understood_bars_its_node_only(tmp_path, text, cause):
     wanted = inventory(tmp_path, {name: {"labels": {"x": "1"}} for name in "ab"})

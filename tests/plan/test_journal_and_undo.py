@@ -12,7 +12,7 @@ from nodeplan.kube.resources import NODES
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.labeler import Labeler
 from nodeplan.plan.undo import choose_undo, plan_undo
-from tests.nodes.inventories import RECORD, applied, inventory, lines, record, stored, undo_plan
+from tests.nodes.inventories import RECORD, applied, inventory, lines, stored, undo_plan, unnamed_record
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object
 
@@ -43,7 +43,7 @@ def entry_file(journal, entry_id):
 
 async def test_an_entry_of_version_1_can_still_be_undone(journal):
     shutil.copy(VERSION_1, entry_file(journal, ITS_ID))
-    annotations = {"note": "x"} | record(labels=["example.com/tier"], annotations=["note"])
+    annotations = {"note": "x"} | unnamed_record(labels=["example.com/tier"], annotations=["note"])
     nodes = [node_object("a", {"example.com/tier": "batch"}, (), annotations), node_object("b")]
     for node in nodes:
         node["metadata"]["uid"] = f"uid-{node['metadata']['name']}"
@@ -54,7 +54,7 @@ async def test_an_entry_of_version_1_can_still_be_undone(journal):
     assert stored(mock, "a") == {
         "labels": {"example.com/tier": "web"},
         "taints": [{"key": "gpu", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}],
-        "annotations": record(taints=["gpu:NoExecute"]),
+        "annotations": unnamed_record(taints=["gpu:NoExecute"]),
     }
 
 
@@ -105,7 +105,7 @@ async def test_undo_leaves_a_node_whose_write_was_refused(mock, wanted, journal)
 
 async def test_undo_covers_a_write_whose_fate_was_unknown(mock, wanted, journal):
     mock.fail("patch", Unavailable("No answer."), times=1, stored=True)
-    mock.fail("get", Unavailable("No answer."), times=1)
+    mock.fail("get", Unavailable("No answer."), name="a", times=1)
     assert (await applied(mock, wanted, journal)).failed == 2
     assert lines(await undo_plan(mock, journal)) == ["[-] a: example.com/x", "[+] a: example.com/old=1"]
 

@@ -28,6 +28,17 @@ def wanted(tmp_path):
     return inventory(tmp_path, {name: {"labels": {"x": "1", "y": "2"}} for name in NAMES})
 
 
+def change_after_the_checks(mock, name, labels):
+    patch = mock.patch
+
+    async def changed_first(*arguments, **options):
+        mock.patch = patch
+        mock.edit(NODES, name, {"metadata": {"labels": labels}})
+        return await patch(*arguments, **options)
+
+    mock.patch = changed_first
+
+
 async def test_a_dry_run_skips_every_change_and_an_apply_makes_them(mock, wanted):
     labeler = Labeler(mock)
     result = await labeler.sync_labels(wanted, dry_run=True)
@@ -66,7 +77,7 @@ async def test_one_change_is_made_only_over_its_old_value(mock):
 )
 async def test_after_a_conflict_only_what_was_approved_is_written(mock, wanted, labels, cause):
     plan = await planned(mock, wanted)
-    mock.edit(NODES, "n00", {"metadata": {"labels": labels}})
+    change_after_the_checks(mock, "n00", labels)
     result = await Labeler(mock).apply_plan(plan)
     assert [it.cause for it in result.failures] == [f"changed since the plan: {cause}. Plan again."] * bool(
         cause
@@ -79,7 +90,7 @@ async def test_a_node_that_left_its_pool_is_not_written(tmp_path):
     mock = MockBackend([node_object("a", {"spot": ""})])
     pool = {"name": "spot", "selector": "spot", "profile": "p"}
     plan = await planned(mock, inventory(tmp_path, profiles={"p": {"taints": ["t:NoExecute"]}}, pools=[pool]))
-    mock.edit(NODES, "a", {"metadata": {"labels": {"spot": None}}})
+    change_after_the_checks(mock, "a", {"spot": None})
     assert "a pool selects on the label spot" in (await Labeler(mock).apply_plan(plan)).failures[0].cause
     assert stored(mock, "a")["taints"] == []
 
@@ -94,7 +105,7 @@ async def test_conflicts_are_retried_a_bounded_number_of_times(mock, wanted):
 @pytest.mark.parametrize("error", [Unavailable("Down."), Forbidden("Cannot get nodes.")])
 async def test_a_write_that_cannot_be_read_back_is_said_to_be_unknown(mock, wanted, error):
     mock.fail("patch", Unavailable("No answer."), name="n00", stored=True)
-    mock.fail("get", error)
+    mock.fail("get", error, name="n00")
     (failure,) = (await Labeler(mock).sync_labels(wanted)).failures
     assert "not known whether the write was stored" in failure.cause and str(error) in failure.cause
 

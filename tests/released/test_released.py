@@ -33,7 +33,7 @@ async def test_its_journal_and_ownership_records_are_undone_to_the_last_key(jour
         nodeplan.Planner(nodeplan.load_inventory(SITE)).plan(await nodeplan.read_nodes(after)).changes == []
     )
     plan = nodeplan.plan_undo(journal.latest(live=False), await nodeplan.read_nodes(after), after.target)
-    assert (await nodeplan.Labeler(after).apply_plan(plan)).applied == 6
+    assert (await nodeplan.Labeler(after).apply_plan(plan, allow_disruption=True)).applied == 6
     assert [stored(after, name) for name in "ab"] == [stored(before, name) for name in "ab"]
 
 

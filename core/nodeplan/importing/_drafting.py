@@ -15,11 +15,11 @@ from nodeplan.importing._kinds import (
 )
 from nodeplan.importing._naming import common_start, profile_names, unused
 from nodeplan.importing._prefix import sort_under_prefix
+from nodeplan.importing._records import carried_on, records_of
 from nodeplan.importing._vendors import CONTROL_PLANE_ROLES
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.reasons import LeftOut, Rule
-from nodeplan.inventory.model import record_key_for
-from nodeplan.nodes.ownership import Key
+from nodeplan.nodes.ownership import Key, is_another
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +49,8 @@ class Draft:
     strict_ignore: Sequence[str]
     """The taints that are left out, and that `plan --strict` would report."""
     continues_record: bool
+    other_inventories: Sequence[str]
+    """Those that have keys in the records under its prefix."""
 
     @property
     def doubtful(self) -> list[str]:
@@ -56,9 +58,9 @@ class Draft:
         return [each.key for each in self.left_out if each.reason.rule is Rule.DOUBTFUL]
 
 
-def draft_inventory(nodes: Iterable[ImportNode], label_prefix: str | None) -> Draft:
+def draft_inventory(nodes: Iterable[ImportNode], label_prefix: str | None, inventory: str) -> Draft:
     fleet = sorted(nodes, key=lambda node: node.name)
-    prefix, sorted_fleet = sort_under_prefix(fleet, label_prefix)
+    prefix, sorted_fleet = sort_under_prefix(fleet, label_prefix, inventory)
     members = {
         name: Member(name, each.taken, not CONTROL_PLANE_ROLES.isdisjoint(each.node.labels))
         for name, each in sorted_fleet.nodes.items()
@@ -84,9 +86,13 @@ def draft_inventory(nodes: Iterable[ImportNode], label_prefix: str | None) -> Dr
         for member in kind:
             name = own if own and usual.keys() <= member.values.keys() else _best_fit(member, free)
             entries.append(_entry(member, free.get(name, {}), profile=name))
-    has_record = any(record_key_for(prefix) in node.annotations for node in fleet)
+    records = {record for node in fleet if (record := records_of(node).get(prefix))}
+    has_record = any(carried_on(record, inventory) for record in records)
+    others = sorted(
+        {claim.inventory for record in records for claim in record if is_another(claim.inventory, inventory)}
+    )
     strays = sorted({key for each in sorted_fleet.nodes.values() for _, key in each.stray_taints()})
-    return Draft(prefix, profiles, pools, entries, sorted_fleet.left_out(), strays, has_record)
+    return Draft(prefix, profiles, pools, entries, sorted_fleet.left_out(), strays, has_record, others)
 
 
 def _profile_values(group: Group, varying: set[Key], *, is_pool: bool) -> Chosen:

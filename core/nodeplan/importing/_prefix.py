@@ -19,7 +19,9 @@ from nodeplan.text import listed
 _NOBODYS_DOMAINS = ("example.com", "example.net", "example.org")
 
 
-def sort_under_prefix(fleet: Sequence[ImportNode], wanted: str | None) -> tuple[str, SortedFleet]:
+def sort_under_prefix(
+    fleet: Sequence[ImportNode], wanted: str | None, inventory: str
+) -> tuple[str, SortedFleet]:
     """The prefix given, else that of an earlier inventory's records, else the admin's own domain."""
     records = [(prefix, node.name, owned) for node in fleet for prefix, owned in records_of(node).items()]
     if names := [name for prefix, name, owned in records if prefix == wanted and owned is None]:
@@ -31,7 +33,7 @@ def sort_under_prefix(fleet: Sequence[ImportNode], wanted: str | None) -> tuple[
     if wanted is None:
         recorded = Counter(prefix for prefix, _, _ in records if prefix not in unusable)
         wanted = max(recorded, key=recorded.__getitem__, default=None)
-    sorted_fleet = sort_fleet(fleet, wanted)
+    sorted_fleet = sort_fleet(fleet, wanted, inventory)
     if wanted is None:
         usable = (prefix for prefix in [*_admins_domains(sorted_fleet), ""] if prefix not in unusable)
         wanted = next(usable, unused(["nodeplan"], unusable))

@@ -2,7 +2,7 @@
 
 from nodeplan.inventory.model import is_record_key
 from nodeplan.kube.node import Field, Node
-from nodeplan.nodes.ownership import Keys, UnreadableRecord, parse_record
+from nodeplan.nodes.ownership import NO_NAMES, Keys, Record, UnreadableRecord, parse_record
 
 
 def is_bookkeeping(field: Field, key: str) -> bool:
@@ -10,9 +10,9 @@ def is_bookkeeping(field: Field, key: str) -> bool:
     return field is Field.ANNOTATION and key.rpartition("/")[2].startswith("nodeplan-")
 
 
-def records_of(node: Node) -> dict[str, Keys | None]:
+def records_of(node: Node) -> dict[str, Record | None]:
     """By label prefix; None for one that cannot be read."""
-    records: dict[str, Keys | None] = {}
+    records: dict[str, Record | None] = {}
     for key, text in node.annotations.items():
         if is_record_key(key):
             try:
@@ -20,6 +20,11 @@ def records_of(node: Node) -> dict[str, Keys | None]:
             except UnreadableRecord:
                 owned = None
             # What a record claims and the import does not declare would be removed.
-            is_sound = not any(is_bookkeeping(*claimed) for claimed in owned or ())
+            is_sound = not any(is_bookkeeping(claim.field, claim.key) for claim in owned or ())
             records[key.rpartition("/")[0]] = owned if is_sound else None
     return records
+
+
+def carried_on(record: Record | None, inventory: str) -> Keys:
+    """The keys of a record that are, or may be, this inventory's."""
+    return frozenset((field, key) for field, key, owner in record or () if owner in (inventory, *NO_NAMES))

@@ -19,7 +19,7 @@ from nodeplan.importing._groups import (
 )
 from nodeplan.importing._managers import PERSON, tainted_by_hand, writers
 from nodeplan.importing._passing import may_be_forgotten, tells_of_passing_state
-from nodeplan.importing._records import is_bookkeeping, records_of
+from nodeplan.importing._records import carried_on, is_bookkeeping, records_of
 from nodeplan.importing._vendors import is_for_admins, is_vendors, providers_plain_labels
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.importing.reasons import LeftOut, Reason, Rule
@@ -32,13 +32,13 @@ from nodeplan.importing.shapes import (
 )
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import in_domain, is_kubernetes_key
-from nodeplan.nodes.ownership import Key, other_claims
+from nodeplan.nodes.ownership import NO_NAMES, Key, other_claims
 
 
 class SortedNode:
     """One node's values. Each is either `taken` or `left_out`."""
 
-    def __init__(self, node: ImportNode, label_prefix: str | None) -> None:
+    def __init__(self, node: ImportNode, label_prefix: str | None, inventory: str) -> None:
         self.node = node
         self.taken: dict[Key, str] = {}
         self.left_out: dict[Key, Reason] = {}
@@ -47,9 +47,13 @@ class SortedNode:
         self._writers = writers(node)
         self._providers = providers_plain_labels([*node.labels, *(taint.key for taint in node.taints)])
         records = records_of(node)
-        ours = (records.pop(label_prefix, None) if label_prefix is not None else None) or frozenset()
+        ours = carried_on(records.get(label_prefix) if label_prefix is not None else None, inventory)
         self._claims = dict(other_claims(node))
-        self._claims.update((key, "another inventory") for owned in records.values() for key in owned or ())
+        for record in records.values():
+            for field, name, owner in record or ():
+                self._claims[field, name] = (
+                    "another inventory" if owner in NO_NAMES else f"the inventory {owner}"
+                )
         for field in Field:
             for name, value in node.values(field).items():
                 key = field, name
@@ -136,9 +140,9 @@ class SortedFleet:
         return sorted(found, key=lambda it: (rank[it.reason.rule], it.reason.subject, it.field, it.key))
 
 
-def sort_fleet(fleet: Sequence[ImportNode], label_prefix: str | None) -> SortedFleet:
-    """`label_prefix` says which ownership records are this inventory's own."""
-    nodes = {node.name: SortedNode(node, label_prefix) for node in fleet}
+def sort_fleet(fleet: Sequence[ImportNode], label_prefix: str | None, inventory: str = "") -> SortedFleet:
+    """`label_prefix` and the name `inventory` say which recorded keys are this inventory's own."""
+    nodes = {node.name: SortedNode(node, label_prefix, inventory) for node in fleet}
     _leave_out_echoes(list(nodes.values()))
     groups = list(node_groups(fleet, {key for node in nodes.values() for key in node.taken}))
     for group in groups:

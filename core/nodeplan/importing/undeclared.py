@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nodeplan.importing._records import records_of
+from nodeplan.importing._records import carried_on, records_of
 from nodeplan.importing._sorting import SortedNode, sort_fleet
 from nodeplan.importing.nodes import ImportNode
 from nodeplan.inventory.model import Inventory, ResolvedNode
@@ -34,7 +34,7 @@ def undeclared(
     }
     return sorted(
         Undeclared(name, field, key, each.node.values(field)[key])
-        for name, each in sort_fleet(fleet, inventory.label_prefix).nodes.items()
+        for name, each in sort_fleet(fleet, inventory.label_prefix, inventory.cluster).nodes.items()
         if (resolved := inventory.resolve(name, each.node))
         for field, key in _lacking(inventory, resolved, each)
         if (field, key) not in selected and not inventory.protects(each.node, field, key)
@@ -43,7 +43,7 @@ def undeclared(
 
 def _lacking(inventory: Inventory, resolved: ResolvedNode, each: SortedNode) -> Iterator[Key]:
     """Without what the plan deals with: keys that are declared, owned, pruned or listed as absent."""
-    owned = records_of(each.node).get(inventory.label_prefix) or frozenset()
+    owned = carried_on(records_of(each.node).get(inventory.label_prefix), inventory.cluster)
     for field, key in (*each.taken, *each.stray_taints()):
         spellings = {key, key.partition(":")[0]}
         is_pruned = field is Field.LABEL and key.startswith(inventory.pruned_prefix or ())

@@ -58,9 +58,9 @@ def import_inventory(
         except ValueError as error:
             raise NodeplanError(str(error)) from error
     context = target.context if target.live else ""
-    draft = draft_inventory(nodes, label_prefix)
     # A folder's name and an argument can hold bytes that are no text, and YAML cannot.
     name = (cluster or cluster_name(context) or file.parent.name or "cluster").encode(errors="replace")
+    draft = draft_inventory(nodes, label_prefix, name.decode())
     _create(file, lay_out(draft, name.decode(), context, cluster_id).encode())
     return ImportSummary(
         file,
@@ -87,6 +87,11 @@ def _warnings(draft: Draft, nodes: Sequence[ImportNode], target: Target, cluster
         yield (
             "the dump does not say who set each key, so names and values had to decide. "
             "For a better import, make it with `kubectl get --show-managed-fields`."
+        )
+    if draft.other_inventories:
+        yield (
+            f"left out the keys that other inventories set: {listed(draft.other_inventories)}. "
+            "If this file replaces one of them, import again with --cluster and that name."
         )
     if draft.doubtful:
         yield f"left out annotations that may be secret or a program's state: {listed(draft.doubtful)}."

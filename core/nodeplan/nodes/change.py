@@ -23,12 +23,21 @@ class Change:
     """None for an addition."""
     record_key: str = dataclasses.field(default="", compare=False, repr=False)
     """The annotation in which its ownership is recorded, if any."""
+    inventory: str = dataclasses.field(default="", compare=False, repr=False)
+    """The name under which it is recorded there."""
 
     @classmethod
     def between(
-        cls, node: str, field: Field, key: str, old: str | None, value: str | None, record_key: str
+        cls,
+        node: str,
+        field: Field,
+        key: str,
+        old: str | None,
+        value: str | None,
+        record_key: str,
+        inventory: str = "",
     ) -> "Change":
-        return cls(node, field, operation_between(old, value), key, value, old, record_key)
+        return cls(node, field, operation_between(old, value), key, value, old, record_key, inventory)
 
     @property
     def target(self) -> Key:

@@ -8,7 +8,7 @@ from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.model import ResolvedNode
 from nodeplan.kube.node import Node
 from nodeplan.nodes.change import Change
-from nodeplan.nodes.ownership import Keys
+from nodeplan.nodes.ownership import Record
 from nodeplan.nodes.step import NodeStep, Reliance
 from nodeplan.text import listed
 
@@ -23,7 +23,7 @@ class SyncState(StrEnum):
     UNMANAGED = "unmanaged"
     """In the cluster, but not covered by the inventory."""
     ORPHANED = "orphaned"
-    """No longer covered, but it still has our record."""
+    """No longer covered, but its record still has keys of this inventory."""
     INVALID = "invalid"
     """Something is wrong with what is wanted of it, so nothing is written."""
 
@@ -36,8 +36,8 @@ class NodeDiff:
     resolved: ResolvedNode | None = None
     changes: tuple[Change, ...] = ()
     record_key: str = ""
-    owned: Keys = frozenset()
-    owned_after: Keys = frozenset()
+    owned: Record = frozenset()
+    owned_after: Record = frozenset()
     adoptable: int = 0
     """Declared keys that have the right value, are not owned, and stay so."""
     problems: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class NodeDiff:
 
     @property
     def writes(self) -> bool:
-        """An orphan whose keys are all gone already has no change, yet its record is written."""
+        """A key that has left both node and file is no change, yet the record is written."""
         return bool(self.changes) or self.owned != self.owned_after
 
     def step(self, relies_on: Reliance = _NOTHING) -> NodeStep:

@@ -10,7 +10,18 @@ from msgspec.structs import replace
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node, Taint
 from nodeplan.nodes.change import Change, new_values
-from nodeplan.nodes.ownership import Key, Keys, UnreadableRecord, format_record, parse_record, shared
+from nodeplan.nodes.ownership import (
+    Key,
+    Keys,
+    Record,
+    UnreadableRecord,
+    format_record,
+    is_another,
+    other_inventories,
+    owners_in,
+    parse_record,
+    record_of,
+)
 from nodeplan.steps import Operation
 
 
@@ -36,10 +47,11 @@ class Reliance(Struct, frozen=True, omit_defaults=True, cache_hash=True):
 class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
     before: Node
     changes: tuple[Change, ...] = ()
-    """None for an orphan whose keys are all gone already: only its record is written."""
+    """Empty if only the record is written, to drop keys that are gone already."""
     record_key: str = ""
-    owned: Keys = frozenset()
-    owned_after: Keys = frozenset()
+    owned: Record = frozenset()
+    """The whole record, with the keys of other inventories."""
+    owned_after: Record = frozenset()
     former_taints: tuple[Taint, ...] = ()
     """For an undo: a taint that comes back takes its place and its `timeAdded` from these."""
     relies_on: Reliance = Reliance()
@@ -68,7 +80,8 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
     def without(self, keys: Collection[Key]) -> "NodeStep":
         """Those keys keep their values and their owner."""
         changes = tuple(change for change in self.changes if change.target not in keys)
-        owned_after = self.owned_after.difference(keys) | self.owned.intersection(keys)
+        kept = {key: owners_in(self.owned).get(key) for key in keys}
+        owned_after = record_of({**owners_in(self.owned_after), **kept})
         declared = self.relies_on.declared_keys.difference(keys)
         relies_on = Reliance(self.relies_on.pool_keys, declared)
         return replace(self, changes=changes, owned_after=owned_after, relies_on=relies_on) if keys else self
@@ -100,11 +113,7 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
             if _value(node, key) != _value(self.before, key):
                 raise ChangedSincePlan(f"a pool selects on {_moved(key, self.before, node)}")
         changes = tuple(change for change in self.changes if self._is_left(change, node, owned))
-        # A key that someone else has set meanwhile is theirs, so only what is still written is taken.
-        taken = {change.target for change in changes} & self.owned_after
-        owned_after = shared((owned | taken) - (self.owned - self.owned_after))
-        if self.changes and not changes:
-            owned_after = owned
+        owned_after = owned if self.changes and not changes else self._record_after(owned, changes)
         return replace(self, before=node, changes=changes, owned=owned, owned_after=owned_after)
 
     def further_needs(self, node: Node) -> Iterator[str]:
@@ -112,7 +121,8 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
         changed = {change.target for change in self.changes}
         keys = set(self.relies_on.declared_keys)
         if prefix := self.relies_on.pruned_prefix:
-            keys.update((Field.LABEL, key) for key in node.labels if key.startswith(prefix))
+            recorded = {key for key, _ in other_inventories(node, record_key="")}
+            keys |= {(Field.LABEL, key) for key in node.labels if key.startswith(prefix)} - recorded
         for key in sorted(keys - changed):
             if (found := _value(node, key)) != (wanted := _value(self.before, key)):
                 change = Change.between(node.name, *key, found, wanted, "")
@@ -124,16 +134,26 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
         before = Node(type(seen)(name=seen.name, uid=seen.uid))
         return replace(self, before=before, relies_on=Reliance())
 
-    def _is_left(self, change: Change, node: Node, owned: Keys) -> bool:
+    def _record_after(self, now: Record, changes: Sequence[Change]) -> Record:
+        """A key that someone else has set or recorded meanwhile is theirs."""
+        wanted = owners_in(self.owned_after)
+        keys = [*owners_in(self.owned & now), *(change.target for change in changes)]
+        return record_of({**owners_in(now), **{key: wanted.get(key) for key in keys}})
+
+    def _is_left(self, change: Change, node: Node, owned: Record) -> bool:
         found = change.found_on(node)
         if found not in (change.old, change.value):
             raise ChangedSincePlan(
                 f"the {change.field} {change.key} is now {shown(found)}, "
                 f"where the plan expects {shown(change.old)}"
             )
-        if change.operation is Operation.ADOPT:
-            return (change.target in owned) != (change.target in self.owned_after)
-        return found == change.old
+        owner, was, wanted = (
+            owners_in(each).get(change.target) for each in (owned, self.owned, self.owned_after)
+        )
+        is_left = owner != wanted if change.operation is Operation.ADOPT else found == change.old
+        if is_left and is_another(owner, change.inventory) and owner not in (was, wanted):
+            raise ChangedSincePlan(f"the {change.field} {change.key} now belongs to the inventory {owner}")
+        return is_left
 
 
 def shown(value: str | None) -> str:

@@ -31,6 +31,8 @@ class ApplyOptions:
     reason: str = ""
     origin: str = ""
     """Ends the id of its journal entry, for runs that nobody typed."""
+    verify: bool = True
+    """Whether each node that the server stored is compared with what was asked."""
 
 
 class Execution:
@@ -81,7 +83,9 @@ class Execution:
         (plan, runners), options = self._remaining, self._options
         # A second run must check again.
         self._remaining = None
-        writes = self._writes = Writes(plan, self._backend, dry_run=options.dry_run, listener=listener)
+        writes = self._writes = Writes(
+            plan, self._backend, dry_run=options.dry_run, verify=options.verify, listener=listener
+        )
         entry = await self._begin(plan)
         self.has_begun = True
         try:
@@ -133,7 +137,7 @@ class Execution:
         if self._options.origin:
             entry = structs.replace(entry, id=f"{entry.id}-{self._options.origin}")
         try:
-            begin(self._journal, entry)
+            _begin_entry(self._journal, entry)
             self._journal_id = entry.id
         except JournalUnwritable as error:
             if plan.action is Action.APPLY:
@@ -144,7 +148,7 @@ class Execution:
 
     def _finish(self, entry: JournalEntry) -> JournalEntry:
         if self._journal_id:
-            self._said += finish(self._journal, entry)
+            self._said += _finish_entry(self._journal, entry)
             self._said += () if self._options.origin else earlier_runs(self._journal, entry)
         return entry
 
@@ -153,7 +157,7 @@ class JournalUnwritable(NodeplanError):
     pass
 
 
-def begin(journal: Journal, entry: JournalEntry) -> None:
+def _begin_entry(journal: Journal, entry: JournalEntry) -> None:
     try:
         journal.save(entry)
     except InputError as error:
@@ -162,7 +166,7 @@ def begin(journal: Journal, entry: JournalEntry) -> None:
         ) from error
 
 
-def finish(journal: Journal, entry: JournalEntry) -> list[Diagnostic]:
+def _finish_entry(journal: Journal, entry: JournalEntry) -> list[Diagnostic]:
     try:
         journal.save(entry)
     except InputError as error:

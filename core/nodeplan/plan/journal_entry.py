@@ -10,6 +10,7 @@ from nodeplan.backend.protocol import Target
 from nodeplan.kube.node import Field, Taint
 from nodeplan.maintenance.cordon import CordonStep
 from nodeplan.nodes.change import Change
+from nodeplan.nodes.ownership import UNNAMED, owners_in
 from nodeplan.nodes.step import NodeStep
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import CordonResult, NodeResult
@@ -19,17 +20,27 @@ from nodeplan.text import counted
 JOURNAL_VERSION = 1
 
 
-class JournalChange(Struct, frozen=True, gc=False):
+class JournalChange(Struct, frozen=True, omit_defaults=True, gc=False):
     field: Field
     key: str
     old: str | None
     value: str | None
     owned_before: bool
     owned_after: bool
+    owner_before: str = UNNAMED
+    """With the next, the inventory that the record named."""
+    owner_after: str = UNNAMED
+
+    @classmethod
+    def of(cls, change: Change, step: NodeStep) -> "JournalChange":
+        before, after = (owners_in(record).get(change.target) for record in (step.owned, step.owned_after))
+        owned = before is not None, after is not None
+        return cls(*change.target, change.old, change.value, *owned, before or UNNAMED, after or UNNAMED)
 
     @property
     def inverse(self) -> "JournalChange":
-        return JournalChange(self.field, self.key, self.value, self.old, self.owned_after, self.owned_before)
+        owned, owners = (self.owned_after, self.owned_before), (self.owner_after, self.owner_before)
+        return JournalChange(self.field, self.key, self.value, self.old, *owned, *owners)
 
 
 class JournalNode(Struct, frozen=True, omit_defaults=True):
@@ -49,12 +60,7 @@ class JournalNode(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of_step(cls, step: NodeStep) -> "JournalNode":
-        changes = [
-            JournalChange(
-                it.field, it.key, it.old, it.value, it.target in step.owned, it.target in step.owned_after
-            )
-            for it in step.changes
-        ]
+        changes = [JournalChange.of(change, step) for change in step.changes]
         taints = step.before.taints if any(change.field is Field.TAINT for change in changes) else ()
         return cls(step.name, step.before.uid, step.record_key, changes, former_taints=taints)
 

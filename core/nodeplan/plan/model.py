@@ -14,6 +14,7 @@ from nodeplan.kube.node import Field, Node
 from nodeplan.maintenance.cordon import CordonStep
 from nodeplan.maintenance.drain import DrainOptions, DrainStep
 from nodeplan.nodes.change import Change
+from nodeplan.nodes.ownership import owners_in
 from nodeplan.nodes.step import NodeStep
 from nodeplan.scheduling.impact import Impact
 from nodeplan.steps import Operation, Section
@@ -185,5 +186,5 @@ def section_summary(section: Section) -> str:
 
 
 def _verb(change: Change, step: NodeStep) -> str:
-    gives_up = change.operation is Operation.ADOPT and change.target not in step.owned_after
+    gives_up = change.operation is Operation.ADOPT and change.target not in owners_in(step.owned_after)
     return _GIVE_UP if gives_up else change.operation

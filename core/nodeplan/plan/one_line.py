@@ -15,7 +15,14 @@ from nodeplan.nodes.annotation_limit import excess_of_annotations
 from nodeplan.nodes.change import Change
 from nodeplan.nodes.diff import once_each
 from nodeplan.nodes.differ import Differ
-from nodeplan.nodes.ownership import UnreadableRecord, format_record, parse_record
+from nodeplan.nodes.ownership import (
+    UnreadableRecord,
+    format_record,
+    is_another,
+    owners_for,
+    parse_record,
+    record_of,
+)
 from nodeplan.nodes.step import NodeStep
 from nodeplan.plan.builder import OnStage, build, quietly
 from nodeplan.plan.checkout import checked_out_commit
@@ -76,12 +83,14 @@ def _parse_taint(word: str) -> Wanted:
     return Wanted(Field.TAINT, taint.identity, None if removes else taint.value)
 
 
-def changes_for(wanted: Iterable[Wanted], node: Node, record_key: str = "") -> list[Change]:
+def changes_for(
+    wanted: Iterable[Wanted], node: Node, record_key: str = "", inventory: str = ""
+) -> list[Change]:
     """Also those with nothing to do, whose `old` is their `value`."""
     # `gpu-` and `gpu:NoSchedule-` name one taint.
     values = {(each.field, key): each.value for each in wanted for key in each.keys_on(node)}
     return [
-        Change.between(node.name, field, key, node.values(field).get(key), value, record_key)
+        Change.between(node.name, field, key, node.values(field).get(key), value, record_key, inventory)
         for (field, key), value in values.items()
     ]
 
@@ -97,8 +106,7 @@ async def build_one_line(
     on_stage: OnStage = quietly,
 ) -> Plan:
     """`inventory` is one for this cluster. If the change `saves` into it, that inventory owns the keys."""
-    record_key = inventory.record_key if inventory and saves else ""
-    steps = [step for node in nodes if (step := _step(wanted, node, record_key)).writes]
+    steps = [step for node in nodes if (step := _step(wanted, node, inventory if saves else None)).writes]
     _refuse_excess(steps)
     if not overwrite:
         _refuse_updates(steps)
@@ -118,22 +126,32 @@ async def build_one_line(
     return await build(plan, snapshot, on_stage)
 
 
-def _step(wanted: Sequence[Wanted], node: Node, record_key: str) -> NodeStep:
+def _step(wanted: Sequence[Wanted], node: Node, owner: Inventory | None) -> NodeStep:
+    if owner is None:
+        return NodeStep(node, tuple(each for each in changes_for(wanted, node) if each.old != each.value))
+    name, record_key = owner.cluster, owner.record_key
     try:
-        owned = parse_record(node.annotations.get(record_key))
+        record = parse_record(node.annotations.get(record_key))
     except UnreadableRecord as error:
         raise NodeplanError(f"{node.name}: its annotation {record_key} {error}.") from error
+    resolved = owner.resolve(node.name, node)
+    declared = [(field, key) for field in Field for key in resolved.values[field]] if resolved else []
+    owners = owners_for(record, name, declared, sets_keys=True)
     changes = tuple(
         change
-        for change in changes_for(wanted, node, record_key)
-        if change.old != change.value
-        or (record_key and change.value is not None and change.target not in owned)
+        for change in changes_for(wanted, node, record_key, name)
+        if change.old != change.value or (change.value is not None and owners.get(change.target) != name)
     )
-    if not record_key:
-        return NodeStep(node, changes)
-    kept = owned - {change.target for change in changes}
-    taken = {change.target for change in changes if change.value is not None}
-    return NodeStep(node, changes, record_key, owned, kept | taken)
+    for change in changes:
+        if change.old is not None and is_another(owners.get(change.target), name):
+            raise NodeplanError(
+                f"{node.name}: the inventory {owners[change.target]} set the {change.field} {change.key}, so "
+                f"nothing was changed. Save it there, or declare it in {name} and apply with --adopt."
+            )
+    written = {change.target: None if change.value is None else name for change in changes}
+    return NodeStep(
+        node, changes, record_key, record, record_of({**owners, **written}) if changes else record
+    )
 
 
 def _refuse_updates(steps: Iterable[NodeStep]) -> None:

@@ -13,7 +13,15 @@ from nodeplan.kube.node import Node
 from nodeplan.maintenance.cordon import CordonStep, closure_of
 from nodeplan.nodes.change import Change
 from nodeplan.nodes.diff import once_each
-from nodeplan.nodes.ownership import UnreadableRecord, parse_record
+from nodeplan.nodes.ownership import (
+    NO_NAMES,
+    UNNAMED,
+    Key,
+    UnreadableRecord,
+    owners_in,
+    parse_record,
+    record_of,
+)
 from nodeplan.nodes.step import NodeStep
 from nodeplan.plan.journal import Journal, is_of_roll
 from nodeplan.plan.journal_entry import JournalEntry, JournalNode
@@ -165,19 +173,35 @@ class _Undoing:
         return closure is not None and (closure.by, closure.reason) != (self.entry.user, self.entry.reason)
 
     def _add_changes(self, done: JournalNode, node: Node) -> None:
-        owned = parse_record(node.annotations.get(done.record_key))
-        changes, owned_after = [], set(owned)
+        record, name = parse_record(node.annotations.get(done.record_key)), self.entry.cluster
+        owners = owners_in(record)
+        changes: list[Change] = []
+        restored: dict[Key, str | None] = {}
+
+        def is_as(key: Key, is_owned: bool, owner: str) -> bool:
+            # A later write may have put the inventory's name to a key that had none.
+            return owners.get(key) in (
+                ((*NO_NAMES, name) if owner in NO_NAMES else (owner,)) if is_owned else (None,)
+            )
+
         for past in done.changes:
-            target = past.field, past.key
-            now = node.values(past.field).get(past.key), target in owned
-            if now == (past.value, past.owned_after and bool(done.record_key)):
-                changes.append(Change.between(node.name, *target, past.value, past.old, done.record_key))
-                (owned_after.add if past.owned_before else owned_after.discard)(target)
-            elif now != (past.old, past.owned_before):
+            key, value = (past.field, past.key), node.values(past.field).get(past.key)
+            if value == past.value and is_as(
+                key, past.owned_after and bool(done.record_key), past.owner_after
+            ):
+                restored[key] = past.owner_before if past.owned_before else None
+                changes.append(
+                    Change.between(
+                        node.name, *key, value, past.old, done.record_key, restored[key] or UNNAMED
+                    )
+                )
+            elif value != past.old or not is_as(key, past.owned_before, past.owner_before):
                 self.skipped.append((node.name, f"skipped: the {past.field} {past.key} has changed since."))
+        after = {**owners, **restored}
+        if name in after.values():
+            # Beside keys that have its name, the inventory would not know an unnamed one for its own.
+            after |= {key: name for key, owner in restored.items() if owner == UNNAMED}
         if changes:
             self.steps.append(
-                NodeStep(
-                    node, tuple(changes), done.record_key, owned, frozenset(owned_after), done.former_taints
-                )
+                NodeStep(node, tuple(changes), done.record_key, record, record_of(after), done.former_taints)
             )

@@ -11,7 +11,7 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.project import all_clusters, unpinned
 from nodeplan.kube.node import Field
 from nodeplan.nodes.annotation_limit import excess_of_annotations
-from nodeplan.nodes.ownership import format_record
+from nodeplan.nodes.ownership import format_record, record_of
 from nodeplan.text import counted
 
 
@@ -54,7 +54,8 @@ def _oversized_nodes(inventory: Inventory) -> Iterator[Problem]:
         wanted.append((f"a node of the pool {pool.name}", pool.location, values))
     for subject, location, values in wanted:
         if annotations := {key: setting.value for key, setting in values[Field.ANNOTATION].items()}:
-            record = format_record(frozenset((field, key) for field in Field for key in values[field]))
+            owners = {(field, key): inventory.cluster for field in Field for key in values[field]}
+            record = format_record(record_of(owners))
             if excess := excess_of_annotations(annotations, inventory.record_key, record):
                 yield Problem(location, f"{subject}: {excess}")
 
