@@ -11,7 +11,7 @@ from tests.live.roles import released_role
 from tests.support.commands import start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import wait_until
-from tests.support.workloads import create, pod_object
+from tests.support.workloads import controller_object, create, pod_object
 
 POOL = [{"name": "gpu", "selector": "gpu", "profile": "gpu"}]
 
@@ -136,3 +136,13 @@ def test_its_journal_is_bounded_and_takes_nothing_from_others(site):
 @pytest.mark.parametrize("options", [[], ["--yes", "--allow-disruption"], ["--yes", "--dry-run"]])
 def test_options_that_do_not_go_with_it_are_refused(site, options):
     assert "--watch" in site.run("apply", site.folder, "--watch", *options, code=2).err
+
+
+def test_a_cordon_hides_no_harm(site):
+    site.cluster.add_nodes(node_object("a", {"gpu": "", "example.com/backup": "true"}))
+    site.cluster.patch_node("a", {"spec": {"unschedulable": True}})
+    create(site.cluster, controller_object("CronJob", "backup", selector={"example.com/backup": "true"}))
+    declare(site, labels={"tier": "gpu"})
+    with watching(site) as logged:
+        assert "a: left alone, as it needs consent" in logged(" a: ")
+    assert site.having("example.com/backup") == ["a"]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from nodeplan.cluster.state import KINDS
 from nodeplan.cluster.watch import Arrived, Interrupted, Listed, follow_nodes
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.following.backoff import Backoff
+from nodeplan.following.credentials import require_access
 from nodeplan.following.events import Applied, Report
 from nodeplan.following.rounds import Round
 from nodeplan.following.saved_files import saved_inventories
@@ -57,6 +58,8 @@ class Watcher:
         self._live = LiveState(backend, relist_seconds=None)
         self._backoff = Backoff()
         self._changed = asyncio.Event()
+        self._trouble = asyncio.Event()
+        self._listed = asyncio.Event()
         self._cluster_id = self._commit = ""
         self._drifted: set[str] = set()
         self._held: dict[str, tuple[tuple[Change, ...], float]] = {}
@@ -68,7 +71,13 @@ class Watcher:
         self._cluster_id = await read_cluster_id(self._backend)
         inventory = await settle(inventory, self._backend, self._cluster_id)
         await self._use(inventory)
-        jobs = [self._follow_nodes, self._live.run, lambda: self._follow_files(inventory), self._keep_in_line]
+        jobs: list[Callable[[], Awaitable[None]]] = [
+            self._follow_nodes,
+            self._live.run,
+            lambda: self._follow_files(inventory),
+            self._keep_in_line,
+            lambda: require_access(self._backend, self._trouble),
+        ]
         await concurrently(lambda job: job(), jobs, len(jobs))
 
     async def _use(self, inventory: Inventory) -> None:
@@ -82,8 +91,27 @@ class Watcher:
         self._changed.set()
 
     async def _follow_files(self, inventory: Inventory) -> None:
-        async for saved in saved_inventories(inventory, self._backend, self._cluster_id, self._report):
+        async for saved in saved_inventories(
+            inventory, self._backend, self._cluster_id, self._report, self._removals
+        ):
             await self._use(saved)
+
+    async def _removals(self, saved: Inventory) -> int:
+        """How many keys would go because `saved` lacks them. Half a file cannot list a key as absent."""
+        await self._listed.wait()
+        planner, nodes, before = (
+            replace(self._planner, inventory=saved),
+            dict(self._fleet.nodes),
+            dict(self._fleet.plans),
+        )
+        return sum(
+            change.value is None
+            and not (diff.resolved and diff.resolved.absence(*change.target))
+            and change not in before[diff.name].changes
+            for diff in await asyncio.to_thread(planner.diffs, nodes, nodes)
+            if self._planning.scope.includes(diff.name, diff.live)
+            for change in diff.changes
+        )
 
     async def _follow_nodes(self) -> None:
         while True:
@@ -94,6 +122,7 @@ class Watcher:
                     raise
                 # A server that has just started refuses what it will allow in a moment.
                 self._fleet.absorb(Interrupted(error))
+                self._trouble.set()
                 await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
 
     async def _absorb_nodes(self) -> None:
@@ -104,6 +133,7 @@ class Watcher:
                     self._report(Diagnostic.warning("interrupted", f"{event.error} Trying again."))
                 elif isinstance(event, Listed):
                     await self._require_same_cluster()
+                    self._listed.set()
                     self._report(
                         Diagnostic.note("watching", f"Watching {counted(len(event.names), 'node')}.")
                     )
@@ -173,6 +203,9 @@ class Watcher:
         await round_.run(
             structs.replace(plan, nodes=steps, sources=None, own_diagnostics=(), commit=self._commit)
         )
+        if round_.held:
+            # With refused credentials the impact is unknown, which needs consent.
+            self._trouble.set()
         changes = {diff.name: diff.changes for diff in diffs}
         news = [
             (name, harm)
@@ -211,6 +244,8 @@ class Watcher:
         for step, result in zip(applied.plan.nodes, applied.result.nodes.nodes, strict=True):
             if result.state is not StepState.APPLIED:
                 self._backoff.note(step.before.uid, now, failed=True)
+                # A watch that is open goes on after its credentials have ended.
+                self._trouble.set()
                 continue
             # Its own event is still on its way, and the next check must count this write.
             if self._fleet.nodes.get(step.name) == step.before:

@@ -12,8 +12,8 @@ import msgspec
 from nodeplan.cluster.connect import Access
 from nodeplan.diagnostics import Diagnostic, Severity
 from nodeplan.following.events import Applied
+from nodeplan.following.saved_files import read_whole
 from nodeplan.following.watcher import Watcher
-from nodeplan.inventory.load import load_inventory
 from nodeplan.plan.builder import PlanOptions
 from nodeplan.plan.executor import ApplyOptions
 from nodeplan.plan.journal import Journal
@@ -31,7 +31,7 @@ def keep_applying(
     output: str,
 ) -> int:
     async def run() -> None:
-        inventory = await asyncio.to_thread(load_inventory, path, cluster)
+        inventory = await read_whole(path, partial(_log, output), cluster)
         if inventory.manifests or inventory.addons.releases or inventory.addons.subnets:
             _log(
                 output, Diagnostic.note("nodes_only", "Only nodes are watched. A plain apply does the rest.")
