@@ -8,6 +8,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.maintenance.drain import DrainedPod, DrainStep
 from nodeplan.nodes.change import Change
+from nodeplan.nodes.ownership import NO_NAMES, owners_in
 from nodeplan.nodes.scope import Scope
 from nodeplan.nodes.step import NodeStep
 from nodeplan.plan.builder import PlanOptions, build_apply
@@ -61,7 +62,8 @@ async def plan_inventory(context: Context, names: Sequence[str], snapshot: Snaps
             is_shown = (change.operation, change.description) in on_any_node
             return is_shown or change.operation in (Operation.ADD, Operation.ADOPT)
         # A key that is gone but still owned was wiped, as by the command. Another apply would disown it.
-        return change in shown or (change.operation is Operation.ADD and change.target in step.owned)
+        is_owned = owners_in(step.owned).get(change.target) in (change.inventory, *NO_NAMES)
+        return change in shown or (change.operation is Operation.ADD and is_owned)
 
     if new := [str(change) for step in plan.nodes for change in step.changes if not is_covered(step, change)]:
         raise NotShown(
