@@ -43,7 +43,7 @@ def test_import_then_plan_is_empty(cluster, objects):
     cluster.add_nodes(*objects)
     with tempfile.TemporaryDirectory() as folder:
         plan = asyncio.run(import_and_plan(cluster, Path(folder)))
-    assert (plan.nodes, plan.problems, cluster.writes()) == ((), [], [])
+    assert (plan.changes, plan.problems, cluster.writes()) == ([], [], [])
 
 
 def test_300_nodes_of_five_kinds_give_five_profiles(cluster, tmp_path):

@@ -26,7 +26,7 @@ _MADE_UP_UID = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}")
 async def import_cluster(
     backend: Backend, folder: Path, *, cluster: str | None = None, label_prefix: str | None = None
 ) -> ImportSummary:
-    """Writes `folder/cluster.yaml`, whose plan for the cluster is empty. Raises NodeplanError."""
+    """Writes `folder/cluster.yaml`, whose plan changes no key of a node. Raises NodeplanError."""
     nodes = await read_import_nodes(backend)
     cluster_id = await read_cluster_id(backend)
     if not backend.target.live and _MADE_UP_UID.fullmatch(cluster_id):
