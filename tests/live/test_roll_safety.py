@@ -383,3 +383,14 @@ def test_a_roll_begun_by_hand_needs_a_wait_for_its_first_command(desk):
         desk.wait_for_step("running")
     assert "--run needs --wait" in desk.roll("--resume", "--run", NOTE, code=2).err
     desk.roll("--resume", "--run", NOTE, "--wait", "ready")
+
+
+def test_a_value_of_the_inventory_that_the_command_wiped_is_put_back(desk):
+    write_inventory(desk.folder, {"a": {"labels": {"tier": "web"}}})
+    desk.run("apply", "--yes")
+    with desk.rolling("a", "--run", HOLD) as process:
+        wait_until(lambda: desk.serviced)
+        desk.cluster.patch_node("a", {"metadata": {"labels": None}})
+        (desk.folder / "go").touch()
+        code, err = ending(process)
+    assert (code, desk.cluster.node("a")["metadata"].get("labels")) == (0, {"example.com/tier": "web"}), err
