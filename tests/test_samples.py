@@ -18,8 +18,8 @@ from nodeplan.nodes.diff import SyncState
 from nodeplan.nodes.managers import managers_of
 from nodeplan.plan.labeler import Labeler
 from nodeplan.plan.planner import Planner
-from nodeplan.scheduling.assessment import assess
-from nodeplan.scheduling.fit import fit
+from nodeplan.scheduling.analysis.assessment import assess
+from nodeplan.scheduling.analysis.fit import fit
 from nodeplan.steps import Operation
 from tests.manifests.objects import plan_paths
 from tests.support.commands import SAMPLES, nodeplan

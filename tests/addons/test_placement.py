@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from nodeplan.addons import placement
-from nodeplan.scheduling.fit import fit
+from nodeplan.scheduling.analysis.fit import fit
 from tests.addons.inventories import inventory
 from tests.support.commands import nodeplan
 from tests.support.objects import live_node

@@ -15,7 +15,7 @@ from nodeplan.cluster.pods import POD_KIND
 from nodeplan.cluster.state import KINDS, ClusterState
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS
-from nodeplan.scheduling.assessment import assess
+from nodeplan.scheduling.analysis.assessment import assess
 from tests.support.objects import node_object
 from tests.support.workloads import container, pod_affinity, pod_object, spread
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import read_state
-from nodeplan.scheduling.assessment import assess
+from nodeplan.scheduling.analysis.assessment import assess
 from tests.benchmarks import scale
 from tests.benchmarks.groups import On, group
 from tests.benchmarks.processes import interleave

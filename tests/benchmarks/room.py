@@ -6,8 +6,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from nodeplan.scheduling.loss import Loss
-from nodeplan.scheduling.whatif import WhatIf, groups
+from nodeplan.scheduling.analysis.whatif import WhatIf, groups
+from nodeplan.scheduling.simulator.scenario import Loss
 from tests.benchmarks import commands
 from tests.benchmarks.crowded_fleet import PODS_A_NODE, crowded_state
 from tests.benchmarks.groups import On, group

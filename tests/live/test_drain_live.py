@@ -10,7 +10,7 @@ from nodeplan.cluster.nodes import read_node, read_nodes
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field
 from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
-from nodeplan.scheduling.assessment import assess
+from nodeplan.scheduling.analysis.assessment import assess
 from tests.maintenance.draining import drain, previewed
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object

@@ -13,7 +13,7 @@ import pytest
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Node
-from nodeplan.scheduling.assessment import assess
+from nodeplan.scheduling.analysis.assessment import assess
 from tests.support.scenarios import scenario
 from tests.support.trial import API_SERVER_FLAGS, Trial
 

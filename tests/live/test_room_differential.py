@@ -6,9 +6,10 @@ from collections import Counter
 
 import pytest
 
-from nodeplan.scheduling.room import Verdict
-from nodeplan.scheduling.whatif import whatif
-from nodeplan.scheduling.why import why
+from nodeplan.scheduling.analysis.whatif import WhatIf
+from nodeplan.scheduling.analysis.why import why
+from nodeplan.scheduling.simulator.room import Verdict
+from nodeplan.scheduling.simulator.scenario import Loss
 from tests.support.room_trial import run_trials
 
 SEEDS = range(int(os.environ.get("NODEPLAN_SCENARIOS", "3")))
@@ -38,9 +39,11 @@ def test_verdicts_and_reasons_are_what_the_scheduler_does(program, tmp_path):
     for seed, trial in run_trials(tmp_path, SEEDS, CONTROL_PLANES):
         # The scheduler never does quite the same again, so this is the only way to look into a fault.
         (tmp_path / f"{seed}.pickle").write_bytes(pickle.dumps(trial))
-        verdict = whatif(trial.before.state, trial.drained).room.verdict
+        verdict = WhatIf(trial.before.state).lose(trial.drained, trial.loss).room.verdict
         table[verdict.value, "pending" if trial.newly_pending else "placed"] += 1
         wrong = [f"seed {seed}: {fault}" for it in (trial.before, trial.after) for fault in wrong_reasons(it)]
+        if trial.loss is Loss.DRAINED and trial.said_by_drain is not verdict:
+            wrong.append(f"seed {seed}: drain said {trial.said_by_drain}, and whatif {verdict}")
         faults += wrong
         explained += len(trial.before.reasons) + len(trial.after.reasons)
         print(

@@ -10,7 +10,7 @@ from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
 from nodeplan.maintenance.drain import DrainOptions, DrainRefused
 from nodeplan.plan.inputs import read_snapshot
 from nodeplan.plan.staying import build_drain_of_staying
-from nodeplan.scheduling.harm import StayingPods
+from nodeplan.scheduling.analysis.impact import StayingPods
 from tests.maintenance.draining import drain, previewed
 from tests.support.objects import node_object
 from tests.support.waiting import eventually

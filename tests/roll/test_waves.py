@@ -10,7 +10,7 @@ from nodeplan.plan.inputs import read_snapshot
 from nodeplan.plan.journal import Journal
 from nodeplan.roll.preview import preview_roll
 from nodeplan.roll.settings import RollSettings, most_unavailable
-from nodeplan.scheduling.room import Verdict
+from nodeplan.scheduling.simulator.room import Verdict
 from tests.support.objects import node_object
 from tests.support.rolling import ZONE
 from tests.support.workloads import budget_object, deployment_object, pod_object
@@ -144,7 +144,7 @@ async def test_every_node_is_planned_once_and_no_wave_breaks_a_rule(seed):
         assert {labels[name][ZONE] for name in wave.nodes} == {wave.zone}
         assert sum(len(labels[name]) > 1 for name in wave.nodes) <= 1
         for name, allowed in spare.items():
-            taken = Counter(pod.node for pod in wave.drain.evicted if pod.workload.endswith(name))
+            taken = Counter(pod.node for pod in wave.drain.evicted if pod.workload.name == name)
             assert len(taken) <= 1 or taken.total() <= allowed
 
 

@@ -5,9 +5,9 @@ import asyncio
 from nodeplan.backend.errors import Forbidden
 from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import read_state
-from nodeplan.scheduling.loss import Loss
-from nodeplan.scheduling.whatif import whatif
-from nodeplan.scheduling.why import why
+from nodeplan.scheduling.analysis.whatif import WhatIf
+from nodeplan.scheduling.analysis.why import why
+from nodeplan.scheduling.simulator.scenario import Loss
 from tests.support.objects import node_object
 from tests.support.workloads import container, pod_object
 
@@ -42,7 +42,7 @@ def state_of(*objects, unreadable=()):
 
 
 def room_of(*objects, lose=("a",), loss=Loss.DRAINED, unreadable=()):
-    return whatif(state_of(*objects, unreadable=unreadable), lose, loss).room
+    return WhatIf(state_of(*objects, unreadable=unreadable)).lose(lose, loss).room
 
 
 def verdict(*objects, **options):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import NodeSpec
-from nodeplan.scheduling.fit import fit
+from nodeplan.scheduling.analysis.fit import fit
 from tests.support.objects import live_node
 from tests.support.workloads import pod_spec, toleration
 

@@ -10,7 +10,7 @@ from nodeplan.kube.node import Field, NodeSpec
 from nodeplan.kube.resources import CRON_JOBS, PODS
 from nodeplan.plan.forecast import forecast
 from nodeplan.review.impact_text import impact_lines
-from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.analysis.impact import Impact
 from tests.scheduling.clusters import ZONE, node, pod
 from tests.support.workloads import (
     container,

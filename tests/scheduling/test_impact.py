@@ -8,8 +8,8 @@ from nodeplan.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.kube.constraints import Constraints
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS, VOLUMES
-from nodeplan.scheduling.assessment import assess, could_matter
-from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.analysis.assessment import assess, could_matter
+from nodeplan.scheduling.analysis.impact import Impact
 from tests.support.objects import live_node
 from tests.support.workloads import budget_object, daemon_set_object, pod_object, toleration, volume_object
 

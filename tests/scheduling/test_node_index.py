@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from nodeplan.kube.constraints import NAME_FIELD, Affinity, Constraints, Term, Toleration
 from nodeplan.kube.node import Effect, Node, NodeMetadata, NodeSpec, Taint
 from nodeplan.kube.selectors import Requirement
-from nodeplan.scheduling.node_index import NodeIndex
+from nodeplan.scheduling.snapshot.node_index import NodeIndex
 
 
 def few(strategy, most=2):

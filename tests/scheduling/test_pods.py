@@ -53,4 +53,4 @@ async def test_unreadable_pods_are_an_error_and_never_an_empty_list(error):
 )
 async def test_a_pod_is_named_after_what_its_author_wrote(owner, workload):
     (pod,) = await list_pods(MockBackend([pod_object("shop/one", "a", owner=owner)]))
-    assert pod.workload == workload
+    assert str(pod.workload) == workload

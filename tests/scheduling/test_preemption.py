@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from nodeplan.scheduling import preemption
-from nodeplan.scheduling.loss import Loss
-from nodeplan.scheduling.simulation import Simulation
+from nodeplan.scheduling.plugins import default_preemption as preemption
+from nodeplan.scheduling.simulator.scenario import Loss
+from nodeplan.scheduling.simulator.simulation import Simulation
 from tests.scheduling.clusters import HOST, ZONE, node, pod, reasons, room_of, state_of, verdict
 from tests.support.workloads import container, daemon_set_object, pod_affinity, toleration
 
@@ -146,8 +146,8 @@ def test_the_estimate_finds_the_node_that_trying_every_node_finds(seed, monkeypa
             )
             held["status"]["startTime"] = f"2026-01-01T0{slot}:{number:02}:00Z"
             cluster.append(held)
-    simulation = Simulation(state_of(*cluster))
-    candidate = simulation.setting().candidate(simulation.state.pods_on("")[0], is_new=False)
+    simulation = Simulation.of(state_of(*cluster))
+    candidate = simulation.view.to_place(simulation.state.pods_on("")[0], is_new=False)
     estimated = preemption.preempt(candidate, simulation.occupancy, dice)
     monkeypatch.setattr(preemption, "_MOST_TRIED", 60)
     assert estimated and estimated == preemption.preempt(candidate, simulation.occupancy, dice)

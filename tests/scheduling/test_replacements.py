@@ -1,7 +1,7 @@
 import pytest
 
 from nodeplan.kube.resources import REPLICA_SETS
-from nodeplan.scheduling.loss import Loss
+from nodeplan.scheduling.simulator.scenario import Loss
 from tests.scheduling.clusters import node, pod, room_of, verdict
 from tests.support.workloads import container, controller_object, spread, toleration
 

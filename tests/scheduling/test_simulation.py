@@ -2,13 +2,16 @@ import random
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
+from nodeplan.cluster.state import ClusterState
 from nodeplan.kube import resources
-from nodeplan.scheduling import verdicts
-from nodeplan.scheduling.loss import Loss
-from nodeplan.scheduling.replay import Replay
-from nodeplan.scheduling.room import Room
-from nodeplan.scheduling.simulation import Simulation
+from nodeplan.kube.node import Field
+from nodeplan.scheduling.simulator.replay import Replay
+from nodeplan.scheduling.simulator.room import Room
+from nodeplan.scheduling.simulator.scenario import Loss, Scenario
+from nodeplan.scheduling.simulator.shortcut import has_plenty
+from nodeplan.scheduling.simulator.simulation import Simulation
 from tests.scheduling.clusters import HOST, ZONE, explained, node, pod, reasons, room_of, state_of, verdict
 from tests.support.workloads import claim_object, container, pod_affinity, spread, volume_object
 
@@ -33,14 +36,18 @@ def test_what_is_short_is_said_of_the_nodes_that_suit_the_pod():
     room = room_of(
         A, B, node("big", "64", taints=["x:NoSchedule"]), pod("db", "b", "2800m"), pod("web", "a", "2")
     )
-    assert room.workloads[0].short == ("needs 2 cpu; the most free on a node that suits it is 1.2",)
+    assert list(map(str, room.workloads[0].short)) == [
+        "needs 2 cpu; the most free on a node that suits it is 1.2"
+    ]
     assert msgspec.json.decode(msgspec.json.encode(room), type=Room) == room
 
 
 def test_two_resources_that_are_free_on_different_nodes_are_named_together():
     both = pod("web", "a", containers=[container(cpu="2", memory="8Gi")])
     (web,) = room_of(A, node("b", "1"), node("c", memory="4Gi"), both).workloads
-    assert web.short == ("needs 2 cpu and 8Gi memory; no node that suits it has all of that free",)
+    assert list(map(str, web.short)) == [
+        "needs 2 cpu and 8Gi memory; no node that suits it has all of that free"
+    ]
 
 
 def test_it_is_tight_where_the_order_decides():
@@ -212,15 +219,47 @@ def test_an_autoscaler_is_named_and_changes_no_verdict():
 
 
 def test_a_simulation_goes_on_from_where_a_drain_left_it():
-    simulation = Simulation(state_of(A, B, node("c"), pod("web", "a", "3"), pod("db", "b", "3")))
-    assert simulation.drain(["a", "b"]).verdict == "no_room"
-    assert simulation.drain(["a"]).verdict == "fits"
-    simulation.advance(["a"])
-    assert [[it.name for it in simulation.pods_on(name)] for name in "abc"] == [[], ["db"], ["web"]]
-    assert simulation.drain(["a"]).moving == 0
-    simulation.advance(["b"])
-    assert [[it.name for it in simulation.pods_on(name)] for name in "abc"] == [["db"], [], ["web"]]
-    assert simulation.drain(["b", "c"]).verdict == "no_room"
+    first = Simulation.of(state_of(A, B, node("c"), pod("web", "a", "3"), pod("db", "b", "3")))
+
+    def where(simulation):
+        return [[each.name for each in simulation.pods_on(name)] for name in "abc"]
+
+    assert [first.run(Scenario.losing(names)).verdict for names in ("ab", "a")] == ["no_room", "fits"]
+    second = first.after(Scenario.losing("a"))
+    assert (where(first), where(second)) == ([["web"], ["db"], []], [[], ["db"], ["web"]])
+    assert second.run(Scenario.losing("b")).verdict == "no_room"
+    third = second.reopened("a").after(Scenario.losing("b"))
+    assert where(third) == [["db"], [], ["web"]]
+
+
+def test_scenarios_combine():
+    state = state_of(A, B, node("c"), pod("web", "a", "3"), pod("db", "b", "3"))
+    simulation, tainted = (
+        Simulation.of(state),
+        state.nodes["c"].with_values(Field.TAINT, {"x:NoSchedule": ""}),
+    )
+    both = Scenario.losing("a", Loss.REMOVED) | Scenario.losing("b", Loss.FAILED)
+    one_more = Scenario.adding(1, state.nodes["c"], state.nodes)
+    scenarios = both, both | one_more, both | one_more | Scenario(changed={"c": tainted})
+    assert [simulation.run(scenario).verdict for scenario in scenarios] == ["no_room", "fits", "no_room"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_fork_answers_as_a_simulation_built_from_its_nodes_and_pods(seed):
+    dice = random.Random(seed)
+    state = state_of(*random_cluster(dice))
+    fork = Simulation.of(state)
+    fork = fork.after(
+        Scenario.losing(["n0"], Loss.REMOVED) | Scenario.adding(2, state.nodes["n1"], state.nodes)
+    )
+    fork = fork.after(Scenario.losing(["n2"], Loss.REMOVED))
+    nodes = {each.name: each for each in fork.occupancy.nodes.members(fork.out.present)}
+    pods = [replace(each, node=name) for name in nodes for each in fork.pods_on(name)]
+    objects = {**state.objects, resources.PODS: {each.full_name: each for each in (*pods, *fork.pending)}}
+    built = Simulation.of(ClusterState(nodes, objects))
+    for each in state.pods:
+        answers = (side.view.to_place(each, is_new=True).reasons(side.occupancy) for side in (fork, built))
+        assert next(answers) == next(answers)
 
 
 def random_cluster(dice):
@@ -240,11 +279,12 @@ def random_cluster(dice):
             yield pod(f"{app}-{replica}", dice.choice([*names, "n0", "n0", ""]), cpu, **spec)
 
 
-def test_where_there_is_plenty_of_room_no_replay_fails(monkeypatch):
-    proven, has_plenty = [], verdicts.has_plenty
-    monkeypatch.setattr(verdicts, "has_plenty", lambda it: not has_plenty(it) or not proven.append(it))
-    for seed in range(150):
-        room_of(*random_cluster(random.Random(seed)), lose=["n0"], loss=list(Loss)[seed % 3])
+def test_where_there_is_plenty_of_room_no_replay_fails():
+    def displacement(seed):
+        simulation = Simulation.of(state_of(*random_cluster(random.Random(seed))))
+        return simulation.run(Scenario.losing(["n0"], list(Loss)[seed % 3])).displacement
+
+    proven = [each for each in map(displacement, range(150)) if each.moving and has_plenty(each)]
     assert 30 < len(proven) < 120
     for displacement in proven:
         for number in range(12):

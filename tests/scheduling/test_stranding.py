@@ -3,7 +3,7 @@
 import pytest
 
 from nodeplan.kube.node import Field
-from nodeplan.scheduling.assessment import assess
+from nodeplan.scheduling.analysis.assessment import assess
 from tests.scheduling.clusters import node, pod, room_of, state_of, verdict
 from tests.support.objects import node_object
 from tests.support.workloads import container, controller_object, daemon_set_object

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodeplan.scheduling.loss import Loss
+from nodeplan.scheduling.simulator.scenario import Loss
 from tests.scheduling.clusters import HOST, ZONE, node, pod, reasons, room_of, state_of, verdict
 from tests.support.workloads import (
     claim_object,

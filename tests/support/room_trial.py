@@ -16,6 +16,12 @@ from tempfile import mkdtemp
 from nodeplan.backend.errors import BackendError
 from nodeplan.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import ClusterState, read_state
+from nodeplan.maintenance.drain import DrainOptions
+from nodeplan.nodes.scope import Scope
+from nodeplan.plan.inputs import read_snapshot
+from nodeplan.plan.maintenance import build_drain
+from nodeplan.scheduling.simulator.room import Verdict
+from nodeplan.scheduling.simulator.scenario import Loss
 from tests.support.control_plane import ApiFailure, ControlPlane, ignoring
 from tests.support.crowded import PRIORITY_CLASSES, crowd
 from tests.support.kubelets import Kubelets
@@ -39,6 +45,8 @@ class Observation:
 @dataclass
 class RoomTrial:
     drained: list
+    loss: Loss
+    said_by_drain: Verdict
     before: Observation
     after: Observation
 
@@ -123,8 +131,25 @@ def run_trial(cluster, seed):
     cluster.kubelets.stop_delay = 0
     before = observe(cluster)
     cluster.kubelets.stop_delay = seed % 2
-    drain(cluster, wanted.drained)
-    return RoomTrial(wanted.drained, before, observe(cluster))
+    said = asyncio.run(_plan_drain(cluster, wanted.drained)).impact.verdict
+    loss = Loss.REMOVED if seed % 3 == 2 else Loss.DRAINED
+    (remove if loss is Loss.REMOVED else drain)(cluster, wanted.drained)
+    return RoomTrial(wanted.drained, loss, said, before, observe(cluster))
+
+
+async def _plan_drain(cluster, names):
+    async with LiveBackend.open(cluster.kubeconfig) as backend:
+        return await build_drain(Scope(tuple(names)), await read_snapshot(backend), DrainOptions())
+
+
+def remove(cluster, names):
+    """The pods go as the pod garbage collector would delete them, without its minute of patience."""
+    for name in names:
+        cluster.delete_node(name)
+    for pod in pods_in(cluster):
+        if pod["spec"].get("nodeName") in names:
+            with ignoring(404):
+                cluster.request("DELETE", f"{path_of(pod)}?gracePeriodSeconds=0")
 
 
 def drain(cluster, names):

@@ -16,7 +16,7 @@ from nodeplan.kube.node import Node
 from nodeplan.manifests.fitting import unfit_workloads
 from nodeplan.manifests.manifest import Manifest, ObjectKey
 from nodeplan.manifests.reading import parse_manifests
-from nodeplan.scheduling.fit import fit
+from nodeplan.scheduling.analysis.fit import fit
 
 _SOURCE = re.compile(rb"^# Source: (.+)$", re.MULTILINE)
 _TERMS = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")

@@ -32,14 +32,34 @@ _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 
+class WorkloadKey(Struct, frozen=True, order=True, cache_hash=True, gc=False):
+    """What names a workload. A pod with no controller is its own."""
+
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+    @classmethod
+    def stored_as(cls, text: str) -> "WorkloadKey":
+        """From `Kind namespace/name`, as a roll's record has it."""
+        kind, _, full_name = text.partition(" ")
+        return cls(kind, *full_name.partition("/")[::2])
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
 class Pod(Struct, frozen=True, gc=False):
     namespace: str
     name: str
     uid: str = ""
     node: str = ""
     """Empty until the pod is scheduled."""
-    workload: str = ""
-    """As in `Deployment shop/web`. A pod with no controller is its own workload."""
+    workload: WorkloadKey = WorkloadKey()
     controller: Owner | None = None
     labels: Labels = ()
     needs: Needs = Needs()
@@ -104,6 +124,11 @@ class Pod(Struct, frozen=True, gc=False):
     @property
     def is_daemon(self) -> bool:
         return self.controller is not None and self.controller.kind == "DaemonSet"
+
+    @property
+    def leaves_in_a_drain(self) -> bool:
+        """A mirror pod is its kubelet's, and a DaemonSet would put its pod back."""
+        return not (self.mirror or self.is_daemon)
 
     @property
     def is_held(self) -> bool:
@@ -186,15 +211,15 @@ def _shared_labels(labels: Labels) -> Labels:
     return tuple(map(_shared, labels))
 
 
-def _workload(metadata: Metadata, owner: Owner | None) -> str:
+def _workload(metadata: Metadata, owner: Owner | None) -> WorkloadKey:
     if owner is None:
-        return f"Pod {metadata.full_name}"
+        return WorkloadKey("Pod", metadata.namespace, metadata.name)
     kind, name = owner.kind, owner.name
     # A Deployment names its ReplicaSets after itself and this label, which saves reading them.
     suffix = f"-{metadata.labels.get('pod-template-hash')}"
     if kind == "ReplicaSet" and name.endswith(suffix):
         kind, name = "Deployment", name.removesuffix(suffix)
-    return _shared(f"{kind} {metadata.namespace}/{name}")
+    return _shared(WorkloadKey(kind, metadata.namespace, name))
 
 
 def _portable(spec: PodSpec, owner: Owner | None) -> PodSpec:

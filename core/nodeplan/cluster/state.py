@@ -13,7 +13,7 @@ from nodeplan.cluster import namespaces, storage
 from nodeplan.cluster.budgets import BUDGET_KIND, Budgets
 from nodeplan.cluster.kind import Item, Kind
 from nodeplan.cluster.nodes import read_nodes
-from nodeplan.cluster.pods import POD_KIND, Pod
+from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey
 from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
 from nodeplan.kube.node import Node
@@ -64,18 +64,14 @@ class ClusterState:
         return self._pods_by_node.get(node, ())
 
     @cached_property
-    def workloads(self) -> Mapping[str, Workload]:
-        """By `Kind namespace/name`. Those that are being deleted are left out."""
+    def workloads(self) -> Mapping[WorkloadKey, Workload]:
+        """Without those that are being deleted."""
         found = (it for kind in WORKLOAD_KINDS.values() for it in self.of(kind).values())
-        return {str(workload): workload for workload in found if workload and not workload.deleting}
+        return {workload.key: workload for workload in found if workload and not workload.deleting}
 
     @cached_property
     def budgets(self) -> Budgets:
         return Budgets(filter(None, self.of(BUDGET_KIND).values()))
-
-    def with_nodes(self, changed: Mapping[str, Node]) -> "ClusterState":
-        """With these nodes added, or in place of those of their names."""
-        return replace(self, nodes={**self.nodes, **changed})
 
     @cached_property
     def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:

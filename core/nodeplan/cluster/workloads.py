@@ -7,13 +7,24 @@ from msgspec import Struct, field
 
 from nodeplan.backend.replies import decode
 from nodeplan.cluster.kind import Kind, Metadata
-from nodeplan.cluster.pods import Labels
+from nodeplan.cluster.pods import Labels, WorkloadKey
 from nodeplan.kube import resources
 from nodeplan.kube.constraints import Constraints
 from nodeplan.kube.needs import Needs, needs_of
 from nodeplan.kube.node import Wire
 from nodeplan.kube.pod_spec import PodSpec
 from nodeplan.kube.resources import Resource
+
+REVISION_LABEL = "controller-revision-hash"
+PER_POD_LABELS = frozenset(
+    {
+        REVISION_LABEL,
+        "statefulset.kubernetes.io/pod-name",
+        "apps.kubernetes.io/pod-index",
+        "batch.kubernetes.io/job-completion-index",
+    }
+)
+"""The labels that a controller adds to its template's."""
 
 
 class Workload(Struct, frozen=True, gc=False):
@@ -37,9 +48,12 @@ class Workload(Struct, frozen=True, gc=False):
     failed_create: str = ""
     """Why a Deployment or a ReplicaSet cannot create a pod, as its status says."""
 
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey(self.kind, self.namespace, self.name)
+
     def __str__(self) -> str:
-        """As its pods have it in `workload`."""
-        return f"{self.kind} {self.namespace}/{self.name}"
+        return str(self.key)
 
     @property
     def constraints(self) -> Constraints:

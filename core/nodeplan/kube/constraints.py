@@ -17,6 +17,7 @@ TaintPattern = tuple[str, str | None, str]
 """Key, value and effect. An empty key or effect stands for any, as does None for the value."""
 
 CORDON = Taint("node.kubernetes.io/unschedulable", Effect.NO_SCHEDULE.value)
+UNREACHABLE = Taint("node.kubernetes.io/unreachable", Effect.NO_EXECUTE.value)
 
 
 @lru_cache(maxsize=4096)

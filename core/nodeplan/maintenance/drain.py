@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from nodeplan.cluster.budgets import Budget, Budgets
-from nodeplan.cluster.pods import NO_OWNER, Pod
+from nodeplan.cluster.pods import NO_OWNER, Pod, WorkloadKey
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.selectors import Selector
 from nodeplan.maintenance.surge import SurgeStep
@@ -77,7 +77,7 @@ class DrainedPod(Struct, frozen=True, omit_defaults=True):
     obstacle: str = ""
     budgets: tuple[str, ...] = ()
     """Those that would block it, each `namespace/name`."""
-    workload: str = ""
+    workload: WorkloadKey = WorkloadKey()
     is_orphan: bool = False
     """Its DaemonSet is gone."""
     may_return: bool = False
@@ -185,7 +185,7 @@ def drain_step(
     """`pods` are those on the nodes, in the order of the drain. `daemon_sets` is None if they are unknown."""
     spent: Counter[Budget] = Counter()
     drained = (
-        _drained(pod, budgets.covering(pod), spent, options, _is_orphan(pod, daemon_sets)) for pod in pods
+        _drained(pod, budgets.covering(pod), spent, options, is_orphan(pod, daemon_sets)) for pod in pods
     )
     return DrainStep(tuple(nodes), tuple(drained), options)
 
@@ -214,10 +214,10 @@ def why_skipped(pod: Pod, options: DrainOptions, *, daemon_goes: bool = False) -
         return "it does not match --pod-selector"
     if options.gave_up_on(pod):
         return f"it is still terminating, past {SKIP_WAIT}"
-    return f"{pod.workload} would put it back" if pod.is_daemon and not daemon_goes else ""
+    return f"{pod.workload} would put it back" if not (pod.leaves_in_a_drain or daemon_goes) else ""
 
 
-def _is_orphan(pod: Pod, daemon_sets: Collection[str] | None) -> bool:
+def is_orphan(pod: Pod, daemon_sets: Collection[str] | None) -> bool:
     if daemon_sets is None or pod.controller is None or not pod.is_daemon:
         return False
     # Other projects have a kind of that name too, and those were not listed.

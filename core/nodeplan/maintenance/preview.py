@@ -10,7 +10,7 @@ from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import WORKLOAD_KINDS
 from nodeplan.kube.constraints import CORDON
 from nodeplan.kube.resources import DAEMON_SETS
-from nodeplan.maintenance.drain import DrainedPod, DrainOptions, DrainStep, drain_step
+from nodeplan.maintenance.drain import DrainedPod, DrainOptions, DrainStep, drain_step, is_orphan, why_skipped
 from nodeplan.maintenance.surge import Replicas, SurgeFacts, SurgeStep, plan_surges
 
 
@@ -31,6 +31,12 @@ class Previewer:
     @cached_property
     def replicas(self) -> Replicas:
         return Replicas(self.state)
+
+    def evicts(self, pod: Pod) -> bool:
+        """Whether a drain of its node takes the pod away."""
+        return not why_skipped(
+            pod, self.options, daemon_goes=is_orphan(pod, self._daemon_sets) or pod.finished
+        )
 
     def step(self, nodes: Sequence[str], pods: Iterable[Pod] | None = None) -> DrainStep:
         """`pods` stand in for those that are on the nodes now."""

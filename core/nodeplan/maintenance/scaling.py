@@ -10,6 +10,7 @@ from nodeplan.backend.errors import BackendError, Conflict, NotFound
 from nodeplan.backend.protocol import FIELD_MANAGER, Backend
 from nodeplan.backend.replies import decode
 from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.kinds import dig, dig_list
 from nodeplan.kube.node import Wire
@@ -55,9 +56,12 @@ class Deployment(Wire, frozen=True):
     metadata: Metadata
     spec: _Spec = _Spec()
 
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey("Deployment", self.metadata.namespace, self.metadata.name)
+
     def __str__(self) -> str:
-        """As its pods have it in `workload`."""
-        return f"Deployment {self.metadata.full_name}"
+        return str(self.key)
 
     @property
     def is_marked(self) -> bool:

@@ -12,7 +12,7 @@ from nodeplan.backend.errors import BackendError
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.budgets import Budget
 from nodeplan.cluster.kind import Kind, Metadata
-from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Wire
@@ -21,7 +21,6 @@ from nodeplan.maintenance.scaling import DEPLOYMENT_KIND, Deployment, digest_of,
 from nodeplan.tasks import concurrently
 
 AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
-_DEPLOYMENT = "Deployment "
 
 
 class SurgeStep(Struct, frozen=True, omit_defaults=True):
@@ -34,8 +33,8 @@ class SurgeStep(Struct, frozen=True, omit_defaults=True):
     refusal: str = ""
 
     @property
-    def workload(self) -> str:
-        return f"{_DEPLOYMENT}{self.namespace}/{self.name}"
+    def workload(self) -> WorkloadKey:
+        return WorkloadKey("Deployment", self.namespace, self.name)
 
     def __str__(self) -> str:
         if self.refusal:
@@ -43,7 +42,7 @@ class SurgeStep(Struct, frozen=True, omit_defaults=True):
         return f"{self.workload} gets one more replica first, as {self.why}"
 
     def as_json(self) -> dict[str, Any]:
-        return {"workload": self.workload, "reason": self.why, "refusal": self.refusal or None}
+        return {"workload": str(self.workload), "reason": self.why, "refusal": self.refusal or None}
 
 
 class _Target(Wire, frozen=True):
@@ -61,9 +60,9 @@ class _Object(Wire, frozen=True):
     spec: _Spec = _Spec()
 
 
-def _scaled(autoscaler: _Object) -> str:
+def _scaled(autoscaler: _Object) -> WorkloadKey:
     target = autoscaler.spec.scale_target_ref
-    return f"{target.kind} {autoscaler.metadata.namespace}/{target.name}"
+    return WorkloadKey(target.kind, autoscaler.metadata.namespace, target.name)
 
 
 _AUTOSCALER_KIND = Kind(AUTOSCALERS, _Object, _scaled)
@@ -74,14 +73,14 @@ _ACCESS_MODES_KIND: Kind[tuple[str, ...]] = Kind(CLAIMS, _Object, lambda claim: 
 class SurgeFacts:
     """What a surge depends on, beyond a ClusterState."""
 
-    deployments: Mapping[str, Deployment]
-    autoscalers: Mapping[str, str]
+    deployments: Mapping[WorkloadKey, Deployment]
+    autoscalers: Mapping[WorkloadKey, str]
     """Each one's name, by the workload that it scales."""
     access_modes: Mapping[str, tuple[str, ...]]
     unread: Mapping[Resource, str]
 
     @cached_property
-    def surged(self) -> Mapping[str, Deployment]:
+    def surged(self) -> Mapping[WorkloadKey, Deployment]:
         return {workload: it for workload, it in self.deployments.items() if it.is_surged}
 
 
@@ -98,7 +97,7 @@ async def read_surge_facts(backend: Backend) -> SurgeFacts:
     kinds: list[Kind[Any]] = [DEPLOYMENT_KIND, _AUTOSCALER_KIND, _ACCESS_MODES_KIND]
     deployments, autoscalers, access_modes = await concurrently(read, kinds, len(kinds))
     return SurgeFacts(
-        {str(it): it for it in deployments.values()},
+        {deployment.key: deployment for deployment in deployments.values()},
         {workload: name for name, workload in autoscalers.items()},
         access_modes,
         unread,
@@ -110,7 +109,7 @@ class Replicas:
 
     def __init__(self, state: ClusterState) -> None:
         self.state = state
-        self.pods: dict[str, list[Pod]] = defaultdict(list)
+        self.pods: dict[WorkloadKey, list[Pod]] = defaultdict(list)
         for pod in state.pods:
             if not (pod.finished or pod.terminating):
                 self.pods[pod.workload].append(pod)
@@ -145,18 +144,18 @@ def plan_surges(
     """`but` has the Deployments to leave alone, each `namespace/name`."""
     by_workload = defaultdict(list)
     for pod in leaving:
-        if pod.ready and not pod.terminating and pod.workload.startswith(_DEPLOYMENT):
+        if pod.ready and not pod.terminating and pod.workload.kind == "Deployment":
             by_workload[pod.workload].append(pod)
     for workload, pods in by_workload.items():
-        full_name = workload.removeprefix(_DEPLOYMENT)
-        if full_name in but or workload in facts.surged:
+        if workload.full_name in but or workload in facts.surged:
             continue
         budgets = replicas.state.budgets.covering(pods[0])
         stuck = next(filter(replicas.never_allows, budgets), None)
         if why := _why(len(pods), replicas.ready[workload], budgets, stuck):
             refusal = _refusal(pods[0], stuck, replicas, facts)
-            namespace, _, name = full_name.partition("/")
-            yield SurgeStep(namespace, name, pods[0].node, why, replicas.ready[workload], refusal)
+            yield SurgeStep(
+                workload.namespace, workload.name, pods[0].node, why, replicas.ready[workload], refusal
+            )
     yield from _left_behind(nodes, by_workload, facts)
 
 
@@ -170,7 +169,7 @@ def _why(leaving: int, ready: int, budgets: Sequence[Budget], stuck: Budget | No
 
 
 def _left_behind(
-    nodes: Sequence[str], leaving: Mapping[str, Sequence[Pod]], facts: SurgeFacts
+    nodes: Sequence[str], leaving: Mapping[WorkloadKey, Sequence[Pod]], facts: SurgeFacts
 ) -> Iterator[SurgeStep]:
     """A drain that was killed has added these replicas already. This one uses them, and takes them away."""
     ours = {digest_of(node): node for node in nodes}

@@ -10,7 +10,7 @@ from nodeplan.kube.needs import needs_of
 from nodeplan.kube.node import Node
 from nodeplan.kube.pod_spec import PodSpec
 from nodeplan.manifests.manifest import Manifest, ObjectKey
-from nodeplan.scheduling.fit import MalformedPodSpec, fit
+from nodeplan.scheduling.analysis.fit import MalformedPodSpec, fit
 
 
 class Unfit(NamedTuple):

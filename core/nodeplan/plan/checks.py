@@ -19,7 +19,7 @@ from nodeplan.plan.forecast import forecast
 from nodeplan.plan.inputs import read_snapshot
 from nodeplan.plan.model import Plan
 from nodeplan.plan.parts import changed_part_sources, prepare_part
-from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import PartMoved, PartOptions, Runner
 from nodeplan.text import listed
 

@@ -6,15 +6,15 @@ from collections.abc import Collection, Mapping
 from nodeplan.backend.protocol import Backend
 from nodeplan.cluster.state import KINDS, ClusterState, read_more, read_state
 from nodeplan.kube.node import Node
-from nodeplan.scheduling.assessment import (
+from nodeplan.scheduling.analysis.assessment import (
     IMPACT_KINDS,
     assess,
     daemon_gains,
-    mattering,
     may_evict,
     new_taints,
+    scheduling_changes,
 )
-from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.analysis.impact import Impact
 
 _MOST_SEPARATE_LISTS = 8
 """A server with an old etcd goes through all its pods for each."""
@@ -32,7 +32,7 @@ async def forecast(
 
     With a `state`, nothing is read. What cannot be read is reported in the impact, and never raised.
     """
-    changed = await asyncio.to_thread(mattering, nodes, changed)
+    changed = await asyncio.to_thread(scheduling_changes, nodes, changed)
     if not (changed or evicted):
         return Impact()
     if state is not None:

@@ -91,7 +91,7 @@ async def _marked(backend: Backend) -> list[Deployment]:
 def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[Diagnostic]:
     ours = {surge.workload for surge in step.surges}
     for deployment in marked:
-        if str(deployment) not in ours:
+        if deployment.key not in ours:
             yield Diagnostic.warning(
                 "leftover_surge",
                 f"{deployment} has a replica that a surge added. If that drain or roll is no longer running, "

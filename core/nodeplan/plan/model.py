@@ -16,7 +16,7 @@ from nodeplan.maintenance.drain import DrainOptions, DrainStep
 from nodeplan.nodes.change import Change
 from nodeplan.nodes.ownership import owners_in
 from nodeplan.nodes.step import NodeStep
-from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Operation, Section
 from nodeplan.text import counted
 

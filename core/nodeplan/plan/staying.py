@@ -13,7 +13,7 @@ from nodeplan.plan.builder import build
 from nodeplan.plan.inputs import Snapshot
 from nodeplan.plan.maintenance import UNREAD_BUDGETS
 from nodeplan.plan.model import Action, Plan
-from nodeplan.scheduling.harm import StayingPods
+from nodeplan.scheduling.analysis.impact import StayingPods
 
 
 async def build_drain_of_staying(staying: Sequence[StayingPods], snapshot: Snapshot) -> Plan:

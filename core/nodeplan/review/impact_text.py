@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from nodeplan.review.room_text import capped, room_lines
-from nodeplan.scheduling.impact import Impact
-from nodeplan.scheduling.room import Room
+from nodeplan.scheduling.analysis.impact import Impact
+from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import counted, listed
 
 

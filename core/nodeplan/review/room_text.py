@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from nodeplan.scheduling.room import PodNote, Room, Verdict, WorkloadRoom
+from nodeplan.scheduling.simulator.room import PodNote, Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
 
 _MOST_LINES, _MOST_WORKLOADS = 10, 25
@@ -50,7 +50,7 @@ def _workload_lines(workload: WorkloadRoom) -> Iterator[str]:
             f"up to {workload.pending:,} of {pods} Pending" if len(workload.pods) > 1 else f"{pods} Pending"
         )
     yield f"  {workload.verdict.words}: {workload.workload}, {pods}"
-    yield from capped([*workload.short, *workload.unknown], "    ")
+    yield from capped([*map(str, workload.short), *workload.unknown], "    ")
     if workload.reasons:
         yield f"    The scheduler would say: {scheduler_message(workload.reasons)}"
 

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from nodeplan.review.room_text import room_lines
-from nodeplan.scheduling.loss import Loss
-from nodeplan.scheduling.room import Verdict
-from nodeplan.scheduling.whatif import Scenario
+from nodeplan.scheduling.analysis.whatif import Answer
+from nodeplan.scheduling.simulator.room import Verdict
+from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
 
 _MOST_ROWS = 30
 
 
-def scenario_lines(scenario: Scenario, loss: Loss) -> Iterator[str]:
+def scenario_lines(scenario: Answer, loss: Loss) -> Iterator[str]:
     if scenario.nodes:
         were = "" if loss is Loss.FAILED else "were "
         yield f"If {listed(scenario.nodes)} {were}{loss}:"
@@ -22,7 +22,7 @@ def scenario_lines(scenario: Scenario, loss: Loss) -> Iterator[str]:
         yield from (f"  {workload}" for workload in scenario.unavailable)
 
 
-def each_lines(scenarios: Sequence[Scenario], loss: Loss, by: str) -> Iterator[str]:
+def each_lines(scenarios: Sequence[Answer], loss: Loss, by: str) -> Iterator[str]:
     """A row for each, then the worst in full. They come worst first."""
     shown = scenarios[:_MOST_ROWS]
     rows = [(by.rpartition("/")[2].upper(), "ROOM", "MOVING", "PENDING", "AFFECTED"), *map(_row, shown)]
@@ -40,7 +40,7 @@ def each_lines(scenarios: Sequence[Scenario], loss: Loss, by: str) -> Iterator[s
     yield f"Each {by} {loss} in turn: {totals}."
 
 
-def _row(scenario: Scenario) -> tuple[str, ...]:
+def _row(scenario: Answer) -> tuple[str, ...]:
     room = scenario.room
     fewest, most = room.pending
     affected = [it.workload for it in room.workloads if it.verdict is not Verdict.FITS]

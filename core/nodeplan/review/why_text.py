@@ -11,8 +11,8 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.values import Wanted
 from nodeplan.kube.node import Field, Node
 from nodeplan.review.room_text import capped, scheduler_message
-from nodeplan.scheduling.obstacles import Cause, Obstacle, smallest_change
-from nodeplan.scheduling.why import Explanation
+from nodeplan.scheduling.analysis.why import Explanation
+from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.text import counted, listed
 
 _FIELDS = {Cause.TAINT: Field.TAINT, Cause.LABEL: Field.LABEL}
@@ -58,6 +58,8 @@ def why_json(explanation: Explanation, origins: Origins) -> dict[str, Any]:
 
     plain = ("pod", "workload", "message", "reasons", "short", "fix", "unknown", "autoscaler")
     return {name: getattr(explanation, name) for name in plain} | {
+        "workload": str(explanation.workload),
+        "short": list(map(str, explanation.short)),
         "obstacles": [
             {"cause": it.cause.value, "key": it.key, "message": it.message, "nodes": len(it.nodes)}
             for it in explanation.obstacles

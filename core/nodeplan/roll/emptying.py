@@ -35,7 +35,7 @@ from nodeplan.roll.successors import pool_of, uid_digest
 from nodeplan.roll.volumes import note_leaving_volumes, wait_for_detach
 from nodeplan.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
 from nodeplan.roll.waves import lacking_room
-from nodeplan.scheduling.room import Verdict
+from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
 
@@ -148,12 +148,12 @@ def _note_before(context: Context, node: NodeRecord, plan: Plan, previewer: Prev
     note_leaving_volumes(context, node, state, evicted)
     for pod in pods:
         if (workload := state.workloads.get(pod.workload)) and workload.min_ready_seconds:
-            record.min_ready[pod.workload] = workload.min_ready_seconds
+            record.min_ready[str(pod.workload)] = workload.min_ready_seconds
         # A Job's pod may just finish, and nothing replaces the others.
         if pod.uid in evicted and pod.controller_kind not in ("", "Job", "DaemonSet"):
-            record.displaced.setdefault(pod.workload, previewer.replicas.ready[pod.workload])
+            record.displaced.setdefault(str(pod.workload), previewer.replicas.ready[pod.workload])
             if pod.controller_kind in _REPLACING:
-                record.pod_counts.setdefault(pod.workload, len(previewer.replicas.pods[pod.workload]))
+                record.pod_counts.setdefault(str(pod.workload), len(previewer.replicas.pods[pod.workload]))
 
 
 async def _wait_for_control_plane(context: Context, nodes: Sequence[NodeRecord], state: ClusterState) -> None:

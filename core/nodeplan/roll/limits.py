@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from nodeplan.cluster.budgets import Budget
-from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.kube.node import Node
 from nodeplan.maintenance.drain import why_skipped
 from nodeplan.maintenance.preview import Previewer
@@ -45,7 +45,7 @@ class Demand:
     """The ready pods that would be evicted."""
 
     budgets: Counter[Budget] = field(default_factory=Counter)
-    workloads: Counter[str] = field(default_factory=Counter)
+    workloads: Counter[WorkloadKey] = field(default_factory=Counter)
 
     def add(self, other: "Demand") -> None:
         self.budgets.update(other.budgets)
@@ -164,7 +164,7 @@ class Limits:
             if others:
                 said.append(f"{pod.full_name} is under more than one budget, so it cannot be evicted.")
             elif self._previewer.replicas.never_allows(first):
-                may_surge = pod.workload.startswith("Deployment ") and not step.options.surge
+                may_surge = pod.workload.kind == "Deployment" and not step.options.surge
                 fix = "Add --surge, or loosen the budget." if may_surge else "Loosen the budget."
                 said.append(
                     f"budget {first.full_name} can never allow the eviction of {pod.full_name}. {fix}"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.pods import Pod, list_pods
+from nodeplan.cluster.pods import Pod, WorkloadKey, list_pods
 from nodeplan.cluster.state import read_state
 from nodeplan.health.conditions import faults
 from nodeplan.kube.constraints import barring_taints
@@ -31,7 +31,7 @@ def _role(pod: Pod) -> str:
     """Names the pod in a way that also fits the pod that follows it, on this node or on its replacement."""
     if pod.mirror:
         return f"static pod {pod.full_name.removesuffix(f'-{pod.node}')}"
-    return pod.workload if pod.is_daemon else ""
+    return str(pod.workload) if pod.is_daemon else ""
 
 
 def _run_digest(pod: Pod) -> str:
@@ -75,7 +75,7 @@ async def _no_longer_wanted(backend: Backend, roles: Collection[str], node: Node
     state = await read_state(backend, {}, [DAEMON_SETS])
 
     def is_wanted(role: str) -> bool:
-        if (daemon_set := state.workloads.get(role)) is None:
+        if (daemon_set := state.workloads.get(WorkloadKey.stored_as(role))) is None:
             return False
         constraints = daemon_set.constraints
         return not constraints.mismatch(node) and all(map(constraints.tolerates, lasting_taints(node)))

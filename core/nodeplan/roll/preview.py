@@ -154,7 +154,7 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
             "The control plane stops while either is down.",
         )
     pods = [pod for wave in waves for pod in wave.drain.evicted]
-    if returning := sorted({pod.workload for pod in pods if pod.may_return}):
+    if returning := sorted({str(pod.workload) for pod in pods if pod.may_return}):
         yield Diagnostic.warning(
             "may_come_back",
             f"Pods of {listed(returning)} may come back to a cordoned node, which stops the roll. "
@@ -171,7 +171,11 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
         said = f"{counted(len(lost), 'pod')} will lose emptyDir data or not be replaced: {listed(lost)}."
         yield Diagnostic.warning("lost_pods", said)
     if marked := sorted(
-        {pod.workload for pod in previewer.state.pods if pod.do_not_evict} & {it.workload for it in pods}
+        map(
+            str,
+            {pod.workload for pod in previewer.state.pods if pod.do_not_evict}
+            & {pod.workload for pod in pods},
+        )
     ):
         said = f"Pods of {listed(marked)} ask autoscalers not to evict them. A roll does."
         yield Diagnostic.warning("do_not_evict", said)
@@ -186,10 +190,10 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
 
 def _left_without_replica(previewer: Previewer, waves: Sequence[Wave]) -> set[str]:
     return {
-        pod.workload
+        str(pod.workload)
         for wave in waves
         for pod in wave.drain.evicted
         if previewer.replicas.ready[pod.workload] == 1
-        and pod.workload.startswith(("Deployment ", "StatefulSet "))
+        and pod.workload.kind in ("Deployment", "StatefulSet")
         and all(surge.workload != pod.workload for surge in wave.drain.surges)
     }

@@ -19,7 +19,7 @@ from nodeplan.roll.record import NodeRecord, Record, Step
 from nodeplan.roll.settings import RollSettings
 from nodeplan.roll.status import RollStatus
 from nodeplan.roll.waves import Wave
-from nodeplan.scheduling.room import Verdict
+from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import counted, listed
 
 Json = dict[str, Any]

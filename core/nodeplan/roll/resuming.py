@@ -17,7 +17,7 @@ from nodeplan.roll.settings import Wait, most_unavailable
 from nodeplan.roll.successors import successor_of
 from nodeplan.roll.waiting import NotYet, TimedOut, until
 from nodeplan.roll.waves import Blocked, Wave
-from nodeplan.scheduling.room import Room
+from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import listed
 
 BEING_REMOVED = "something else is removing it"

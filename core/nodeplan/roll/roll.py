@@ -26,7 +26,7 @@ from nodeplan.roll.control_plane import control_plane_nodes
 from nodeplan.roll.emptying import build_wave, empty, look
 from nodeplan.roll.events import Waiting, Warned, WaveBegan
 from nodeplan.roll.lease import Lease, LeaseLost, LeaseTaken, read_lease
-from nodeplan.roll.limits import Limit, Obstacle
+from nodeplan.roll.limits import Limit
 from nodeplan.roll.preview import RollPreview, RollRefused, retired_by, why_blocked
 from nodeplan.roll.record import RECORD_VERSION, NodeRecord, Record, RecordStore, Step
 from nodeplan.roll.resume_rules import require_commands_ended, require_same_work
@@ -238,11 +238,6 @@ class Roll:
             planner = await asyncio.to_thread(WavePlanner, *arguments)
             if wave := await asyncio.to_thread(planner.next_wave):
                 plan = await build_wave(context, wave.nodes, snapshot, previewer)
-                # The plan's own check has the last word, and its replays need not be the planner's.
-                while len(wave.nodes) > 1 and not record.settings.accepts(plan.impact.room, len(wave.nodes)):
-                    why = Obstacle(Limit.ROOM, f"with {wave.nodes[-1]}, {plan.impact.room.summary}")
-                    wave = replace(wave, nodes=wave.nodes[:-1], why=why)
-                    plan = await build_wave(context, wave.nodes, snapshot, previewer)
                 return replace(wave, room=plan.impact.room, drain=plan.drain or wave.drain), plan, previewer
             patience: float = _SECONDS_TO_UNBLOCK
             # A control plane's other members may restart when one of them does.

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from nodeplan.kube.selectors import Selector
 from nodeplan.maintenance.drain import DrainOptions
-from nodeplan.scheduling.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Room, Verdict
 
 _AMOUNT = re.compile(r"([0-9]{1,9})(%?)")
 WAIT_CHOICES = (

@@ -16,7 +16,7 @@ from nodeplan.plan.inputs import Snapshot
 from nodeplan.plan.model import Plan
 from nodeplan.roll.context import Context
 from nodeplan.roll.preview import preempted_for_good
-from nodeplan.scheduling.room import Room
+from nodeplan.scheduling.simulator.room import Room
 from nodeplan.steps import Operation
 from nodeplan.text import listed
 
@@ -38,7 +38,7 @@ def require_losses_shown(context: Context, drain: DrainStep, room: Room) -> None
 
 def _losses(pod: DrainedPod) -> set[tuple[str, str]]:
     """By workload, as a pod that one wave moves has another name when a later wave evicts it."""
-    owner = pod.uid if pod.workload.startswith("Pod ") else pod.workload
+    owner = pod.uid if pod.workload.kind == "Pod" else str(pod.workload)
     return {(owner, flag) for flag in pod.needs}
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from nodeplan.backend.errors import BackendError, Unavailable
 from nodeplan.backend.protocol import Backend
-from nodeplan.cluster.pods import POD_KIND, Pod, list_pods
+from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey, list_pods
 from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.state import read_state
 from nodeplan.errors import NodeplanError
@@ -63,7 +63,7 @@ async def until(
 
 
 def count_pending(pods: Iterable[Pod]) -> dict[str, int]:
-    return dict(Counter(pod.workload for pod in pods if _wants_a_node(pod)))
+    return dict(Counter(str(pod.workload) for pod in pods if _wants_a_node(pod)))
 
 
 def _wants_a_node(pod: Pod) -> bool:
@@ -77,9 +77,9 @@ async def require_no_new_pending(backend: Backend, record: Record, on_wait: Call
         pods = (await read_kind(backend, POD_KIND, "spec.nodeName=")).values()
         counts = count_pending(pods)
         return [
-            it
-            for it in pods
-            if _wants_a_node(it) and counts[it.workload] > record.pending.get(it.workload, 0)
+            pod
+            for pod in pods
+            if _wants_a_node(pod) and counts[str(pod.workload)] > record.pending.get(str(pod.workload), 0)
         ]
 
     pods = await until(new_pending, record.settings.ready_timeout, on_wait)
@@ -102,8 +102,8 @@ async def require_no_new_pending(backend: Backend, record: Record, on_wait: Call
 
 async def require_replacements(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
     """Waits until each evicted pod has a replacement. A pod that was never created is not Pending either."""
-    wanted, pace = dict(record.pod_counts), Pace()
-    short: list[str] = []
+    wanted, pace = _by_workload(record.pod_counts), Pace()
+    short: list[WorkloadKey] = []
 
     async def exist() -> None:
         pods = [pod for pod in await _pods_of(backend, wanted) if not pod.finished]
@@ -118,7 +118,7 @@ async def require_replacements(backend: Backend, record: Record, on_wait: Callab
             wanted.update(await _asked_for(backend, wanted))
         short[:] = [name for name, count in wanted.items() if counts[name] < count and name not in in_turn]
         if short:
-            raise NotYet(f"new pods of {listed(short, 3)} to be created")
+            raise NotYet(f"new pods of {listed(list(map(str, short)), 3)} to be created")
 
     async def look() -> bool:
         with suppress(NotYet):
@@ -133,12 +133,12 @@ async def require_replacements(backend: Backend, record: Record, on_wait: Callab
         await until(exist, seconds := record.settings.pending_timeout, on_wait)
     except TimedOut:
         raise NotReplaced(
-            f"{listed(short)} did not replace the evicted pods within {seconds:g} s (--pending-timeout), "
-            f"so the command was not run.{await _failed_creates(backend, short)}"
+            f"{listed(list(map(str, short)))} did not replace the evicted pods within {seconds:g} s "
+            f"(--pending-timeout), so the command was not run.{await _failed_creates(backend, short)}"
         ) from None
 
 
-async def _failed_creates(backend: Backend, workloads: Collection[str]) -> str:
+async def _failed_creates(backend: Backend, workloads: Collection[WorkloadKey]) -> str:
     """What the controllers say of the pods that they cannot create, as sentences to append."""
     known, said = (await read_state(backend, {}, _SCALED)).workloads, ""
     for workload in [known[name] for name in workloads if name in known][:_MOST_CAUSES]:
@@ -154,19 +154,17 @@ async def _failed_creates(backend: Backend, workloads: Collection[str]) -> str:
 
 async def wait_for_workloads(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
     """Until each displaced workload has as many available pods as before, or as it now asks for."""
-    wanted, pace = dict(record.displaced), Pace()
+    wanted, min_ready, pace = _by_workload(record.displaced), _by_workload(record.min_ready), Pace()
 
     async def ready_again() -> None:
         pods = await _pods_of(backend, wanted)
-        ready = Counter(
-            pod.workload for pod in pods if pod.is_available(record.min_ready.get(pod.workload, 0))
-        )
+        ready = Counter(pod.workload for pod in pods if pod.is_available(min_ready.get(pod.workload, 0)))
         await require_no_new_pending(backend, record, on_wait)
         if any(ready[name] < count for name, count in wanted.items()) and pace.idle > 2:
             wanted.update(await _asked_for(backend, wanted))
             pace.moved()
         if short := [
-            f"{name} ({ready[name]} of {count}{' past minReadySeconds' if name in record.min_ready else ''})"
+            f"{name} ({ready[name]} of {count}{' past minReadySeconds' if name in min_ready else ''})"
             for name, count in wanted.items()
             if ready[name] < count
         ]:
@@ -175,8 +173,12 @@ async def wait_for_workloads(backend: Backend, record: Record, on_wait: Callable
     await until(ready_again, record.settings.ready_timeout, on_wait)
 
 
-async def _pods_of(backend: Backend, workloads: Collection[str]) -> list[Pod]:
-    namespaces = {name.partition(" ")[2].partition("/")[0] for name in workloads}
+def _by_workload(stored: Mapping[str, int]) -> dict[WorkloadKey, int]:
+    return {WorkloadKey.stored_as(text): number for text, number in stored.items()}
+
+
+async def _pods_of(backend: Backend, workloads: Collection[WorkloadKey]) -> list[Pod]:
+    namespaces = {workload.namespace for workload in workloads}
     if len(namespaces) > _MOST_SEPARATE_LISTS:
         return await list_pods(backend)
     lists = await concurrently(
@@ -187,12 +189,12 @@ async def _pods_of(backend: Backend, workloads: Collection[str]) -> list[Pod]:
     return [pod for pods in lists for pod in pods.values()]
 
 
-async def _asked_for(backend: Backend, wanted: Mapping[str, int]) -> dict[str, int]:
+async def _asked_for(backend: Backend, wanted: Mapping[WorkloadKey, int]) -> dict[WorkloadKey, int]:
     """A workload may have been scaled down or deleted since."""
     state = await read_state(backend, {}, _SCALED)
     kinds = {kind.kind for kind in _SCALED if state.has(kind)}
     return {
         name: min(count, state.workloads[name].replicas if name in state.workloads else 0)
         for name, count in wanted.items()
-        if name.partition(" ")[0] in kinds and (backend.target.live or name in state.workloads)
+        if name.kind in kinds and (backend.target.live or name in state.workloads)
     }

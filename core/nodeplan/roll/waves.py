@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from nodeplan.cluster.pods import POD_KIND
-from nodeplan.cluster.state import ClusterState
-from nodeplan.kube.resources import PODS
-from nodeplan.maintenance.drain import DrainOptions, DrainStep
+from nodeplan.cluster.pods import Pod
+from nodeplan.maintenance.drain import DrainStep
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.roll.limits import Demand, Limit, Limits, Obstacle, zone_of
 from nodeplan.roll.settings import RollSettings, most_unavailable, risks_of
-from nodeplan.scheduling.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.scheduling.simulator.scenario import Scenario
+
+if TYPE_CHECKING:
+    from nodeplan.scheduling.simulator.outcome import Outcome
 
 _MOST_MISSES = 3
 """How many nodes may turn out to lack room before a wave stops growing."""
@@ -42,17 +44,6 @@ def lacking_room(room: Room) -> Obstacle:
     return Obstacle(Limit.ROOM, f"{room.summary}. {fix}, or take the risk with {flags}.")
 
 
-def _with_unselected_pods_fixed(state: ClusterState, options: DrainOptions) -> ClusterState:
-    """Like a mirror pod, one that --pod-selector leaves out holds its room and never moves."""
-    if not options.pod_selector:
-        return state
-    pods = {
-        key: pod if options.selects(pod) or not pod.node else replace(pod, mirror=True)
-        for key, pod in state.of(POD_KIND).items()
-    }
-    return ClusterState(state.nodes, {**state.objects, PODS: pods}, state.unread)
-
-
 class WavePlanner:
     def __init__(
         self,
@@ -64,12 +55,12 @@ class WavePlanner:
     ) -> None:
         """`names` are the nodes still to do, of the roll's `total`."""
         # Here, so that `roll --status` does not pay for numpy.
-        from nodeplan.scheduling.simulation import Simulation
+        from nodeplan.scheduling.simulator.simulation import Simulation
 
         self._previewer, self._settings = previewer, settings
-        self._simulation = Simulation(_with_unselected_pods_fixed(previewer.state, settings.drain))
+        self._simulation = Simulation.of(previewer.state)
         most = most_unavailable(settings.max_unavailable, total)
-        limits = self._limits = Limits(previewer, most, retired, self._simulation.pods_on)
+        limits = self._limits = Limits(previewer, most, retired, self._pods_on)
         # Servicing a node that is down already costs least, and leaves more for the later waves.
         self._left = dict.fromkeys(
             sorted(names, key=lambda name: (name not in limits.not_ready, name not in limits.down))
@@ -88,19 +79,19 @@ class WavePlanner:
             self._limits.down.difference_update(name for name in wave.nodes if name in reopened)
             self._last_size = len(wave.nodes)
             if self._left:
-                self._simulation.advance(wave.nodes)
+                self._simulation = self._simulation.after(self._outcome).reopened(wave.nodes)
 
     def next_wave(self) -> Wave | None:
         self.blocked = []
         for name in self._in_order():
             if obstacle := self._limits.against(name):
                 self.blocked.append(Blocked(name, obstacle))
-            elif self._settings.accepts(room := self._simulation.drain([name]), 1):
+            elif self._settings.accepts((outcome := self._try([name])).room, 1):
                 for each in self.blocked:
                     self._left[each.node] = self._left.pop(each.node)
-                return self._grown([name], room)
+                return self._grown([name], outcome)
             else:
-                self.blocked.append(Blocked(name, lacking_room(room), room))
+                self.blocked.append(Blocked(name, lacking_room(outcome.room), outcome.room))
         return None
 
     def _in_order(self) -> Iterator[str]:
@@ -113,7 +104,15 @@ class WavePlanner:
                 yield name
         yield from waiting
 
-    def _grown(self, wave: list[str], room: Room) -> Wave:
+    def _pods_on(self, name: str) -> Collection[Pod]:
+        return self._simulation.pods_on(name)
+
+    def _try(self, names: Sequence[str]) -> "Outcome":
+        pods = [pod for name in names for pod in self._pods_on(name)]
+        scenario = Scenario.draining(names, pods, {pod.uid for pod in pods if self._previewer.evicts(pod)})
+        return self._simulation.run(scenario, is_quick=True)
+
+    def _grown(self, wave: list[str], outcome: "Outcome") -> Wave:
         misses: dict[str, Obstacle] = {}
         while True:
             filled, obstacles = self._filled(wave, misses)
@@ -124,21 +123,22 @@ class WavePlanner:
             size = too_many = len(filled)
             miss = None
             while size > len(wave):
-                if self._settings.accepts(tried := self._simulation.drain(filled[:size]), size):
-                    wave, room = filled[:size], tried
+                if self._settings.accepts((tried := self._try(filled[:size])).room, size):
+                    wave, outcome = filled[:size], tried
                 else:
                     too_many, miss = size, tried
                 size = (len(wave) + too_many) // 2
             if miss:
                 name = filled[len(wave)]
-                misses[name] = Obstacle(Limit.ROOM, f"with {name}, {miss.summary}")
-        pods = [replace(pod, node=name) for name in wave for pod in self._simulation.pods_on(name)]
+                misses[name] = Obstacle(Limit.ROOM, f"with {name}, {miss.room.summary}")
+        self._outcome = outcome
+        pods = [replace(pod, node=name) for name in wave for pod in self._pods_on(name)]
         zone = zone_of(self._previewer.state.nodes[wave[0]])
         return Wave(
             tuple(wave),
             zone,
             self._why(wave, [*misses.values(), *obstacles]),
-            room,
+            outcome.room,
             self._previewer.step(wave, pods),
         )
 

@@ -13,6 +13,7 @@ from nodeplan_tui.cli.output import CHANGES, DONE, activity, show, show_json, wa
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.state import ClusterState
+    from nodeplan.kube.node import Node
     from nodeplan.nodes.scope import Scope
 
 
@@ -66,28 +67,27 @@ def whatif(
 
     from nodeplan.nodes.scope import Scope
     from nodeplan.review.whatif_text import each_lines, scenario_lines
-    from nodeplan.scheduling.loss import Loss
-    from nodeplan.scheduling.room import Verdict
-    from nodeplan.scheduling.whatif import WhatIf, with_copies
+    from nodeplan.scheduling.analysis.whatif import WhatIf
+    from nodeplan.scheduling.simulator.room import Verdict
+    from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 
     loss, lines = Loss(how), []
     chosen = _chosen(state, scope) if scope.is_narrowed or each else []
-    grown = state
+    base = Scenario()
     if like is not None and add is not None:
         (model,) = Scope((like.removeprefix("node/"),)).choose(state.nodes)
-        grown = with_copies(state, model, add)
+        base = Scenario.adding(add, state.nodes[model], state.nodes)
         lines.append(f"With {counted(add, 'more node')} like {model}:")
-    added = [name for name in grown.nodes if name not in state.nodes]
+    added = {new.node.name: new.node for new in base.added}
     with activity("Simulating"):
+        asked = WhatIf(state, base)
         if each:
-            scenarios = WhatIf(grown).each(
-                _groups(grown, chosen, [] if scope.is_narrowed else added, each), loss
-            )
+            scenarios = asked.each(_groups(state, chosen, {} if scope.is_narrowed else added, each), loss)
         else:
-            scenarios = [WhatIf(grown).lose(chosen, loss) if chosen else WhatIf(grown).pending()]
+            scenarios = [asked.lose(chosen, loss) if chosen else asked.pending()]
     worst = scenarios[0]
     if output == "json":
-        content = {"version": 1, "as": how, "added": added, **worst.as_json()}
+        content = {"version": 1, "as": how, "added": list(added), **worst.as_json()}
         show_json(content | ({"scenarios": [it.as_json() for it in scenarios]} if each else {}))
     else:
         show([*lines, *(each_lines(scenarios, loss, each) if each else scenario_lines(worst, loss))])
@@ -115,11 +115,13 @@ def _chosen(state: "ClusterState", scope: "Scope") -> list[str]:
     raise NodeplanError(f"No node{' of those named' if scope.names else ''} matches {scope.selector}.")
 
 
-def _groups(state: "ClusterState", chosen: list[str], added: list[str], by: str) -> dict[str, list[str]]:
+def _groups(
+    state: "ClusterState", chosen: list[str], added: "dict[str, Node]", by: str
+) -> dict[str, list[str]]:
     """An added node goes with its zone, but is no scenario of its own."""
-    from nodeplan.scheduling.whatif import groups
+    from nodeplan.scheduling.analysis.whatif import groups
 
-    nodes = [state.nodes[name] for name in (*chosen, *added)]
+    nodes = [*(state.nodes[name] for name in chosen), *added.values()]
     found = {name: members for name, members in groups(nodes, by).items() if members[0] not in added}
     if not found:
         keys = {"node", "zone"}.union(*(node.labels for node in nodes)) - {by}

@@ -59,7 +59,7 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         raise NodeplanError(state.unread[PODS])
 
     from nodeplan.review.why_text import Origins, why_json, why_lines
-    from nodeplan.scheduling.why import why as explain
+    from nodeplan.scheduling.analysis.why import why as explain
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
@@ -101,10 +101,10 @@ async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | No
 
 def _planned(inventory: "Inventory | None", state: "ClusterState") -> "dict[str, Node]":
     from nodeplan.plan.planner import Planner
-    from nodeplan.scheduling.assessment import mattering
+    from nodeplan.scheduling.analysis.assessment import scheduling_changes
 
     diffs = Planner(inventory).diffs(state.nodes) if inventory else ()
-    return mattering(state.nodes, {node.name: node.after() for node in diffs if node.writes})
+    return scheduling_changes(state.nodes, {node.name: node.after() for node in diffs if node.writes})
 
 
 def _pod(state: "ClusterState", name: str, namespace: str) -> "Pod":

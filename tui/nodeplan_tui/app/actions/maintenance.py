@@ -7,7 +7,7 @@ from nodeplan.maintenance.drain import DrainOptions
 from nodeplan.nodes.scope import Scope
 from nodeplan.plan.maintenance import build_cordon, build_drain
 from nodeplan.plan.staying import build_drain_of_staying
-from nodeplan.scheduling.harm import StayingPods
+from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.text import counted
 from nodeplan_tui.app.actions.common import choice, chosen_live_names, planned
 from nodeplan_tui.app.actions.running import confirm_and_run

@@ -10,7 +10,7 @@ from nodeplan.plan.results import ApplyResult, CordonResult, NodeResult
 from nodeplan.plan.writes import Listener
 from nodeplan.plan.writes import Progress as Step
 from nodeplan.review.plan_text import stop_notice
-from nodeplan.scheduling.room import Verdict
+from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.steps import StepState
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.nodes import WHOLE_CLUSTER

@@ -154,7 +154,7 @@ def _pod_status(pod: Pod) -> str:
 
 
 def _owner(pod: Pod) -> str:
-    return pod.workload.replace(f" {pod.namespace}/", "/") if pod.controller else "none"
+    return f"{pod.workload.kind}/{pod.workload.name}" if pod.controller else "none"
 
 
 def _budget_words(pod: Pod, budgets: Budgets | None) -> str:

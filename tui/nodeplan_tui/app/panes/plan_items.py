@@ -10,9 +10,8 @@ from nodeplan.nodes.change import Change
 from nodeplan.plan.model import Plan, section_summary
 from nodeplan.review.impact_text import staying_lines
 from nodeplan.review.room_text import room_lines
-from nodeplan.scheduling.harm import WorkloadImpact
-from nodeplan.scheduling.impact import Impact
-from nodeplan.scheduling.room import Room
+from nodeplan.scheduling.analysis.impact import Impact, WorkloadImpact
+from nodeplan.scheduling.simulator.room import Room
 from nodeplan.steps import Operation, Section, Step
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, room_tone, shortened

@@ -7,7 +7,7 @@ from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.values import Layer, Setting, Values
 from nodeplan.kube.node import Field, Node
-from nodeplan.scheduling.fit import fit
+from nodeplan.scheduling.analysis.fit import fit
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import place, shortened, yaml_items
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone

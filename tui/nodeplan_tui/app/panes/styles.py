@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from nodeplan.errors import Location
 from nodeplan.maintenance.drain import DrainAction
 from nodeplan.nodes.diff import SyncState
-from nodeplan.scheduling.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.steps import Operation, StepState
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone
 from nodeplan_tui.app.widgets.outline import Item

@@ -13,7 +13,7 @@ from nodeplan.backend.protocol import Target
 from nodeplan.errors import NodeplanError
 from nodeplan.plan.executor import ApplyOptions
 from nodeplan.plan.model import Plan
-from nodeplan.scheduling.room import Room
+from nodeplan.scheduling.simulator.room import Room
 from nodeplan_tui.app.panes.plan_items import plan_items
 from nodeplan_tui.app.panes.styles import room_tone
 from nodeplan_tui.app.screens.dialog import Dialog

@@ -12,8 +12,8 @@ from textual.binding import Binding
 from nodeplan.errors import Location
 from nodeplan.review.room_text import scheduler_message
 from nodeplan.review.why_text import Origins
-from nodeplan.scheduling.assessment import mattering
-from nodeplan.scheduling.why import Explanation, why
+from nodeplan.scheduling.analysis.assessment import scheduling_changes
+from nodeplan.scheduling.analysis.why import Explanation, why
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import place
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
@@ -68,7 +68,7 @@ class PendingScreen(LiveViewer[str]):
         state = await self.cluster_state()
         diffs = list(self.session.fleet.plans.values())
         self._explanations = await asyncio.to_thread(
-            lambda: why(state, planned=mattering(state.nodes, as_left(diffs)))
+            lambda: why(state, planned=scheduling_changes(state.nodes, as_left(diffs)))
         )
 
     def items(self) -> Iterator[Item]:
@@ -92,7 +92,7 @@ def _workload_item(answer: Explanation, pods: Sequence[str], origins: Origins, *
     lead = (
         _Lead(leads[0].node, next((it.location for it in leads if it.location), None)) if leads else _Lead()
     )
-    line = [(answer.workload, Tone.STRONG), (f"  {counted(len(pods), 'pod')}  ", Tone.CAUTION)]
+    line = [(str(answer.workload), Tone.STRONG), (f"  {counted(len(pods), 'pod')}  ", Tone.CAUTION)]
     line.append((answer.message, Tone.PLAIN))
     details = partial(_detail_items, answer, pods, nearest)
     return Item(line, (answer.workload, pods[0]), children=details, is_open=is_open, subject=lead)
@@ -108,7 +108,7 @@ def _nearest_items(answer: Explanation, origins: Origins) -> Iterator[Item]:
 
 
 def _detail_items(answer: Explanation, pods: Sequence[str], nearest: Sequence[Item]) -> Iterator[Item]:
-    yield from (Item([("Short: ", Tone.MUTED), (it, Tone.CAUTION)]) for it in answer.short)
+    yield from (Item([("Short: ", Tone.MUTED), (str(short), Tone.CAUTION)]) for short in answer.short)
     if answer.fix:
         yield Item([("Smallest change: ", Tone.MUTED), (answer.fix, Tone.GOOD)], "fix")
     yield from (Item([("Unknown: ", Tone.MUTED), (it, Tone.CAUTION)]) for it in answer.unknown)

@@ -15,7 +15,7 @@ from nodeplan.roll import report
 from nodeplan.roll.preview import RollPreview
 from nodeplan.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
 from nodeplan.roll.status import RollStatus
-from nodeplan.scheduling.room import Verdict
+from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import listed
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
 from nodeplan_tui.app.screens.confirming import Confirm

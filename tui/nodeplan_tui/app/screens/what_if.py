@@ -9,8 +9,8 @@ from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.maintenance.drain import DrainAction, DrainOptions, PodAction
 from nodeplan.maintenance.preview import Previewer
 from nodeplan.review.room_text import room_lines
-from nodeplan.scheduling.loss import Loss
-from nodeplan.scheduling.whatif import Scenario, WhatIf
+from nodeplan.scheduling.analysis.whatif import Answer, WhatIf
+from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.styles import room_tone
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
@@ -38,7 +38,7 @@ class WhatIfScreen(LiveViewer[bool]):
             which = f"the {len(names):,} marked nodes"
         super().__init__(f"What if: {which}", session, f"enter: open or fold · {drain}esc: close")
         self._node_names = names
-        self._scenarios: dict[Loss, Scenario] = {}
+        self._scenarios: dict[Loss, Answer] = {}
         self._gone: list[str] = []
         self._blocked: list[PodAction] = []
         self._has_budgets = True
@@ -101,7 +101,7 @@ class WhatIfScreen(LiveViewer[bool]):
         return Item(line, loss)
 
 
-def _detail_items(scenario: Scenario, loss: Loss) -> Iterator[Item]:
+def _detail_items(scenario: Answer, loss: Loss) -> Iterator[Item]:
     yield from notes(_MEANINGS[loss], Tone.MUTED)
     _, *details = room_lines(scenario.room)
     yield from nested(details, Tone.PLAIN)

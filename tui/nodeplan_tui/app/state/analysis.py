@@ -15,8 +15,8 @@ from nodeplan.nodes.differ import Differ
 from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.plan.forecast import forecast
 from nodeplan.plan.parts import Compared, Part, compare_part, parts_used
-from nodeplan.scheduling.assessment import mattering
-from nodeplan.scheduling.impact import Impact
+from nodeplan.scheduling.analysis.assessment import scheduling_changes
+from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Section
 from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
@@ -123,7 +123,7 @@ class Analysis:
             started = time.process_time()
             changed = await asyncio.to_thread(as_left, self._checked.values())
             if self._backend:
-                self._needs_pods = bool(await asyncio.to_thread(mattering, nodes, changed))
+                self._needs_pods = bool(await asyncio.to_thread(scheduling_changes, nodes, changed))
                 state = None
                 if self._needs_pods:
                     live = await self._readings.listed()

@@ -1,0 +1,295 @@
+"""The impact of a plan, as plain data: the harm that it does to pods, and never harm that was there."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
+
+from nodeplan.kube.resources import (
+    CRON_JOBS,
+    DAEMON_SETS,
+    DEPLOYMENTS,
+    DISRUPTION_BUDGETS,
+    STATEFUL_SETS,
+    VOLUMES,
+    Resource,
+)
+from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.text import counted, listed
+
+IDLE_KINDS = (CRON_JOBS, DEPLOYMENTS, STATEFUL_SETS)
+"""The kinds that are checked even while they have no pod."""
+_MAY_HIDE_HARM = {kind.plural for kind in (DAEMON_SETS, VOLUMES, *IDLE_KINDS)}
+
+
+class PodOutcome(StrEnum):
+    """Worst first. A pod gets the first that fits."""
+
+    EVICTED = "evicted"
+    DAEMON_REMOVED = "daemon_removed"
+    STRANDED = "stranded"
+    MISPLACED = "misplaced"
+
+    @property
+    def words(self) -> str:
+        return "removed by DaemonSet" if self is PodOutcome.DAEMON_REMOVED else self.value
+
+    @property
+    def disrupts(self) -> bool:
+        return self is not PodOutcome.MISPLACED
+
+
+def _timed(outcome: PodOutcome, after_seconds: int | None) -> str:
+    return f"{outcome.words} after {after_seconds} s" if after_seconds else outcome.words
+
+
+class PodImpact(Struct, frozen=True, gc=False):
+    pod: str
+    """`namespace/name`."""
+    node: str
+    workload: str
+    outcome: PodOutcome
+    after_seconds: int | None
+    """When the pod is deleted; None if it keeps running."""
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pod} on {self.node}: {_timed(self.outcome, self.after_seconds)}: {self.reason}"
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadImpact:
+    """The pods of one workload that share an outcome."""
+
+    workload: str
+    outcome: PodOutcome
+    pods: tuple[PodImpact, ...]
+
+    @property
+    def reason(self) -> str:
+        """The first pod's, with a note if others have another."""
+        others = len({pod.reason for pod in self.pods}) - 1
+        return self.pods[0].reason + (f" (and {counted(others, 'other reason')})" if others else "")
+
+    def __str__(self) -> str:
+        soonest = min(pod.after_seconds or 0 for pod in self.pods)
+        nodes = listed(sorted({pod.node for pod in self.pods}), 3)
+        pods = counted(len(self.pods), "pod")
+        return f"{self.workload}: {pods} on {nodes} {_timed(self.outcome, soonest)}: {self.reason}"
+
+
+class BrokenBudget(Struct, frozen=True, order=True):
+    budget: str
+    """`namespace/name`."""
+    allowed: int
+    lost: int
+    """Ready pods that the plan deletes."""
+
+    def __str__(self) -> str:
+        return (
+            f"Disruption budget {self.budget} allows {counted(self.allowed, 'disruption')}, "
+            f"but would lose {counted(self.lost, 'ready pod')}"
+        )
+
+
+class DaemonGain(Struct, frozen=True, order=True):
+    workload: str
+    nodes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.workload} would start on {counted(len(self.nodes), 'more node')}: {listed(self.nodes)}"
+
+
+class LostVolume(Struct, frozen=True, order=True):
+    volume: str
+    claim: str
+    """`namespace/name`, or empty if it is not bound."""
+    affinity: str
+
+    def __str__(self) -> str:
+        claim = f" (claim {self.claim})" if self.claim else ""
+        return f"Volume {self.volume}{claim} would match no node: it needs {self.affinity}"
+
+
+class StrandedWorkload(Struct, frozen=True, order=True):
+    """A workload that has no pod now, and would have no node for its next."""
+
+    kind: str
+    namespace: str
+    name: str
+    reason: str
+
+    @property
+    def workload(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.workload} is stranded: {self.reason}"
+
+
+class StayingPods(Struct, frozen=True, order=True):
+    """The pods that do not tolerate a node's new NoSchedule taint, which evicts nothing."""
+
+    node: str
+    taint: str
+    pods: tuple[str, ...]
+    """Each `namespace/name`."""
+
+
+class Impact(Struct, frozen=True, omit_defaults=True):
+    """What a plan does to pods. The default has nothing to report."""
+
+    known: bool = True
+    cause: str = ""
+    """Why it is not known."""
+    pods: tuple[PodImpact, ...] = ()
+    """Worst outcome first."""
+    budgets: tuple[BrokenBudget, ...] = ()
+    gains: tuple[DaemonGain, ...] = ()
+    volumes: tuple[LostVolume, ...] = ()
+    stranded_workloads: tuple[StrandedWorkload, ...] = ()
+    staying: tuple[StayingPods, ...] = ()
+    room: Room = Room()
+    not_checked: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    """The kinds other than pods that could not be read, as RBAC names them."""
+    could_hurt: bool = False
+    """False where the plan only opens nodes."""
+    may_hide_harm: bool = False
+    """Whether something that could not be read might be hurt."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self == Impact()
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.room.verdict
+
+    @property
+    def needs_consent(self) -> bool:
+        return (
+            self.may_hide_harm
+            or bool(self.stranded_workloads or self.room.preempted)
+            or any(pod.outcome.disrupts for pod in self.pods)
+        )
+
+    @property
+    def harms(self) -> list[str]:
+        """A sentence for each thing that needs consent."""
+        return self.harms_beyond(Impact(unread=self.unread, room=replace(self.room, preempted=())))
+
+    def harms_beyond(self, reviewed: "Impact") -> list[str]:
+        """The harms that consent to `reviewed` does not cover. A pod is known by its name."""
+        stranded = {pod.pod for pod in reviewed.pods if pod.outcome.disrupts}
+        deleted = {pod.pod for pod in reviewed.pods if pod.after_seconds is not None}
+        workloads = {idle.workload for idle in reviewed.stranded_workloads}
+        return [
+            *(
+                str(pod)
+                for pod in self.pods
+                if pod.outcome.disrupts
+                and pod.pod not in (stranded if pod.after_seconds is None else deleted)
+            ),
+            *(str(idle) for idle in self.stranded_workloads if idle.workload not in workloads),
+            *self._unchecked_since(reviewed),
+            *self.room.worse_than(reviewed.room),
+        ]
+
+    def _unchecked_since(self, reviewed: "Impact") -> Iterator[str]:
+        if not reviewed.known and reviewed.may_hide_harm:
+            return
+        if not self.known:
+            if self.may_hide_harm:
+                yield f"The pods cannot be checked: {' '.join(self.cause.split())}"
+            return
+        lost = [kind for kind in self.unread if kind in _MAY_HIDE_HARM and kind not in reviewed.unread]
+        if self.may_hide_harm and not reviewed.may_hide_harm:
+            lost = lost or list(self.unread) or ["a pod's spec or template"]
+        if lost and self.could_hurt:
+            yield f"Harm cannot be ruled out, since {', '.join(lost)} cannot be read"
+
+    @property
+    def summary(self) -> str:
+        if not self.known:
+            return f"Impact unknown: {' '.join(self.cause.split())}"
+        found = ", ".join(self._findings())
+        if self.may_hide_harm:
+            return f"Impact partly unknown: {found or 'no harm found in what could be read'}"
+        return found or "No pod is hurt"
+
+    @property
+    def headline(self) -> str:
+        line = self.summary if self.may_hide_harm or not self.known else f"Impact: {self.summary}"
+        if staying := len({pod for group in self.staying for pod in group.pods}):
+            verbs = "does not tolerate a new taint and stays", "do not tolerate a new taint and stay"
+            line += f"; {counted(staying, 'pod')} {verbs[staying > 1]}"
+        return line
+
+    def _findings(self) -> Iterator[str]:
+        counts = Counter(pod.outcome for pod in self.pods)
+        yield from (f"{counted(counts[each], 'pod')} {each.words}" for each in PodOutcome if counts[each])
+        if self.stranded_workloads:
+            yield f"{counted(len(self.stranded_workloads), 'idle workload')} stranded"
+        if self.budgets:
+            yield f"{counted(len(self.budgets), 'disruption budget')} broken"
+        if self.volumes:
+            yield f"{counted(len(self.volumes), 'volume')} left with no node"
+        # A drain's evictions are no outcome, and "No pod is hurt" must not stand above them.
+        started = sum(len(gain.nodes) for gain in self.gains)
+        if not counts and (displaced := self.room.moving - started + len(self.room.lost)) > 0:
+            yield f"{counted(displaced, 'pod')} displaced"
+        if self.room.preempted:
+            yield f"{counted(len(self.room.preempted), 'pod')} preempted"
+
+    def with_new_pods(self, workloads: Sequence[str]) -> "Impact":
+        """With a room that is no better than unknown, if these workloads get pods that were not placed."""
+        if not workloads:
+            return self
+        room, doubt = self.room, f"Whether the new pods of {listed(workloads)} fit is not simulated."
+        verdict = min(room.verdict, Verdict.UNKNOWN, key=attrgetter("rank"))
+        return replace(self, room=replace(room, verdict=verdict, unknown=(*room.unknown, doubt)))
+
+    def by_workload(self) -> list[WorkloadImpact]:
+        """One entry for each workload and outcome, worst outcome first."""
+        groups: dict[tuple[str, PodOutcome], list[PodImpact]] = defaultdict(list)
+        for pod in self.pods:
+            groups[pod.workload, pod.outcome].append(pod)
+        return [
+            WorkloadImpact(workload, outcome, tuple(pods)) for (workload, outcome), pods in groups.items()
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        """Keys to merge into a plan's JSON. A list that is not known is null."""
+        pods = [
+            {
+                "pod": pod.pod,
+                "node": pod.node,
+                "outcome": pod.outcome.value,
+                "after_seconds": pod.after_seconds,
+                "reason": pod.reason,
+            }
+            for pod in self.pods
+        ]
+
+        def listing(found: tuple[Struct, ...], *sources: Resource) -> Any:
+            is_whole = self.known and not any(kind.plural in self.unread for kind in sources)
+            return to_builtins(list(found)) if found or is_whole else None
+
+        return {
+            "impact": pods if self.known else None,
+            "broken_budgets": listing(self.budgets, DISRUPTION_BUDGETS),
+            "daemon_gains": listing(self.gains, DAEMON_SETS),
+            "lost_volumes": listing(self.volumes, VOLUMES),
+            "stranded_workloads": listing(self.stranded_workloads, *IDLE_KINDS),
+            "staying_pods": listing(self.staying),
+            "impact_summary": self.summary,
+            "not_judged": list(self.not_checked),
+            "needs_consent": self.needs_consent,
+            **self.room.as_json(),
+        }

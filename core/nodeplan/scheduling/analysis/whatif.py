@@ -1,0 +1,87 @@
+"""What would happen if nodes were drained, removed or failed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from nodeplan.cluster.pods import WorkloadKey
+from nodeplan.cluster.state import ClusterState
+from nodeplan.kube.node import Node
+from nodeplan.scheduling.simulator.room import Room
+from nodeplan.scheduling.simulator.scenario import Loss, Scenario
+from nodeplan.scheduling.simulator.simulation import Simulation
+
+EACH_NODE = "node"
+_ZONE_KEYS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
+
+
+class Answer(Struct, frozen=True):
+    """What comes of one scenario."""
+
+    name: str
+    nodes: tuple[str, ...]
+    room: Room
+    unavailable: tuple[str, ...] = ()
+    """If the nodes fail: the workloads that have a ready pod now, and would have none."""
+
+    @property
+    def severity(self) -> tuple[int, ...]:
+        """Sorts the worst first."""
+        room = self.room
+        return room.verdict.rank, -room.pending[1], -len(self.unavailable), -len(room.preempted), -room.moving
+
+    def as_json(self) -> dict[str, Any]:
+        named = {"name": self.name, "nodes": list(self.nodes)}
+        return named | self.room.as_json() | {"unavailable": list(self.unavailable)}
+
+
+class WhatIf:
+    """A cluster that is prepared once for any number of questions, each asked on top of `base`."""
+
+    def __init__(self, state: ClusterState, base: Scenario | None = None) -> None:
+        self._state = state
+        self._simulation = Simulation.of(state).with_nodes(base or Scenario())
+
+    def lose(self, names: Collection[str], loss: Loss, name: str = "", *, is_quick: bool = False) -> Answer:
+        room = self._simulation.run(Scenario.losing(names, loss), is_quick=is_quick).room
+        unavailable = self._unavailable(set(names)) if loss is Loss.FAILED else ()
+        return Answer(name or ", ".join(names), tuple(names), room, unavailable)
+
+    def pending(self) -> Answer:
+        return Answer("Pending pods", (), self._simulation.run(Scenario(places_pending=True)).room)
+
+    def each(self, named: Mapping[str, Sequence[str]], loss: Loss) -> list[Answer]:
+        """The answer for each group of nodes, worst first."""
+        answers = (self.lose(nodes, loss, name, is_quick=len(named) > 20) for name, nodes in named.items())
+        return sorted(answers, key=lambda answer: (answer.severity, answer.name))
+
+    @cached_property
+    def _ready_on(self) -> Mapping[WorkloadKey, set[str]]:
+        nodes = defaultdict(set)
+        for pod in self._state.pods:
+            if pod.ready and pod.is_held and pod.leaves_in_a_drain and not pod.terminating:
+                nodes[pod.workload].add(pod.node)
+        return nodes
+
+    def _unavailable(self, names: set[str]) -> tuple[str, ...]:
+        present = {
+            pod.workload for name in names for pod in self._state.pods_on(name)
+        } & self._ready_on.keys()
+        return tuple(sorted(str(workload) for workload in present if self._ready_on[workload] <= names))
+
+
+def groups(nodes: Collection[Node], by: str) -> dict[str, list[str]]:
+    """`by` is `node`, `zone` or a label's key. Nodes without the label are in no group."""
+    keys = _ZONE_KEYS if by == "zone" else (by,)
+    # A cluster may have a label of its own that is called `zone`.
+    if by == "zone" and not any(key in node.labels for node in nodes for key in keys):
+        keys = (by,)
+    found = defaultdict(list)
+    for node in nodes:
+        values = [node.name] if by == EACH_NODE else [node.labels[key] for key in keys if key in node.labels]
+        if values:
+            found[values[0]].append(node.name)
+    return dict(found)

@@ -1,0 +1,1 @@
+"""kube-scheduler's plugins under their upstream names, each with its filter, score and explanation."""

@@ -1,0 +1,1 @@
+"""Scenarios, and the replays that say whether their pods find room."""

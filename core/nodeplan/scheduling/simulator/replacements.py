@@ -1,0 +1,176 @@
+"""The pod that a controller makes when one of its pods goes."""
+
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nodeplan.cluster.kind import Owner
+from nodeplan.cluster.pods import NOT_STARTED, Labels, Pod, WorkloadKey
+from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.workloads import PER_POD_LABELS, REVISION_LABEL, WORKLOAD_KINDS, Workload
+from nodeplan.kube.constraints import NAME_FIELD, PASSING_TOLERATIONS, Affinity, Term
+from nodeplan.kube.needs import Needs, needs_of
+from nodeplan.kube.node import Node
+from nodeplan.kube.pod_spec import PodSpec
+from nodeplan.kube.selectors import Requirement
+from nodeplan.scheduling.simulator.admission import readmitted
+
+_KNOWN_OWNERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController")
+_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+_HIGHEST_USER_PRIORITY = 1_000_000_000
+_BUILT_IN_APIS = ("", "v1", "apps/v1", "batch/v1")
+
+
+class Replacement(NamedTuple):
+    pods: tuple[Pod, ...]
+    """One pod, or two during a rollout, when either template may make it."""
+    unknown_rule: str = ""
+    """Why it is not known whether there will be one, or what it will ask."""
+
+
+class Replacements:
+    def __init__(self, state: ClusterState) -> None:
+        self.untemplated: set[str] = set()
+        """The kinds whose pods stood in for a template that could not be read."""
+        self._state = state
+        self._unread_kinds = {kind.kind for kind in WORKLOAD_KINDS if not state.has(kind)}
+        self._admitted = cache(self._admit)
+        self._daemon_pod = cache(self._make_daemon_pod)
+
+    def of(self, pod: Pod) -> Replacement:
+        """The replacement of a pod that has a controller."""
+        assert pod.controller, "a pod with no owner has no replacement"
+        kind, group = pod.controller.kind, pod.controller.api_version
+        if kind not in _KNOWN_OWNERS or group not in _BUILT_IN_APIS:
+            unknown_rule = f"Its owner is a {kind} ({group}), and how that replaces pods is not known."
+            return Replacement((self._copy(pod),), unknown_rule)
+        workloads = self._state.workloads
+        owner = workloads.get(WorkloadKey(kind, pod.namespace, pod.controller.name))
+        parent = workloads.get(pod.workload) if kind == "ReplicaSet" else None
+        if kind in self._unread_kinds:
+            self.untemplated.add(kind)
+        if pod.needs.unreadable:
+            return Replacement((self._copy(pod),))
+        if owner is None:
+            return Replacement(
+                (self._from(parent, pod) if parent and not parent.paused else self._copy(pod),)
+            )
+        if kind == "StatefulSet" and _ordinal(pod) < owner.partition:
+            return Replacement((self._copy(pod),))
+        pods = [self._from(owner, pod)]
+        if parent and not parent.paused and parent.needs != owner.needs:
+            pods.append(self._from(parent, pod))
+        return Replacement(tuple(pods))
+
+    def of_daemon(self, pod: Pod, node: Node) -> Replacement:
+        """A DaemonSet's replacement, tied to the node. None if it no longer wants the node."""
+        (new,), unknown_rule = replacement = self.of(pod)
+        if new.needs.unreadable:
+            return replacement
+        spec = new.needs.spec.of_daemon()
+        if spec.as_template(daemon=True).refusal(node):
+            return Replacement(())
+        return Replacement((replace(new, needs=_tied(spec, node.name)),), unknown_rule)
+
+    def first_of_daemon_set(self, workload: WorkloadKey, node: str) -> Pod:
+        """The pod that a DaemonSet starts on a node that it gains, once that node is in service."""
+        pod = self._daemon_pod(workload)
+        spec = pod.needs.spec.of_daemon()
+        needs = _tied(replace(spec, tolerations=spec.tolerations + PASSING_TOLERATIONS), node)
+        name = f"{workload.name}-on-{node}"
+        return replace(pod, name=name, uid=f"{workload} on {node}", node="", needs=needs)
+
+    def _make_daemon_pod(self, workload: WorkloadKey) -> Pod:
+        siblings = (pod for pod in self._state.pods if pod.workload == workload and pod.is_held)
+        if sibling := next(siblings, None):
+            return self.of(sibling).pods[0]
+        owner = self._state.workloads[workload]
+        needs = needs_of(replace(owner.needs.spec, priority=self._priority_of(owner.needs)))
+        controller = Owner(owner.kind, owner.name, True)
+        return Pod(
+            owner.namespace, owner.name, "", "", workload, controller, owner.labels, needs, needs.requests
+        )
+
+    def _priority_of(self, template: Needs) -> int:
+        """What admission gives a template's pods. A class that no pod shows may outrank all the others."""
+        if name := template.priority_class:
+            known = self._by_priority_class.get(name)
+            return _SYSTEM_PRIORITIES.get(name) or (known.priority if known else _HIGHEST_USER_PRIORITY)
+        workloads = self._state.workloads
+        of_default_class = (
+            pod.needs.priority
+            for pod in self._state.pods
+            if pod.needs.priority_class
+            and (owner := workloads.get(pod.workload))
+            and not owner.needs.priority_class
+        )
+        return next(of_default_class, template.priority)
+
+    def _copy(self, pod: Pod) -> Pod:
+        return _fresh(pod, pod.needs, pod.labels, pod.claims)
+
+    def _from(self, workload: Workload, pod: Pod) -> Pod:
+        own = dict(pod.labels)
+        kept = {key: own[key] for key in own if key in PER_POD_LABELS or key == "pod-template-hash"}
+        is_current = workload.kind == "Job" or "pod-template-hash" in dict(workload.labels)
+        if workload.revision:
+            is_current, kept[REVISION_LABEL] = own.get(REVISION_LABEL) == workload.revision, workload.revision
+        claims = (*workload.claims, *(f"{name}-{pod.name}" for name in workload.claim_templates))
+        kept_claims = (claim for claim in pod.claims if is_current or claim.endswith(f"-{pod.name}"))
+        claims = tuple(dict.fromkeys((*claims, *kept_claims)))
+        needs = self._admitted(workload.needs, pod.needs, is_current)
+        return _fresh(pod, needs, tuple((kept | dict(workload.labels)).items()), claims)
+
+    def _admit(self, template: Needs, running: Needs, is_current: bool) -> Needs:
+        """The template, with what admission evidently added to the running pod and will add again."""
+        if template.unreadable:
+            return template
+        spec, old = template.spec, running.spec
+        # A pod whose template names no class has the cluster's default one.
+        if spec.priority_class_name == old.priority_class_name or (
+            is_current and not spec.priority_class_name
+        ):
+            spec = replace(spec, priority=old.priority, preemption_policy=old.preemption_policy)
+        elif known := self._by_priority_class.get(spec.priority_class_name):
+            spec = replace(spec, priority=known.priority, preemption_policy=known.spec.preemption_policy)
+        elif spec.priority_class_name and not spec.priority:
+            return replace(
+                template, unreadable=f"no pod shows the value of the class {spec.priority_class_name}."
+            )
+        if spec.runtime_class_name == old.runtime_class_name:
+            spec = replace(spec, overhead=spec.overhead or old.overhead)
+        elif spec.runtime_class_name:
+            return replace(
+                template, unreadable=f"it shows nothing of the runtime class {spec.runtime_class_name}."
+            )
+        return needs_of(readmitted(spec, old, is_current=is_current))
+
+    @cached_property
+    def _by_priority_class(self) -> dict[str, Needs]:
+        return {pod.needs.priority_class: pod.needs for pod in self._state.pods}
+
+
+def _tied(spec: PodSpec, node: str) -> Needs:
+    own_node = Affinity((Term(match_fields=(Requirement(NAME_FIELD, "In", (node,)),)),))
+    return needs_of(spec.with_required(own_node))
+
+
+def _ordinal(pod: Pod) -> int:
+    number = pod.name.rpartition("-")[2]
+    return int(number) if number.isdecimal() else 0
+
+
+def _fresh(pod: Pod, needs: Needs, labels: Labels, claims: tuple[str, ...]) -> Pod:
+    """A new pod. It keeps the name, by which people know what it replaces."""
+    return replace(
+        pod,
+        uid=f"{pod.uid}+",
+        needs=needs,
+        requests=needs.requests,
+        labels=labels,
+        claims=claims,
+        deleted_at=None,
+        nominated_node="",
+        started=NOT_STARTED,
+    )

@@ -1,0 +1,155 @@
+"""Whether the pods that must move find room: the answer of a simulation, as plain data."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from nodeplan.kube.quantity import spell_amount
+from nodeplan.scheduling.framework.obstacles import Amount
+from nodeplan.text import counted
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    NO_ROOM = "no_room"
+    """Every replay leaves a pod Pending."""
+    UNKNOWN = "unknown"
+    TIGHT = "tight"
+    """Some replays leave a pod Pending, or preempt one that has no owner."""
+    FITS = "fits"
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
+    @property
+    def rank(self) -> int:
+        """0 for the worst."""
+        return list(Verdict).index(self)
+
+
+class Shortage(Struct, frozen=True):
+    """What a pod asks, and no node that suits it has free."""
+
+    needs: tuple[Amount, ...]
+    most_free: int | None = None
+    """On any such node. None where each resource is free somewhere, but not all on one node."""
+
+    def __str__(self) -> str:
+        if self.most_free is None:
+            wanted = (
+                "a place for one more pod" if need.resource == "pods" else str(need) for need in self.needs
+            )
+            return f"needs {' and '.join(wanted)}; no node that suits it has all of that free"
+        (need,) = self.needs
+        if need.resource == "pods":
+            return "every node that suits it is at its limit of pods"
+        most = spell_amount(need.resource, self.most_free)
+        return f"needs {need}; the most free on a node that suits it is {most}"
+
+
+class WorkloadRoom(Struct, frozen=True):
+    workload: str
+    verdict: Verdict = msgspec.field(name="room")
+    pods: tuple[str, ...]
+    """The pods that must move, each `namespace/name`."""
+    pending: int = 0
+    """The most of them that one replay left without a node."""
+    reasons: dict[str, int] = {}
+    """The scheduler's words for the first such pod, each with a number of nodes."""
+    short: tuple[Shortage | str, ...] = ()
+    """What that pod lacks: resources, or in a sentence anything else."""
+    unknown: tuple[str, ...] = ()
+
+    @property
+    def named_doubts(self) -> list[str]:
+        """`unknown` as the whole has it: each with a pod's name."""
+        return [f"{self.pods[0]}: {doubt}" for doubt in self.unknown]
+
+
+class PodNote(Struct, frozen=True):
+    pod: str
+    """`namespace/name`."""
+    node: str
+    workload: str
+    reason: str
+
+    @property
+    def has_no_owner(self) -> bool:
+        return self.workload == f"Pod {self.pod}"
+
+    def __str__(self) -> str:
+        return f"{self.pod} on {self.node}: {self.reason}"
+
+
+class Room(Struct, frozen=True):
+    """The verdict on a scenario, with its details. The default says that nothing moves."""
+
+    verdict: Verdict = Verdict.FITS
+    moving: int = 0
+    """Pods whose replacements need a node."""
+    pending: tuple[int, int] = (0, 0)
+    """The fewest and the most pods that a replay left without a node."""
+    replays: int = 0
+    """None are run where there is so much room that no order can fail."""
+    failed_replays: int = 0
+    workloads: tuple[WorkloadRoom, ...] = ()
+    """Worst first."""
+    preempted: tuple[PodNote, ...] = ()
+    """Pods on other nodes that at least one replay pushed out."""
+    returning: tuple[PodNote, ...] = ()
+    """Pods whose replacements may land on a node that is being emptied, or will evict them again."""
+    lost: tuple[PodNote, ...] = ()
+    """Pods that nothing replaces, or not by itself."""
+    unknown: tuple[str, ...] = ()
+    """What makes the verdict unknown, or would if it were not worse."""
+    autoscaler: str = ""
+    """The sign of one, if there is any."""
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def preempted_for_good(self) -> list[str]:
+        """The victims that have no owner to create them again."""
+        return [victim.pod for victim in self.preempted if victim.has_no_owner]
+
+    def worse_than(self, reviewed: "Room") -> Iterator[str]:
+        """A sentence for each way in which the answer has got worse since it was reviewed."""
+        if self.verdict.rank < reviewed.verdict.rank:
+            yield f"Room was {reviewed.verdict.words}, and is now {self.summary}"
+        elif reviewed.workloads:
+            was = {each.workload: each.verdict for each in reviewed.workloads}
+            for each in self.workloads:
+                if each.verdict.rank < (earlier := was.get(each.workload, Verdict.FITS)).rank:
+                    yield f"Room for {each.workload} was {earlier.words}, and is now {each.verdict.words}"
+        shown = {victim.pod for victim in reviewed.preempted}
+        yield from (f"Preempted: {victim}" for victim in self.preempted if victim.pod not in shown)
+
+    @property
+    def summary(self) -> str:
+        fewest, most = self.pending
+        moving = counted(self.moving, "pod")
+        match self.verdict:
+            case Verdict.NO_ROOM:
+                left = counted(most, "pod") if fewest == most else f"{fewest:,} to {most:,} pods"
+                return f"no room: {left} would stay Pending"
+            case Verdict.TIGHT if not self.failed_replays:
+                victims = counted(len(self.preempted_for_good), "pod")
+                return f"tight: preemption may delete {victims} with no owner"
+            case Verdict.TIGHT:
+                return f"tight: {self.failed_replays} of {self.replays} replays leave a pod Pending"
+            case Verdict.UNKNOWN:
+                return f"unknown whether there is room{f' for {moving}' if self.moving else ''}"
+        pushed = f", but {counted(len(self.preempted), 'other')} may be preempted" if self.preempted else ""
+        placed = f"there is room for {moving}" if self.moving else "no pod needs a new node"
+        return f"fits: {placed}{pushed}"
+
+    def as_json(self) -> dict[str, Any]:
+        details = msgspec.json.decode(msgspec.json.encode(self))
+        del details["verdict"]
+        for written, workload in zip(details["workloads"], self.workloads, strict=True):
+            written["short"] = list(map(str, workload.short))
+        return {"room": self.verdict.value, "room_details": details}

@@ -1,0 +1,58 @@
+"""What a picture of a cluster cannot predict, and the signs of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from nodeplan.cluster.namespaces import QUOTA_KIND
+from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.state import ClusterState
+
+if TYPE_CHECKING:
+    from nodeplan.scheduling.simulator.replay import Move
+
+_AUTOSCALERS = ("cluster-autoscaler", "karpenter")
+_NODE_KEYS = (
+    "karpenter.sh/",
+    "cluster-autoscaler.kubernetes.io/",
+    "k8s.io/cluster-autoscaler",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+)
+ASSUMPTION = "Assumes the default scheduler profile, and that no webhook, quota or kubelet refuses a new pod."
+
+
+class Unknowns:
+    def __init__(self, state: ClusterState, of_nodes: Sequence[str]) -> None:
+        self._state = state
+        self.of_all = [*of_nodes, *unreadable_pods(state.pods)]
+        """What puts every verdict in doubt."""
+        self._over_quota = {
+            quota.namespace: quota.name for quota in state.of(QUOTA_KIND).values() if quota.is_exceeded
+        }
+
+    def of(self, move: "Move") -> Iterator[str]:
+        """What puts the verdict of one pod in doubt."""
+        yield from move.unknown_rules
+        yield from (rule for option in move.options for rule in option.to_place.skipped_rules)
+        if quota := self._over_quota.get(move.pod.namespace):
+            yield f"Its namespace is over the quota {quota}, which may refuse a new pod."
+
+    @cached_property
+    def autoscaler(self) -> str:
+        """The sign of one, if there is any."""
+        for workload in sorted({pod.workload for pod in self._state.pods}, key=str):
+            if any(name in workload.name for name in _AUTOSCALERS):
+                return f"the cluster runs {workload}"
+        for node in self._state.nodes.values():
+            for key in (*node.labels, *node.annotations, *(taint.key for taint in node.taints)):
+                if key.startswith(_NODE_KEYS):
+                    return f"node {node.name} has {key}"
+        return ""
+
+
+def unreadable_pods(pods: Iterable[Pod]) -> Iterator[str]:
+    """A sentence for each pod that takes room, or may, where it is not known how much."""
+    for pod in pods:
+        if pod.needs.unreadable and not pod.finished:
+            yield f"The spec of {pod.full_name} cannot be read: {pod.needs.unreadable}"
