@@ -5,23 +5,23 @@ from collections import Counter
 import pytest
 import yaml
 
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.addons.manifests.reading import read_manifests
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.state import read_state
+from nodeplan.inventory.diff.node_diff import SyncState
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, GroupKind, dig
+from nodeplan.kube.managers import managers_of
 from nodeplan.kube.node import Field
 from nodeplan.kube.object_files import read_objects
 from nodeplan.kube.resources import NODES
-from nodeplan.manifests.reading import read_manifests
-from nodeplan.nodes.diff import SyncState
-from nodeplan.nodes.managers import managers_of
-from nodeplan.plan.labeler import Labeler
-from nodeplan.plan.planner import Planner
+from nodeplan.operations.labeler import Labeler
+from nodeplan.plan.build.planner import Planner
 from nodeplan.scheduling.analysis.assessment import assess
 from nodeplan.scheduling.analysis.fit import fit
 from nodeplan.steps import Operation
-from tests.manifests.objects import plan_paths
+from tests.addons.manifests.objects import plan_paths
 from tests.support.commands import SAMPLES, nodeplan
 
 NAMES = ["kind", "homelab", "gpu-fleet", "crowded"]

@@ -8,26 +8,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nodeplan.backend.errors import BackendError
-    from nodeplan.backend.live.backend import LiveBackend
-    from nodeplan.backend.mock.backend import MockBackend
-    from nodeplan.backend.protocol import Backend
+    from nodeplan.addons.manifests.ordering import order_manifests
+    from nodeplan.addons.manifests.reading import read_manifests
+    from nodeplan.cluster.backend.errors import BackendError
+    from nodeplan.cluster.backend.live.backend import LiveBackend
+    from nodeplan.cluster.backend.mock.backend import MockBackend
+    from nodeplan.cluster.backend.protocol import Backend
     from nodeplan.cluster.nodes import read_nodes
     from nodeplan.errors import InputError, NodeplanError
+    from nodeplan.inventory.diff.change import Change
     from nodeplan.inventory.load import load_inventory
     from nodeplan.inventory.model import Inventory
     from nodeplan.kube.node import Field
-    from nodeplan.manifests.ordering import order_manifests
-    from nodeplan.manifests.reading import read_manifests
-    from nodeplan.nodes.change import Change
-    from nodeplan.plan.batches import Rollout
-    from nodeplan.plan.journal import Journal
-    from nodeplan.plan.labeler import Labeler
-    from nodeplan.plan.library import apply_cluster, plan_cluster
+    from nodeplan.operations.api import apply_cluster, plan_cluster
+    from nodeplan.operations.labeler import Labeler
+    from nodeplan.plan.build.planner import Planner
+    from nodeplan.plan.build.undo import plan_undo
+    from nodeplan.plan.execute.batches import Rollout
+    from nodeplan.plan.journal.store import Journal
     from nodeplan.plan.model import Plan
-    from nodeplan.plan.planner import Planner
     from nodeplan.plan.results import ApplyResult, SyncResult
-    from nodeplan.plan.undo import plan_undo
     from nodeplan.steps import Operation
 
 __all__ = [
@@ -59,28 +59,28 @@ __all__ = [
 
 _MODULES = {
     "ApplyResult": "plan.results",
-    "Backend": "backend.protocol",
-    "BackendError": "backend.errors",
-    "Change": "nodes.change",
+    "Backend": "cluster.backend.protocol",
+    "BackendError": "cluster.backend.errors",
+    "Change": "inventory.diff.change",
     "Field": "kube.node",
     "InputError": "errors",
     "Inventory": "inventory.model",
-    "Journal": "plan.journal",
-    "Labeler": "plan.labeler",
-    "LiveBackend": "backend.live.backend",
-    "MockBackend": "backend.mock.backend",
+    "Journal": "plan.journal.store",
+    "Labeler": "operations.labeler",
+    "LiveBackend": "cluster.backend.live.backend",
+    "MockBackend": "cluster.backend.mock.backend",
     "NodeplanError": "errors",
     "Operation": "steps",
     "Plan": "plan.model",
-    "Planner": "plan.planner",
-    "Rollout": "plan.batches",
+    "Planner": "plan.build.planner",
+    "Rollout": "plan.execute.batches",
     "SyncResult": "plan.results",
-    "apply_cluster": "plan.library",
+    "apply_cluster": "operations.api",
     "load_inventory": "inventory.load",
-    "order_manifests": "manifests.ordering",
-    "plan_cluster": "plan.library",
-    "plan_undo": "plan.undo",
-    "read_manifests": "manifests.reading",
+    "order_manifests": "addons.manifests.ordering",
+    "plan_cluster": "operations.api",
+    "plan_undo": "plan.build.undo",
+    "read_manifests": "addons.manifests.reading",
     "read_nodes": "cluster.nodes",
 }
 

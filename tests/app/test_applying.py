@@ -1,4 +1,4 @@
-from nodeplan.backend.errors import Refused
+from nodeplan.cluster.backend.errors import Refused
 from nodeplan.kube.resources import NODES
 from tests.support.driving import SMALL, open_sample
 from tests.support.objects import node_object

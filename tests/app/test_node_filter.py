@@ -1,8 +1,8 @@
 import pytest
 
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.kube.node import Field
-from nodeplan.nodes.change import Change
-from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan_tui.app.panes.node_filter import parse_filter
 from nodeplan_tui.app.panes.node_rows import NodeRows
 from nodeplan_tui.app.state.readings import Readings

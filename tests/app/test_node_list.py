@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.kube.resources import NODES
+from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
-from nodeplan.nodes.diff import NodeDiff, SyncState
-from nodeplan.nodes.scope import Scope
 from nodeplan_tui.app.panes.node_columns import NAME, SYNC, TAINTS
 from nodeplan_tui.app.panes.node_filter import Only, parse_filter
 from nodeplan_tui.app.panes.node_rows import NodeRows

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 
-from nodeplan.backend.errors import Forbidden
+from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.kube.resources import EVENTS, NODE_METRICS, NODES, PODS
 from tests.app.test_habits import HOSTILE, SPELLED_OUT
 from tests.support.driving import SMALL, open_app

@@ -1,4 +1,4 @@
-from nodeplan.backend.errors import Forbidden
+from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.kube.resources import NODES, PODS
 from tests.support.driving import SMALL, open_sample
 from tests.support.objects import node_object

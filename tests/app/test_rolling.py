@@ -1,9 +1,9 @@
 import asyncio
 
-from nodeplan.roll.roll import Roll
-from nodeplan.roll.status import read_status
-from tests.roll.test_roll_command import record, stored_with
-from tests.roll.test_waves import app, budget, nodes
+from nodeplan.operations.roll.roll import Roll
+from nodeplan.operations.roll.status import read_status
+from tests.operations.roll.test_roll_command import record, stored_with
+from tests.operations.roll.test_waves import app, budget, nodes
 from tests.support.driving import SMALL
 
 FLEET = [*nodes("abc"), *app("web", "abc"), budget("web", 3, 1)]

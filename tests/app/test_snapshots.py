@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from nodeplan.review import node_columns
 from nodeplan_tui.app.state.preferences import remember_theme
+from nodeplan_tui.render import node_columns
 from tests.support.driving import LARGE, SMALL
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)

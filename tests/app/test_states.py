@@ -1,6 +1,6 @@
 import shutil
 
-from nodeplan.backend.errors import Forbidden, Unavailable
+from nodeplan.cluster.backend.errors import Forbidden, Unavailable
 from nodeplan.kube.resources import NODES
 from tests.support.commands import SAMPLES
 from tests.support.driving import SMALL, open_app

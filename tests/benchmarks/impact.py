@@ -4,7 +4,7 @@ import asyncio
 import time
 from functools import partial
 
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import read_state
 from nodeplan.scheduling.analysis.assessment import assess
 from tests.benchmarks import scale

@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from nodeplan.files.yaml_writer import dump_yaml_documents
+from tests.addons.manifests.objects import make, workload
 from tests.benchmarks.groups import On, group
 from tests.benchmarks.processes import Home, interleave, ours
 from tests.benchmarks.results import Row, growth, seconds
-from tests.manifests.objects import make, workload
 from tests.support.control_plane import ControlPlane
 
 _CORPUS_FILES = ("metallb-native.yaml", "ingress-nginx-kind.yaml")

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.nodes.inventories import write_inventory
+from tests.inventory.diff.inventories import write_inventory
 
 
 def mock_site(folder, objects, nodes, manifests=(), **fields):

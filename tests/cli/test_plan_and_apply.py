@@ -40,7 +40,7 @@ def test_a_saved_plan_with_errors_does_not_look_clean(tmp_path):
 
 
 def test_a_bug_exits_with_2(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("nodeplan.plan.planner.Planner.diffs", lambda *_: 1 / 0)
+    monkeypatch.setattr("nodeplan.plan.build.planner.Planner.diffs", lambda *_: 1 / 0)
     assert run(["plan", *map(str, mock_site(tmp_path, NODES, DRIFTED))]) == 2
     assert "unexpected ZeroDivisionError" in capsys.readouterr().err
 
@@ -116,8 +116,8 @@ def test_a_manifest_that_fits_no_node_after_the_plan_is_a_warning(tmp_path):
 def test_a_plan_of_nodes_alone_loads_no_code_for_the_other_parts(tmp_path):
     environment = os.environ | {"PYTHONVERBOSE": "1"}
     _, trace = start_nodeplan("plan", *mock_site(tmp_path, NODES, DRIFTED), env=environment).communicate()
-    loaded = re.findall(r"(?m)^import 'nodeplan\.((?:manifests|addons|eksa)\.\w+)", trace)
-    assert sorted(loaded) == ["addons.config_hash", "addons.tag_record"]
+    loaded = re.findall(r"(?m)^import 'nodeplan\.(addons\.[\w.]+|[\w.]+\.eksa)", trace)
+    assert sorted(loaded) == ["addons.config_hash", "addons.subnets", "addons.subnets.tag_record"]
 
 
 def leaves(group):

@@ -64,7 +64,7 @@ def test_a_bug_or_ctrl_c_is_never_taken_for_changes_found(monkeypatch, capsys, e
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("nodeplan.review.validation.validate_files", fail)
+    monkeypatch.setattr("nodeplan.operations.validate.validate_files", fail)
     assert run(["validate", str(KIND)]) == 2
     err = capsys.readouterr().err
     assert said in err and "Traceback" not in err

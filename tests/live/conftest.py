@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.nodes.inventories import settings_of, write_inventory
+from tests.inventory.diff.inventories import settings_of, write_inventory
 from tests.support.commands import nodeplan
 from tests.support.fault_proxy import FaultProxy
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.nodes.inventories import RECORD, record
+from tests.inventory.diff.inventories import RECORD, record
 from tests.support.fault_proxy import answer, before_forwarding
 from tests.support.objects import node_object
 from tests.support.workloads import create, pod_object

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.cluster.watch import Listed, follow_nodes
 from tests.live.roles import released_role

@@ -6,11 +6,11 @@ from contextlib import aclosing
 
 import pytest
 
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.watch import Interrupted, follow_nodes
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.live_diffs import LiveDiffs
-from tests.nodes.inventories import record
+from nodeplan.inventory.diff.live_diffs import LiveDiffs
+from tests.inventory.diff.inventories import record
 from tests.support.commands import start_nodeplan
 from tests.support.fault_proxy import FaultProxy, Hold, answer, drop_after, expire_watch
 from tests.support.objects import node_object

@@ -7,10 +7,10 @@ from itertools import permutations
 
 import pytest
 
-from nodeplan.backend.errors import Forbidden, Unauthorized
-from nodeplan.backend.live._request import Request
-from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.backend.live.kubeconfig import Kubeconfig
+from nodeplan.cluster.backend.errors import Forbidden, Unauthorized
+from nodeplan.cluster.backend.live._request import Request
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
 from nodeplan.kube.resources import NODES
 from tests.support.certificates import Authority
 from tests.support.fault_proxy import StubServer, tunnel

@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_node, read_nodes
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field
-from nodeplan.maintenance.cordon import CordonStep, NodeReplaced, set_cordon
+from nodeplan.nodes.cordon import CordonStep, NodeReplaced, set_cordon
 from nodeplan.scheduling.analysis.assessment import assess
-from tests.maintenance.draining import drain, previewed
+from tests.nodes.draining import drain, previewed
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import eventually, wait_until

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import yaml
 
-from nodeplan.eksa.input.units import canonical_size
-from tests.eksa.clusters import capi_machine, capi_node, load, machine_crd, write_cluster
+from nodeplan.inventory.formats.eksa.units import canonical_size
+from tests.addons.eksa.clusters import capi_machine, capi_node, load, machine_crd, write_cluster
 from tests.support.commands import nodeplan
 from tests.support.control_plane import ApiFailure
 from tests.support.objects import node_object

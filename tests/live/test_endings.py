@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.journal import Journal
+from nodeplan.plan.journal.store import Journal
 from tests.support.commands import NODEPLAN, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import wait_until
@@ -119,6 +119,6 @@ def test_an_error_after_the_first_write_hides_none(site, monkeypatch):
     async def fail(*_):
         raise NodeplanError("a later part broke")
 
-    monkeypatch.setattr("nodeplan.plan.writes.Writes.sections", fail)
+    monkeypatch.setattr("nodeplan.plan.execute.writes.Writes.sections", fail)
     err = site.apply(code=2).err
     assert "6 node changes applied" in err and "nodeplan undo" in err and "a later part broke" in err

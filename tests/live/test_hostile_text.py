@@ -2,7 +2,7 @@
 
 import json
 
-from tests.nodes.inventories import RECORD
+from tests.inventory.diff.inventories import RECORD
 from tests.support.fault_proxy import answer
 from tests.support.objects import node_object
 from tests.support.workloads import create, pod_object

@@ -10,7 +10,7 @@ from collections import Counter
 import msgspec
 import pytest
 
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Node
 from nodeplan.scheduling.analysis.assessment import assess

@@ -9,17 +9,17 @@ from pathlib import Path
 import yaml
 from hypothesis import HealthCheck, given, settings
 
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.identity import CLUSTER_ID_RULE
 from nodeplan.cluster.nodes import read_nodes
-from nodeplan.editing.editor import edit_profile
-from nodeplan.editing.edits import parse_edit
-from nodeplan.importing.undeclared import undeclared
-from nodeplan.importing.writer import import_cluster
+from nodeplan.inventory.editor.editor import edit_profile
+from nodeplan.inventory.editor.edits import parse_edit
+from nodeplan.inventory.importer.undeclared import undeclared
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
-from nodeplan.plan.planner import Planner
-from tests.importing.fleets import five_kinds, fleets
+from nodeplan.operations.import_cluster import import_cluster
+from nodeplan.plan.build.planner import Planner
+from tests.inventory.importer.fleets import five_kinds, fleets
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import wait_until

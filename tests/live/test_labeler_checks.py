@@ -3,7 +3,7 @@
 import pytest
 
 from nodeplan import Journal, Labeler, LiveBackend, NodeplanError, load_inventory, plan_cluster
-from tests.nodes.inventories import planned
+from tests.inventory.diff.inventories import planned
 from tests.support.objects import node_object
 from tests.support.workloads import create, pod_object
 

@@ -1,8 +1,8 @@
 """The table of built-in kinds against what the real server says of itself."""
 
+from nodeplan.addons.manifests.tiers import holds_pod_spec
 from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, GroupKind
 from nodeplan.kube.resources import Resource
-from nodeplan.manifests.tiers import holds_pod_spec
 
 
 def _prefixes(cluster):

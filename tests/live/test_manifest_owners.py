@@ -7,9 +7,9 @@ from itertools import count
 
 import pytest
 
-from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.manifests.client_side import LAST_APPLIED
-from tests.manifests.objects import (
+from nodeplan.addons.manifests.client_side import LAST_APPLIED
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from tests.addons.manifests.objects import (
     DEPENDS_ON,
     WAVE,
     apply_all,

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.backend.live.settings import Settings
-from nodeplan.manifests.reading import read_manifests
-from tests.manifests.objects import (
+from nodeplan.addons.manifests.reading import read_manifests
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.settings import Settings
+from tests.addons.manifests.objects import (
     DEPENDS_ON,
     WAVE,
     api_service,

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from nodeplan import Journal, Labeler, LiveBackend, NodeplanError, apply_cluster, plan_undo, read_nodes
 from nodeplan.steps import StepState
+from tests.inventory.diff.inventories import record
 from tests.live.roles import released_role
-from tests.nodes.inventories import record
 from tests.support.commands import installed
 from tests.support.objects import node_object
 from tests.support.workloads import create, pod_object

@@ -8,12 +8,12 @@ import pytest
 from textual.worker import WorkerFailed
 
 import nodeplan as library
+from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan import builder, maintenance
-from nodeplan.review.plan_json import plan_json
+from nodeplan.plan.build import builder, maintenance
 from nodeplan_tui.cli import running
-from tests.nodes.inventories import settings_of
+from nodeplan_tui.render.plan_json import plan_json
+from tests.inventory.diff.inventories import settings_of
 from tests.support.commands import nodeplan
 from tests.support.driving import open_app
 from tests.support.objects import node_object

@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 
 from nodeplan.addons.config_hash import config_hash
-from nodeplan.backend.errors import ReadOnly
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.errors import ReadOnly
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
-from tests.addons.inventories import applied, inventory, release, states
-from tests.manifests.objects import crd
+from tests.addons.helm.inventories import applied, inventory, release, states
+from tests.addons.manifests.objects import crd
 from tests.support import chart_server
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.control_plane import free_port

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.nodes.inventories import write_inventory
-from tests.roll.test_command import is_running
+from tests.inventory.diff.inventories import write_inventory
+from tests.operations.roll.test_command import is_running
 from tests.support.commands import installed, nodeplan, start_nodeplan
 from tests.support.fault_proxy import FaultProxy, answer, drop_after
 from tests.support.objects import node_object

@@ -1,6 +1,6 @@
+from tests.inventory.diff.inventories import write_inventory
 from tests.live.test_apply_admission import granted, used
 from tests.live.test_room import as_role  # noqa: F401
-from tests.nodes.inventories import write_inventory
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object
 from tests.support.workloads import create, deployment_object

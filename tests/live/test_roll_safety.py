@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodeplan.roll import lease
+from nodeplan.operations.roll import lease
+from tests.inventory.diff.inventories import write_inventory
 from tests.live.test_roll import HOLD, NOTE, desk, ending  # noqa: F401
-from tests.nodes.inventories import write_inventory
 from tests.support.control_plane import ignoring
 from tests.support.fault_proxy import FaultProxy, answer
 from tests.support.kubelets import is_ready

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.live_state import LiveState
 from nodeplan.cluster.state import KINDS
 from nodeplan.cluster.watch import follow_nodes

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.plan.parts import changed_part_sources, prepare_part
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from nodeplan.plan.build.parts import changed_part_sources, prepare_part
 from nodeplan.steps import DamagedSection, PartMoved, PartOptions
-from tests.manifests.objects import (
+from tests.addons.manifests.objects import (
     apply_all,
     make,
     plan,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.addons.inventories import inventory, release
+from tests.addons.helm.inventories import inventory, release
+from tests.addons.manifests.objects import make, write_objects
 from tests.live.test_subnets import ELB, OURS, aws, endpoint  # noqa: F401 - fixtures
-from tests.manifests.objects import make, write_objects
 from tests.support import chart_server
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object

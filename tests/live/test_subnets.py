@@ -9,14 +9,14 @@ from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models.subnets import SubnetBackend
 from moto.server import ThreadedMotoServer
 
-from nodeplan.addons.tag_record import has_subnet_work
-from nodeplan.backend.errors import ReadOnly
-from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.backend.live.connection import Cluster, Connection
+from nodeplan.addons.subnets.tag_record import has_subnet_work
+from nodeplan.cluster.backend.errors import ReadOnly
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.connection import Cluster, Connection
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.journal import Journal
+from nodeplan.plan.journal.store import Journal
 from nodeplan.steps import PartMoved
-from tests.addons.inventories import applied, inventory, states
+from tests.addons.helm.inventories import applied, inventory, states
 from tests.support.commands import nodeplan
 from tests.support.control_plane import free_port
 from tests.support.parts import plan_subnets

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.nodes.inventories import write_inventory
+from tests.inventory.diff.inventories import write_inventory
 from tests.support.commands import NODEPLAN, installed
 from tests.support.control_plane import free_port
 from tests.support.objects import node_object

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from nodeplan.backend.errors import (
+from nodeplan.cluster.backend.errors import (
     Conflict,
     EvictionBlocked,
     Expired,
@@ -16,7 +16,7 @@ from nodeplan.backend.errors import (
     Refused,
     Unavailable,
 )
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.listing import list_all
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DAEMON_SETS, NODES, Resource

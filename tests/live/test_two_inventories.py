@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nodeplan.inventory.load import load_inventory
-from tests.nodes.inventories import RECORD, write_inventory
+from tests.inventory.diff.inventories import RECORD, write_inventory
 from tests.support.objects import node_object
 
 DB = {"a": {"labels": {"role": "db"}, "taints": ["dedicated=db:NoSchedule"]}}

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.cluster.uses.cluster import DEFINITION, FOUND, FOUND_DEEP, KEY, OBJECTS, PEER, definition, found
 from tests.support.commands import installed
 from tests.support.control_plane import ApiFailure
 from tests.support.waiting import wait_until
 from tests.support.workloads import path_of, set_status
-from tests.uses.cluster import DEFINITION, FOUND, FOUND_DEEP, KEY, OBJECTS, PEER, definition, found
 
 _SAFETY = (Path(__file__).parents[2] / "docs" / "safety.md").read_text()
 _DOCUMENTS = [

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from nodeplan import Journal, LiveBackend, load_inventory
-from nodeplan.backend.errors import Unauthorized
+from nodeplan.cluster.backend.errors import Unauthorized
 from nodeplan.diagnostics import Diagnostic
-from nodeplan.following.watcher import Watcher
-from nodeplan.plan.builder import PlanOptions
-from nodeplan.plan.executor import ApplyOptions
+from nodeplan.operations.watch.watcher import Watcher
+from nodeplan.plan.build.builder import PlanOptions
+from nodeplan.plan.execute.executor import ApplyOptions
 from tests.support.fault_proxy import answer, expire_watch
 from tests.support.objects import node_object
 from tests.support.waiting import eventually
@@ -52,7 +52,7 @@ def file(site):
 
 
 async def test_half_a_file_removes_nothing_and_a_key_dropped_on_purpose_goes(site, file, monkeypatch):
-    monkeypatch.setattr("nodeplan.following.saved_files._SECONDS_BEFORE_REMOVING", 2)
+    monkeypatch.setattr("nodeplan.operations.watch.saved_files._SECONDS_BEFORE_REMOVING", 2)
     async with watching(site) as (_, logged):
         await logged("Watching")
         with file.open("w") as stream:
@@ -69,7 +69,7 @@ async def test_half_a_file_removes_nothing_and_a_key_dropped_on_purpose_goes(sit
 
 @pytest.mark.parametrize("has_open_watch", [True, False])
 async def test_it_ends_once_its_credentials_stay_refused(site, file, site_proxy, monkeypatch, has_open_watch):
-    monkeypatch.setattr("nodeplan.following.credentials._SECONDS_REFUSED", 1)
+    monkeypatch.setattr("nodeplan.operations.watch.credentials._SECONDS_REFUSED", 1)
     if not has_open_watch:
         site_proxy.on("GET", r"/nodes\?.*watch=", expire_watch, times=None)
     async with watching(site) as (task, logged):

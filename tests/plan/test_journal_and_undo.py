@@ -4,15 +4,23 @@ from pathlib import Path
 import pytest
 
 from nodeplan import apply_cluster, plan_cluster
-from nodeplan.backend.errors import Refused, Unavailable
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.errors import Refused, Unavailable
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
-from nodeplan.plan.journal import Journal
-from nodeplan.plan.labeler import Labeler
-from nodeplan.plan.undo import choose_undo, plan_undo
-from tests.nodes.inventories import RECORD, applied, inventory, lines, stored, undo_plan, unnamed_record
+from nodeplan.operations.labeler import Labeler
+from nodeplan.plan.build.undo import choose_undo, plan_undo
+from nodeplan.plan.journal.store import Journal
+from tests.inventory.diff.inventories import (
+    RECORD,
+    applied,
+    inventory,
+    lines,
+    stored,
+    undo_plan,
+    unnamed_record,
+)
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object
 

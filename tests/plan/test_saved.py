@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodeplan import MockBackend, apply_cluster, load_inventory, plan_cluster
-from nodeplan.maintenance.drain import DrainOptions
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.inputs import read_snapshot
-from nodeplan.plan.maintenance import build_drain
+from nodeplan.kube.scope import Scope
+from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.saved import decode_plan, encode_plan, for_saving, load_plan, save_plan
-from nodeplan.review.plan_json import plan_json
+from nodeplan_tui.render.plan_json import plan_json
 from tests.cli.mock_site import mock_site
-from tests.nodes.inventories import inventory, stored
+from tests.inventory.diff.inventories import inventory, stored
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import node_object
 from tests.support.workloads import (

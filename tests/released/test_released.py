@@ -7,7 +7,7 @@ import pytest
 
 import nodeplan
 from nodeplan.kube.resources import NODES
-from tests.nodes.inventories import stored
+from tests.inventory.diff.inventories import stored
 from tests.released.surface import SITE, surface
 from tests.support.commands import nodeplan as command
 

@@ -7,7 +7,7 @@ import pytest
 
 import nodeplan
 from nodeplan.plan.saved import load_plan
-from tests.nodes.inventories import RECORD, applied, inventory, lines, planned, record, stored
+from tests.inventory.diff.inventories import RECORD, applied, inventory, lines, planned, record, stored
 from tests.released.surface import SITE
 
 RELEASE = Path(__file__).with_name("ee194b6")

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from nodeplan.backend.errors import Forbidden
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.errors import Forbidden
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import read_state
 from nodeplan.scheduling.analysis.whatif import WhatIf
 from nodeplan.scheduling.analysis.why import why

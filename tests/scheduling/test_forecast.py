@@ -2,15 +2,15 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from nodeplan.backend.errors import Forbidden
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.errors import Forbidden
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field, NodeSpec
 from nodeplan.kube.resources import CRON_JOBS, PODS
-from nodeplan.plan.forecast import forecast
-from nodeplan.review.impact_text import impact_lines
+from nodeplan.plan.build.forecast import forecast
 from nodeplan.scheduling.analysis.impact import Impact
+from nodeplan_tui.render.impact_text import impact_lines
 from tests.scheduling.clusters import ZONE, node, pod
 from tests.support.workloads import (
     container,

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from nodeplan.backend.errors import Forbidden
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.errors import Forbidden
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.kube.constraints import Constraints
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS, VOLUMES

@@ -3,8 +3,8 @@ import random
 from collections import Counter
 from contextlib import asynccontextmanager
 
-from nodeplan.backend.errors import Forbidden, Unavailable
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.errors import Forbidden, Unavailable
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.live_state import LiveState
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.resources import CRON_JOBS, PODS

@@ -1,7 +1,7 @@
 import pytest
 
-from nodeplan.backend.errors import Expired, Forbidden
-from nodeplan.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.errors import Expired, Forbidden
+from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.listing import PAGE_SIZE
 from nodeplan.cluster.pods import list_pods
 from nodeplan.kube.resources import PODS

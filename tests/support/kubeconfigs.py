@@ -3,7 +3,7 @@
 import base64
 import json
 
-from nodeplan.backend.live.settings import Settings
+from nodeplan.cluster.backend.live.settings import Settings
 
 QUICK = Settings(retry_delays=(0.01, 0.01), longest_pause=0.01)
 PLUGIN_VERSION = "client.authentication.k8s.io/v1"

@@ -5,8 +5,8 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from nodeplan.backend.live.backend import LiveBackend
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.kube.resources import PODS
 from tests.support.kubelets import is_ready
 from tests.support.waiting import eventually

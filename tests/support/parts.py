@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from nodeplan.plan.parts import Part, compare_part, prepare_part
+from nodeplan.plan.build.parts import Part, compare_part, prepare_part
 from nodeplan.steps import PartOptions, Section
 
 

@@ -13,13 +13,13 @@ from http.client import HTTPException, HTTPSConnection
 from queue import Empty, SimpleQueue
 from tempfile import mkdtemp
 
-from nodeplan.backend.errors import BackendError
-from nodeplan.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import ClusterState, read_state
-from nodeplan.maintenance.drain import DrainOptions
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.inputs import read_snapshot
-from nodeplan.plan.maintenance import build_drain
+from nodeplan.kube.scope import Scope
+from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
 from tests.support.control_plane import ApiFailure, ControlPlane, ignoring

@@ -1,4 +1,1 @@
-"""Placement, pinned Helm releases and subnet tags.
-
-It never uninstalls a release, and never touches a tag of another cluster.
-"""
+"""What an inventory brings besides nodes: manifests, Helm releases, subnet tags and EKS Anywhere."""

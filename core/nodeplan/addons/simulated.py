@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from nodeplan.addons.helm import Installed, Wanted
-from nodeplan.addons.tag_record import RecordedTag
-from nodeplan.addons.tags import CurrentTags, TagChange
-from nodeplan.backend.protocol import Backend
+from nodeplan.addons.helm.protocol import Installed, Wanted
+from nodeplan.addons.subnets.tag_record import RecordedTag
+from nodeplan.addons.subnets.tags import CurrentTags, TagChange
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.kube.kinds import dig
 

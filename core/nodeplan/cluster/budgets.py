@@ -6,7 +6,7 @@ from functools import cache
 
 from msgspec import Struct, field
 
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.cluster.pods import Labels, Pod
 from nodeplan.cluster.reading import read_kind

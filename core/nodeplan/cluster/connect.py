@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodeplan.backend.errors import ConfigError
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.errors import ConfigError
+from nodeplan.cluster.backend.protocol import Backend
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,16 +26,16 @@ class Access:
                 "Leave the option out, or change 'context' in the file."
             )
         if self.mock:
-            from nodeplan.backend.mock.backend import MockBackend
+            from nodeplan.cluster.backend.mock.backend import MockBackend
 
             return MockBackend.from_file(self.mock, read_only=self.read_only)
-        from nodeplan.backend.live.backend import LiveBackend
-        from nodeplan.backend.live.kubeconfig import Kubeconfig
+        from nodeplan.cluster.backend.live.backend import LiveBackend
+        from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
 
         connection = Kubeconfig.load(self.kubeconfig).connection(pinned or self.context)
         return LiveBackend(connection, read_only=self.read_only, terminal=terminal)
 
     def contexts(self) -> tuple[str, ...]:
-        from nodeplan.backend.live.kubeconfig import Kubeconfig
+        from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
 
         return () if self.mock else Kubeconfig.load(self.kubeconfig).contexts

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from nodeplan.backend.errors import ConfigError, Forbidden, NotFound
-from nodeplan.backend.protocol import Backend, Target
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.errors import ConfigError, Forbidden, NotFound
+from nodeplan.cluster.backend.protocol import Backend, Target
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.kube.node import Node, Wire
 from nodeplan.kube.resources import NAMESPACES
 

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from nodeplan.backend.errors import BackendError
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.listing import ListMetadata, Page
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import Resource

@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from nodeplan.backend.errors import Expired
-from nodeplan.backend.protocol import Backend
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.errors import Expired
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.kube.resources import Resource
 
 PAGE_SIZE = 500

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
-from nodeplan.backend.errors import BackendError, Forbidden
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.errors import BackendError, Forbidden
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.kind import Item, Kind
 from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import KINDS, ClusterState, means_none

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nodeplan.backend.protocol import Backend
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.kind import Kind
 from nodeplan.cluster.listing import list_all
 from nodeplan.kube.node import Node

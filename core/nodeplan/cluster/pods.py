@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from nodeplan.backend.protocol import Backend
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.kind import Kind, Metadata, Owner
 from nodeplan.cluster.reading import read_kind
 from nodeplan.kube.constraints import Constraints

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from nodeplan.backend.protocol import Backend
 from nodeplan.cluster import listing
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.kind import Item, Kind
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from nodeplan.backend.errors import BackendError, NotFound
-from nodeplan.backend.protocol import Backend
 from nodeplan.cluster import namespaces, storage
+from nodeplan.cluster.backend.errors import BackendError, NotFound
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.budgets import BUDGET_KIND, Budgets
 from nodeplan.cluster.kind import Item, Kind
 from nodeplan.cluster.nodes import read_nodes

@@ -8,9 +8,9 @@ from typing import Generic
 
 import msgspec
 
-from nodeplan.backend.errors import BackendError, Expired, Forbidden, Unavailable
-from nodeplan.backend.protocol import Backend
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.errors import BackendError, Expired, Forbidden, Unavailable
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.kind import Item, Kind
 from nodeplan.cluster.nodes import NODE_KIND
 from nodeplan.cluster.reading import read_pages

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from nodeplan.backend.replies import decode
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.cluster.pods import Labels, WorkloadKey
 from nodeplan.kube import resources

@@ -1,1 +1,1 @@
-"""What the files declare: reading them, and resolving each node's values. Never talks to a cluster."""
+"""What the files declare, and how nodes differ from that. Never talks to a cluster."""

@@ -1,11 +1,10 @@
 """Opening an inventory of any format."""
 
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 from nodeplan.errors import InputError, Location
-from nodeplan.inventory.file_set import FileSet
+from nodeplan.inventory.formats.file_set import FileSet
 from nodeplan.inventory.locate import find_cluster_file
 from nodeplan.inventory.model import Inventory
 
@@ -28,13 +27,13 @@ def read_inventory(files: FileSet) -> Inventory:
     if "anywhere.eks.amazonaws.com" in groups:
         if files.problems:
             raise InputError(files.problems)
-        # By name: that package builds on this one, and only its files pay for importing it.
-        inventory: Inventory = import_module("nodeplan.eksa.inventory").eksa_inventory(documents, files.main)
-        return replace(inventory, sources=files.sources)
+        from nodeplan.inventory.formats.eksa.inventory import eksa_inventory
+
+        return replace(eksa_inventory(documents, files.main), sources=files.sources)
     if "kustodian.io" in groups:
-        from nodeplan.inventory.kustodian import kustodian_inventory
+        from nodeplan.inventory.formats.kustodian import kustodian_inventory
 
         return kustodian_inventory(documents, files)
-    from nodeplan.inventory.loading import native_inventory
+    from nodeplan.inventory.formats.native import native_inventory
 
     return native_inventory(documents, files)

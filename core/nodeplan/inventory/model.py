@@ -19,6 +19,7 @@ from nodeplan.inventory.sources import Sources, source_folders
 from nodeplan.inventory.values import (
     NO_VALUES,
     NOTHING,
+    Role,
     Setting,
     Settings,
     Values,
@@ -31,24 +32,10 @@ from nodeplan.kube.syntax import is_kubernetes_key
 from nodeplan.text import listed, suggestion
 
 if TYPE_CHECKING:
-    from nodeplan.inventory.releases import Release
-    from nodeplan.inventory.subnets import Subnets
+    from nodeplan.inventory.entries.releases import Release
+    from nodeplan.inventory.entries.subnets import Subnets
 
 DEFAULT_PREFIX = "kustodian.io"
-
-
-class Role(StrEnum):
-    CONTROLLER = "controller"
-    WORKER = "worker"
-    CONTROLLER_WORKER = "controller+worker"
-
-    @property
-    def is_controller(self) -> bool:
-        return self is not Role.WORKER
-
-    @property
-    def is_worker(self) -> bool:
-        return self is not Role.CONTROLLER
 
 
 class Prune(StrEnum):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nodeplan.errors import InputError
-from nodeplan.inventory.file_set import FileSet
+from nodeplan.inventory.formats.file_set import FileSet
 from nodeplan.inventory.load import read_inventory
 from nodeplan.inventory.locate import project_clusters
 from nodeplan.inventory.model import Inventory

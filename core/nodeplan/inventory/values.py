@@ -106,3 +106,17 @@ def written_label_key(key: str, prefix: str) -> str:
     if not prefix:
         return key
     return key.removeprefix(f"{prefix}/") if "/" in key else f"/{key}"
+
+
+class Role(StrEnum):
+    CONTROLLER = "controller"
+    WORKER = "worker"
+    CONTROLLER_WORKER = "controller+worker"
+
+    @property
+    def is_controller(self) -> bool:
+        return self is not Role.WORKER
+
+    @property
+    def is_worker(self) -> bool:
+        return self is not Role.CONTROLLER

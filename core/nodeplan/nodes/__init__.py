@@ -1,1 +1,1 @@
-"""Planning and writing changes to nodes. Never creates a node, and never touches a key that is not ours."""
+"""What is done to nodes: patch, cordon, drain and surge. Nothing here asks for consent."""

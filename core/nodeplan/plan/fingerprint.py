@@ -11,7 +11,7 @@ from nodeplan.files.disk import digest
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.sources import Sources
-from nodeplan.plan.checks import StalePlan
+from nodeplan.plan.execute.checks import StalePlan
 from nodeplan.plan.model import Plan
 from nodeplan.sources import Source, for_saving
 
@@ -43,7 +43,7 @@ class Fingerprint(Struct, frozen=True, omit_defaults=True):
         if not self.file.matches(_digest_of_all(inventory.sources)):
             moved.append(f"{Location(inventory.file)} has changed, or a file that it includes")
         for name, was in self.manifests.items():
-            from nodeplan.manifests.reading import content_of
+            from nodeplan.addons.manifests.reading import content_of
 
             file = Path(os.path.normpath(inventory.file.parent / name))
             try:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from nodeplan.cluster.identity import ClusterIdentity
 from nodeplan.diagnostics import Diagnostic, Severity, messages
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.ownership import owners_in
+from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.sources import Sources
 from nodeplan.kube.node import Field, Node
-from nodeplan.maintenance.cordon import CordonStep
-from nodeplan.maintenance.drain import DrainOptions, DrainStep
-from nodeplan.nodes.change import Change
-from nodeplan.nodes.ownership import owners_in
-from nodeplan.nodes.step import NodeStep
+from nodeplan.nodes.cordon import CordonStep
+from nodeplan.nodes.drain.step import DrainOptions, DrainStep
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Operation, Section
 from nodeplan.text import counted

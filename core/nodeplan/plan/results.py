@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nodeplan.diagnostics import Diagnostic
-from nodeplan.maintenance.eviction import DrainResult
-from nodeplan.nodes.change import Change
-from nodeplan.nodes.diff import once_each
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.node_diff import once_each
+from nodeplan.nodes.drain.result import DrainResult
 from nodeplan.steps import StepResult, StepState
 from nodeplan.text import counted
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nodeplan.errors import InputError, Location
 from nodeplan.files.disk import MEBIBYTE, read_bytes, write_atomically
-from nodeplan.nodes.change import operation_between
+from nodeplan.inventory.diff.change import operation_between
 from nodeplan.plan.fingerprint import Fingerprint
 from nodeplan.plan.model import Action, Plan
 

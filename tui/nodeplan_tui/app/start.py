@@ -6,7 +6,7 @@ import os
 import sys
 from importlib import import_module
 
-from nodeplan.backend.live.startup import load_client
+from nodeplan.cluster.backend.live.startup import load_client
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.session import Session
 

@@ -8,7 +8,7 @@ from io import TextIOWrapper
 
 import click
 
-from nodeplan.backend.live.startup import skip_unused_client_modules
+from nodeplan.cluster.backend.live.startup import skip_unused_client_modules
 from nodeplan.errors import NodeplanError
 from nodeplan_tui.cli.commands import nodeplan
 from nodeplan_tui.cli.output import ERROR, complain, say, take_output_error

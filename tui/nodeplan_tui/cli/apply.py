@@ -19,8 +19,8 @@ from nodeplan_tui.cli.plan_options import Seconds, apply_options, plan_options
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.plan.builder import PlanOptions
-    from nodeplan.plan.executor import ApplyOptions
+    from nodeplan.plan.build.builder import PlanOptions
+    from nodeplan.plan.execute.executor import ApplyOptions
 
 
 @click.command()
@@ -69,9 +69,9 @@ def apply(
     from contextlib import AsyncExitStack
     from dataclasses import replace
 
-    from nodeplan.plan.builder import build_apply
-    from nodeplan.plan.inputs import open_inventory
-    from nodeplan.plan.journal import Journal
+    from nodeplan.plan.build.builder import build_apply
+    from nodeplan.plan.build.inputs import open_inventory
+    from nodeplan.plan.journal.store import Journal
     from nodeplan_tui.cli.running import carry_out
 
     if watch:

@@ -11,15 +11,15 @@ import msgspec
 
 from nodeplan.cluster.connect import Access
 from nodeplan.diagnostics import Diagnostic, Severity
-from nodeplan.following.events import Applied
-from nodeplan.following.saved_files import read_whole
-from nodeplan.following.watcher import Watcher
-from nodeplan.plan.builder import PlanOptions
-from nodeplan.plan.executor import ApplyOptions
-from nodeplan.plan.journal import Journal
-from nodeplan.review.plan_json import apply_json
-from nodeplan.review.plan_text import change_lines
+from nodeplan.operations.watch.events import Applied
+from nodeplan.operations.watch.saved_files import read_whole
+from nodeplan.operations.watch.watcher import Watcher
+from nodeplan.plan.build.builder import PlanOptions
+from nodeplan.plan.execute.executor import ApplyOptions
+from nodeplan.plan.journal.store import Journal
 from nodeplan_tui.cli.output import DONE, say, show, write
+from nodeplan_tui.render.plan_json import apply_json
+from nodeplan_tui.render.plan_text import change_lines
 
 
 def keep_applying(

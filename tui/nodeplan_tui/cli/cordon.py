@@ -16,7 +16,7 @@ from nodeplan_tui.cli.output import DONE, ERROR, activity
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.nodes.scope import Scope
+    from nodeplan.kube.scope import Scope
 
 
 def _command(verb: str, summary: str, example: str) -> click.Command:
@@ -44,11 +44,11 @@ def _set_cordons(
 ) -> int:
     import asyncio
 
-    from nodeplan.plan.executor import ApplyOptions
-    from nodeplan.plan.inputs import read_snapshot
-    from nodeplan.plan.maintenance import build_cordon
-    from nodeplan.review.plan_json import maintenance_json
+    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.maintenance import build_cordon
+    from nodeplan.plan.execute.executor import ApplyOptions
     from nodeplan_tui.cli.running import carry_out
+    from nodeplan_tui.render.plan_json import maintenance_json
 
     async def run() -> bool:
         async with access.open() as backend:

@@ -19,8 +19,8 @@ from nodeplan_tui.cli.plan_options import Seconds
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.maintenance.drain import DrainOptions
-    from nodeplan.nodes.scope import Scope
+    from nodeplan.kube.scope import Scope
+    from nodeplan.nodes.drain.step import DrainOptions
 
 
 def _checked_selector(text: str) -> str:
@@ -49,7 +49,7 @@ def _draining(
     surge: bool,
     no_surge: tuple[str, ...],
 ) -> "DrainOptions":
-    from nodeplan.maintenance.drain import DrainOptions
+    from nodeplan.nodes.drain.step import DrainOptions
 
     return DrainOptions(
         force,
@@ -147,11 +147,11 @@ def drain(
     """
     import asyncio
 
-    from nodeplan.plan.executor import ApplyOptions
-    from nodeplan.plan.inputs import read_snapshot
-    from nodeplan.plan.maintenance import build_drain
-    from nodeplan.review.plan_json import maintenance_json
+    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.maintenance import build_drain
+    from nodeplan.plan.execute.executor import ApplyOptions
     from nodeplan_tui.cli.running import carry_out
+    from nodeplan_tui.render.plan_json import maintenance_json
 
     options = ApplyOptions(dry_run, require_room=require_room, reason=reason)
 

@@ -11,7 +11,7 @@ from nodeplan_tui.cli.options import FILE, bundle, offline, output_option
 from nodeplan_tui.cli.output import DONE, say, show, warn
 
 if TYPE_CHECKING:
-    from nodeplan.eksa.control_plane import ControlPlane
+    from nodeplan.addons.eksa.control_plane import ControlPlane
 
 
 def _control_plane(
@@ -22,8 +22,8 @@ def _control_plane(
     etcd_template: str,
     show_secrets: bool,
 ) -> "ControlPlane":
-    from nodeplan.eksa.control_plane import Options, load_control_plane
-    from nodeplan.eksa.rendering.formats import Format
+    from nodeplan.addons.eksa.control_plane import Options, load_control_plane
+    from nodeplan.addons.eksa.rendering.formats import Format
     from nodeplan.inventory.locate import find_cluster_file
 
     options = Options(
@@ -115,8 +115,8 @@ def render(control_plane: "ControlPlane", against: Path | None, save: Path | Non
     Example:
       nodeplan eksa render cluster.yaml --against old/cluster.yaml
     """
-    from nodeplan.eksa.comparison import compare
-    from nodeplan.eksa.control_plane import load_control_plane
+    from nodeplan.addons.eksa.comparison import compare
+    from nodeplan.addons.eksa.control_plane import load_control_plane
     from nodeplan.files.yaml_writer import dump_yaml_documents
     from nodeplan.inventory.locate import find_cluster_file
 
@@ -140,7 +140,7 @@ def _as_json(content: Any) -> str:
 
 
 def _deliver(text: str, save: Path | None, control_plane: "ControlPlane", *others: "ControlPlane") -> int:
-    from nodeplan.eksa.control_plane import save_privately
+    from nodeplan.addons.eksa.control_plane import save_privately
 
     if save:
         files = [each.file.document.file for each in (control_plane, *others)]

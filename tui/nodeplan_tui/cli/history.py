@@ -12,7 +12,7 @@ from nodeplan_tui.cli.options import node_option, offline, output_option
 from nodeplan_tui.cli.output import DONE, ERROR, complain, json_text, say, show, write
 
 if TYPE_CHECKING:
-    from nodeplan.review.history import Shown
+    from nodeplan_tui.render.history import Shown
 
 
 @click.command()
@@ -34,8 +34,8 @@ def history(
     Example:
       nodeplan history --node gpu-01 --key example.com/tier
     """
-    from nodeplan.plan.journal import Journal
-    from nodeplan.review.history import HistoryFilter, entry_lines, history_table
+    from nodeplan.plan.journal.store import Journal
+    from nodeplan_tui.render.history import HistoryFilter, entry_lines, history_table
 
     problems: list[Problem] = []
     journal = Journal()
@@ -65,7 +65,7 @@ def history(
 
 def _stream_json(chosen: "Iterable[Shown]") -> None:
     """An entry at a time, as a journal can be larger than memory."""
-    from nodeplan.review.history import entry_json
+    from nodeplan_tui.render.history import entry_json
 
     write('{\n  "version": 1,\n  "applies": [')
     for place, shown in enumerate(chosen):

@@ -10,7 +10,7 @@ from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.importing.summary import ImportSummary
+    from nodeplan.inventory.importer.summary import ImportSummary
 
 
 @click.command("import")
@@ -33,7 +33,8 @@ def import_(
     """
     import asyncio
 
-    from nodeplan.importing.writer import import_cluster, vacant_file
+    from nodeplan.inventory.importer.writer import vacant_file
+    from nodeplan.operations.import_cluster import import_cluster
 
     async def run() -> "ImportSummary":
         async with access.open() as backend:

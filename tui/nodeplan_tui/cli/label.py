@@ -24,8 +24,8 @@ from nodeplan_tui.cli.plan_options import apply_options
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.inventory.model import Inventory
-    from nodeplan.plan.executor import ApplyOptions
-    from nodeplan.plan.inputs import Snapshot
+    from nodeplan.plan.build.inputs import Snapshot
+    from nodeplan.plan.execute.executor import ApplyOptions
 
 _KIND_NAMES = ("node", "nodes", "no")
 
@@ -81,8 +81,8 @@ def _change(
 
     from nodeplan.diagnostics import Diagnostic
     from nodeplan.kube.node import Field
-    from nodeplan.plan.inputs import read_snapshot
-    from nodeplan.plan.one_line import build_one_line, changes_for, is_change, parse_wanted
+    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.one_line import build_one_line, changes_for, is_change, parse_wanted
     from nodeplan_tui.cli.running import carry_out
 
     names = [word for word in words if not is_change(word)]
@@ -116,7 +116,7 @@ def _change(
                 )
             if not (inventory and save):
                 return (await carry_out(plan, backend, applying, yes=yes, output=output)).ok
-            from nodeplan.editing.editor import save_changes
+            from nodeplan.inventory.editor.editor import save_changes
 
             changes = [change for each in nodes for change in changes_for(wanted, each)]
             if note := save_changes(inventory, changes, snapshot.nodes, dry_run=True).note:
@@ -137,7 +137,7 @@ async def _inventory_here(
 ) -> "Inventory | None":
     from nodeplan.cluster.identity import WrongCluster
     from nodeplan.inventory.locate import NoInventory
-    from nodeplan.plan.inputs import inventory_for
+    from nodeplan.plan.build.inputs import inventory_for
 
     try:
         return await inventory_for(snapshot, path or Path(), cluster)

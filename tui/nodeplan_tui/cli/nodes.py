@@ -10,8 +10,8 @@ from nodeplan_tui.cli.output import DONE, activity, say, show, show_json, warn
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.nodes.scope import Scope
-    from nodeplan.review.node_report import NodeReport
+    from nodeplan.kube.scope import Scope
+    from nodeplan.nodes.report import NodeReport
 
 
 @click.command()
@@ -31,8 +31,8 @@ def nodes(
       nodeplan nodes --sort cpu
       nodeplan nodes -l example.com/tier=web --by zone
     """
-    from nodeplan.review import node_text as text
-    from nodeplan.review.node_report import grouped
+    from nodeplan.nodes.report import grouped
+    from nodeplan_tui.render import node_text as text
 
     if by is None:
         # Before the cluster is read, which can take a while.
@@ -64,7 +64,7 @@ def nodes(
 
 
 async def _read(access: "Access", scope: "Scope") -> "tuple[list[NodeReport], list[str]]":
-    from nodeplan.review.node_report import read_reports
+    from nodeplan.nodes.report import read_reports
 
     async with access.open() as backend:
         return await read_reports(backend, scope)

@@ -12,7 +12,7 @@ from nodeplan.text import printable
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.nodes.scope import Scope
+    from nodeplan.kube.scope import Scope
 
 Command = Callable[..., int]
 Decorator = Callable[[Any], Any]
@@ -95,8 +95,8 @@ def offline(command: Command) -> Command:
 
 
 def scope_of(node: Sequence[str], selector: Sequence[str]) -> "Scope":
+    from nodeplan.kube.scope import Scope
     from nodeplan.kube.selectors import Selector
-    from nodeplan.nodes.scope import Scope
 
     # An unset variable in a script must not widen a write to every node.
     if not all(text.strip() for text in selector):

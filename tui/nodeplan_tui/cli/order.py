@@ -12,7 +12,7 @@ from nodeplan_tui.cli.options import offline, output_option
 from nodeplan_tui.cli.output import DONE, say, show, show_json, warn
 
 if TYPE_CHECKING:
-    from nodeplan.manifests.ordering import OrderBy, Ordering
+    from nodeplan.addons.manifests.ordering import OrderBy, Ordering
 
 
 @click.command()
@@ -40,8 +40,8 @@ def order(paths: tuple[Path, ...], by: "OrderBy", output: str) -> int:
       nodeplan order manifests/
       helm template my-release ./chart | nodeplan order -
     """
-    from nodeplan.manifests.ordering import order_manifests
-    from nodeplan.manifests.reading import read_manifests
+    from nodeplan.addons.manifests.ordering import order_manifests
+    from nodeplan.addons.manifests.reading import read_manifests
 
     if sys.stdin is None and Path("-") in paths:
         raise NodeplanError("`-` reads stdin, which is closed. Give a file, or pipe the manifests in.")

@@ -22,11 +22,11 @@ def placement(name: str, path: Path, under: str | None, cluster: str | None, out
     Example:
       nodeplan placement gpu clusters/prod --under operator
     """
-    from nodeplan.addons.placement import placement_for
+    from nodeplan.addons.helm.placement import placement_for
     from nodeplan.files.yaml_writer import dump_yaml
+    from nodeplan.inventory.entries.release_entries import keys_of
+    from nodeplan.inventory.entries.releases import BUILT_IN_PLACEMENTS
     from nodeplan.inventory.load import load_inventory
-    from nodeplan.inventory.release_entries import keys_of
-    from nodeplan.inventory.releases import BUILT_IN_PLACEMENTS
 
     try:
         keys = keys_of(under)

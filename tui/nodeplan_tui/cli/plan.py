@@ -14,7 +14,7 @@ from nodeplan_tui.cli.plan_options import plan_options
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.plan.builder import PlanOptions
+    from nodeplan.plan.build.builder import PlanOptions
     from nodeplan.plan.model import Plan
 
 
@@ -55,11 +55,11 @@ def plan(
     import asyncio
     from dataclasses import replace
 
-    from nodeplan.plan.journal import Journal
+    from nodeplan.plan.journal.store import Journal
 
     planning, state_folder = replace(planning, strict=strict), Journal().state_folder
     if every_cluster:
-        from nodeplan.plan.project import build_all
+        from nodeplan.plan.build.project import build_all
 
         if cluster or out or access.context:
             raise click.UsageError("--cluster, --context and --out are for one cluster: leave out --all.")
@@ -86,11 +86,11 @@ def plan(
 async def _build(
     path: Path, cluster: str | None, access: "Access", options: "PlanOptions", state_folder: Path
 ) -> "Plan":
-    from nodeplan.plan.inputs import open_inventory
+    from nodeplan.plan.build.inputs import open_inventory
 
     with activity("Reading the inventory and the nodes") as on_stage:
         async with open_inventory(path, cluster, access) as (inventory, snapshot):
-            from nodeplan.plan.builder import build_apply
+            from nodeplan.plan.build.builder import build_apply
 
             return await build_apply(inventory, snapshot, options, state_folder, on_stage)
 
@@ -112,9 +112,9 @@ def _exit_code(planned: "Plan | NodeplanError") -> int:
 
 
 def _report(planned: "Plan", output: str) -> None:
-    from nodeplan.review.plan_json import plan_json
-    from nodeplan.review.plan_text import plan_lines
     from nodeplan_tui.cli.running import say_diagnostics
+    from nodeplan_tui.render.plan_json import plan_json
+    from nodeplan_tui.render.plan_text import plan_lines
 
     if output == "json":
         show_json(plan_json(planned))
@@ -126,9 +126,9 @@ def _report(planned: "Plan", output: str) -> None:
 
 
 def _report_all(plans: "Mapping[str, Plan | NodeplanError]", output: str) -> None:
-    from nodeplan.review.plan_json import plans_json
-    from nodeplan.review.plan_text import plans_lines
     from nodeplan_tui.cli.running import say_diagnostics
+    from nodeplan_tui.render.plan_json import plans_json
+    from nodeplan_tui.render.plan_text import plans_lines
 
     if output == "json":
         show_json(plans_json(plans))
@@ -144,6 +144,6 @@ def _report_all(plans: "Mapping[str, Plan | NodeplanError]", output: str) -> Non
 
 
 def _show_markdown(plans: "Mapping[str, Plan | NodeplanError]") -> None:
-    from nodeplan.review.plan_markdown import plans_markdown
+    from nodeplan_tui.render.plan_markdown import plans_markdown
 
     show(plans_markdown(plans).split("\n"))

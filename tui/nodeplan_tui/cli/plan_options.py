@@ -17,8 +17,8 @@ from nodeplan_tui.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from nodeplan.plan.builder import PlanOptions
-    from nodeplan.plan.executor import ApplyOptions
+    from nodeplan.plan.build.builder import PlanOptions
+    from nodeplan.plan.execute.executor import ApplyOptions
 
 
 class Seconds(click.ParamType):  # type: ignore[type-arg]
@@ -41,8 +41,8 @@ def _plan_options(
     prune_orphans: bool,
     force_conflicts: bool,
 ) -> "PlanOptions":
-    from nodeplan.plan.builder import PlanOptions
-    from nodeplan.plan.parts import Part
+    from nodeplan.plan.build.builder import PlanOptions
+    from nodeplan.plan.build.parts import Part
     from nodeplan.steps import PartOptions
 
     parts = tuple(map(Part, only))
@@ -86,8 +86,8 @@ def _apply_options(
     pause: float,
     concurrency: int | None,
 ) -> "ApplyOptions":
-    from nodeplan.plan.batches import DEFAULT_CONCURRENCY, Batching
-    from nodeplan.plan.executor import ApplyOptions
+    from nodeplan.plan.execute.batches import DEFAULT_CONCURRENCY, Batching
+    from nodeplan.plan.execute.executor import ApplyOptions
 
     batching = Batching(concurrency or DEFAULT_CONCURRENCY, batch, pause, widens=concurrency is None)
     return ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=reason)

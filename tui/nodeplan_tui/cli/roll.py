@@ -23,14 +23,14 @@ from nodeplan_tui.cli.plan_options import Seconds
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.maintenance.drain import DrainOptions
+    from nodeplan.nodes.drain.step import DrainOptions
 
 _Function = TypeVar("_Function", bound=Callable[..., int])
 _FOR_STATUS = {"status", "abort", "yes", "output", "kubeconfig", "context", "mock", "read_only"}
 
 
 def _checked_amount(text: str) -> str:
-    from nodeplan.roll.settings import most_unavailable
+    from nodeplan.operations.roll.settings import most_unavailable
 
     try:
         most_unavailable(text, 1)
@@ -133,7 +133,7 @@ def roll(
 
     import msgspec
 
-    from nodeplan.roll.settings import RollSettings
+    from nodeplan.operations.roll.settings import RollSettings
     from nodeplan_tui.cli import rolling
 
     context = click.get_current_context()

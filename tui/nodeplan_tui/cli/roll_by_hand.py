@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from nodeplan.errors import NodeplanError
-from nodeplan.roll.command import CommandFailed, Job
+from nodeplan.operations.roll.command import CommandFailed, Job
 from nodeplan_tui.cli.output import say
 
 _STDIN = 0

@@ -6,34 +6,34 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from nodeplan.backend.errors import Forbidden
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.errors import Forbidden
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.connect import Access
 from nodeplan.cluster.identity import WrongCluster
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.locate import NoInventory
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.inputs import Snapshot, inventory_for, read_snapshot
-from nodeplan.plan.journal import Journal
-from nodeplan.roll import report
-from nodeplan.roll.command import Command, Service, log_file, rehearse
-from nodeplan.roll.context import Equipment
-from nodeplan.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll, why_blocked
-from nodeplan.roll.record import Record, RecordStore, RollUnfinished, Step
-from nodeplan.roll.resume_rules import (
+from nodeplan.kube.scope import Scope
+from nodeplan.operations.roll.command import Command, Service, log_file, rehearse
+from nodeplan.operations.roll.context import Equipment
+from nodeplan.operations.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll, why_blocked
+from nodeplan.operations.roll.record import Record, RecordStore, RollUnfinished, Step
+from nodeplan.operations.roll.resume_rules import (
     commands_in_doubt,
     doubt_text,
     keeps_its_wait,
     require_same_inventory,
     require_same_work,
 )
-from nodeplan.roll.roll import NoRoll, Roll
-from nodeplan.roll.settings import WAIT_CHOICES, RollSettings
-from nodeplan.roll.status import abort_roll, read_status
+from nodeplan.operations.roll.roll import NoRoll, Roll
+from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings
+from nodeplan.operations.roll.status import abort_roll, read_status
+from nodeplan.plan.build.inputs import Snapshot, inventory_for, read_snapshot
+from nodeplan.plan.journal.store import Journal
 from nodeplan.text import counted, listed, printable
 from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
 from nodeplan_tui.cli.roll_by_hand import ByHand
+from nodeplan_tui.render import roll_text as report
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,17 +5,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.diagnostics import Severity
 from nodeplan.errors import NodeplanError
-from nodeplan.maintenance.eviction import DrainEvent, DrainState
-from nodeplan.plan.executor import ApplyOptions, Execution
-from nodeplan.plan.journal import Journal
+from nodeplan.nodes.drain.result import DrainEvent, DrainState
+from nodeplan.plan.execute.executor import ApplyOptions, Execution
+from nodeplan.plan.execute.writes import Listener, Progress
+from nodeplan.plan.journal.store import Journal
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import ApplyResult, CordonResult
-from nodeplan.plan.writes import Listener, Progress
-from nodeplan.review.plan_json import Json, apply_json
-from nodeplan.review.plan_text import done_notice, plan_lines, question, result_lines, stop_notice
 from nodeplan.text import printable
 from nodeplan_tui.cli.output import (
     complain,
@@ -29,6 +27,8 @@ from nodeplan_tui.cli.output import (
     warn,
 )
 from nodeplan_tui.cli.slow_reads import showing_slow_reads
+from nodeplan_tui.render.plan_json import Json, apply_json
+from nodeplan_tui.render.plan_text import done_notice, plan_lines, question, result_lines, stop_notice
 
 AsJson = Callable[[Plan, ApplyResult], Json]
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 import click
 
-from nodeplan.backend.progress import Read, slow_reads
+from nodeplan.cluster.backend.progress import Read, slow_reads
 from nodeplan.text import printable
 
 

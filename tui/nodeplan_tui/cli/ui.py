@@ -13,7 +13,7 @@ from nodeplan_tui.cli.plan_options import concurrency_option, force_conflicts_op
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.nodes.scope import Scope
+    from nodeplan.kube.scope import Scope
     from nodeplan_tui.app.state.launch import Launch
 
 
@@ -40,7 +40,7 @@ def ui(
     Example:
       nodeplan ui clusters/prod --read-only
     """
-    from nodeplan.plan.batches import Rollout
+    from nodeplan.plan.execute.batches import Rollout
     from nodeplan.steps import PartOptions
     from nodeplan_tui.app.state.launch import Launch
 

@@ -10,7 +10,7 @@ from nodeplan_tui.cli.plan_options import apply_options
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.plan.executor import ApplyOptions
+    from nodeplan.plan.execute.executor import ApplyOptions
 
 
 @click.command()
@@ -30,10 +30,10 @@ def undo(entry_id: str | None, yes: bool, applying: "ApplyOptions", access: "Acc
     """
     import asyncio
 
-    from nodeplan.plan.builder import build_undo
-    from nodeplan.plan.inputs import read_snapshot
-    from nodeplan.plan.journal import Journal
-    from nodeplan.plan.undo import choose_undo
+    from nodeplan.plan.build.builder import build_undo
+    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.undo import choose_undo
+    from nodeplan.plan.journal.store import Journal
     from nodeplan_tui.cli.running import carry_out
 
     chosen = choose_undo(Journal(), entry_id, live=not access.mock)

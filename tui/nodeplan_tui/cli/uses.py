@@ -9,7 +9,7 @@ from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.uses.search import Usage
+    from nodeplan.cluster.uses.search import Usage
 
 
 @click.command()
@@ -29,9 +29,9 @@ def uses(key: str, deep: bool, access: "Access", output: str) -> int:
     """
     import asyncio
 
-    from nodeplan.review.uses_text import usage_lines
-    from nodeplan.uses.query import Query
-    from nodeplan.uses.search import find_uses
+    from nodeplan.cluster.uses.query import Query
+    from nodeplan.cluster.uses.search import find_uses
+    from nodeplan_tui.render.uses_text import usage_lines
 
     try:
         query = Query.parse(key)

@@ -22,7 +22,7 @@ def validate(path: Path, cluster: str | None, every_cluster: bool, output: str) 
     Example:
       nodeplan validate --all
     """
-    from nodeplan.review.validation import validate_all, validate_files
+    from nodeplan.operations.validate import validate_all, validate_files
 
     if every_cluster and cluster:
         raise click.UsageError("--cluster is for one cluster: leave out --all.")

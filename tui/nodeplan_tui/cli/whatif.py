@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.state import ClusterState
     from nodeplan.kube.node import Node
-    from nodeplan.nodes.scope import Scope
+    from nodeplan.kube.scope import Scope
 
 
 @click.command()
@@ -65,11 +65,11 @@ def whatif(
         )
     state = read_cluster(access)
 
-    from nodeplan.nodes.scope import Scope
-    from nodeplan.review.whatif_text import each_lines, scenario_lines
+    from nodeplan.kube.scope import Scope
     from nodeplan.scheduling.analysis.whatif import WhatIf
     from nodeplan.scheduling.simulator.room import Verdict
     from nodeplan.scheduling.simulator.scenario import Loss, Scenario
+    from nodeplan_tui.render.whatif_text import each_lines, scenario_lines
 
     loss, lines = Loss(how), []
     chosen = _chosen(state, scope) if scope.is_narrowed or each else []

@@ -12,7 +12,7 @@ from nodeplan_tui.cli.options import FILE, access_options, output_option
 from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
-    from nodeplan.backend.protocol import Backend, Target
+    from nodeplan.cluster.backend.protocol import Backend, Target
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.pods import Pod
     from nodeplan.cluster.state import ClusterState
@@ -58,8 +58,8 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     if PODS in state.unread:
         raise NodeplanError(state.unread[PODS])
 
-    from nodeplan.review.why_text import Origins, why_json, why_lines
     from nodeplan.scheduling.analysis.why import why as explain
+    from nodeplan_tui.render.why_text import Origins, why_json, why_lines
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
@@ -90,7 +90,7 @@ def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
 
 
 async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | None":
-    from nodeplan.plan.inputs import settle
+    from nodeplan.plan.build.inputs import settle
 
     try:
         return await settle(inventory, backend)
@@ -100,7 +100,7 @@ async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | No
 
 
 def _planned(inventory: "Inventory | None", state: "ClusterState") -> "dict[str, Node]":
-    from nodeplan.plan.planner import Planner
+    from nodeplan.plan.build.planner import Planner
     from nodeplan.scheduling.analysis.assessment import scheduling_changes
 
     diffs = Planner(inventory).diffs(state.nodes) if inventory else ()

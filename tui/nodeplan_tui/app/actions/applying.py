@@ -6,11 +6,11 @@ from functools import partial
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.sources import changed_sources
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.builder import PlanOptions, build_apply, build_undo
-from nodeplan.plan.journal_entry import JournalEntry
+from nodeplan.kube.scope import Scope
+from nodeplan.plan.build.builder import PlanOptions, build_apply, build_undo
+from nodeplan.plan.build.undo import choose_undo
+from nodeplan.plan.journal.entry import JournalEntry
 from nodeplan.plan.model import Plan
-from nodeplan.plan.undo import choose_undo
 from nodeplan.steps import StepState
 from nodeplan_tui.app.actions.common import planned
 from nodeplan_tui.app.actions.maintenance import offer_to_drain

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.inputs import Snapshot, read_snapshot
+from nodeplan.plan.build.inputs import Snapshot, read_snapshot
 from nodeplan.plan.model import Plan
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Waiting

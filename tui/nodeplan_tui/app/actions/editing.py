@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from nodeplan.editing import editor, edits
-from nodeplan.editing.editor import EditResult, edit_nodes, edit_profile
-from nodeplan.editing.edits import AssignProfile, Edit
 from nodeplan.errors import NodeplanError
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.editor import editor, edits
+from nodeplan.inventory.editor.editor import EditResult, edit_nodes, edit_profile
+from nodeplan.inventory.editor.edits import AssignProfile, Edit
 from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.sharing import clusters_sharing
 from nodeplan.kube.node import Effect, Field
-from nodeplan.nodes.change import Change
 from nodeplan.steps import Operation
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.actions.common import choice

@@ -6,8 +6,8 @@ import subprocess
 
 from textual.app import SuspendNotSupported
 
+from nodeplan.addons.manifests.manifest import Manifest
 from nodeplan.errors import InputError, Location, NodeplanError
-from nodeplan.manifests.manifest import Manifest
 from nodeplan_tui.app.panes.plan_items import Changes
 from nodeplan_tui.app.screens.main import MainScreen
 

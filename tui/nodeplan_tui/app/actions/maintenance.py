@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from nodeplan.maintenance.drain import DrainOptions
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.maintenance import build_cordon, build_drain
-from nodeplan.plan.staying import build_drain_of_staying
+from nodeplan.kube.scope import Scope
+from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.plan.build.maintenance import build_cordon, build_drain
+from nodeplan.plan.build.staying import build_drain_of_staying
 from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.text import counted
 from nodeplan_tui.app.actions.common import choice, chosen_live_names, planned

@@ -3,7 +3,7 @@
 import asyncio
 
 from nodeplan.errors import NodeplanError
-from nodeplan.importing import writer
+from nodeplan.operations.import_cluster import import_cluster
 from nodeplan_tui.app.screens.asking import Picker, Prompt
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.state.destinations import Destination, destinations
@@ -26,7 +26,7 @@ async def import_inventory(main: MainScreen) -> None:
         f"Import into {session.file / 'cluster.yaml'}", "A name for the cluster.", parse, text=suggested
     )
     if name := await main.app.push_screen_wait(prompt):
-        summary = await writer.import_cluster(session.require_backend(), session.file, cluster=name)
+        summary = await import_cluster(session.require_backend(), session.file, cluster=name)
         session.refresh()
         main.tell("\n".join([str(summary), *summary.warnings[:3]]))
 

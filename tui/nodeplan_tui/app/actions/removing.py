@@ -5,10 +5,10 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
-from nodeplan.nodes.change import Change
-from nodeplan.nodes.step import NodeStep
-from nodeplan.plan.builder import build
-from nodeplan.plan.inputs import Snapshot
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.step import NodeStep
+from nodeplan.plan.build.builder import build
+from nodeplan.plan.build.inputs import Snapshot
 from nodeplan.plan.model import Plan
 from nodeplan.text import listed
 from nodeplan_tui.app.actions.applying import confirm_and_apply

@@ -7,17 +7,21 @@ from functools import partial
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.locate import NoInventory
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.inputs import read_snapshot
-from nodeplan.roll import report
-from nodeplan.roll.command import Command, Job
-from nodeplan.roll.context import Equipment
-from nodeplan.roll.preview import RollPreview, preview_rest, preview_roll
-from nodeplan.roll.record import Record
-from nodeplan.roll.resume_rules import commands_in_doubt, doubt_text, keeps_its_wait, require_same_inventory
-from nodeplan.roll.roll import Roll
-from nodeplan.roll.settings import RollSettings
-from nodeplan.roll.status import RollStatus, abort_roll, read_status
+from nodeplan.kube.scope import Scope
+from nodeplan.operations.roll.command import Command, Job
+from nodeplan.operations.roll.context import Equipment
+from nodeplan.operations.roll.preview import RollPreview, preview_rest, preview_roll
+from nodeplan.operations.roll.record import Record
+from nodeplan.operations.roll.resume_rules import (
+    commands_in_doubt,
+    doubt_text,
+    keeps_its_wait,
+    require_same_inventory,
+)
+from nodeplan.operations.roll.roll import Roll
+from nodeplan.operations.roll.settings import RollSettings
+from nodeplan.operations.roll.status import RollStatus, abort_roll, read_status
+from nodeplan.plan.build.inputs import read_snapshot
 from nodeplan_tui.app.actions.common import choice, chosen_live_names, wait_for
 from nodeplan_tui.app.screens.asking import Picker
 from nodeplan_tui.app.screens.main import MainScreen
@@ -25,6 +29,7 @@ from nodeplan_tui.app.screens.roll_progress import RollProgress
 from nodeplan_tui.app.screens.roll_setup import ConfirmRoll, RollChoice, RollForm, UnfinishedRoll
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.widgets.lines import Span, Tone
+from nodeplan_tui.render import roll_text as report
 
 _PLAYED_SECONDS = 2
 

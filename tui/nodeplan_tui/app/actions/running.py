@@ -3,13 +3,12 @@
 import asyncio
 from functools import partial
 
-from nodeplan.maintenance.eviction import DrainEvent
-from nodeplan.plan.executor import ApplyOptions, Execution
+from nodeplan.nodes.drain.result import DrainEvent
+from nodeplan.plan.execute.executor import ApplyOptions, Execution
+from nodeplan.plan.execute.writes import Listener
+from nodeplan.plan.execute.writes import Progress as Step
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import ApplyResult, CordonResult, NodeResult
-from nodeplan.plan.writes import Listener
-from nodeplan.plan.writes import Progress as Step
-from nodeplan.review.plan_text import stop_notice
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.steps import StepState
 from nodeplan.text import counted, listed
@@ -21,6 +20,7 @@ from nodeplan_tui.app.screens.draining import DrainProgress
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.widgets.lines import Span, Tone
+from nodeplan_tui.render.plan_text import stop_notice
 
 
 def has_changes(main: MainScreen, plan: Plan, words: str) -> bool:

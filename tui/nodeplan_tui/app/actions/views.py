@@ -7,14 +7,14 @@ from itertools import islice
 
 from textual.binding import Binding, BindingType
 
-from nodeplan.backend.protocol import Target
+from nodeplan.addons.manifests.manifest import Manifest
+from nodeplan.cluster.backend.protocol import Target
 from nodeplan.cluster.identity import read_cluster_id
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.errors import NodeplanError, Problem
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.values import full_label_key
-from nodeplan.manifests.manifest import Manifest
-from nodeplan.plan.journal_entry import JournalEntry
+from nodeplan.plan.journal.entry import JournalEntry
 from nodeplan.text import suggestion
 from nodeplan_tui.app.actions.applying import undo_entry
 from nodeplan_tui.app.actions.common import choice, wait_for

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from nodeplan.errors import NodeplanError
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState, by_message
 from nodeplan.kube.node import Field
-from nodeplan.nodes.change import Change
-from nodeplan.nodes.diff import NodeDiff, SyncState, by_message
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges, impact_items, remarks, section_items

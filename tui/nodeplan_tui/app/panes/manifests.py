@@ -13,8 +13,8 @@ from nodeplan_tui.app.widgets.lines import Span, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
 
 if TYPE_CHECKING:
-    from nodeplan.manifests.ordering import OrderedObject
-    from nodeplan.review.object_sets import ObjectSet
+    from nodeplan.addons.manifests.ordering import OrderedObject
+    from nodeplan.operations.object_sets import ObjectSet
 
 
 class ManifestsPane(OutlinePane):

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from nodeplan.health.conditions import faults
-from nodeplan.health.load import allocatable_of, gpus_in, is_gpu
+from nodeplan.cluster.health.conditions import faults
+from nodeplan.cluster.health.load import allocatable_of, gpus_in, is_gpu
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.kube.node import Node
-from nodeplan.nodes.diff import NodeDiff
-from nodeplan.review import node_columns as core
-from nodeplan.review.node_columns import Column, NodeFacts, age_of, role_labels
 from nodeplan.steps import Operation
 from nodeplan_tui.app.panes.styles import SYNC_LOOKS, load_tone
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.widgets.lines import Tone
+from nodeplan_tui.render import node_columns as core
+from nodeplan_tui.render.node_columns import Column, NodeFacts, age_of, role_labels
 
 _WORST_FIRST = ("invalid", "missing", "drifted", "orphaned", "in sync", "unmanaged")
 _WIDEST_CORDON = 36

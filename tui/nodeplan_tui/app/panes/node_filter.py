@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 from typing import Protocol
 
-from nodeplan.health.conditions import is_in_trouble
+from nodeplan.cluster.health.conditions import is_in_trouble
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.inventory.values import full_label_key
 from nodeplan.kube.node import Field
 from nodeplan.kube.selectors import Requirement, Selector
-from nodeplan.nodes.diff import NodeDiff, SyncState
 
 _STRICT = re.compile(r"-l\b")
 _IS_SELECTOR = re.compile(r"[=<>]|\s(not)?in\s*\(")

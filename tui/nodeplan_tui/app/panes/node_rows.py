@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from nodeplan.nodes.diff import NodeDiff
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.text import printable
 from nodeplan_tui.app.panes.node_columns import NAME, USUAL, ListColumn, Room
 from nodeplan_tui.app.panes.node_filter import Only, Test, searched_keys

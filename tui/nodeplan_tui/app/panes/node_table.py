@@ -8,7 +8,7 @@ from textual import events
 from textual.geometry import Size
 from textual.message import Message
 
-from nodeplan.nodes.diff import NodeDiff
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan_tui.app.panes.node_columns import NAME, USUAL, WIDE, ListColumn, label_column
 from nodeplan_tui.app.panes.node_layout import Layout
 from nodeplan_tui.app.panes.node_rows import NodeRows

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from nodeplan.diagnostics import Diagnostic, Severity, messages
+from nodeplan.inventory.diff.change import Change
 from nodeplan.kube.node import Field
-from nodeplan.nodes.change import Change
 from nodeplan.plan.model import Plan, section_summary
-from nodeplan.review.impact_text import staying_lines
-from nodeplan.review.room_text import room_lines
 from nodeplan.scheduling.analysis.impact import Impact, WorkloadImpact
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.steps import Operation, Section, Step
@@ -17,6 +15,8 @@ from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, room_tone, shortened
 from nodeplan_tui.app.widgets.lines import Line, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
+from nodeplan_tui.render.impact_text import staying_lines
+from nodeplan_tui.render.room_text import room_lines
 
 _MOST_FOLDS = 500
 

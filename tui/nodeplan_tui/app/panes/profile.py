@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from nodeplan.backend.errors import BackendError
+from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.nodes import read_whole_node
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.inventory.model import Inventory, ResolvedNode
+from nodeplan.kube.managers import managers_of
 from nodeplan.kube.node import Field, Node
-from nodeplan.nodes.change import Change
-from nodeplan.nodes.diff import NodeDiff
-from nodeplan.nodes.managers import managers_of
 from nodeplan_tui.app.panes.node_columns import role_of
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import remarks

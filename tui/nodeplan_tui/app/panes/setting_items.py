@@ -80,7 +80,7 @@ def placement_item(profile: Profile, nodes: Collection[Node]) -> Item:
     """Worked out only when it is opened, since it asks every node."""
 
     def details() -> Iterator[Item]:
-        from nodeplan.addons.placement import profile_placement
+        from nodeplan.addons.helm.placement import profile_placement
 
         placement = profile_placement(profile)
         yield from yaml_items(dump_yaml(placement))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from nodeplan.errors import Location
-from nodeplan.maintenance.drain import DrainAction
-from nodeplan.nodes.diff import SyncState
+from nodeplan.inventory.diff.node_diff import SyncState
+from nodeplan.nodes.drain.step import DrainAction
 from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.steps import Operation, StepState
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone

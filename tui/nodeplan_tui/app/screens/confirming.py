@@ -9,9 +9,9 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static
 
-from nodeplan.backend.protocol import Target
+from nodeplan.cluster.backend.protocol import Target
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.executor import ApplyOptions
+from nodeplan.plan.execute.executor import ApplyOptions
 from nodeplan.plan.model import Plan
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan_tui.app.panes.plan_items import plan_items

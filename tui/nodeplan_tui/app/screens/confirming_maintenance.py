@@ -8,10 +8,10 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Label
 
-from nodeplan.backend.protocol import Target
+from nodeplan.cluster.backend.protocol import Target
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.duration import parse_duration
-from nodeplan.maintenance.drain import DELETE_EMPTYDIR_DATA, FORCE, DrainAction, DrainStep
+from nodeplan.nodes.drain.step import DELETE_EMPTYDIR_DATA, FORCE, DrainAction, DrainStep
 from nodeplan.plan.model import Action, Plan
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import plan_items

@@ -6,13 +6,13 @@ from functools import partial
 from textual.binding import Binding
 
 from nodeplan.errors import Problem
-from nodeplan.plan.journal_entry import JournalEntry
-from nodeplan.review.history import entry_facts, entry_lines
+from nodeplan.plan.journal.entry import JournalEntry
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import FoldedChanges, remarks
 from nodeplan_tui.app.screens.dialog import Viewer
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.history import entry_facts, entry_lines
 
 
 class History(Viewer[JournalEntry]):

@@ -7,15 +7,14 @@ from typing import TypeVar
 
 from textual.binding import Binding
 
-from nodeplan.backend.errors import BackendError, NotFound
-from nodeplan.health.conditions import status_words
-from nodeplan.health.events import NodeEvent, read_events, read_heartbeat
+from nodeplan.cluster.backend.errors import BackendError, NotFound
+from nodeplan.cluster.health.conditions import status_words
+from nodeplan.cluster.health.events import NodeEvent, read_events, read_heartbeat
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.maintenance.cordon import Closure
-from nodeplan.maintenance.drain import DrainOptions
-from nodeplan.maintenance.preview import Previewer
-from nodeplan.review.node_columns import closure_text
+from nodeplan.nodes.cordon import Closure
+from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.nodes.drain.step import DrainOptions
 from nodeplan_tui.app.panes import node_details as details
 from nodeplan_tui.app.panes.node_columns import status_tone
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
@@ -23,6 +22,7 @@ from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.node_columns import closure_text
 
 _Read = TypeVar("_Read")
 _SECONDS_BETWEEN_READS = 10

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from textual.binding import Binding
 
-from nodeplan.health.conditions import faults
+from nodeplan.cluster.health.conditions import faults
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.kube.version import version_sort_key
-from nodeplan.nodes.diff import NodeDiff, SyncState
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.node_columns import profile_of
 from nodeplan_tui.app.panes.styles import BUSY, FULL, SYNC_LOOKS

@@ -10,8 +10,6 @@ from msgspec.structs import replace
 from textual.binding import Binding
 
 from nodeplan.errors import Location
-from nodeplan.review.room_text import scheduler_message
-from nodeplan.review.why_text import Origins
 from nodeplan.scheduling.analysis.assessment import scheduling_changes
 from nodeplan.scheduling.analysis.why import Explanation, why
 from nodeplan.text import counted
@@ -21,6 +19,8 @@ from nodeplan_tui.app.state.analysis import as_left
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.room_text import scheduler_message
+from nodeplan_tui.render.why_text import Origins
 
 _MOST_OPEN = 10
 

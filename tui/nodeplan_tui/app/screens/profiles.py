@@ -7,10 +7,10 @@ from functools import partial
 from textual.binding import Binding
 
 from nodeplan.errors import Location
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.values import Layer, Setting, Wanted
 from nodeplan.kube.node import Field
-from nodeplan.nodes.diff import NodeDiff
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.setting_items import (

@@ -9,18 +9,18 @@ from dataclasses import replace
 from textual.binding import Binding
 
 from nodeplan.errors import NodeplanError
-from nodeplan.maintenance.eviction import DrainEvent, DrainState
-from nodeplan.roll import report
-from nodeplan.roll.command import Job
-from nodeplan.roll.context import Equipment
-from nodeplan.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
-from nodeplan.roll.record import Step
-from nodeplan.roll.roll import PAUSED, Roll
+from nodeplan.nodes.drain.result import DrainEvent, DrainState
+from nodeplan.operations.roll.command import Job
+from nodeplan.operations.roll.context import Equipment
+from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
+from nodeplan.operations.roll.record import Step
+from nodeplan.operations.roll.roll import PAUSED, Roll
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.screens.draining import on_clock
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.widgets.lines import Span, Tone
 from nodeplan_tui.app.widgets.outline import Item, notes
+from nodeplan_tui.render import roll_text as report
 
 _TONES = {Step.DONE: Tone.GOOD, Step.SKIPPED: Tone.CAUTION}
 _SECONDS_TO_CONFIRM = 5

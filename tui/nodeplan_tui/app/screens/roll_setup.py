@@ -9,12 +9,11 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static
 
-from nodeplan.backend.protocol import Target
-from nodeplan.maintenance.drain import DELETE_EMPTYDIR_DATA, FORCE
-from nodeplan.roll import report
-from nodeplan.roll.preview import RollPreview
-from nodeplan.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
-from nodeplan.roll.status import RollStatus
+from nodeplan.cluster.backend.protocol import Target
+from nodeplan.nodes.drain.step import DELETE_EMPTYDIR_DATA, FORCE
+from nodeplan.operations.roll.preview import RollPreview
+from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
+from nodeplan.operations.roll.status import RollStatus
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import listed
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
@@ -23,6 +22,7 @@ from nodeplan_tui.app.screens.confirming_maintenance import Tick
 from nodeplan_tui.app.screens.dialog import Dialog, Viewer
 from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
 from nodeplan_tui.app.widgets.outline import Outline, nested
+from nodeplan_tui.render import roll_text as report
 
 _LONGEST_REASON = 500
 _RISKS = (Verdict.TIGHT, Verdict.UNKNOWN, Verdict.NO_ROOM)

@@ -7,9 +7,9 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from nodeplan.inventory.diff.live_diffs import LiveDiffs
+from nodeplan.inventory.diff.node_diff import SyncState
 from nodeplan.inventory.locate import NoInventory, SeveralClusters
-from nodeplan.nodes.diff import SyncState
-from nodeplan.nodes.live_diffs import LiveDiffs
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import SYNC_LOOKS
 from nodeplan_tui.app.state.readings import Readings

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from textual.binding import Binding
 
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.maintenance.drain import DrainAction, DrainOptions, PodAction
-from nodeplan.maintenance.preview import Previewer
-from nodeplan.review.room_text import room_lines
+from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.nodes.drain.step import DrainAction, DrainOptions, PodAction
 from nodeplan.scheduling.analysis.whatif import Answer, WhatIf
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
@@ -17,6 +16,7 @@ from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
+from nodeplan_tui.render.room_text import room_lines
 
 _MOST_TITLE_WIDTH, _MOST_BLOCKED_SHOWN = 60, 3
 _MEANINGS = {

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.errors import NodeplanError
+from nodeplan.inventory.diff.differ import Differ
+from nodeplan.inventory.diff.live_diffs import LiveDiffs
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
-from nodeplan.nodes.diff import NodeDiff
-from nodeplan.nodes.differ import Differ
-from nodeplan.nodes.live_diffs import LiveDiffs
-from nodeplan.plan.forecast import forecast
-from nodeplan.plan.parts import Compared, Part, compare_part, parts_used
+from nodeplan.plan.build.forecast import forecast
+from nodeplan.plan.build.parts import Compared, Part, compare_part, parts_used
 from nodeplan.scheduling.analysis.assessment import scheduling_changes
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Section
@@ -23,8 +23,8 @@ from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.readings import Readings
 
 if TYPE_CHECKING:
-    from nodeplan.manifests.manifest import ObjectKey
-    from nodeplan.review.object_sets import ObjectSet, Unfit
+    from nodeplan.addons.manifests.manifest import ObjectKey
+    from nodeplan.operations.object_sets import ObjectSet, Unfit
 
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 30, 20
 _MOST_SECONDS_WHILE_TYPING = 10
@@ -132,7 +132,7 @@ class Analysis:
                 self.impact = await forecast(self._backend, nodes, changed, state=state)
                 self._checked_with = planner
             if manifests := [it for each in self.object_sets or () for it in each.manifests]:
-                from nodeplan.review.object_sets import unfit_workloads
+                from nodeplan.operations.object_sets import unfit_workloads
 
                 self.unfit = await asyncio.to_thread(unfit_workloads, manifests, (nodes | changed).values())
             self.is_behind = self._is_plan_ahead
@@ -192,7 +192,7 @@ class Analysis:
 def _object_sets(inventory: Inventory, sections: list[Compared]) -> "list[ObjectSet]":
     if not (inventory.manifests or sections or inventory.is_eksa):
         return []
-    from nodeplan.review.object_sets import object_sets
+    from nodeplan.operations.object_sets import object_sets
 
     return object_sets(inventory, sections)
 

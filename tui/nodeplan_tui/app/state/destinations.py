@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.locate import project_clusters
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.inputs import pinned_context
+from nodeplan.kube.scope import Scope
+from nodeplan.plan.build.inputs import pinned_context
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.session import Session
 
@@ -69,7 +69,7 @@ def _pinned(file: Path) -> str:
 def _context_faults(launch: Launch) -> dict[str, str]:
     if launch.access.mock:
         return {}
-    from nodeplan.backend.live.kubeconfig import Kubeconfig
+    from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
 
     try:
         kubeconfig = Kubeconfig.load(launch.access.kubeconfig)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodeplan.cluster.connect import Access
-from nodeplan.nodes.scope import Scope
-from nodeplan.plan.batches import Rollout
-from nodeplan.plan.journal import Journal
+from nodeplan.kube.scope import Scope
+from nodeplan.plan.execute.batches import Rollout
+from nodeplan.plan.journal.store import Journal
 from nodeplan.steps import PartOptions
 
 

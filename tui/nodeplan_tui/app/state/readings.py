@@ -5,17 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from nodeplan.backend.errors import BackendError, NotFound
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.errors import BackendError, NotFound
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.health.conditions import is_under_pressure
+from nodeplan.cluster.health.load import Fullness, allocatable_of
+from nodeplan.cluster.health.usage import Amounts, read_usage
 from nodeplan.cluster.live_state import LiveState
-from nodeplan.health.conditions import is_under_pressure
-from nodeplan.health.load import Fullness, allocatable_of
-from nodeplan.health.usage import Amounts, read_usage
+from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.kube.node import Node, NodeMetadata
 from nodeplan.kube.resources import PODS
-from nodeplan.maintenance.cordon import Closure, closure_of
-from nodeplan.nodes.diff import NodeDiff
-from nodeplan.review.node_report import read_closure
+from nodeplan.nodes.cordon import Closure, closure_of
+from nodeplan.nodes.report import read_closure
 
 _USAGE_SECONDS = 15
 """How often metrics-server asks the kubelets, by default."""

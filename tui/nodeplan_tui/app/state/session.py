@@ -7,24 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nodeplan.backend.errors import BackendError
-from nodeplan.backend.protocol import Backend
+from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.watch import Interrupted, follow_nodes
 from nodeplan.errors import InputError, NodeplanError
+from nodeplan.inventory.diff.differ import Differ
+from nodeplan.inventory.diff.live_diffs import LiveDiffs
 from nodeplan.inventory.file_watch import wait_for_a_save
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.differ import Differ
-from nodeplan.nodes.live_diffs import LiveDiffs
-from nodeplan.plan.inputs import pinned_context, settle
+from nodeplan.plan.build.inputs import pinned_context, settle
 from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.readings import Readings
 
 if TYPE_CHECKING:
-    from nodeplan.editing.editor import EditResult
+    from nodeplan.inventory.editor.editor import EditResult
 
 _SECONDS_BETWEEN_REPAINTS, _MOST_SECONDS_WHILE_TYPING = 0.2, 1
 _HEAD_START_SECONDS = 1

@@ -1,0 +1,1 @@
+"""Pinned Helm releases, and where their pods are placed. Never uninstalls a release."""

@@ -1,0 +1,120 @@
+"""Manifests as a section of a plan."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+
+from nodeplan.addons.manifests.comparing import Comparer, Comparison
+from nodeplan.addons.manifests.details import CarriedObject, ManifestDetails, Planned
+from nodeplan.addons.manifests.discovery import Discovery
+from nodeplan.addons.manifests.fitting import needs_room, unfit_workloads
+from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
+from nodeplan.addons.manifests.masking import holds_secret, masked
+from nodeplan.addons.manifests.ordering import Ordering, order_manifests
+from nodeplan.addons.manifests.reading import read_manifest_files
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.errors import InputError, Problem
+from nodeplan.kube.kinds import GroupKind
+from nodeplan.kube.node import Node
+from nodeplan.sources import Source
+from nodeplan.steps import PartOptions, Section, Step, as_details
+from nodeplan.tasks import concurrently
+
+
+@dataclass(frozen=True, slots=True)
+class ComparedManifests:
+    section: Section
+    ordering: Ordering
+    _steps: Mapping[ObjectKey, Step]
+
+    def step_for(self, manifest: Manifest) -> Step | None:
+        """None for an object that is unchanged."""
+        return self._steps.get(manifest.key)
+
+
+async def compare_manifests(
+    paths: Sequence[Path], backend: Backend, nodes: Collection[Node] | None, options: PartOptions
+) -> ComparedManifests:
+    """With `nodes`, warns of workloads that fit none. Raises InputError or BackendError."""
+    files = await asyncio.to_thread(read_manifest_files, paths)
+    manifests = [manifest for file in files for manifest in file.manifests]
+    refuse_nodes(manifests)
+    discovery, namespace = Discovery(backend), backend.target.namespace
+    kinds = await discovery.kinds(manifests)
+    ordering = order_manifests(manifests, kinds=kinds, namespace=namespace)
+    comparer = Comparer(backend, discovery, options)
+    compared = await comparer.compare(ordering.objects)
+    outside = ordering.outside.items()
+    missing = await concurrently(
+        lambda need: comparer.is_missing(need[0], need[1][0]), outside, options.concurrency
+    )
+    ordering = replace(ordering, outside=dict(compress(outside, missing)), searched_cluster=True)
+
+    steps = {entry.manifest.key: step for entry in ordering.objects if (step := compared[entry.key].step)}
+    carried = {it.manifest.key: _carried(it.manifest, compared[it.key]) for it in ordering.objects if steps}
+    details = ManifestDetails(
+        tuple(carried.values()), tuple(kinds.items()), namespace, options.force_conflicts
+    )
+    read_again = {key for key in steps if carried[key].is_masked}
+    section = Section(
+        "manifests",
+        tuple(steps.values()),
+        await asyncio.to_thread(tuple, _diagnostics(ordering, compared, nodes)),
+        as_details(details),
+        tuple(
+            Source.of(file.path, file.digest, needed=any(it.key in read_again for it in file.manifests))
+            for file in files
+        ),
+        tuple(str(path.absolute()) for path in paths),
+        new_pods=tuple(
+            step.subject
+            for entry in ordering.objects
+            if (step := compared[entry.key].step)
+            and not compared[entry.key].keeps_its_room
+            and needs_room(entry.manifest, None)
+        ),
+    )
+    return ComparedManifests(section, ordering, steps)
+
+
+def _carried(manifest: Manifest, comparison: Comparison) -> CarriedObject:
+    content = masked(manifest.content) if holds_secret(manifest.content) else manifest.content
+    planned = (
+        Planned(comparison.baseline, comparison.server_warnings, comparison.read_again)
+        if comparison.step
+        else None
+    )
+    return CarriedObject(content, content != manifest.content, planned)
+
+
+def _diagnostics(
+    ordering: Ordering, compared: Mapping[ObjectKey, Comparison], nodes: Collection[Node] | None
+) -> Iterator[Diagnostic]:
+    yield from (Diagnostic.warning("manifest_order", text) for text in ordering.order_warnings)
+    yield from (Diagnostic.warning("missing_reference", text) for text in ordering.missing_references)
+    for key, comparison in compared.items():
+        if comparison.warning:
+            yield comparison.warning
+        yield from (Diagnostic.warning("server_warning", f"{key}: {it}") for it in comparison.server_warnings)
+    unfit = {} if nodes is None else unfit_workloads((entry.manifest for entry in ordering.objects), nodes)
+    for entry in ordering.objects:
+        if found := unfit.get(entry.manifest.key):
+            yield Diagnostic.warning(found.type, f"{entry.key}, after this plan: {found.reason}")
+
+
+def refuse_nodes(manifests: Iterable[Manifest]) -> None:
+    """Raises InputError. A Node's taints are one atomic list, so applying it would wipe those of others."""
+    problems = [
+        Problem(
+            manifest.location,
+            f"{manifest} cannot be applied as a manifest: that could create it or wipe its taints. "
+            "Declare it under `nodes` in the inventory.",
+        )
+        for manifest in manifests
+        if manifest.group_kind == GroupKind("", "Node")
+    ]
+    if problems:
+        raise InputError(problems)

@@ -1,0 +1,1 @@
+"""Subnet tags in AWS. Never touches a tag of another cluster."""

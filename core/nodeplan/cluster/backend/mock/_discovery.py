@@ -1,0 +1,100 @@
+"""Which kinds are served: the built-in ones, those that are defined, and any in the dump."""
+
+import re
+from collections.abc import Iterator
+
+from nodeplan.cluster.backend.errors import NotFound
+from nodeplan.cluster.backend.mock._objects import Object, decoded, encoded, head_of
+from nodeplan.cluster.backend.mock._store import Store
+from nodeplan.kube.kinds import (
+    BUILT_IN_KINDS,
+    CRD,
+    POD_SPEC_PATHS,
+    GroupKind,
+    custom_resources,
+    dig,
+    dig_list,
+)
+from nodeplan.kube.resources import NODE_METRICS, Resource
+
+_POD_SPEC = "io.k8s.api.core.v1.PodSpec"
+_POD_SPEC_SCHEMA = {
+    "type": "object",
+    "required": ["containers"],
+    "properties": {"containers": {"type": "array"}, "nodeSelector": {"type": "object"}},
+}
+
+
+def served(store: Store, api_version: str) -> list[Resource]:
+    defined = [resource for resource, _ in _schemas(store, api_version)]
+    kinds = {resource.kind for resource in defined}
+    return defined + [it for it in _stored(store) if it.api_version == api_version and it.kind not in kinds]
+
+
+def api_versions(store: Store) -> list[str]:
+    crds = map(decoded, store.snapshot(BUILT_IN_KINDS[CRD]))
+    custom = [resource for crd in crds for resource in custom_resources(crd)]
+    return list(dict.fromkeys(it.api_version for it in (*BUILT_IN_KINDS.values(), *custom, *_stored(store))))
+
+
+def _stored(store: Store) -> Iterator[Resource]:
+    """A dump may hold objects without their definition, so the plural is a guess."""
+    for head in map(head_of, store.samples()):
+        if head.kind == NODE_METRICS.kind:
+            yield NODE_METRICS
+        else:
+            yield Resource(head.api_version, head.kind, _plural(head.kind), bool(head.metadata.namespace))
+
+
+def _plural(kind: str) -> str:
+    return re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
+
+
+def require_served(store: Store, resource: Resource) -> None:
+    if resource in BUILT_IN_KINDS.values():
+        return
+    if resource.kind not in {it.kind for it in served(store, resource.api_version)}:
+        raise NotFound("the server could not find the requested resource")
+
+
+def openapi(store: Store, api_version: str) -> bytes:
+    """A custom kind has its whole schema; a built-in one has only the way to its pod spec."""
+    group, _, version = api_version.rpartition("/")
+    schemas = {
+        f"{group or 'core'}.{version}.{resource.kind}": schema
+        | {"x-kubernetes-group-version-kind": [{"group": group, "kind": resource.kind, "version": version}]}
+        for resource, schema in _schemas(store, api_version)
+    }
+    if not schemas:
+        raise NotFound(f"the server has no OpenAPI document for {api_version}")
+    components = {"schemas": schemas | {_POD_SPEC: _POD_SPEC_SCHEMA}}
+    return encoded({"openapi": "3.0.0", "paths": {}, "components": components})
+
+
+def _schemas(store: Store, api_version: str) -> Iterator[tuple[Resource, Object]]:
+    built_in = {
+        kind: resource for kind, resource in BUILT_IN_KINDS.items() if resource.api_version == api_version
+    }
+    if built_in:
+        yield from ((resource, _built_in_schema(kind)) for kind, resource in built_in.items())
+        return
+    group, _, version = api_version.rpartition("/")
+    for crd in (
+        decoded(content) for content in store.snapshot(BUILT_IN_KINDS[CRD]) if encoded(group) in content
+    ):
+        by_version = {
+            dig(entry, "name"): dig(entry, "schema", "openAPIV3Schema")
+            for entry in dig_list(crd, "spec", "versions")
+        }
+        for resource in custom_resources(crd):
+            if resource.api_version == api_version:
+                yield resource, by_version[version] or {}
+
+
+def _built_in_schema(kind: GroupKind) -> Object:
+    if kind not in POD_SPEC_PATHS:
+        return {"type": "object"}
+    schema: Object = {"allOf": [{"$ref": f"#/components/schemas/{_POD_SPEC}"}]}
+    for step in reversed(POD_SPEC_PATHS[kind]):
+        schema = {"type": "object", "properties": {step: schema}}
+    return schema

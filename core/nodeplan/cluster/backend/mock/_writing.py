@@ -1,0 +1,182 @@
+"""The steps that the API server takes between a write request and storage."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from nodeplan.cluster.backend.errors import Conflict, NotFound, Refused
+from nodeplan.cluster.backend.mock import _managed_fields
+from nodeplan.cluster.backend.mock._json_patch import json_patched
+from nodeplan.cluster.backend.mock._objects import (
+    Key,
+    Object,
+    decoded,
+    encoded,
+    head_of,
+    merge_patched,
+)
+from nodeplan.cluster.backend.mock._status import settled_status
+from nodeplan.cluster.backend.mock._store import Store
+from nodeplan.cluster.backend.mock._validation import Violation, metadata_violations, node_violations
+from nodeplan.cluster.backend.protocol import Patch
+from nodeplan.kube.kinds import dig, dig_text, without_nulls
+from nodeplan.kube.node import Node
+from nodeplan.kube.resources import NAMESPACES, NODES
+
+_SCALABLE = {("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet")}
+
+
+def patch(store: Store, key: Key, changes: Patch, manager: str, *, dry_run: bool) -> bytes:
+    old = decoded(store.get(key))
+    # The status is a subresource, which a patch of the object itself does not reach.
+    new = {field: value for field, value in _patched(old, changes).items() if field != "status"}
+    new = _admitted(key, old, new | ({"status": old["status"]} if "status" in old else {}))
+    if "generation" in old["metadata"] and new.get("spec") != old.get("spec"):
+        new["metadata"]["generation"] = old["metadata"]["generation"] + 1
+    return store.save(key, _managed_fields.updated(old, new, manager), dry_run=dry_run)
+
+
+def patch_subresource(
+    store: Store, key: Key, subresource: str, changes: Patch, manager: str, *, dry_run: bool
+) -> bytes:
+    if subresource != "scale" or key[:2] not in _SCALABLE:
+        raise NotFound("the server could not find the requested resource")
+    scale = _patched(_scale_of(decoded(store.get(key))), changes)
+    replicas = dig(scale, "spec", "replicas") or 0
+    if not isinstance(replicas, int) or replicas < 0:
+        raise Refused(f"{key} is invalid: spec.replicas must be greater than or equal to 0")
+    require_same(store, key, {"uid": dig_text(scale, "metadata", "uid")})
+    change = {"metadata": scale["metadata"], "spec": {"replicas": replicas}}
+    return encoded(_scale_of(decoded(patch(store, key, change, manager, dry_run=dry_run))))
+
+
+def _scale_of(workload: Object) -> Object:
+    wanted = dig(workload, "spec", "replicas")
+    kept = ("name", "namespace", "uid", "resourceVersion")
+    return {
+        "apiVersion": "autoscaling/v1",
+        "kind": "Scale",
+        "metadata": {field: workload["metadata"][field] for field in kept},
+        "spec": {} if wanted == 0 else {"replicas": wanted or 1},
+        "status": {"replicas": dig(workload, "status", "replicas") or 0},
+    }
+
+
+def _patched(old: Object, changes: Patch) -> Object:
+    new: Object = json_patched(old, changes) if isinstance(changes, list) else merge_patched(old, changes)
+    return new
+
+
+def create(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool) -> bytes:
+    store.require_namespace(key.namespace)
+    if not key.name:
+        raise Refused(f"{key} is invalid: metadata.name: Required value")
+    if store.find(key):
+        raise Conflict(f"{key} already exists", {"kind": "Status", "code": 409, "reason": "AlreadyExists"})
+    new = _admitted(key, {}, _as_sent(key, manifest))
+    return store.save(key, _managed_fields.updated({}, new, manager), dry_run=dry_run)
+
+
+def delete(store: Store, key: Key, preconditions: Mapping[str, str]) -> None:
+    require_same(store, key, preconditions)
+    store.remove(key)
+
+
+def require_same(store: Store, key: Key, preconditions: Mapping[str, str]) -> None:
+    metadata = decoded(store.get(key))["metadata"]
+    for field, wanted in preconditions.items():
+        if wanted not in ("", metadata[field]):
+            raise Conflict(
+                f"Operation cannot be fulfilled on {key}: the {field} in the precondition ({wanted}) "
+                f"does not match the {field} in record ({metadata[field]})."
+            )
+
+
+def apply(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool, force: bool) -> bytes:
+    store.require_namespace(key.namespace)
+    old = decoded(store.find(key) or b"{}")
+    wanted = _admitted(key, {}, _as_sent(key, manifest))
+    if version := dig(manifest, "metadata", "resourceVersion"):
+        wanted["metadata"]["resourceVersion"] = version if old else None
+    new = _admitted(key, old, _managed_fields.applied(old, wanted, manager, force=force))
+    if key == Key.at(NAMESPACES, key.name):
+        labels = {"kubernetes.io/metadata.name": key.name}
+        new = merge_patched(new, {"metadata": {"labels": labels}, "status": {"phase": "Active"}})
+    elif new.get("spec") != old.get("spec"):
+        new["metadata"]["generation"] = (dig(old, "metadata", "generation") or 0) + 1
+    reply = store.save(key, new, dry_run=dry_run)
+    if not dry_run and new != old and (status := settled_status(key, new)):
+        store.save(key, merge_patched(decoded(reply), {"status": status}))
+    return reply
+
+
+def _as_sent(key: Key, manifest: Object) -> Object:
+    """Without what an apply cannot set, and with a Secret's `stringData` in its `data`."""
+    sent: Object = merge_patched(
+        without_nulls(manifest), {"metadata": {"namespace": key.namespace or None}, "status": None}
+    )
+    if key[:2] == ("", "Secret") and isinstance(texts := sent.pop("stringData", None), dict):
+        if not all(isinstance(text, str) for text in texts.values()):
+            raise Refused(f"{key} is invalid: stringData holds a value that is not text")
+        data = {name: b64encode(text.encode()).decode() for name, text in texts.items()}
+        sent = merge_patched(sent, {"data": data})
+    return sent
+
+
+def put(store: Store, content: Mapping[str, Any], manager: str) -> None:
+    new = decoded(encoded(content))
+    key = head_of(encoded(new)).key
+    old = decoded(store.find(key) or b"{}")
+    if old and new["metadata"].get("uid") not in (None, old["metadata"]["uid"]):
+        store.remove(key)
+        old = {}
+    if old:
+        kept = ("uid", "creationTimestamp", "managedFields")
+        inherited = {field: old["metadata"][field] for field in kept if field in old["metadata"]}
+        new["metadata"] = (
+            inherited | new["metadata"] | {"resourceVersion": old["metadata"]["resourceVersion"]}
+        )
+    store.save(key, _managed_fields.updated(old, new, manager))
+
+
+def _admitted(key: Key, old: Object, new: Object) -> Object:
+    """The object as the server would store it, or the server's refusal."""
+    try:
+        head = head_of(encoded(new))
+        node = msgspec.convert(new, Node) if key == Key.at(NODES, key.name) else None
+    except msgspec.ValidationError as error:
+        raise Refused(f"{key} is invalid: {error}") from error
+    if head.key != key:
+        raise Refused(
+            f"the name of the object ({head.key.name}) does not match the name on the URL ({key.name})"
+        )
+    if old and head.metadata.resource_version not in ("", old["metadata"]["resourceVersion"]):
+        raise Conflict(
+            f"Operation cannot be fulfilled on {key}: the object has been modified; "
+            "please apply your changes to the latest version and try again"
+        )
+    violations = [*metadata_violations(head), *(node_violations(node) if node else ())]
+    if old and head.metadata.uid not in ("", old["metadata"]["uid"]):
+        violations.append(Violation(("metadata", "uid"), "field is immutable"))
+    if violations:
+        raise Refused(f"{key} is invalid: {' '.join(map(str, violations))}")
+    return _tidied(old, new, node)
+
+
+def _tidied(old: Object, new: Object, node: Node | None) -> Object:
+    """Without the empty parts that a write brought, since the server stores none."""
+    emptied = [field for field in ("labels", "annotations") if _emptied(old, new, "metadata", field)]
+    fixed = {field: dig(old, "metadata", field) for field in ("uid", "resourceVersion")}
+    tidy: Object = {"metadata": dict.fromkeys(emptied) | fixed}
+    if node and dig(new, "spec", "taints") != dig(old, "spec", "taints"):
+        tidy["spec"] = {"taints": list(msgspec.to_builtins(node.taints)) or None}
+    if node and _emptied(old, new, "spec", "unschedulable"):
+        tidy.setdefault("spec", {})["unschedulable"] = None
+    result: Object = merge_patched(new, tidy)
+    return result
+
+
+def _emptied(old: Object, new: Object, *path: str) -> bool:
+    return not dig(new, *path) and dig(new, *path) != dig(old, *path)

@@ -1,0 +1,47 @@
+"""What comes back from a server: its JSON, and the warnings that it sends beside it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import msgspec
+
+from nodeplan.cluster.backend.errors import BackendError
+
+_Shape = TypeVar("_Shape")
+_collected: ContextVar[list[str] | None] = ContextVar("server_warnings", default=None)
+
+
+class ListMetadata(msgspec.Struct, rename="camel", omit_defaults=True):
+    resource_version: str = ""
+    page_token: str = msgspec.field(default="", name="continue")
+
+
+class RawPage(msgspec.Struct):
+    metadata: ListMetadata
+    items: list[msgspec.Raw]
+
+
+def decode(reply: bytes, shape: type[_Shape]) -> _Shape:
+    try:
+        return msgspec.json.decode(reply, type=shape)
+    except msgspec.DecodeError as error:
+        raise BackendError(f"The cluster's reply is not what Kubernetes sends: {error}.") from error
+
+
+@contextmanager
+def server_warnings() -> Iterator[list[str]]:
+    """Collects the `Warning` headers of the requests that this task makes inside the block, each once."""
+    warnings: list[str] = []
+    token = _collected.set(warnings)
+    try:
+        yield warnings
+    finally:
+        _collected.reset(token)
+
+
+def note_warning(text: str) -> None:
+    warnings = _collected.get()
+    if warnings is not None and text not in warnings:
+        warnings.append(text)

@@ -1,0 +1,82 @@
+"""How full a node is, or several together."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from nodeplan.cluster.health.usage import amounts
+from nodeplan.kube.node import Node
+
+_GPU_NAMES = ("gpu", "gpu.shared")
+_INTEL_GPUS = ("gpu.intel.com/i915", "gpu.intel.com/xe")
+
+
+class Fullness(NamedTuple):
+    """Amounts by resource: cpu in millicores, all else in whole units."""
+
+    allocatable: Mapping[str, int]
+    requested: Mapping[str, int] | None
+    """None unless every pod that counts was read."""
+    used: Mapping[str, int] | None = None
+
+    def requested_share(self, resource: str) -> float | None:
+        return self._share(self.requested, resource)
+
+    def used_share(self, resource: str) -> float | None:
+        return self._share(self.used, resource)
+
+    @property
+    def fullest_share(self) -> float | None:
+        """Of the resource that runs out first."""
+        shares = (self.requested_share(resource) for resource in self.allocatable)
+        return max((share for share in shares if share is not None), default=None)
+
+    def _share(self, amounts: Mapping[str, int] | None, resource: str) -> float | None:
+        whole = self.allocatable.get(resource)
+        return amounts.get(resource, 0) / whole if whole and amounts is not None else None
+
+
+def allocatable_of(node: Node) -> Mapping[str, int]:
+    """Empty if it cannot be read, which leaves every share unknown."""
+    written = node.status.allocatable or node.status.capacity
+    return _parsed(tuple(written), tuple(map(str, written.values())))
+
+
+# A sort by load asks for every node's, and machines of one type report the same.
+@lru_cache(maxsize=8192)
+def _parsed(resources: tuple[str, ...], quantities: tuple[str, ...]) -> Mapping[str, int]:
+    try:
+        return amounts(dict(zip(resources, quantities, strict=True)))
+    except ValueError:
+        return {}
+
+
+@lru_cache(maxsize=256)
+def is_gpu(resource: str) -> bool:
+    """Whole devices and their slices, but not the memory or the cores that some plugins offer beside them."""
+    name = resource.partition("/")[2]
+    return name in _GPU_NAMES or name.startswith("mig-") or resource in _INTEL_GPUS
+
+
+def gpus_in(amounts: Mapping[str, int]) -> int:
+    return sum([amount for resource, amount in amounts.items() if is_gpu(resource)])
+
+
+def summed(parts: Iterable[Fullness]) -> Fullness:
+    """A total that would leave out a node is unknown."""
+    every = list(parts)
+    return Fullness(
+        _sum([part.allocatable for part in every]) or {},
+        _sum([part.requested for part in every]),
+        _sum([part.used for part in every]),
+    )
+
+
+def _sum(parts: Iterable[Mapping[str, int] | None]) -> dict[str, int] | None:
+    total = Counter[str]()
+    for part in parts:
+        if part is None:
+            return None
+        total.update(part)
+    return dict(total)

@@ -1,0 +1,1 @@
+"""EKS Anywhere cluster files: reading and checking one, and its node groups as an inventory."""

@@ -1,0 +1,151 @@
+"""The part of a `Cluster` that says what its nodes look like. It is the same for every provider."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from nodeplan.files.scalars import typed_key
+from nodeplan.inventory.formats.eksa.fields import Fields, Section, Text, TextOrNull, fault, rule
+from nodeplan.kube.node import Effect, Taint
+from nodeplan.kube.syntax import check_effect, check_key, check_value
+from nodeplan.kube.version import parse_version
+
+CONTROL_PLANE = "spec.controlPlaneConfiguration"
+WORKERS = "spec.workerNodeGroupConfigurations"
+CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
+OLD_CONTROL_PLANE_ROLE = "node-role.kubernetes.io/master"
+
+
+def _major_minor(version: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,4}\.[0-9]{1,4}", version):
+        raise ValueError(f"{version[:60]!r} is not MAJOR.MINOR. Write a version such as 1.30.")
+    return version
+
+
+def _boolean_as_text(value: object) -> object:
+    return typed_key(value) if isinstance(value, str) and value.lower() in ("true", "false") else value
+
+
+KubernetesVersion = Annotated[str, rule(_major_minor)]
+_Key = Annotated[str, rule(check_key)]
+_Value = Annotated[TextOrNull, BeforeValidator(_boolean_as_text), rule(check_value)]
+_Count = Annotated[int, Field(ge=0)]
+
+
+class Reference(Fields):
+    kind: Text
+    name: Text
+
+
+class DeclaredTaint(Fields):
+    key: _Key
+    value: _Value = ""
+    effect: Annotated[str, rule(lambda effect: check_effect(effect).value)]
+    time_added: str = ""
+
+    @property
+    def taint(self) -> Taint:
+        return Taint(self.key, self.effect, self.value)
+
+    @property
+    def repels(self) -> bool:
+        return self.effect != Effect.PREFER_NO_SCHEDULE
+
+
+def _each_once(taints: Sequence[DeclaredTaint]) -> Sequence[DeclaredTaint]:
+    seen = set()
+    for identity in (declared.taint.identity for declared in taints):
+        if identity in seen:
+            raise ValueError(f"{identity} is listed twice, and a node holds it only once. Keep one.")
+        seen.add(identity)
+    return taints
+
+
+class NodeGroup(Fields):
+    labels: dict[_Key, _Value] = {}
+    taints: Annotated[tuple[DeclaredTaint, ...], rule(_each_once)] = ()
+
+
+class ControlPlaneGroup(NodeGroup):
+    count: Annotated[int, Field(ge=1)]
+
+    @property
+    def asks_for_no_taints(self) -> bool:
+        """`taints: []`, as against saying nothing."""
+        return not self.taints and "taints" in self.model_fields_set
+
+
+class Autoscaling(Fields):
+    min_count: _Count = 0
+    max_count: _Count
+
+    @model_validator(mode="after")
+    def _ascends(self) -> Self:
+        if self.min_count > self.max_count:
+            raise fault(f"minCount {self.min_count} is above maxCount {self.max_count}.")
+        return self
+
+
+class WorkerGroup(NodeGroup):
+    name: str = ""
+    count: _Count = 1
+    autoscaling_configuration: Autoscaling | None = None
+    machine_group_ref: Reference | None = None
+    kubernetes_version: KubernetesVersion | None = None
+
+    @property
+    def expected(self) -> str:
+        """How many nodes it should have: `3`, or `1 to 5`."""
+        if scaling := self.autoscaling_configuration:
+            return f"{scaling.min_count} to {scaling.max_count}"
+        return str(self.count)
+
+
+class Named(Fields):
+    name: str = ""
+
+
+class NodeGroupsSpec(Fields):
+    kubernetes_version: KubernetesVersion
+    control_plane: Annotated[ControlPlaneGroup, Field(alias="controlPlaneConfiguration")]
+    workers: Annotated[tuple[WorkerGroup, ...], Field(alias="workerNodeGroupConfigurations")] = ()
+    management_cluster: Section[Named]
+
+    @field_validator("workers")
+    @classmethod
+    def _named_once(cls, groups: tuple[WorkerGroup, ...]) -> tuple[WorkerGroup, ...]:
+        named: dict[str, WorkerGroup] = {}
+        for number, group in enumerate(groups, start=1):
+            if not group.name and named:
+                raise fault(f"group {number} needs a name; only the first may go without.")
+            name = group.name or "md-0"
+            if name in named:
+                raise fault(f"two groups have the name {name!r}. Rename one.")
+            named[name] = group.model_copy(update={"name": name})
+        return tuple(named.values())
+
+    @property
+    def groups(self) -> dict[str, NodeGroup]:
+        """By the path of each in the `Cluster`."""
+        workers = {f"{WORKERS}.{index}": group for index, group in enumerate(self.workers)}
+        return {CONTROL_PLANE: self.control_plane, **workers}
+
+    @property
+    def minor(self) -> int:
+        return parse_version(self.kubernetes_version).minor
+
+
+class Metadata(Fields):
+    name: Text
+    namespace: str = ""
+
+
+class NodeGroups(Fields):
+    metadata: Section[Metadata]
+    spec: NodeGroupsSpec
+
+    @property
+    def is_self_managed(self) -> bool:
+        return self.spec.management_cluster.name in ("", self.metadata.name)

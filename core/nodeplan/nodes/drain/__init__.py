@@ -1,0 +1,1 @@
+"""A drain: what it would do with each pod, its evictions, and what came of them."""

@@ -1,0 +1,1 @@
+"""A surge: one more replica of a Deployment while its pods are evicted."""

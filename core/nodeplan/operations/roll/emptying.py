@@ -1,0 +1,212 @@
+"""The first half of a wave: cordon its nodes, drain them side by side, and make sure that they are empty."""
+
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from nodeplan.cluster.health.conditions import faults as bad_conditions
+from nodeplan.cluster.nodes import read_node, read_nodes
+from nodeplan.cluster.state import ClusterState
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Field, Node
+from nodeplan.nodes.drain.evictor import pods_on
+from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.nodes.drain.result import DrainState
+from nodeplan.nodes.drain.step import DrainRefused, why_skipped
+from nodeplan.nodes.hold import hold_keys
+from nodeplan.operations.roll.command import Command, open_log
+from nodeplan.operations.roll.context import Context
+from nodeplan.operations.roll.control_plane import control_plane_nodes, why_unhealthy
+from nodeplan.operations.roll.events import NodeFailed
+from nodeplan.operations.roll.node_health import ready_node_pods
+from nodeplan.operations.roll.preview import retired_by
+from nodeplan.operations.roll.record import CommandRun, NodeRecord, Step
+from nodeplan.operations.roll.settings import Wait
+from nodeplan.operations.roll.shown import plan_inventory, require_losses_shown
+from nodeplan.operations.roll.successors import pool_of, uid_digest
+from nodeplan.operations.roll.volumes import note_leaving_volumes, wait_for_detach
+from nodeplan.operations.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
+from nodeplan.operations.roll.waves import lacking_room
+from nodeplan.plan.build.inputs import Snapshot, read_snapshot
+from nodeplan.plan.build.maintenance import build_drain_from, read_previewer
+from nodeplan.plan.execute.checks import NoRoom
+from nodeplan.plan.model import Plan
+from nodeplan.plan.results import ApplyResult
+from nodeplan.scheduling.simulator.room import Verdict
+from nodeplan.tasks import concurrently
+from nodeplan.text import listed
+
+_MOST_DRAINS = 3
+"""A pod can arrive between the plan and the cordon, or come back."""
+_READS_AT_ONCE = 16
+_REPLACING = ("ReplicaSet", "StatefulSet")
+
+
+class NotEmpty(NodeplanError):
+    title = "Not drained"
+
+
+async def look(context: Context) -> tuple[Snapshot, Previewer]:
+    async def read() -> tuple[Snapshot, Previewer]:
+        snapshot = await read_snapshot(context.backend)
+        return snapshot, await read_previewer(snapshot, context.record.settings.drain)
+
+    return await until(read, context.record.settings.ready_timeout, context.on_wait)
+
+
+async def build_wave(
+    context: Context, names: Sequence[str], snapshot: Snapshot, previewer: Previewer
+) -> Plan:
+    # Better to stop for the inventory now than with the nodes drained and serviced.
+    await plan_inventory(context, names, with_fields(snapshot, state=previewer.state))
+    plan = await build_drain_from(names, snapshot, previewer)
+    assert plan.drain, "it is a drain"
+    cordons = tuple(
+        replace(step, keeps_note=True, holds=_holds(context, snapshot.nodes[step.name]))
+        for step in plan.cordons
+    )
+    return replace(plan, cordons=cordons, drain=replace(plan.drain, side_by_side=True))
+
+
+def _holds(context: Context, node: Node) -> tuple[str, ...]:
+    """None for a machine that is to go, and none that the inventory has a say in."""
+    if context.record.settings.wait is Wait.REPLACED:
+        return ()
+    resolved = context.inventory and context.inventory.resolve(node.name, node)
+    declared = {*resolved.values[Field.ANNOTATION], *resolved.absent[Field.ANNOTATION]} if resolved else set()
+    return tuple(key for key in hold_keys(node) if key not in declared)
+
+
+async def empty(
+    context: Context, nodes: Sequence[NodeRecord], plan: Plan, previewer: Previewer
+) -> dict[str, Node]:
+    """Returns only with every node recorded as running, and then seen cordoned and empty."""
+    names, record = [node.name for node in nodes], context.record
+    # A pod that is tied to its node gets a place only when that opens again.
+    is_resumed = any(node.step is not Step.WAITING for node in nodes)
+    may_stay_pending = is_resumed and Verdict.NO_ROOM in record.settings.accept_room
+    for attempt in range(_MOST_DRAINS):
+        if attempt:
+            snapshot, previewer = await look(context)
+            plan = await build_wave(context, names, snapshot, previewer)
+        may_stay_pending = may_stay_pending or plan.impact.verdict is Verdict.NO_ROOM
+        result = await _drain(context, nodes, plan, previewer)
+        assert result.drain, "it is a drain"
+        faults = {it.node: f"{it.pod}: {it.message}" for it in result.drain.remaining}
+        if result.drain.stopped or any(it.state is not DrainState.LEFT for it in result.drain.remaining):
+            _fail(context, nodes, faults | {it.subject: it.cause for it in result.failures})
+            raise NotEmpty(result.summary)
+        if faults:
+            continue
+        await require_replacements(context.backend, record, context.on_wait)
+        if not may_stay_pending:
+            await require_no_new_pending(context.backend, record, context.on_wait)
+        await wait_for_detach(context, nodes)
+        await _wait_for_control_plane(context, nodes, previewer.state)
+        await _record_running(context, nodes)
+        live, faults = await _verify(context, nodes)
+        if not faults:
+            return live
+    _fail(context, nodes, faults)
+    raise NotEmpty(f"{listed(sorted(faults))} did not stay cordoned and empty, in {_MOST_DRAINS} drains.")
+
+
+async def _drain(
+    context: Context, nodes: Sequence[NodeRecord], plan: Plan, previewer: Previewer
+) -> ApplyResult:
+    assert plan.drain, "it is a drain"
+    record, live = context.record, previewer.state.nodes
+    if replaced := [node.name for node in nodes if live[node.name].uid != node.uid]:
+        raise NotEmpty(f"{listed(replaced)} was replaced by another node of its name during the drain.")
+    if plan.drain.obstacles:
+        raise DrainRefused(" ".join(plan.drain.obstacles))
+    if not record.settings.accepts(plan.impact.room, 1):
+        raise NoRoom(f"{listed(plan.drain.nodes)}: {lacking_room(plan.impact.room).reason}")
+    require_losses_shown(context, plan.drain, plan.impact.room)
+    for node in nodes:
+        node.command = None
+        _note_before(context, node, plan, previewer)
+        context.move(node, Step.DRAINING, "cordoning and draining")
+    await context.save()
+    return await context.execute(plan)
+
+
+def _note_before(context: Context, node: NodeRecord, plan: Plan, previewer: Previewer) -> None:
+    """Records what must be as it was before the roll goes on."""
+    record, state, evicted = context.record, previewer.state, plan.evicted
+    live, pods = state.nodes[node.name], state.pods_on(node.name)
+    if node.step is Step.WAITING:
+        node.was_cordoned, node.was_ready = live.spec.unschedulable, live.readiness == "Ready"
+        node.faults, node.node_pods = tuple(bad_conditions(live)), {}
+    # A command that runs again may have left a pod unready the first time, which is still waited for.
+    node.node_pods |= ready_node_pods(pod for pod in pods if pod.uid not in evicted)
+    if context.wait is Wait.REPLACED:
+        node.pool = node.pool or pool_of(live, record, context.inventory)
+    note_leaving_volumes(context, node, state, evicted)
+    for pod in pods:
+        if (workload := state.workloads.get(pod.workload)) and workload.min_ready_seconds:
+            record.min_ready[str(pod.workload)] = workload.min_ready_seconds
+        # A Job's pod may just finish, and nothing replaces the others.
+        if pod.uid in evicted and pod.controller_kind not in ("", "Job", "DaemonSet"):
+            record.displaced.setdefault(str(pod.workload), previewer.replicas.ready[pod.workload])
+            if pod.controller_kind in _REPLACING:
+                record.pod_counts.setdefault(str(pod.workload), len(previewer.replicas.pods[pod.workload]))
+
+
+async def _wait_for_control_plane(context: Context, nodes: Sequence[NodeRecord], state: ClusterState) -> None:
+    """A drain takes long enough for another member to fail since the wave was planned."""
+    members = control_plane_nodes(state, retired_by(context.record))
+    others = sorted(members - {node.name for node in nodes})
+
+    async def are_healthy() -> None:
+        live, pods = await read_nodes(context.backend), await pods_on(context.backend, others)
+        for name in filter(live.__contains__, others):
+            if why := why_unhealthy(live[name], (pod for pod in pods if pod.node == name)):
+                raise NotYet(f"the control plane: {why}")
+
+    if others and any(node.name in members and state.nodes[node.name].readiness == "Ready" for node in nodes):
+        await until(are_healthy, context.record.settings.ready_timeout, context.on_wait)
+
+
+async def _record_running(context: Context, nodes: Sequence[NodeRecord]) -> None:
+    record = context.record
+    if context.wait is Wait.REPLACED and not record.known:
+        record.known = [uid_digest(node) for node in (await read_snapshot(context.backend)).nodes.values()]
+    for node, live in zip(nodes, await _read(context, nodes), strict=True):
+        node.step, node.boot_id = Step.RUNNING, live.status.node_info.boot_id
+        if isinstance(context.service, Command):
+            log = context.log_of(node.name).absolute()
+            node.command = CommandRun(socket.gethostname(), str(log))
+            # A resume can then tell that no command has it open. The command's start reports a failure.
+            with suppress(OSError):
+                open_log(log).close()
+    await context.save()
+
+
+async def _verify(context: Context, nodes: Sequence[NodeRecord]) -> tuple[dict[str, Node], dict[str, str]]:
+    """The nodes as they are, and by name what is wrong with any."""
+    options = context.record.settings.drain
+    pods = await pods_on(context.backend, [node.name for node in nodes])
+    faults = {
+        it.node: f"{it.full_name} is on it" for it in pods if not (it.finished or why_skipped(it, options))
+    }
+    found = await _read(context, nodes)
+    for node, live in zip(nodes, found, strict=True):
+        if live.uid != node.uid or not live.spec.unschedulable:
+            faults[node.name] = "it was replaced" if live.uid != node.uid else "something has uncordoned it"
+    return {node.name: node for node in found}, faults
+
+
+async def _read(context: Context, nodes: Sequence[NodeRecord]) -> list[Node]:
+    return await concurrently(lambda node: read_node(context.backend, node.name), nodes, _READS_AT_ONCE)
+
+
+def _fail(context: Context, nodes: Sequence[NodeRecord], faults: dict[str, str]) -> None:
+    for node in nodes:
+        node.step, node.command = Step.DRAINING, None
+        if cause := faults.get(node.name):
+            node.failure = cause
+            context.on_event(NodeFailed(node.name, cause))

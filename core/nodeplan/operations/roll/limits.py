@@ -1,0 +1,176 @@
+"""Which nodes may be out of service together, by every rule but that of room."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from nodeplan.cluster.budgets import Budget
+from nodeplan.cluster.pods import Pod, WorkloadKey
+from nodeplan.kube.node import Node
+from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.nodes.drain.step import why_skipped
+from nodeplan.operations.roll.control_plane import control_plane_nodes, why_unhealthy
+from nodeplan.text import counted, listed
+
+_ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
+
+
+class Limit(StrEnum):
+    """Where several keep nodes out of a wave, the first of them is named."""
+
+    ROOM = "room"
+    BUDGET = "budget"
+    REPLICAS = "replicas"
+    CONTROL_PLANE = "control_plane"
+    MAX_UNAVAILABLE = "max_unavailable"
+    ZONE = "zone"
+    DRAIN = "drain"
+    LAST = "last"
+    RESUMED = "resumed"
+
+
+class Obstacle(NamedTuple):
+    limit: Limit
+    reason: str
+
+
+def zone_of(node: Node) -> str:
+    return next((node.labels[key] for key in _ZONE_LABELS if key in node.labels), "")
+
+
+@dataclass(slots=True)
+class Demand:
+    """The ready pods that would be evicted."""
+
+    budgets: Counter[Budget] = field(default_factory=Counter)
+    workloads: Counter[WorkloadKey] = field(default_factory=Counter)
+
+    def add(self, other: "Demand") -> None:
+        self.budgets.update(other.budgets)
+        self.workloads.update(other.workloads)
+
+
+class Limits:
+    def __init__(
+        self,
+        previewer: Previewer,
+        most: int,
+        retired: Collection[str],
+        pods_on: Callable[[str], Collection[Pod]],
+    ) -> None:
+        """`retired` has the UIDs of nodes that were replaced, and so are not missed."""
+        self._previewer, self._most, self._pods_on = previewer, most, pods_on
+        self._nodes, self._budgets = previewer.state.nodes, previewer.state.budgets
+        counting = [node for node in self._nodes.values() if node.uid not in retired]
+        self.not_ready = {node.name for node in counting if node.readiness != "Ready"}
+        self.down = self.not_ready | {node.name for node in counting if node.spec.unschedulable}
+        self._control_plane = control_plane_nodes(previewer.state, retired)
+        self._unhealthy = {
+            name: why
+            for name in sorted(self._control_plane)
+            if (why := why_unhealthy(self._nodes[name], previewer.state.pods_on(name)))
+        }
+        self._zones = {name: zone_of(node) for name, node in self._nodes.items()}
+        self._demands: dict[str, tuple[int, Demand]] = {}
+        self._refusals: dict[str, str] = {}
+
+    def serviced(self, names: Collection[str]) -> None:
+        """A roll goes on only once they work. They still narrow the waves that are shown."""
+        self.not_ready.difference_update(names)
+        for name in names:
+            self._unhealthy.pop(name, None)
+
+    def demand(self, name: str) -> Demand:
+        pods = self._pods_on(name)
+        # Until its own wave, a node only gains pods.
+        if name not in self._demands or self._demands[name][0] != len(pods):
+            options = self._previewer.options
+            ready = [pod for pod in pods if pod.ready and not (pod.terminating or why_skipped(pod, options))]
+            self._demands[name] = (
+                len(pods),
+                Demand(
+                    Counter(budget for pod in ready for budget in self._budgets.covering(pod)),
+                    Counter(pod.workload for pod in ready if pod.controller_kind != "Job"),
+                ),
+            )
+        return self._demands[name][1]
+
+    def spent_budget(self, name: str) -> Budget | None:
+        """One that allows no eviction until more of its pods are ready."""
+        return next((budget for budget in self.demand(name).budgets if not self._allowed(budget)), None)
+
+    def against(self, name: str) -> Obstacle | None:
+        """What keeps it from going even alone. Cordoned nodes do not, as they still run their pods."""
+        if name not in self.not_ready:
+            if len(self.not_ready) >= self._most:
+                down = listed(sorted(self.not_ready), 3)
+                reason = (
+                    f"--max-unavailable is {self._most:,}, and that is used up by what is not Ready: {down}."
+                )
+                fix = "Fix that first, roll it too, or raise --max-unavailable."
+                return Obstacle(Limit.MAX_UNAVAILABLE, f"{reason} {fix}")
+            others = (why for other, why in self._unhealthy.items() if other != name)
+            if name in self._control_plane and (why := next(others, "")):
+                return Obstacle(Limit.CONTROL_PLANE, f"{why}. Fix it first.")
+        if name not in self._refusals:
+            self._refusals[name] = self._refusal(name)
+        return Obstacle(Limit.DRAIN, self._refusals[name]) if self._refusals[name] else None
+
+    def against_growing(self, wave: Sequence[str], name: str = "") -> Obstacle | None:
+        """By the number of nodes alone: for this one or, without a name, for any that is not down."""
+        others = self.down.difference(wave)
+        if len(wave) + len(others) + (name not in others) <= self._most:
+            return None
+        reason = f"--max-unavailable is {self._most:,}"
+        if others and len(wave) < self._most:
+            reason += f", less what is down or cordoned already: {listed(sorted(others), 3)}"
+        return Obstacle(Limit.MAX_UNAVAILABLE, reason)
+
+    def against_joining(self, wave: Sequence[str], taken: Demand, name: str) -> Obstacle | None:
+        if (zone := self._zones[wave[0]]) != self._zones[name]:
+            return Obstacle(Limit.ZONE, f"a wave holds one zone, and no other node is left {_in(zone)}")
+        if name in self._control_plane and not self._control_plane.isdisjoint(wave):
+            return Obstacle(
+                Limit.CONTROL_PLANE, f"a wave holds one control-plane node, and {name} is another"
+            )
+        demand = self.demand(name)
+        # A budget that one node alone exceeds slows its drain as much in any wave.
+        for budget, pods in demand.budgets.items():
+            if budget in taken.budgets and taken.budgets[budget] + pods > (allowed := self._allowed(budget)):
+                allows = f"budget {budget.full_name} allows {counted(allowed, 'disruption')}"
+                return Obstacle(
+                    Limit.BUDGET, f"{allows}, and with {name} it would be {taken.budgets[budget] + pods}"
+                )
+        ready = self._previewer.replicas.ready
+        for workload, pods in demand.workloads.items():
+            if workload in taken.workloads and taken.workloads[workload] + pods >= ready[workload]:
+                return Obstacle(Limit.REPLICAS, f"with {name}, it would take every ready pod of {workload}")
+        return self.against_growing(wave, name) or self.against(name)
+
+    def _allowed(self, budget: Budget) -> int:
+        """A budget that never allows an eviction allows one after a surge."""
+        return 1 if self._previewer.replicas.never_allows(budget) else budget.allowed
+
+    def _refusal(self, name: str) -> str:
+        step = self._previewer.step([name])
+        said = step.obstacles
+        blocked = {pod.uid for pod in step.pods if pod.budgets}
+        for pod in self._previewer.state.pods_on(name):
+            if pod.uid not in blocked or said:
+                continue
+            first, *others = self._budgets.covering(pod)
+            if others:
+                said.append(f"{pod.full_name} is under more than one budget, so it cannot be evicted.")
+            elif self._previewer.replicas.never_allows(first):
+                may_surge = pod.workload.kind == "Deployment" and not step.options.surge
+                fix = "Add --surge, or loosen the budget." if may_surge else "Loosen the budget."
+                said.append(
+                    f"budget {first.full_name} can never allow the eviction of {pod.full_name}. {fix}"
+                )
+        return " ".join(said)
+
+
+def _in(zone: str) -> str:
+    return f"in {zone}" if zone else "that has none"

@@ -1,0 +1,111 @@
+"""Catching up with what has happened to the nodes of a wave that was cut off."""
+
+from collections.abc import Mapping, Sequence
+
+from nodeplan.cluster.health.conditions import faults
+from nodeplan.cluster.nodes import read_nodes
+from nodeplan.kube.node import Node
+from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.nodes.hold import is_being_removed
+from nodeplan.operations.roll.context import Context
+from nodeplan.operations.roll.emptying import build_wave, look
+from nodeplan.operations.roll.limits import Limit, Limits, Obstacle, zone_of
+from nodeplan.operations.roll.preview import RollRefused, retired_by, why_blocked
+from nodeplan.operations.roll.record import NodeRecord, Step
+from nodeplan.operations.roll.settings import Wait, most_unavailable
+from nodeplan.operations.roll.successors import successor_of
+from nodeplan.operations.roll.waiting import NotYet, TimedOut, until
+from nodeplan.operations.roll.waves import Blocked, Wave
+from nodeplan.plan.model import Plan
+from nodeplan.scheduling.simulator.room import Room
+from nodeplan.text import listed
+
+BEING_REMOVED = "something else is removing it"
+
+
+def why_gone(node: NodeRecord, nodes: Mapping[str, Node]) -> str:
+    if node.name not in nodes:
+        return "it has left the cluster"
+    return "" if nodes[node.name].uid == node.uid else "it is now another node of the same name"
+
+
+async def resumed_wave(context: Context) -> tuple[Wave, Plan | None, Previewer] | None:
+    """The plan drains the nodes whose command has yet to succeed. None if none is in progress after all."""
+    await _let_reboots_end(context)
+    snapshot, previewer = await look(context)
+    for node in context.record.in_progress:
+        _catch_up(context, node, snapshot.nodes)
+    if not (nodes := context.record.in_progress):
+        return None
+    names = [node.name for node in nodes if node.step in (Step.DRAINING, Step.RUNNING)]
+    _require_allowed(context, names, previewer)
+    plan = await build_wave(context, names, snapshot, previewer) if names else None
+    wave = Wave(
+        tuple(node.name for node in nodes),
+        next((zone_of(snapshot.nodes[it.name]) for it in nodes if it.name in snapshot.nodes), ""),
+        Obstacle(Limit.RESUMED, "these nodes were in progress"),
+        plan.impact.room if plan else Room(),
+        (plan and plan.drain) or previewer.step([]),
+    )
+    return wave, plan, previewer
+
+
+async def _let_reboots_end(context: Context) -> None:
+    """The command runs again, which it cannot while its first run has the machine down."""
+    cut_off = [node for node in context.record.at(Step.RUNNING) if node.was_ready and not node.failure]
+
+    async def are_back() -> None:
+        nodes = await read_nodes(context.backend)
+        cut_off[:] = [
+            node
+            for node in cut_off
+            if not why_gone(node, nodes)
+            and nodes[node.name].readiness != "Ready"
+            and not _is_replaced(context, node, nodes)
+        ]
+        if cut_off:
+            raise NotYet(f"{listed([node.name for node in cut_off])} to be Ready")
+
+    try:
+        await until(are_back, context.record.settings.ready_timeout, context.on_wait)
+    except TimedOut:
+        for node in cut_off:
+            node.failure = "It did not become Ready. The next --resume runs the command all the same."
+        raise
+
+
+def _is_replaced(context: Context, node: NodeRecord, nodes: Mapping[str, Node]) -> bool:
+    live = nodes[node.name]
+    is_awaited = context.wait is Wait.REPLACED and live.readiness != "Ready"
+    return is_awaited and successor_of(node, nodes, context.record, context.inventory) is not None
+
+
+def _catch_up(context: Context, node: NodeRecord, nodes: Mapping[str, Node]) -> None:
+    if gone := why_gone(node, nodes):
+        if node.step is Step.DRAINING or not (context.wait is Wait.REPLACED or node.name in nodes):
+            context.skip(node, gone)
+        elif node.step is Step.RUNNING:
+            node.step = Step.RETURNING
+    elif node.step is Step.RUNNING and _is_replaced(context, node, nodes):
+        node.step = Step.RETURNING
+    elif is_being_removed(nodes[node.name]) and context.wait is not Wait.REPLACED:
+        context.skip(node, BEING_REMOVED)
+    elif nodes[node.name].spec.unschedulable:
+        return
+    elif node.step in (Step.DRAINING, Step.RUNNING):
+        # It is in service, so it takes its turn within the limits like any other.
+        node.step, node.failure = Step.WAITING, ""
+    elif node.failure and context.wait is not Wait.REPLACED:
+        context.warn_once(f"{node.name} was opened by hand, so its pods and conditions are not waited for.")
+        node.node_pods, node.faults = {}, tuple(faults(nodes[node.name]))
+
+
+def _require_allowed(context: Context, names: Sequence[str], previewer: Previewer) -> None:
+    """Other nodes may have gone down since the wave was planned."""
+    record = context.record
+    most = most_unavailable(record.settings.max_unavailable, len(record.nodes))
+    limits = Limits(previewer, most, retired_by(record), previewer.state.pods_on)
+    ready = [name for name in names if name not in limits.not_ready]
+    limits.serviced([node.name for node in record.in_progress])
+    if blocked := [Blocked(name, why) for name in ready if (why := limits.against(name))]:
+        raise RollRefused(why_blocked(blocked))

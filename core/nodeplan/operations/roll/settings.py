@@ -1,0 +1,70 @@
+"""What an admin chooses for a roll. It is kept in the cluster, so the command is no part of it."""
+
+import re
+from enum import StrEnum
+
+from msgspec import Struct
+
+from nodeplan.kube.selectors import Selector
+from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.scheduling.simulator.room import Room, Verdict
+
+_AMOUNT = re.compile(r"([0-9]{1,9})(%?)")
+WAIT_CHOICES = (
+    "reboot if the command restarts the machine, replaced if a new node takes its place, or ready if neither"
+)
+"""A command has no default: `ready` opens a node whose reboot is yet to begin, and goes on to the next."""
+
+
+class Wait(StrEnum):
+    READY = "ready"
+    REBOOT = "reboot"
+    REPLACED = "replaced"
+
+    @property
+    def words(self) -> str:
+        return {
+            Wait.READY: "is Ready",
+            Wait.REBOOT: "is Ready with a new boot ID",
+            Wait.REPLACED: "is replaced by a Ready node of its pool",
+        }[self]
+
+
+def most_unavailable(amount: str, nodes: int) -> int:
+    """A percentage is rounded down, but never to 0. Raises ValueError."""
+    found = _AMOUNT.fullmatch(amount.strip())
+    if not found or not int(found[1]) or (found[2] and int(found[1]) > 100):
+        raise ValueError(f"{amount!r} is not a count such as 3, or a percentage from 1% to 100%.")
+    return max(int(found[1]) * nodes // 100, 1) if found[2] else int(found[1])
+
+
+def risks_of(room: Room) -> set[Verdict]:
+    """What an admin would have to accept. Pushing other pods out counts as tight."""
+    is_tight = room.verdict is not Verdict.NO_ROOM and (room.preempted or room.failed_replays)
+    return {room.verdict, *([Verdict.TIGHT] if is_tight else [])} - {Verdict.FITS}
+
+
+class RollSettings(Struct, frozen=True):
+    """Times are in seconds, and 0 waits for ever."""
+
+    max_unavailable: str = "1"
+    wait: Wait = Wait.READY
+    drain: DrainOptions = DrainOptions()
+    accept_room: tuple[Verdict, ...] = ()
+    run_timeout: float = 1800
+    ready_timeout: float = 900
+    pending_timeout: float = 30
+    allow_disruption: bool = False
+    """For applying the inventory."""
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        most_unavailable(self.max_unavailable, 1)
+        Selector.parse(self.drain.pod_selector)
+        if min(self.run_timeout, self.ready_timeout, self.pending_timeout, self.drain.timeout) < 0:
+            raise ValueError("a timeout is negative")
+
+    def accepts(self, room: Room, nodes: int) -> bool:
+        """A known shortage is accepted only for a single node, which leaves no smaller wave to try."""
+        accepted = {*self.accept_room, *([Verdict.TIGHT] if Verdict.NO_ROOM in self.accept_room else [])}
+        return risks_of(room) <= (accepted if nodes == 1 else accepted & {Verdict.UNKNOWN})

@@ -1,0 +1,74 @@
+"""Keeping a roll to what its preview showed: the pods that are lost, and the inventory's changes."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from nodeplan.errors import NodeplanError
+from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.ownership import NO_NAMES, owners_in
+from nodeplan.inventory.diff.step import NodeStep
+from nodeplan.inventory.sources import changed_sources
+from nodeplan.kube.scope import Scope
+from nodeplan.nodes.drain.step import DrainedPod, DrainStep
+from nodeplan.operations.roll.context import Context
+from nodeplan.operations.roll.preview import preempted_for_good
+from nodeplan.plan.build.builder import PlanOptions, build_apply
+from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.model import Plan
+from nodeplan.scheduling.simulator.room import Room
+from nodeplan.steps import Operation
+from nodeplan.text import listed
+
+
+class NotShown(NodeplanError):
+    title = "Not in the preview"
+
+
+def require_losses_shown(context: Context, drain: DrainStep, room: Room) -> None:
+    shown = {loss for wave in context.preview.waves for pod in wave.drain.evicted for loss in _losses(pod)}
+    new = [pod.full_name for pod in drain.evicted if not _losses(pod) <= shown]
+    new += sorted(set(room.preempted_for_good) - preempted_for_good(context.preview.waves))
+    if new:
+        raise NotShown(
+            f"{listed(new)} would lose emptyDir data or not be replaced, which the preview did not show. "
+            "--resume shows that, and asks again."
+        )
+
+
+def _losses(pod: DrainedPod) -> set[tuple[str, str]]:
+    """By workload, as a pod that one wave moves has another name when a later wave evicts it."""
+    owner = pod.uid if pod.workload.kind == "Pod" else str(pod.workload)
+    return {(owner, flag) for flag in pod.needs}
+
+
+async def plan_inventory(context: Context, names: Sequence[str], snapshot: Snapshot) -> Plan | None:
+    """From the inventory as it was read for the preview. Raises NotShown for a change that is new."""
+    if (inventory := context.inventory) is None:
+        return None
+    if edits := changed_sources(inventory.sources):
+        context.warn_once(
+            f"{listed(edits, 3)}. The roll keeps to the inventory as it was shown. "
+            "To use the new one, stop the roll: --resume takes the files as they are then."
+        )
+    options = PlanOptions(Scope(tuple(names)))
+    plan = await build_apply(inventory, snapshot, options, context.journal.state_folder)
+    shown = set(context.preview.changes)
+    old_nodes = {node.uid for node in context.preview.nodes}
+    on_any_node = {(change.operation, change.description) for change in shown}
+
+    def is_covered(step: NodeStep, change: Change) -> bool:
+        if step.before.uid not in old_nodes:
+            is_shown = (change.operation, change.description) in on_any_node
+            return is_shown or change.operation in (Operation.ADD, Operation.ADOPT)
+        # A key that is gone but still owned was wiped, as by the command. Another apply would disown it.
+        is_owned = owners_in(step.owned).get(change.target) in (change.inventory, *NO_NAMES)
+        return change in shown or (change.operation is Operation.ADD and is_owned)
+
+    if new := [str(change) for step in plan.nodes for change in step.changes if not is_covered(step, change)]:
+        raise NotShown(
+            f"The inventory would now make changes that the preview did not show: {listed(new)}. "
+            "If a newer inventory was applied meanwhile, update this one. "
+            "--resume shows the changes, and asks again."
+        )
+    return replace(plan, sources=None)

@@ -1,0 +1,160 @@
+"""The one builder. Apply, undo, cordon, drain and one-line changes differ only in the steps given to it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from nodeplan.cluster.backend.protocol import FIELD_MANAGER
+from nodeplan.cluster.identity import ClusterIdentity
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
+from nodeplan.inventory.model import Inventory
+from nodeplan.kube.managers import writers_of
+from nodeplan.kube.node import Node
+from nodeplan.kube.scope import Scope
+from nodeplan.plan.build.checkout import checked_out_commit
+from nodeplan.plan.build.forecast import forecast
+from nodeplan.plan.build.inputs import Snapshot, settle
+from nodeplan.plan.build.parts import Part, compare_part, parts_used
+from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.undo import ChosenUndo, undo_steps
+from nodeplan.plan.model import LastWrite, Plan, Undeclared
+from nodeplan.steps import PartOptions, Section
+from nodeplan.tasks import started
+from nodeplan.text import counted
+
+OnStage = Callable[[str], None]
+
+
+def quietly(stage: str) -> None:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class PlanOptions:
+    scope: Scope = field(default_factory=Scope)
+    only: Collection[Part] = ()
+    """Without any: all parts, or only the nodes when the scope chooses some."""
+    adopt: bool = False
+    prune_orphans: bool = False
+    parts: PartOptions = field(default_factory=PartOptions)
+    strict: bool = False
+
+    def covers(self, part: Part) -> bool:
+        return part in self.only if self.only else part is Part.NODES or not self.scope.is_narrowed
+
+
+async def build(steps: Plan, snapshot: Snapshot, on_stage: OnStage = quietly) -> Plan:
+    """Adds to some steps which cluster they are for, what they do to pods, and whose values they replace."""
+    backend, nodes = snapshot.backend, snapshot.nodes
+    on_stage("Checking the impact on pods")
+    changed = await asyncio.to_thread(steps.changed_nodes, nodes)
+    async with started(forecast(backend, nodes, changed, steps.evicted, state=snapshot.state)) as impact:
+        last_writes = await asyncio.to_thread(tuple, _last_writes(steps, snapshot))
+        identity = replace(
+            ClusterIdentity.of(backend.target, nodes, snapshot.cluster_id),
+            pinned_context=steps.identity.pinned_context,
+            pinned_id=steps.identity.pinned_id,
+        )
+        found = (await impact).with_new_pods(steps.new_pods)
+        return replace(steps, identity=identity, impact=found, last_writes=last_writes)
+
+
+async def build_apply(
+    inventory: Inventory,
+    snapshot: Snapshot,
+    options: PlanOptions,
+    state_folder: Path,
+    on_stage: OnStage = quietly,
+) -> Plan:
+    """Raises a NodeplanError for another cluster, an unknown node, or a part that cannot be read."""
+    inventory = await settle(inventory, snapshot.backend, snapshot.cluster_id)
+    async with started(checked_out_commit(inventory.file.parent)) as commit:
+        plan = await asyncio.to_thread(_node_plan, inventory, snapshot, options)
+        sections: list[Section] = []
+        for part in filter(options.covers, parts_used(inventory, state_folder)):
+            on_stage(f"Comparing {part}")
+            after = {**snapshot.nodes, **plan.changed_nodes(snapshot.nodes)}
+            compared = await compare_part(
+                part, inventory, snapshot.backend, after, state_folder, options.parts
+            )
+            sections.append(compared.section)
+        return await build(replace(plan, sections=tuple(sections), commit=await commit), snapshot, on_stage)
+
+
+async def build_undo(chosen: ChosenUndo, snapshot: Snapshot) -> Plan:
+    def whole(name: str) -> dict[str, Any] | None:
+        return snapshot.decoded(name, dict[str, Any]) if snapshot.as_sent else None
+
+    steps = undo_steps(chosen.entry, snapshot.nodes, snapshot.backend.target, snapshot.cluster_id, whole)
+    return await build(
+        replace(steps, own_diagnostics=(*chosen.diagnostics, *steps.own_diagnostics)), snapshot
+    )
+
+
+def _node_plan(inventory: Inventory, snapshot: Snapshot, options: PlanOptions) -> Plan:
+    planner = Planner(inventory, options.adopt, options.prune_orphans)
+    in_files = [Diagnostic.warning("file_warning", warning) for warning in inventory.warnings]
+    if not options.covers(Part.NODES):
+        return planner.plan_of(()).saying(*in_files)
+    diffs = planner.diffs(snapshot.nodes, options.scope.choose(snapshot.nodes, inventory.nodes))
+    plan = planner.plan_of(diffs)
+    said = (
+        *(Diagnostic.error("unknown_profile", problem) for problem in inventory.problems),
+        *in_files,
+        *plan.own_diagnostics,
+        *(_idle_scope(diffs) if options.scope.is_narrowed else ()),
+        *_group_sizes(inventory, snapshot.nodes),
+    )
+    plan = replace(plan, own_diagnostics=said)
+    return _strictly(plan, inventory, snapshot, diffs) if options.strict else plan
+
+
+def _strictly(plan: Plan, inventory: Inventory, snapshot: Snapshot, diffs: Sequence[NodeDiff]) -> Plan:
+    from nodeplan.inventory.importer.nodes import ImportNode
+    from nodeplan.inventory.importer.undeclared import undeclared
+
+    chosen = {diff.name for diff in diffs}
+    found = undeclared(inventory, [snapshot.decoded(name, ImportNode) for name in snapshot.nodes])
+    return replace(
+        plan,
+        undeclared=tuple(Undeclared(*each) for each in found if each.node in chosen),
+        uncovered=tuple(
+            diff.name for diff in diffs if diff.state in (SyncState.UNMANAGED, SyncState.ORPHANED)
+        ),
+    )
+
+
+def _idle_scope(diffs: Sequence[NodeDiff]) -> Iterator[Diagnostic]:
+    """A mistyped selector would otherwise pass for a cluster that is in sync."""
+    if not diffs:
+        yield Diagnostic.warning("empty_scope", "No node matches the selector.")
+    elif all(diff.state is SyncState.UNMANAGED for diff in diffs):
+        yield Diagnostic.warning("empty_scope", "The inventory covers none of the chosen nodes.")
+
+
+def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> Iterator[Diagnostic]:
+    """In the whole cluster, whatever the scope."""
+    if groups := [profile for profile in inventory.profiles.values() if profile.expected_nodes]:
+        resolved = filter(None, (inventory.resolve(name, node) for name, node in nodes.items()))
+        sizes = Counter(profile for node in resolved for profile in node.profiles)
+        for group in groups:
+            size = counted(sizes[group.name], "node")
+            yield Diagnostic.note(
+                "group_size", f"group {group.name}: {size}, {group.expected_nodes} expected"
+            )
+
+
+def _last_writes(plan: Plan, snapshot: Snapshot) -> Iterator[LastWrite]:
+    for step in plan.nodes if snapshot.as_sent else ():
+        if replaced := [change for change in step.changes if change.old not in (None, change.value)]:
+            whole = snapshot.decoded(step.name, dict[str, Any])
+            for change in replaced:
+                for manager, time in writers_of(whole, change.field, change.key)[:1]:
+                    if manager != FIELD_MANAGER:
+                        yield LastWrite(step.name, change.field, change.key, manager, time or None)

@@ -1,0 +1,54 @@
+"""Reading as much of a cluster as the impact of a change depends on, and no more."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.state import KINDS, ClusterState, read_more, read_state
+from nodeplan.kube.node import Node
+from nodeplan.scheduling.analysis.assessment import (
+    IMPACT_KINDS,
+    assess,
+    daemon_gains,
+    may_evict,
+    new_taints,
+    scheduling_changes,
+)
+from nodeplan.scheduling.analysis.impact import Impact
+
+_MOST_SEPARATE_LISTS = 8
+"""A server with an old etcd goes through all its pods for each."""
+
+
+async def forecast(
+    backend: Backend,
+    nodes: Mapping[str, Node],
+    changed: Mapping[str, Node],
+    evicted: Collection[str] = (),
+    *,
+    state: ClusterState | None = None,
+) -> Impact:
+    """`nodes` is the whole cluster now. For `changed` and `evicted`, see `assess`.
+
+    With a `state`, nothing is read. What cannot be read is reported in the impact, and never raised.
+    """
+    changed = await asyncio.to_thread(scheduling_changes, nodes, changed)
+    if not (changed or evicted):
+        return Impact()
+    if state is not None:
+        state = ClusterState(nodes, state.objects, state.unread)
+    elif evicted or may_evict(nodes, changed):
+        state = await read_state(backend, nodes, KINDS)
+    else:
+        # Lifting a taint takes no node from any pod, but a pod anywhere may shun a new label.
+        is_local = len(changed) <= _MOST_SEPARATE_LISTS and not any(
+            new_taints(nodes[name], after) or nodes[name].labels != after.labels
+            for name, after in changed.items()
+        )
+        near = list(changed) if is_local else None
+        state = await read_more(backend, ClusterState(nodes), IMPACT_KINDS, pods_on=near)
+        if await asyncio.to_thread(daemon_gains, state, changed):
+            state = await read_more(
+                backend, state, [kind for kind in KINDS if near or kind not in IMPACT_KINDS]
+            )
+    return await asyncio.to_thread(assess, state, changed, evicted)

@@ -1,0 +1,99 @@
+"""The plans of a cordon and of a drain."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.state import ClusterState, read_state
+from nodeplan.diagnostics import Diagnostic
+from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS
+from nodeplan.kube.scope import Scope
+from nodeplan.nodes.cordon import CordonStep
+from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.nodes.drain.step import DrainOptions, DrainStep
+from nodeplan.nodes.surge.mark import Deployment, list_marked
+from nodeplan.nodes.surge.plan import read_surge_facts
+from nodeplan.plan.build.builder import OnStage, build, quietly
+from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.model import Action, Plan
+from nodeplan.tasks import started
+
+UNREAD_BUDGETS = "unread_budgets"
+
+
+async def build_cordon(
+    scope: Scope, snapshot: Snapshot, *, cordoned: bool, on_stage: OnStage = quietly
+) -> Plan:
+    steps = tuple(CordonStep.of(node, cordoned) for node in scope.live(snapshot.nodes))
+    action = Action.CORDON if cordoned else Action.UNCORDON
+    return await build(
+        Plan(snapshot.backend.target.context, action=action, cordons=steps), snapshot, on_stage
+    )
+
+
+async def build_drain(
+    scope: Scope, snapshot: Snapshot, options: DrainOptions, on_stage: OnStage = quietly
+) -> Plan:
+    """Raises BackendError if the pods cannot be read."""
+    names = [node.name for node in scope.live(snapshot.nodes)]
+    on_stage("Reading the pods")
+    async with started(_marked(snapshot.backend)) as marked:
+        plan = await build_drain_from(names, snapshot, await read_previewer(snapshot, options), on_stage)
+        assert plan.drain, "it is a drain"
+        return plan.saying(*_leftover_surges(await marked, plan.drain))
+
+
+async def read_previewer(snapshot: Snapshot, options: DrainOptions) -> Previewer:
+    """Raises BackendError if the pods cannot be read."""
+    backend = snapshot.backend
+    async with started(read_state(backend, snapshot.nodes)) as reading:
+        facts = await read_surge_facts(backend) if options.surge else None
+        state = await reading
+    if not state.has(PODS):
+        raise BackendError(state.unread[PODS])
+    return Previewer(state, options, facts, is_dump=not backend.target.live)
+
+
+async def build_drain_from(
+    names: Sequence[str], snapshot: Snapshot, previewer: Previewer, on_stage: OnStage = quietly
+) -> Plan:
+    state = previewer.state
+    step = await asyncio.to_thread(previewer.step, names)
+    steps = Plan(
+        snapshot.backend.target.context,
+        action=Action.DRAIN,
+        cordons=tuple(CordonStep.of(snapshot.nodes[name], True) for name in names),
+        drain=step,
+        own_diagnostics=tuple(_unread(state, names)),
+    )
+    return await build(steps, replace(snapshot, state=state), on_stage)
+
+
+def _unread(state: ClusterState, names: Sequence[str]) -> Iterator[Diagnostic]:
+    if cause := state.unread.get(DISRUPTION_BUDGETS):
+        said = f"Disruption budgets could not be read, but the server still enforces them: {cause}"
+        yield Diagnostic.warning(UNREAD_BUDGETS, said)
+    if DAEMON_SETS in state.unread and any(pod.is_daemon for name in names for pod in state.pods_on(name)):
+        said = "DaemonSets could not be read, so their pods are skipped even if the DaemonSet is gone."
+        yield Diagnostic.warning("unread_daemon_sets", said)
+
+
+async def _marked(backend: Backend) -> list[Deployment]:
+    try:
+        return await list_marked(backend)
+    except BackendError:
+        # The role for a drain does not cover Deployments, and the impact says that they were not read.
+        return []
+
+
+def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[Diagnostic]:
+    ours = {surge.workload for surge in step.surges}
+    for deployment in marked:
+        if deployment.key not in ours:
+            yield Diagnostic.warning(
+                "leftover_surge",
+                f"{deployment} has a replica that a surge added. If that drain or roll is no longer running, "
+                "`nodeplan roll --abort` restores the count.",
+            )

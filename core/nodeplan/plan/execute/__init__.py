@@ -1,0 +1,1 @@
+"""The one executor: its checks, its writes, and the Events that they leave."""

@@ -1,0 +1,153 @@
+"""The verbs that a subclass may leave out: on the mock, on the real server, and without them."""
+
+import json
+
+import pytest
+
+from nodeplan import NodeplanError
+from nodeplan.cluster.backend.errors import Conflict, NotFound, ReadOnly, Refused, Unsupported
+from nodeplan.cluster.backend.live.backend import LiveBackend
+from nodeplan.cluster.backend.mock.backend import MockBackend
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.kube.resources import (
+    DEPLOYMENTS,
+    EVENTS,
+    LEASES,
+    NAMESPACES,
+    NODE_METRICS,
+    NODES,
+    PODS,
+    Resource,
+)
+from tests.support.objects import node_object
+from tests.support.workloads import deployment_object, pod_object
+
+
+def lease(namespace):
+    metadata = {"name": "roll", "namespace": namespace}
+    return {"apiVersion": LEASES.api_version, "kind": "Lease", "metadata": metadata, "spec": {}}
+
+
+async def names(backend, resource, **selectors):
+    items = json.loads(await backend.list_fresh(resource, **selectors))["items"]
+    return [item["metadata"]["name"] for item in items]
+
+
+async def test_a_lease_from_creation_to_deletion(world, namespace):
+    backend = world.backend
+    await backend.create(LEASES, lease(namespace), dry_run=True)
+    made = json.loads(await backend.create(LEASES, lease(namespace)))["metadata"]
+    with pytest.raises(Conflict, match="already exists"):
+        await backend.create(LEASES, lease(namespace))
+    renewal = {"metadata": {"resourceVersion": made["resourceVersion"]}, "spec": {"holderIdentity": "me"}}
+    assert (
+        json.loads(await backend.patch_object(LEASES, "roll", namespace, renewal))["spec"] == renewal["spec"]
+    )
+    with pytest.raises(Conflict):
+        await backend.patch_object(LEASES, "roll", namespace, renewal)
+    with pytest.raises(Conflict):
+        await backend.delete_own(LEASES, "roll", namespace, "another-uid")
+    with pytest.raises(Conflict):
+        await backend.delete_own(
+            LEASES, "roll", namespace, made["uid"], resource_version=made["resourceVersion"]
+        )
+    await backend.delete_own(LEASES, "roll", namespace, made["uid"])
+    with pytest.raises(NotFound):
+        await backend.get(LEASES, "roll", namespace)
+
+
+async def test_nothing_else_can_be_deleted(world):
+    with pytest.raises(Refused):
+        await world.backend.delete_own(NODES, "a", "", "uid")
+    assert not world.writes()
+
+
+async def test_scaling_and_json_patches(world, namespace):
+    world.create(deployment_object(f"{namespace}/web", 1))
+
+    async def patch(body, **options):
+        return json.loads(await world.backend.patch_object(DEPLOYMENTS, "web", namespace, body, **options))
+
+    scale = await patch({"spec": {"replicas": 2}}, subresource="scale")
+    assert (scale["kind"], scale["spec"]) == ("Scale", {"replicas": 2})
+    steps = [{"op": op, "path": "/spec/replicas", "value": n} for op, n in (("test", 2), ("replace", 3))]
+    assert (await patch(steps))["spec"]["replicas"] == 3
+    with pytest.raises(Refused):
+        await patch(steps)
+
+
+async def test_a_patch_for_another_uid_is_refused(world):
+    world.create(node_object("a"))
+    with pytest.raises(Refused, match="uid"):
+        await world.backend.patch(NODES, "a", {"metadata": {"uid": "another", "labels": {"a": "b"}}})
+
+
+async def test_fresh_lists_with_field_selectors(world, namespace):
+    world.create(pod_object(f"{namespace}/a", "n1"), pod_object(f"{namespace}/b", "n2", phase="Failed"))
+    assert await names(world.backend, PODS, field_selector="spec.nodeName=n1") == ["a"]
+    assert await names(world.backend, PODS, field_selector="status.phase!=Running") == ["b"]
+    for node in ("n1", "n2"):
+        about = {"involvedObject": {"kind": "Node", "name": f"{namespace}-{node}"}}
+        metadata = {"name": f"{namespace}.{node}", "namespace": "default"}
+        await world.backend.create(
+            EVENTS, {"apiVersion": "v1", "kind": "Event", "metadata": metadata, **about}
+        )
+    selector = f"involvedObject.kind=Node,involvedObject.name={namespace}-n2"
+    assert await names(world.backend, EVENTS, field_selector=selector) == [f"{namespace}.n2"]
+    with pytest.raises(NotFound):
+        await world.backend.list_page(NODE_METRICS, limit=10)
+    assert {"v1", "apps/v1", "policy/v1"} <= set(await world.backend.api_versions())
+
+
+async def test_read_only_refuses_each_write(world):
+    backend = await world.read_only_backend()
+    for write in (
+        backend.create(LEASES, lease("default")),
+        backend.patch_object(LEASES, "roll", "default", {}),
+        backend.delete_own(LEASES, "roll", "default", "uid"),
+        backend.evict_within("default", "a", "uid", 5),
+    ):
+        with pytest.raises(ReadOnly):
+            await write
+    assert await backend.whoami() == ("product" if backend.target.live else "")
+    assert not world.writes()
+
+
+async def test_a_grace_period_reaches_the_real_pod(cluster):
+    pod = cluster.request("POST", "/api/v1/namespaces/default/pods", pod_object("a", "n1"))
+    async with LiveBackend.open(str(cluster.kubeconfig)) as backend:
+        assert backend.round_trip == 0
+        await backend.evict_within("default", "a", pod["metadata"]["uid"], 7)
+        assert json.loads(await backend.get(PODS, "a"))["metadata"]["deletionGracePeriodSeconds"] == 7
+        assert backend.round_trip > 0
+
+
+async def test_the_mock_serves_what_its_dump_holds():
+    widgets = Resource("example.com/v1", "Widget", "widgets", True)
+    backend = MockBackend(
+        {"apiVersion": it.api_version, "kind": it.kind, "metadata": {"name": "a", "namespace": namespace}}
+        for it, namespace in ((NODE_METRICS, ""), (widgets, "kube-system"))
+    )
+    assert await names(backend, NODE_METRICS) == await names(backend, widgets) == ["a"]
+    assert widgets.api_version in await backend.api_versions()
+    assert await backend.discover(widgets.api_version) == [widgets]
+    assert "kube-system" not in await names(backend, NAMESPACES)
+
+
+def test_the_mock_refuses_what_is_no_object():
+    with pytest.raises(NodeplanError, match="apiVersion"):
+        MockBackend([{"kind": "Node"}])
+
+
+async def test_a_subclass_with_only_the_first_verbs():
+    first = {"close", "list_page", "get", "watch", "discover", "openapi", "_patch", "_apply", "_evict"}
+    assert Backend.__abstractmethods__ == first
+    mock = MockBackend([*(node_object(f"n{number}") for number in range(501)), pod_object("a", "n1")])
+    subclass = type("Old", (Backend,), {name: staticmethod(getattr(mock, name)) for name in first})
+    backend = subclass(mock.target, read_only=False)
+    assert (len(await names(backend, NODES)), await backend.whoami(), backend.round_trip) == (501, "", 0)
+    await backend.patch_object(NODES, "n1", "", {"spec": {"unschedulable": True}})
+    await backend.evict_within("default", "a", "", None)
+    assert [write.verb for write in mock.writes] == ["patch", "evict"]
+    with pytest.raises(Unsupported, match="not supported by Old"):
+        await backend.create(LEASES, lease("default"))

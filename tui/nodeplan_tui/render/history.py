@@ -1,0 +1,100 @@
+"""Entries of the journal, as `history` chooses and shows them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from nodeplan.plan.journal.entry import JournalEntry, JournalNode
+from nodeplan.steps import StepState
+from nodeplan.text import listed
+
+Shown = tuple[JournalEntry, list[JournalNode]]
+"""An entry, with the nodes and changes in it that were asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryFilter:
+    nodes: tuple[str, ...] = ()
+    key: str = ""
+    """With or without its prefix and, for a taint, its effect."""
+    cluster: str = ""
+    """The inventory's name for it, or the context's."""
+
+    def choose(self, entries: Iterable[JournalEntry]) -> Iterator[Shown]:
+        for entry in entries:
+            nodes = [node for node in entry.nodes if not self.nodes or node.name in self.nodes]
+            if self.key:
+                nodes = [node for node in map(self._with_the_key, nodes) if node.changes]
+            is_here = not self.cluster or self.cluster in (entry.cluster, entry.context, entry.cluster_id)
+            if is_here and (nodes or not entry.nodes):
+                yield entry, nodes
+
+    def _with_the_key(self, node: JournalNode) -> JournalNode:
+        return replace(
+            node, changes=[change for change in node.changes if self.key in _spellings(change.key)]
+        )
+
+
+def _spellings(key: str) -> set[str]:
+    return {name for whole in (key, key.partition(":")[0]) for name in (whole, whole.rpartition("/")[2])}
+
+
+def entry_json(entry: JournalEntry, nodes: list[JournalNode]) -> dict[str, Any]:
+    return {**msgspec.to_builtins(replace(entry, nodes=nodes)), "outcome": entry.outcome}
+
+
+def history_table(entries: Iterable[JournalEntry]) -> list[str]:
+    """A heading, then a line for each entry. Nothing if there is none."""
+    rows = [
+        (
+            entry.id,
+            f"{entry.time.astimezone():%Y-%m-%d %H:%M}",
+            entry.cluster,
+            _context(entry),
+            entry.user or "-",
+            entry.size,
+            _outcome(entry),
+            entry.reason,
+        )
+        for entry in entries
+    ]
+    if not rows:
+        return []
+    heading = ("ID", "WHEN", "CLUSTER", "CONTEXT", "USER", "CHANGES", "OUTCOME", "REASON")
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)]
+
+
+def entry_lines(entry: JournalEntry, nodes: Iterable[JournalNode]) -> Iterator[str]:
+    yield f"{entry.id}  {entry.time.astimezone():%Y-%m-%d %H:%M:%S}  {entry.size}: {_outcome(entry)}"
+    yield from (f"  {fact}" for fact in entry_facts(entry))
+    for node in nodes:
+        is_done = node.outcome is StepState.APPLIED
+        fate = "" if is_done else f"  ({': '.join(filter(None, [node.outcome or 'not known', node.cause]))})"
+        yield from (f"  {line}{fate}" for line in _node_lines(node))
+
+
+def entry_facts(entry: JournalEntry) -> Iterator[str]:
+    yield f"cluster: {entry.cluster}, context {_context(entry)}, {entry.server}"
+    facts = {"user": entry.user, "commit": entry.commit, "reason": entry.reason}
+    yield from (f"{name}: {value}" for name, value in facts.items() if value)
+
+
+def _node_lines(node: JournalNode) -> list[str]:
+    lines = list(map(str, node.plan_changes))
+    if node.cordoned is not None:
+        lines.append(f"[~] {node.name}: {'cordon' if node.cordoned else 'uncordon'}")
+    if node.evicted:
+        lines.append(f"[-] {node.name}: evict {listed(node.evicted, 20)}")
+    return lines or [f"[ ] {node.name}: it was that way already"]
+
+
+def _context(entry: JournalEntry) -> str:
+    return entry.context if entry.live else f"{entry.context} (mock)"
+
+
+def _outcome(entry: JournalEntry) -> str:
+    return f"{entry.outcome}, undoes {entry.undoes}" if entry.undoes else entry.outcome

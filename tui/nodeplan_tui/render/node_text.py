@@ -1,0 +1,105 @@
+"""The table of nodes, and of their totals, as lines of text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.node import Node
+from nodeplan.kube.quantity import spell_amount
+from nodeplan.nodes.report import NodeGroup, NodeReport
+from nodeplan.text import listed, printable, suggestion
+from nodeplan_tui.render import node_columns as columns
+from nodeplan_tui.render.node_columns import Column, Loaded
+
+_Row = TypeVar("_Row")
+_ZONE = "topology.kubernetes.io/zone"
+_ALIASES = {"memory": "mem", "memory-used": "mem-used", "roles": "role", "gpus": "gpu"}
+_NOTHING = ("", "?")
+
+
+def _with_amounts(column: Column[Loaded], resource: str) -> Column[Loaded]:
+    """`2.5/4 62%`, where the app draws a bar."""
+
+    def text(row: Loaded) -> str:
+        allocatable, requested, _ = row.fullness
+        whole = spell_amount(resource, allocatable.get(resource, 0))
+        part = "?" if requested is None else spell_amount(resource, requested.get(resource, 0))
+        return f"{part}/{whole} {column.text(row):>4}"
+
+    return replace(column, text=text)
+
+
+_SPELLED = {columns.CPU: _with_amounts(columns.CPU, "cpu"), columns.MEM: _with_amounts(columns.MEM, "memory")}
+_LOAD = [_SPELLED.get(column, column) for column in columns.LOAD_COLUMNS]
+NODE_COLUMNS: Sequence[Column[NodeReport]] = [
+    columns.NAME,
+    columns.STATUS,
+    *_LOAD,
+    columns.ROLE,
+    columns.TAINTS,
+    columns.VERSION,
+    columns.AGE,
+    columns.CORDONED,
+]
+
+
+def group_columns(label_key: str) -> list[Column[NodeGroup]]:
+    def count(title: str, number: Callable[[NodeGroup], int]) -> Column[NodeGroup]:
+        return Column(title, lambda group: str(number(group)), number, True, True)
+
+    return [
+        Column(
+            label_key.rpartition("/")[2].upper(),
+            lambda group: "<none>" if group.value is None else group.value or '""',
+        ),
+        count("NODES", lambda group: len(group.members)),
+        count("READY", lambda group: group.ready),
+        count("CORDONED", lambda group: group.cordoned),
+        *_LOAD,
+    ]
+
+
+def column_named(name: str, among: Sequence[Column[_Row]]) -> Column[_Row]:
+    """`name` is the first column, whatever its title."""
+    by_name = {column.title.lower(): column for column in among} | {"name": among[0]}
+    wanted = name.lower().replace("_", "-")
+    if found := by_name.get(_ALIASES.get(wanted, wanted)):
+        return found
+    raise NodeplanError(f"There is no column {name!r}, only {', '.join(by_name)}.{suggestion(name, by_name)}")
+
+
+def in_order(rows: Sequence[_Row], column: Column[_Row]) -> list[_Row]:
+    return sorted(rows, key=column.rank_of, reverse=column.largest_first)
+
+
+def table_lines(rows: Sequence[_Row], among: Sequence[Column[_Row]]) -> list[str]:
+    """A column that says nothing of any row is left out."""
+    table = []
+    for column in among:
+        cells = [printable(column.text(row)) for row in rows]
+        if any(cell not in _NOTHING for cell in cells):
+            width = max(map(len, [column.title, *cells]))
+            table.append(
+                [it.rjust(width) if column.is_number else it.ljust(width) for it in [column.title, *cells]]
+            )
+    return ["  ".join(line).rstrip() for line in zip(*table, strict=True)]
+
+
+def label_key_among(typed: str, nodes: Sequence[Node]) -> str:
+    """A whole key, or the part of one after its `/`. `pool` is the provider's label for a node pool."""
+    keys = sorted({key for node in nodes for key in node.labels})
+    if typed in keys:
+        return typed
+    if typed == "zone" and _ZONE in keys:
+        return _ZONE
+    found = [key for key in keys if key.endswith(f"/{typed}")]
+    if typed == "pool" and not found:
+        from nodeplan.inventory.importer.pool_labels import pool_labels
+
+        found = pool_labels(nodes)[:1]
+    if len(found) > 1:
+        raise NodeplanError(f"{typed!r} may be {listed(found)}. Give the whole key.")
+    if not found:
+        raise NodeplanError(f"No node has the label {typed!r}.{suggestion(typed, keys)}")
+    return found[0]

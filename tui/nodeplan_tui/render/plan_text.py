@@ -1,0 +1,150 @@
+"""A plan and its result as lines of text."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from nodeplan.cluster.backend.protocol import Target
+from nodeplan.errors import NodeplanError
+from nodeplan.plan.model import Action, Plan
+from nodeplan.plan.results import ApplyResult
+from nodeplan.steps import Operation, StepState
+from nodeplan.text import counted, listed
+from nodeplan_tui.render.impact_text import impact_lines
+
+_LONGEST_CHANGE = 400
+
+
+def plan_lines(plan: Plan) -> Iterator[str]:
+    """All but its warnings and errors."""
+    yield from plan.notes
+    yield from change_lines(plan)
+    yield from strict_lines(plan)
+    if plan.has_drift:
+        yield ""
+    if not plan.impact.is_empty:
+        yield from impact_lines(plan.impact)
+        yield ""
+    if plan.drain:
+        yield plan.summary
+        return
+    # The errors go to stderr, and a copy of this text must not look clean without them.
+    errors = f" It is incomplete: {counted(len(plan.problems), 'error')}." if plan.problems else ""
+    yield f"Plan for {plan.cluster}: {plan.summary}.{errors}"
+    yield from hints(plan)
+
+
+def plans_lines(plans: Mapping[str, Plan | NodeplanError]) -> Iterator[str]:
+    for name, plan in plans.items():
+        yield f"== {name}"
+        yield from ["It could not be planned."] if isinstance(plan, NodeplanError) else plan_lines(plan)
+        yield ""
+    made = [plan for plan in plans.values() if not (isinstance(plan, NodeplanError) or plan.problems)]
+    drifted = sum(plan.has_drift for plan in made)
+    yield (
+        f"{counted(len(plans), 'cluster')}: {len(made) - drifted:,} in sync, {drifted:,} with changes, "
+        f"{len(plans) - len(made):,} with errors."
+    )
+
+
+def change_lines(plan: Plan) -> Iterator[str]:
+    last_writes = {(it.node, it.field, it.key): it for it in plan.last_writes}
+    for change in plan.changes:
+        yield _shortened(str(change))
+        if last_writes and (last := last_writes.get((change.node, *change.target))):
+            yield f"      {last}"
+    if plan.drain:
+        yield from map(str, plan.drain.actions)
+    else:
+        yield from (f"[~] {step.name}: {plan.action}" for step in plan.cordons if step.differs)
+    for section in plan.sections:
+        for step in section.steps:
+            yield str(step)
+            if step.operation is not Operation.ADD:
+                yield from (f"      {line}" for line in step.diff)
+
+
+def strict_lines(plan: Plan) -> Iterator[str]:
+    for it in plan.undeclared:
+        yield _shortened(
+            f"[?] {it.node}: {it.field} {it.field.spell(it.key, it.value)} is not in the inventory"
+        )
+    yield from (f"[?] {name}: the inventory does not cover this node" for name in plan.uncovered)
+
+
+def hints(plan: Plan) -> Iterator[str]:
+    if plan.undeclared or plan.uncovered:
+        keys, nodes = (
+            counted(len(plan.undeclared), "undeclared key"),
+            counted(len(plan.uncovered), "uncovered node"),
+        )
+        yield f"Strict: {keys} and {nodes}. An apply leaves them alone: declare them, or remove them."
+    if plan.adoptable:
+        yield (
+            f"{counted(plan.adoptable, 'declared key')} already in place, set by someone else. "
+            "With --adopt, nodeplan also removes such a key once it leaves the inventory."
+        )
+    written = {step.name for step in plan.nodes}
+    if orphans := [name for name in plan.orphaned if name not in written]:
+        yield f"{counted(len(orphans), 'orphaned node')} ({listed(orphans)}): --prune-orphans cleans up."
+
+
+def _shortened(line: str) -> str:
+    if len(line) <= _LONGEST_CHANGE:
+        return line
+    return f"{line[:_LONGEST_CHANGE]}… ({len(line) - _LONGEST_CHANGE:,} more characters; -o json has all)"
+
+
+def question(plan: Plan, target: Target) -> str:
+    where = f"the context {target.context} ({target.mode}, {target.server})"
+    if plan.action is Action.APPLY:
+        return f"Apply to {where}?"
+    names = [step.name for step in plan.cordons if step.differs or plan.drain]
+    return f"{plan.action.capitalize()} {listed(names or [step.name for step in plan.cordons])} in {where}?"
+
+
+def result_lines(plan: Plan, result: ApplyResult, target: Target) -> Iterator[str]:
+    """All but its warnings and failures."""
+    if plan.drain:
+        yield from [result.summary] if result.ok else ()
+        return
+    if plan.cordons:
+        for each in result.cordons:
+            if each.state in (StepState.APPLIED, StepState.CHECKED):
+                mood = ("would be " if result.dry_run else "") if each.changed else "already "
+                yield f"{each.node}: {mood}{plan.action}ed"
+        return
+    if not plan.has_changes:
+        return
+    untried = Counter(node.cause for node in result.nodes.nodes if node.state is StepState.SKIPPED)
+    yield from (f"{counted(number, 'node')} not tried: {cause}" for cause, number in untried.items())
+    for step in result.steps:
+        if step.state is not StepState.FAILED:
+            yield ": ".join(filter(None, [step.step.subject, step.state, step.message]))
+    yield result.summary
+    yield from _undo_hint(result, target)
+
+
+def stop_notice(plan: Plan, result: ApplyResult, target: Target) -> str:
+    """What a run that was interrupted has left behind."""
+    if result.dry_run:
+        return "Nothing was changed."
+    if plan.drain:
+        cordon = ", and the cordon stays until `nodeplan uncordon`" if plan.cordons else ""
+        advice = f"Evicted pods are not brought back{cordon}."
+    else:
+        advice = "Each node is wholly old or wholly new. Run the command again to finish."
+    return "\n".join([done_notice(result, target), advice])
+
+
+def done_notice(result: ApplyResult, target: Target) -> str:
+    """For when the result itself could not be shown."""
+    entry = f" In the history as {result.journal_id}." if result.journal_id else ""
+    return "\n".join([result.summary + entry, *_undo_hint(result, target)])
+
+
+def _undo_hint(result: ApplyResult, target: Target) -> Iterator[str]:
+    if result.nodes.applied and result.journal_id and target.live:
+        # The inventory may have chosen a context other than the current one, and undo reads no inventory.
+        undo = shlex.join(["nodeplan", "undo", result.journal_id, "--context", target.context])
+        yield f"To take back the node changes: {undo}"

@@ -1,0 +1,242 @@
+"""A roll as lines of text and as JSON, for the command and the app."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from nodeplan.diagnostics import Severity, messages
+from nodeplan.nodes.drain.result import DrainEvent
+from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.operations.roll.command import log_file
+from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
+from nodeplan.operations.roll.preview import RollPreview
+from nodeplan.operations.roll.record import NodeRecord, Record, Step
+from nodeplan.operations.roll.settings import RollSettings
+from nodeplan.operations.roll.status import RollStatus
+from nodeplan.operations.roll.waves import Wave
+from nodeplan.scheduling.simulator.room import Verdict
+from nodeplan.text import counted, listed
+from nodeplan_tui.render.room_text import capped, room_lines
+
+Json = dict[str, Any]
+_MOST_NAMES = 20
+_MOST_ROOMS = 3
+
+
+def wave_title(number: int, wave: Wave, most_names: int = _MOST_NAMES) -> str:
+    zone = f" in {wave.zone}" if wave.zone else ""
+    return f"Wave {number:,}{zone}: {listed(wave.nodes, most_names)}"
+
+
+def wave_lines(number: int, wave: Wave) -> Iterator[str]:
+    yield wave_title(number, wave)
+    room = (
+        ""
+        if wave.room.verdict is Verdict.FITS and not wave.room.preempted
+        else f" (accepted: {wave.room.summary})"
+    )
+    yield f"  {counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
+    yield from capped([f"{surge}." for surge in wave.drain.surges], "  ")
+
+
+def preview_lines(preview: RollPreview) -> Iterator[str]:
+    """All but its warnings. Two spaces indent a detail."""
+    for number, wave in enumerate(preview.waves, 1):
+        yield from wave_lines(number, wave)
+    yield from blocked_lines(preview)
+    yield ""
+    yield from summary_lines(preview)
+    yield from change_lines(preview)
+
+
+def blocked_lines(preview: RollPreview) -> Iterator[str]:
+    for number, (node, why, room) in enumerate(preview.blocked[:_MOST_NAMES]):
+        yield f"Cannot go: {node}: {why.reason}"
+        if room and number < _MOST_ROOMS:
+            yield from list(room_lines(room))[1:]
+    if rest := len(preview.blocked[_MOST_NAMES:]):
+        yield f"Cannot go: {counted(rest, 'more node')} (-o json lists all)"
+
+
+def summary_lines(preview: RollPreview) -> Iterator[str]:
+    blocked = f"; {len(preview.blocked):,} cannot go" if preview.blocked else ""
+    yield f"Roll of {counted(len(preview.nodes), 'node')} in {counted(len(preview.waves), 'wave')}{blocked}."
+    yield f"Each wave is checked again before it starts. A node opens once it {preview.settings.wait.words},"
+    yield "and its DaemonSet and static pods are ready again."
+    if plan := preview.inventory_plan:
+        yield f"The inventory {plan.cluster} is applied to it first. As of now: {plan.summary}."
+
+
+def change_lines(preview: RollPreview) -> Iterator[str]:
+    """Each of the inventory's changes once, with its nodes."""
+    nodes = defaultdict(list)
+    for change in preview.changes:
+        nodes[f"[{change.operation.sign}] {change.description}"].append(change.node)
+    yield from (f"  {change}: {listed(names, _MOST_NAMES)}" for change, names in nodes.items())
+
+
+def event_text(event: RollEvent) -> str:
+    match event:
+        case WaveBegan(number, wave):
+            return "\n".join(wave_lines(number, wave))
+        case NodeMoved(node, Step.SKIPPED, detail):
+            return f"{node}: skipped: {detail}"
+        case NodeMoved(node, _, detail):
+            return f"{node}: {detail}"
+        case NodeFailed(node, cause):
+            return f"{node}: failed: {cause}"
+        case Waiting(message):
+            return f"{message}…"
+        case Warned(message):
+            return f"warning: {message}"
+        case DrainEvent():
+            return str(event)
+
+
+def progress_of(record: Record) -> str:
+    counts = Counter(node.step for node in record.nodes)
+    parts = {
+        "in progress": len(record.in_progress),
+        "waiting": counts[Step.WAITING],
+        "skipped": counts[Step.SKIPPED],
+    }
+    rest = "".join(f", {count:,} {words}" for words, count in parts.items() if count)
+    return f"{counts[Step.DONE]:,} of {counted(len(record.nodes), 'node')} done{rest}"
+
+
+def finished_lines(record: Record) -> Iterator[str]:
+    yield from (f"{node.name}: {node.step}: {node.note}" for node in record.nodes if node.note)
+    yield f"Rolled: {progress_of(record)}, in {counted(record.wave, 'wave')}."
+
+
+def advice_lines(record: Record, context: str) -> Iterator[str]:
+    """How to go on with a roll that has stopped."""
+    if names := [node.name for node in record.in_progress]:
+        yield f"Left as they are, and cordoned if the roll got that far: {listed(names, _MOST_NAMES)}."
+    roll = shlex.join(["nodeplan", "roll", "--context", context])
+    yield f"Fix the cause, then go on with: {roll} --resume{' --run COMMAND' if record.has_command else ''}"
+    if record.inventory:
+        yield f"Do so in the folder of the inventory {record.inventory}, or add --inventory PATH."
+    if record.stopped_at_pending:
+        yield "That no longer stops for the pods that are Pending then, unless the roll displaced them."
+    yield f"Or give it up with: {roll} --abort"
+
+
+def aborted_lines(record: Record | None, context: str) -> Iterator[str]:
+    if record is None:
+        yield "Nothing of a roll or a surge is left."
+        return
+    yield f"The roll {record.id} is aborted: {progress_of(record)}."
+    if names := [it.name for it in record.in_progress if not it.was_cordoned]:
+        uncordon = shlex.join(["nodeplan", "uncordon", *names, "--context", context])
+        yield f"Nodes that were in progress stay cordoned. Check them, and then: {uncordon}"
+    for node in record.nodes:
+        if node.command:
+            yield f"The command for {node.name} was not seen to end. Look for it on {node.command.host}."
+    if waiting := [it.name for it in record.at(Step.WAITING)]:
+        yield f"Not serviced: {listed(waiting, _MOST_NAMES)}."
+
+
+def changed_flags(settings: RollSettings) -> list[str]:
+    """Those that differ from their defaults, as they would be typed."""
+    chosen = msgspec.structs.asdict(settings) | msgspec.structs.asdict(settings.drain)
+    defaults = msgspec.structs.asdict(RollSettings()) | msgspec.structs.asdict(DrainOptions())
+    words = []
+    for name, value in chosen.items():
+        if name != "drain" and value != defaults[name]:
+            for each in value if isinstance(value, tuple) else [value]:
+                text = f"{each:g}" if isinstance(each, float) else str(each)
+                words += [f"--{name.replace('_', '-')}", *([] if each is True else [text])]
+    return words
+
+
+def how_stopped(node: NodeRecord) -> str:
+    return f"{'failed' if node.failure else 'stopped'} while {node.step.words}"
+
+
+def status_lines(status: RollStatus) -> Iterator[str]:
+    if record := status.record:
+        by = f" by {record.by}" if record.by else ""
+        yield f"Roll {record.id}, begun{by} at {record.started:%Y-%m-%d %H:%M:%S} UTC: {progress_of(record)}."
+        if flags := changed_flags(record.settings):
+            yield f"With: {shlex.join(flags)}"
+        if status.holder:
+            yield f"It is running on {status.holder}, or was killed there less than 30 s ago."
+        else:
+            yield f"It has stopped: {record.stopped or 'its process ended without a word.'}"
+        for it in record.in_progress:
+            state = it.step.words if status.holder and not it.failure else how_stopped(it)
+            yield f"  {it.name}: {state}{it.failure and f': {it.failure}'}"
+        for step in (Step.WAITING, Step.DONE, Step.SKIPPED):
+            if names := [node.name for node in record.at(step)]:
+                yield f"  {step}: {listed(names, _MOST_NAMES)}"
+    else:
+        yield status.damage or "There is no unfinished roll."
+    yield from (f"{it} has a replica that a surge added." for it in status.surged)
+
+
+def _wave_json(wave: Wave) -> Json:
+    return {
+        "nodes": list(wave.nodes),
+        "zone": wave.zone or None,
+        "limit": wave.why.limit.value,
+        "reason": wave.why.reason,
+        "room": wave.room.verdict.value,
+        "evictions": len(wave.drain.evicted),
+        "surges": [surge.as_json() for surge in wave.drain.surges],
+    }
+
+
+def preview_json(preview: RollPreview) -> Json:
+    said = preview.diagnostics
+    return {
+        "version": 1,
+        "waves": list(map(_wave_json, preview.waves)),
+        "blocked": [
+            {
+                "node": node,
+                "limit": why.limit.value,
+                "reason": why.reason,
+                "room": room and room.verdict.value,
+            }
+            for node, why, room in preview.blocked
+        ],
+        "changes": [change.as_json() for change in preview.changes],
+        "warnings": messages(said, Severity.WARNING),
+        "diagnostics": msgspec.to_builtins(list(said)),
+    }
+
+
+def waves_json(waves: Sequence[Wave]) -> Json:
+    return {"waves": list(map(_wave_json, waves))}
+
+
+def record_json(record: Record | None, state_folder: Path) -> Json:
+    if record is None:
+        return {"id": None, "stopped": None, "nodes": []}
+    logs = {node.name: log_file(state_folder, record.id, node.name) for node in record.nodes}
+    nodes = [
+        {
+            "name": node.name,
+            "step": node.step.value,
+            "error": node.failure or None,
+            "note": node.note or None,
+            "log": str(logs[node.name]) if logs[node.name].exists() else None,
+        }
+        for node in record.nodes
+    ]
+    return {"id": record.id, "stopped": record.stopped or None, "nodes": nodes}
+
+
+def status_json(status: RollStatus, state_folder: Path) -> Json:
+    return {
+        "version": 1,
+        "unfinished": bool(status.record or status.damage),
+        "holder": status.holder or None,
+        "surged": list(map(str, status.surged)),
+        **record_json(status.record, state_folder),
+    }
