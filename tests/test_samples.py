@@ -16,8 +16,8 @@ from nodeplan.kube.managers import managers_of
 from nodeplan.kube.node import Field
 from nodeplan.kube.object_files import read_objects
 from nodeplan.kube.resources import NODES
-from nodeplan.operations.labeler import Labeler
-from nodeplan.plan.build.planner import Planner
+from nodeplan.operations.api import Labeler
+from nodeplan.plan.build.node_steps import Planner
 from nodeplan.scheduling.analysis.assessment import assess
 from nodeplan.scheduling.analysis.fit import fit
 from nodeplan.steps import Operation

@@ -20,12 +20,11 @@ if TYPE_CHECKING:
     from nodeplan.inventory.load import load_inventory
     from nodeplan.inventory.model import Inventory
     from nodeplan.kube.node import Field
-    from nodeplan.operations.api import apply_cluster, plan_cluster
-    from nodeplan.operations.labeler import Labeler
-    from nodeplan.plan.build.planner import Planner
+    from nodeplan.operations.api import Labeler, apply_cluster, plan_cluster
+    from nodeplan.plan.build.node_steps import Planner
     from nodeplan.plan.build.undo import plan_undo
     from nodeplan.plan.execute.batches import Rollout
-    from nodeplan.plan.journal.store import Journal
+    from nodeplan.plan.journal import Journal
     from nodeplan.plan.model import Plan
     from nodeplan.plan.results import ApplyResult, SyncResult
     from nodeplan.steps import Operation
@@ -65,14 +64,14 @@ _MODULES = {
     "Field": "kube.node",
     "InputError": "errors",
     "Inventory": "inventory.model",
-    "Journal": "plan.journal.store",
-    "Labeler": "operations.labeler",
+    "Journal": "plan.journal",
+    "Labeler": "operations.api",
     "LiveBackend": "cluster.backend.live.backend",
     "MockBackend": "cluster.backend.mock.backend",
     "NodeplanError": "errors",
     "Operation": "steps",
     "Plan": "plan.model",
-    "Planner": "plan.build.planner",
+    "Planner": "plan.build.node_steps",
     "Rollout": "plan.execute.batches",
     "SyncResult": "plan.results",
     "apply_cluster": "operations.api",

@@ -40,7 +40,7 @@ def test_a_saved_plan_with_errors_does_not_look_clean(tmp_path):
 
 
 def test_a_bug_exits_with_2(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("nodeplan.plan.build.planner.Planner.diffs", lambda *_: 1 / 0)
+    monkeypatch.setattr("nodeplan.plan.build.node_steps.Planner.diffs", lambda *_: 1 / 0)
     assert run(["plan", *map(str, mock_site(tmp_path, NODES, DRIFTED))]) == 2
     assert "unexpected ZeroDivisionError" in capsys.readouterr().err
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from nodeplan.errors import InputError
-from nodeplan.files import _passes, yaml_reader
+from nodeplan.files import yaml_reader
 from nodeplan.files.disk import MEBIBYTE
 from tests.support.commands import SAMPLES, nodeplan, start_nodeplan
 
@@ -71,8 +71,7 @@ def test_a_file_that_is_too_large(tmp_path, reader):
 
 
 def test_too_many_values_are_counted_before_they_take_memory(monkeypatch):
-    for module in (_passes, yaml_reader):
-        monkeypatch.setattr(module, "MOST_VALUES", 50_000)
+    monkeypatch.setattr(yaml_reader, "MOST_VALUES", 50_000)
     content = b"[" + b"[]," * 50_001 + b"]"
     tracemalloc.start()
     try:

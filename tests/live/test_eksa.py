@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import yaml
 
-from nodeplan.inventory.formats.eksa.units import canonical_size
+from nodeplan.inventory.formats.eksa.fields import canonical_size
 from tests.addons.eksa.clusters import capi_machine, capi_node, load, machine_crd, write_cluster
 from tests.support.commands import nodeplan
 from tests.support.control_plane import ApiFailure

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from tests.support.commands import NODEPLAN, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.waiting import wait_until

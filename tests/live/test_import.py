@@ -18,7 +18,7 @@ from nodeplan.inventory.importer.undeclared import undeclared
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field
 from nodeplan.operations.import_cluster import import_cluster
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.node_steps import Planner
 from tests.inventory.importer.fleets import five_kinds, fleets
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object

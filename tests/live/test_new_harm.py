@@ -7,12 +7,12 @@ import yaml
 
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.plan.build.inputs import read_snapshot
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.execute.checks import StalePlan
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from tests.scheduling.clusters import node, pod
 from tests.support.commands import nodeplan
 from tests.support.waiting import wait_until

@@ -14,7 +14,7 @@ from nodeplan.cluster.backend.errors import ReadOnly
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.backend.live.connection import Cluster, Connection
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan.steps import PartMoved
 from tests.addons.helm.inventories import applied, inventory, states
 from tests.support.commands import nodeplan

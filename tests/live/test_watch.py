@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from nodeplan.operations.watch.watcher import KEPT_ENTRIES
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from tests.live.roles import released_role
 from tests.support.commands import start_nodeplan
 from tests.support.objects import node_object

@@ -69,7 +69,7 @@ async def test_half_a_file_removes_nothing_and_a_key_dropped_on_purpose_goes(sit
 
 @pytest.mark.parametrize("has_open_watch", [True, False])
 async def test_it_ends_once_its_credentials_stay_refused(site, file, site_proxy, monkeypatch, has_open_watch):
-    monkeypatch.setattr("nodeplan.operations.watch.credentials._SECONDS_REFUSED", 1)
+    monkeypatch.setattr("nodeplan.operations.watch.watcher._SECONDS_REFUSED", 1)
     if not has_open_watch:
         site_proxy.on("GET", r"/nodes\?.*watch=", expire_watch, times=None)
     async with watching(site) as (task, logged):

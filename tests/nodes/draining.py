@@ -1,13 +1,13 @@
 """A drain through the builder and the executor."""
 
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.result import DrainEvent
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.evictor import DrainEvent
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.plan.build.inputs import read_snapshot
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 
 
 async def previewed(backend, *names, **options):

@@ -7,9 +7,9 @@ from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_node
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, NODES, PODS
 from nodeplan.nodes.cordon import CordonStep, NodeReplaced, set_cordon
-from nodeplan.nodes.drain.step import DrainOptions, DrainRefused
+from nodeplan.nodes.drain.preview import DrainOptions, DrainRefused
 from nodeplan.plan.build.inputs import read_snapshot
-from nodeplan.plan.build.staying import build_drain_of_staying
+from nodeplan.plan.build.maintenance import build_drain_of_staying
 from nodeplan.scheduling.analysis.impact import StayingPods
 from tests.nodes.draining import drain, previewed
 from tests.support.objects import node_object

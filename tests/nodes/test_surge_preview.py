@@ -2,9 +2,8 @@ import pytest
 
 from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.kube.resources import DEPLOYMENTS
-from nodeplan.nodes.drain.step import DrainRefused
-from nodeplan.nodes.surge.mark import MARK_KEY, add_replica, restore_count
-from nodeplan.nodes.surge.plan import AUTOSCALERS
+from nodeplan.nodes.drain.preview import DrainRefused
+from nodeplan.nodes.surge import AUTOSCALERS, MARK_KEY, add_replica, restore_count
 from tests.nodes.draining import drain, previewed
 from tests.nodes.test_drain import WEB, cluster_of, web
 from tests.support.workloads import budget_object, claim_object, deployment_object

@@ -8,7 +8,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.change import Change
 from nodeplan.kube.node import Field
 from nodeplan.kube.resources import NODES
-from nodeplan.operations.labeler import Labeler
+from nodeplan.operations.api import Labeler
 from nodeplan.plan.execute.batches import BatchRun, Rollout
 from nodeplan.steps import Operation, StepState
 from tests.inventory.diff.inventories import inventory, planned, stored

@@ -9,9 +9,9 @@ from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NODES
-from nodeplan.operations.labeler import Labeler
+from nodeplan.operations.api import Labeler
 from nodeplan.plan.build.undo import choose_undo, plan_undo
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from tests.inventory.diff.inventories import (
     RECORD,
     applied,

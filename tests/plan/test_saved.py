@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nodeplan import MockBackend, apply_cluster, load_inventory, plan_cluster
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.plan.build.inputs import read_snapshot
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.saved import decode_plan, encode_plan, for_saving, load_plan, save_plan

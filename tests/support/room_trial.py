@@ -17,7 +17,7 @@ from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.plan.build.inputs import read_snapshot
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.scheduling.simulator.room import Verdict

@@ -7,9 +7,8 @@ from functools import cache
 from msgspec import Struct, field
 
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.cluster.kind import Kind, Metadata, read_kind
 from nodeplan.cluster.pods import Labels, Pod
-from nodeplan.cluster.reading import read_kind
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.kube.selectors import LabelSelector, Selector

@@ -12,8 +12,7 @@ from msgspec.structs import replace
 
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode
-from nodeplan.cluster.kind import Kind, Metadata, Owner
-from nodeplan.cluster.reading import read_kind
+from nodeplan.cluster.kind import Kind, Metadata, Owner, read_kind
 from nodeplan.kube.constraints import Constraints
 from nodeplan.kube.needs import Needs, needs_of
 from nodeplan.kube.node import Quantities, Wire

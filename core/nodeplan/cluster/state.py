@@ -11,10 +11,9 @@ from nodeplan.cluster import namespaces, storage
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.budgets import BUDGET_KIND, Budgets
-from nodeplan.cluster.kind import Item, Kind
+from nodeplan.cluster.kind import Item, Kind, read_kind
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey
-from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS, RESOURCE_CLAIMS, Resource

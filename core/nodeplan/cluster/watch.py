@@ -11,9 +11,8 @@ import msgspec
 from nodeplan.cluster.backend.errors import BackendError, Expired, Forbidden, Unavailable
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode
-from nodeplan.cluster.kind import Item, Kind
+from nodeplan.cluster.kind import Item, Kind, read_pages
 from nodeplan.cluster.nodes import NODE_KIND
-from nodeplan.cluster.reading import read_pages
 from nodeplan.kube.node import Node
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0

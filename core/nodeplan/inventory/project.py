@@ -1,9 +1,12 @@
-"""Every cluster of a project, for `--all`."""
+"""The clusters of a project, and which of them share a file."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from nodeplan.errors import Location, Problem
+from nodeplan.errors import InputError, Location, Problem
+from nodeplan.inventory.formats.file_set import FileSet
+from nodeplan.inventory.load import read_inventory
 from nodeplan.inventory.locate import NoInventory, project_clusters
 from nodeplan.inventory.model import Inventory
 
@@ -22,3 +25,24 @@ def unpinned(inventory: Inventory) -> tuple[Problem, ...]:
         return ()
     cause = "has no 'context' and no 'cluster_id', so --all cannot tell which cluster it is for. Add one."
     return (Problem(Location(inventory.file), cause),)
+
+
+def clusters_sharing(inventory: Inventory, file: Path) -> list[str]:
+    """By folder name, the clusters beside this one that read the file too. It loads each of them."""
+    names = []
+    for name, other in project_clusters(inventory.file).items():
+        if other != inventory.file and os.path.isfile(other):  # noqa: PTH113 - never raises
+            files = FileSet(other)
+            # A cluster with a fault of its own still shares the files that it got to.
+            with suppress(InputError):
+                read_inventory(files)
+            if any(_is_same(file, read) for read in files.sources.digests):
+                names.append(name)
+    return names
+
+
+def _is_same(file: Path, other: str) -> bool:
+    try:
+        return file.samefile(other)
+    except OSError:
+        return False

@@ -10,8 +10,7 @@ from typing import Any
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.health.conditions import status_words
-from nodeplan.cluster.health.load import Fullness, allocatable_of, summed
-from nodeplan.cluster.health.usage import Amounts, read_usage
+from nodeplan.cluster.health.load import Amounts, Fullness, allocatable_of, read_usage, summed
 from nodeplan.cluster.nodes import read_nodes, read_whole_node
 from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState, read_more

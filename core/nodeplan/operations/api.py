@@ -1,20 +1,31 @@
-"""The library's safe path: the builder and the executor, as the commands use them."""
+"""The library's entry points. They use the builder and the executor, as the commands do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from msgspec import structs
 
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.identity import require_context
+from nodeplan.cluster.nodes import read_node
 from nodeplan.errors import NodeplanError
+from nodeplan.inventory.diff.change import Change, operation_between
+from nodeplan.inventory.diff.ownership import UnreadableRecord, owners_in, parse_record, record_of
+from nodeplan.inventory.diff.step import ChangedSincePlan, NodeStep
 from nodeplan.inventory.model import Inventory
+from nodeplan.kube.node import Node
 from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
-from nodeplan.plan.build.builder import PlanOptions, build_apply
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.builder import PlanOptions, build, build_apply
+from nodeplan.plan.build.inputs import read_snapshot, settle
+from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.execute.batches import Batching
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
-from nodeplan.plan.journal.store import Journal
-from nodeplan.plan.model import Plan
-from nodeplan.plan.results import ApplyResult
+from nodeplan.plan.execute.writes import Listener, Progress
+from nodeplan.plan.journal import Journal, JournalEntry
+from nodeplan.plan.model import Plan, section_summary
+from nodeplan.plan.results import ApplyResult, NodeResult, SyncResult
 from nodeplan.steps import PartOptions
 from nodeplan.text import printable
 
@@ -56,3 +67,120 @@ async def apply_cluster(
     batching = rollout or Batching(widens=True)
     options = ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=printable(reason))
     return await Execution(plan, backend, journal or Journal(), options).run()
+
+
+# The library's way to write labels, taints and annotations alone. The executor does the writing.
+
+
+class _NoJournal(Journal):
+    def save(self, entry: JournalEntry) -> None:
+        pass
+
+    def ids(self) -> list[str]:
+        return []
+
+
+class Labeler:
+    """A writer of node changes, with the checks and the consent of `apply_cluster`."""
+
+    def __init__(self, backend: Backend, *, journal: Journal | None = None) -> None:
+        self._backend = backend
+        self._journal = journal
+
+    async def get_labels(self, node: str) -> dict[str, str]:
+        return dict((await read_node(self._backend, node)).labels)
+
+    async def apply_change(self, change: Change, *, allow_disruption: bool = False) -> None:
+        """Raises a NodeplanError unless the key had the change's old value, or its new one already."""
+        if change.operation is not operation_between(change.old, change.value):
+            raise NodeplanError(
+                f"{change.node}: a change of {change.key} from {change.old!r} to {change.value!r} does "
+                f"not fit the operation '{change.operation}'. Give `old` and `value`, with None for absent."
+            )
+        self._backend.require_writable()
+        steps = _steps_for(change, await read_node(self._backend, change.node))
+        plan = Plan(change.inventory, nodes=steps)
+        for failure in (await self.apply_plan(plan, allow_disruption=allow_disruption)).failures:
+            raise NodeplanError(f"{failure.node}: {failure.cause}")
+
+    async def sync_labels(
+        self,
+        inventory: Inventory,
+        dry_run: bool = False,
+        verify: bool = True,
+        *,
+        allow_disruption: bool = False,
+    ) -> SyncResult:
+        """Plan and apply labels, taints and annotations in one go."""
+        planner = Planner(await settle(inventory, self._backend))
+        snapshot = await read_snapshot(self._backend)
+        plan = await build(planner.plan(snapshot.nodes), snapshot)
+        options = ApplyOptions(dry_run, allow_disruption, batching=Batching(), verify=verify)
+        return await self._execute(plan, options, Listener(), just_planned=True)
+
+    async def apply_plan(
+        self,
+        plan: Plan,
+        *,
+        dry_run: bool = False,
+        verify: bool = True,
+        allow_disruption: bool = False,
+        rollout: Batching | None = None,
+        on_result: Callable[[NodeResult], None] = lambda result: None,
+    ) -> SyncResult:
+        """A refusal is a NodeplanError, and then nothing was written. One node's failure is a result."""
+        self._backend.require_writable()
+        others = [section_summary(section) for section in plan.sections if section.steps]
+        if others := others + ([f"a {plan.action}"] if plan.cordons or plan.drain else []):
+            raise NodeplanError(
+                "Nothing was changed. A Labeler writes only labels, taints and annotations, and this plan "
+                f"holds {' and '.join(others)}. Give it to apply_cluster."
+            )
+
+        def pass_on(progress: Progress) -> None:
+            assert isinstance(progress, NodeResult), "only nodes are written"
+            on_result(progress)
+
+        options = ApplyOptions(dry_run, allow_disruption, batching=rollout or Batching(), verify=verify)
+        plan = plan if plan.identity.is_known else await self._with_impact(plan)
+        return await self._execute(plan, options, Listener(pass_on), just_planned=False)
+
+    async def _with_impact(self, plan: Plan) -> Plan:
+        """A plan that was made from nodes alone has none, and consent covers only the harm in the plan."""
+        snapshot = await read_snapshot(self._backend)
+        left = []
+        for step in plan.nodes:
+            # The executor reports these.
+            with suppress(ChangedSincePlan):
+                left.append(step.left_on(snapshot.nodes.get(step.name)))
+        built = await build(structs.replace(plan, nodes=tuple(left)), snapshot)
+        return structs.replace(built, nodes=plan.nodes)
+
+    async def _execute(
+        self, plan: Plan, options: ApplyOptions, listener: Listener, *, just_planned: bool
+    ) -> SyncResult:
+        execution = Execution(plan, self._backend, self._journal or _NoJournal(), options)
+        await execution.approve(just_planned=just_planned)
+        result = await execution.run(listener)
+        for diagnostic in result.own_diagnostics:
+            if diagnostic.type == "journal":
+                raise NodeplanError(f"The nodes were written. {diagnostic.message}")
+        return result.nodes if self._journal else replace(result.nodes, journal_id="")
+
+
+def _steps_for(change: Change, node: Node) -> tuple[NodeStep, ...]:
+    found = change.found_on(node)
+    if found not in (change.old, change.value):
+        raise ChangedSincePlan(f"the {change.field} {change.key} of {node.name} is now {found!r}")
+    if found != change.old:
+        return ()
+    if not change.record_key:
+        return (NodeStep(node, (change,)),)
+    try:
+        record = parse_record(node.annotations.get(change.record_key))
+    except UnreadableRecord as error:
+        raise NodeplanError(f"{node.name}: its annotation {change.record_key} {error}.") from error
+    after = record_of(
+        {**owners_in(record), change.target: None if change.value is None else change.inventory}
+    )
+    return (NodeStep(node, (change,), change.record_key, record, after),)

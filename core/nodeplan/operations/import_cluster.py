@@ -8,8 +8,7 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.identity import read_cluster_id
 from nodeplan.cluster.listing import list_all
 from nodeplan.inventory.importer.nodes import ImportNode
-from nodeplan.inventory.importer.summary import ImportSummary
-from nodeplan.inventory.importer.writer import import_inventory
+from nodeplan.inventory.importer.writer import ImportSummary, import_inventory
 from nodeplan.kube.resources import NODES
 
 _MADE_UP_UID = re.compile(r"\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}")

@@ -40,7 +40,7 @@ def object_sets(inventory: Inventory, compared: Iterable[Compared]) -> list[Obje
     for part in parts:
         sets += [_ordered(f"Release {name}", partial(list, it)) for name, it in part.rendered.items()]
     if inventory.is_eksa:
-        from nodeplan.addons.eksa.preview import rendered_manifests
+        from nodeplan.addons.eksa.control_plane import rendered_manifests
 
         sets.append(
             _ordered("Cluster API objects (never applied)", partial(rendered_manifests, inventory.file))

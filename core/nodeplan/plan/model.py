@@ -15,7 +15,7 @@ from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.sources import Sources
 from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.step import DrainOptions, DrainStep
+from nodeplan.nodes.drain.preview import DrainOptions, DrainStep
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Operation, Section
 from nodeplan.text import counted

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.diff.change import Change
 from nodeplan.inventory.diff.node_diff import once_each
-from nodeplan.nodes.drain.result import DrainResult
+from nodeplan.nodes.drain.evictor import DrainResult
 from nodeplan.steps import StepResult, StepState
 from nodeplan.text import counted
 

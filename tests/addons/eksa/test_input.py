@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from nodeplan.addons.eksa.control_plane import Options, load_control_plane
 from nodeplan.errors import InputError
-from nodeplan.inventory.formats.eksa.units import canonical_size, size_in_bytes
+from nodeplan.inventory.formats.eksa.fields import canonical_size, size_in_bytes
 from nodeplan.kube.duration import canonical_duration
 from tests.addons.eksa.clusters import (
     ETCD,

@@ -9,12 +9,12 @@ from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import InputError
 from nodeplan.inventory.diff.node_diff import SyncState
-from nodeplan.inventory.formats.eksa.membership import Membership
+from nodeplan.inventory.formats.eksa.inventory import Membership
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.resources import NODES
-from nodeplan.operations.labeler import Labeler
-from nodeplan.plan.build.planner import Planner
+from nodeplan.operations.api import Labeler
+from nodeplan.plan.build.node_steps import Planner
 from tests.addons.eksa.clusters import REMOVE, SAMPLE, capi_machine, capi_node, machine_crd, write_cluster
 from tests.support.objects import node_object
 

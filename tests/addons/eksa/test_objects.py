@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeplan.addons.eksa.preview import rendered_manifests
+from nodeplan.addons.eksa.control_plane import rendered_manifests
 from nodeplan.addons.eksa.rendering.credentials import MissingCredentials
 from nodeplan.errors import NodeplanError
 from nodeplan.files.yaml_writer import dump_yaml_documents

@@ -17,7 +17,7 @@ from nodeplan.addons.helm.namespaces import (
 )
 from nodeplan.addons.helm.protocol import Pinned, Wanted
 from nodeplan.addons.helm.rendered import parse_rendered
-from nodeplan.addons.helm.secrets import Secrets
+from nodeplan.addons.helm.values import Secrets
 from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.backend.live.connection import Cluster, Connection
@@ -25,7 +25,7 @@ from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.load import load_inventory
-from nodeplan.operations.labeler import Labeler
+from nodeplan.operations.api import Labeler
 from tests.addons.helm.inventories import inventory, release, states
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import live_node

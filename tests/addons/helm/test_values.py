@@ -1,8 +1,7 @@
 import pytest
 
 from nodeplan.addons.config_hash import config_hash
-from nodeplan.addons.helm.secrets import Secrets
-from nodeplan.addons.helm.values import chart_values, same_values
+from nodeplan.addons.helm.values import Secrets, chart_values, same_values
 from tests.addons.helm.inventories import inventory, release
 
 NOT_FARGATE = {"key": "eks.amazonaws.com/compute-type", "operator": "NotIn", "values": ["fargate"]}

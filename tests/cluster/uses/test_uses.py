@@ -4,7 +4,7 @@ import pytest
 
 from nodeplan.cluster.backend.errors import Forbidden, Unavailable
 from nodeplan.cluster.backend.mock.backend import MockBackend
-from nodeplan.cluster.uses._text import needle, text_hits
+from nodeplan.cluster.uses._fields import needle, text_hits
 from nodeplan.cluster.uses.query import Query
 from nodeplan.cluster.uses.search import find_uses
 from nodeplan.kube.resources import PODS

@@ -6,8 +6,8 @@ from dataclasses import replace
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.resources import NODES
-from nodeplan.operations.labeler import Labeler
-from nodeplan.plan.build.planner import Planner
+from nodeplan.operations.api import Labeler
+from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.build.undo import plan_undo
 
 RECORD = "example.com/nodeplan-owned"

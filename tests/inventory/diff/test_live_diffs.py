@@ -10,7 +10,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.live_diffs import LiveDiffs
 from nodeplan.inventory.diff.node_diff import SyncState
 from nodeplan.kube.resources import NODES
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.node_steps import Planner
 from tests.inventory.diff.inventories import inventory, lines, planned
 from tests.support.objects import live_node, node_object
 

@@ -6,7 +6,7 @@ from nodeplan.kube.managers import managers_of
 from nodeplan.kube.node import Field
 from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.node_steps import Planner
 from tests.inventory.diff.inventories import RECORD, inventory, lines, record
 from tests.support.objects import live_node
 

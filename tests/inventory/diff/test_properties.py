@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.kube.resources import NODES
-from nodeplan.operations.labeler import Labeler
-from nodeplan.plan.journal.store import Journal
+from nodeplan.operations.api import Labeler
+from nodeplan.plan.journal import Journal
 from tests.inventory.diff.inventories import RECORD, applied, inventory, planned, stored, undo_plan
 from tests.support.objects import node_object
 

@@ -11,7 +11,7 @@ from nodeplan.inventory.diff.differ import Differ
 from nodeplan.inventory.editor.editor import edit_nodes, edit_profile, save_changes, undo_edit
 from nodeplan.inventory.editor.edits import AssignProfile, MakeAbsent, RemoveValue, SetValue, parse_edits
 from nodeplan.inventory.load import load_inventory
-from nodeplan.inventory.sharing import clusters_sharing
+from nodeplan.inventory.project import clusters_sharing
 from nodeplan.kube.node import Field
 from tests.inventory.editor.test_properties import KEYS, Writer, some_values
 from tests.inventory.editor.typed import typed

@@ -8,7 +8,7 @@ from nodeplan.inventory.importer.nodes import ImportNode
 from nodeplan.inventory.importer.undeclared import undeclared
 from nodeplan.inventory.importer.writer import import_inventory
 from nodeplan.inventory.load import load_inventory
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.node_steps import Planner
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.node_steps import Planner
 from tests.inventory.importer.fleets import KINDS, as_nodes, five_kinds, fleets
 from tests.support.objects import live_node
 

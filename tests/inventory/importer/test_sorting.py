@@ -7,7 +7,7 @@ from nodeplan.inventory.importer._sorting import sort_fleet
 from nodeplan.inventory.importer.nodes import ImportNode
 from nodeplan.inventory.importer.reasons import Rule
 from nodeplan.inventory.importer.undeclared import undeclared
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.node_steps import Planner
 from tests.inventory.importer.fleets import as_nodes, written_by
 from tests.support.objects import node_object
 

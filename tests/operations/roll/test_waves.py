@@ -5,11 +5,11 @@ import pytest
 
 from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.operations.roll.preview import preview_roll
 from nodeplan.operations.roll.settings import RollSettings, most_unavailable
 from nodeplan.plan.build.inputs import read_snapshot
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan.scheduling.simulator.room import Verdict
 from tests.support.objects import node_object
 from tests.support.rolling import ZONE

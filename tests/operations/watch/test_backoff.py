@@ -1,4 +1,4 @@
-from nodeplan.operations.watch.backoff import Backoff
+from nodeplan.operations.watch.watcher import Backoff
 
 
 def test_a_few_writes_are_free_and_then_each_wait_doubles_up_to_a_limit():

@@ -71,7 +71,7 @@ def apply(
 
     from nodeplan.plan.build.builder import build_apply
     from nodeplan.plan.build.inputs import open_inventory
-    from nodeplan.plan.journal.store import Journal
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.running import carry_out
 
     if watch:

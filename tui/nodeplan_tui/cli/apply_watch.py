@@ -16,7 +16,7 @@ from nodeplan.operations.watch.saved_files import read_whole
 from nodeplan.operations.watch.watcher import Watcher
 from nodeplan.plan.build.builder import PlanOptions
 from nodeplan.plan.execute.executor import ApplyOptions
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan_tui.cli.output import DONE, say, show, write
 from nodeplan_tui.render.plan_json import apply_json
 from nodeplan_tui.render.plan_text import change_lines

@@ -27,7 +27,7 @@ def demo(sample: str, read_only: bool) -> int:
     from importlib import resources
 
     from nodeplan.cluster.connect import Access
-    from nodeplan.plan.journal.store import Journal
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.app.state.launch import Launch
 
     shipped = Path(str(resources.files("nodeplan_samples").joinpath("README.md"))).parent

@@ -20,7 +20,7 @@ from nodeplan_tui.cli.plan_options import Seconds
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.kube.scope import Scope
-    from nodeplan.nodes.drain.step import DrainOptions
+    from nodeplan.nodes.drain.preview import DrainOptions
 
 
 def _checked_selector(text: str) -> str:
@@ -49,7 +49,7 @@ def _draining(
     surge: bool,
     no_surge: tuple[str, ...],
 ) -> "DrainOptions":
-    from nodeplan.nodes.drain.step import DrainOptions
+    from nodeplan.nodes.drain.preview import DrainOptions
 
     return DrainOptions(
         force,

@@ -34,7 +34,7 @@ def history(
     Example:
       nodeplan history --node gpu-01 --key example.com/tier
     """
-    from nodeplan.plan.journal.store import Journal
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.render.history import HistoryFilter, entry_lines, history_table
 
     problems: list[Problem] = []

@@ -10,7 +10,7 @@ from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.inventory.importer.summary import ImportSummary
+    from nodeplan.inventory.importer.writer import ImportSummary
 
 
 @click.command("import")

@@ -24,8 +24,7 @@ def placement(name: str, path: Path, under: str | None, cluster: str | None, out
     """
     from nodeplan.addons.helm.placement import placement_for
     from nodeplan.files.yaml_writer import dump_yaml
-    from nodeplan.inventory.entries.release_entries import keys_of
-    from nodeplan.inventory.entries.releases import BUILT_IN_PLACEMENTS
+    from nodeplan.inventory.entries.releases import BUILT_IN_PLACEMENTS, keys_of
     from nodeplan.inventory.load import load_inventory
 
     try:

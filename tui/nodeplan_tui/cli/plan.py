@@ -55,11 +55,11 @@ def plan(
     import asyncio
     from dataclasses import replace
 
-    from nodeplan.plan.journal.store import Journal
+    from nodeplan.plan.journal import Journal
 
     planning, state_folder = replace(planning, strict=strict), Journal().state_folder
     if every_cluster:
-        from nodeplan.plan.build.project import build_all
+        from nodeplan.plan.build.builder import build_all
 
         if cluster or out or access.context:
             raise click.UsageError("--cluster, --context and --out are for one cluster: leave out --all.")

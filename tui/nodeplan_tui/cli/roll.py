@@ -23,7 +23,7 @@ from nodeplan_tui.cli.plan_options import Seconds
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.nodes.drain.step import DrainOptions
+    from nodeplan.nodes.drain.preview import DrainOptions
 
 _Function = TypeVar("_Function", bound=Callable[..., int])
 _FOR_STATUS = {"status", "abort", "yes", "output", "kubeconfig", "context", "mock", "read_only"}
@@ -134,7 +134,7 @@ def roll(
     import msgspec
 
     from nodeplan.operations.roll.settings import RollSettings
-    from nodeplan_tui.cli import rolling
+    from nodeplan_tui.cli import roll_run as rolling
 
     context = click.get_current_context()
     given = {

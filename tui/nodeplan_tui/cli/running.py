@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.diagnostics import Severity
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.drain.result import DrainEvent, DrainState
+from nodeplan.nodes.drain.evictor import DrainEvent, DrainState
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener, Progress
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import ApplyResult, CordonResult
 from nodeplan.text import printable

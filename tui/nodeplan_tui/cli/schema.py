@@ -15,7 +15,7 @@ def schema() -> int:
     Example:
       nodeplan schema > cluster.schema.json
     """
-    from nodeplan.inventory.formats.schema import inventory_schema
+    from nodeplan.inventory.formats.cluster_file import inventory_schema
 
     show_json(inventory_schema())
     return DONE

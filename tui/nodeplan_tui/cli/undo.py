@@ -33,7 +33,7 @@ def undo(entry_id: str | None, yes: bool, applying: "ApplyOptions", access: "Acc
     from nodeplan.plan.build.builder import build_undo
     from nodeplan.plan.build.inputs import read_snapshot
     from nodeplan.plan.build.undo import choose_undo
-    from nodeplan.plan.journal.store import Journal
+    from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.running import carry_out
 
     chosen = choose_undo(Journal(), entry_id, live=not access.mock)

@@ -100,7 +100,7 @@ async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | No
 
 
 def _planned(inventory: "Inventory | None", state: "ClusterState") -> "dict[str, Node]":
-    from nodeplan.plan.build.planner import Planner
+    from nodeplan.plan.build.node_steps import Planner
     from nodeplan.scheduling.analysis.assessment import scheduling_changes
 
     diffs = Planner(inventory).diffs(state.nodes) if inventory else ()

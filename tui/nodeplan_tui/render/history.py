@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from nodeplan.plan.journal.entry import JournalEntry, JournalNode
+from nodeplan.plan.journal import JournalEntry, JournalNode
 from nodeplan.steps import StepState
 from nodeplan.text import listed
 

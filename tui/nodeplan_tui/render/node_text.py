@@ -95,7 +95,7 @@ def label_key_among(typed: str, nodes: Sequence[Node]) -> str:
         return _ZONE
     found = [key for key in keys if key.endswith(f"/{typed}")]
     if typed == "pool" and not found:
-        from nodeplan.inventory.importer.pool_labels import pool_labels
+        from nodeplan.inventory.importer.pools import pool_labels
 
         found = pool_labels(nodes)[:1]
     if len(found) > 1:

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from nodeplan.diagnostics import Severity, messages
-from nodeplan.nodes.drain.result import DrainEvent
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.evictor import DrainEvent
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.operations.roll.command import log_file
 from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
 from nodeplan.operations.roll.preview import RollPreview
@@ -20,7 +20,7 @@ from nodeplan.operations.roll.status import RollStatus
 from nodeplan.operations.roll.waves import Wave
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.room_text import capped, room_lines
+from nodeplan_tui.render.impact_text import capped, room_lines
 
 Json = dict[str, Any]
 _MOST_NAMES = 20

@@ -7,7 +7,7 @@ from nodeplan.scheduling.analysis.whatif import Answer
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.room_text import room_lines
+from nodeplan_tui.render.impact_text import room_lines
 
 _MOST_ROWS = 30
 

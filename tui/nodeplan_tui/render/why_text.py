@@ -13,7 +13,7 @@ from nodeplan.kube.node import Field, Node
 from nodeplan.scheduling.analysis.why import Explanation
 from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.room_text import capped, scheduler_message
+from nodeplan_tui.render.impact_text import capped, scheduler_message
 
 _FIELDS = {Cause.TAINT: Field.TAINT, Cause.LABEL: Field.LABEL}
 

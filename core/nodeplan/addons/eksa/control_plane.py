@@ -10,6 +10,7 @@ from nodeplan.addons.eksa.rendering.formats import Data, Format, if_set
 from nodeplan.addons.eksa.rendering.objects import render
 from nodeplan.addons.eksa.rendering.values import values_map
 from nodeplan.addons.eksa.rendering.warnings import warnings
+from nodeplan.addons.manifests.manifest import Manifest
 from nodeplan.errors import InputError, Location, Problem
 from nodeplan.files.disk import write_atomically
 from nodeplan.inventory.formats.eksa.cluster_file import ClusterFile, read_cluster_file
@@ -70,3 +71,9 @@ def save_privately(text: str, path: Path, inputs: Sequence[Path]) -> None:
     if os.path.exists(path) and (not os.path.isfile(path) or any(map(path.samefile, inputs))):  # noqa: PTH110, PTH113
         raise InputError.at(Location(path), "is an input, or not a plain file. Write to another file.")
     write_atomically(path, text.encode(), mode=0o600)
+
+
+def rendered_manifests(path: Path) -> list[Manifest]:
+    """Masked, so it needs no credentials. Raises InputError, whose text says what to do."""
+    control_plane = load_control_plane(path, Options())
+    return [Manifest(content, control_plane.file.document.location) for content in control_plane.objects()]

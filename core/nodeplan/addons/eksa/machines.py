@@ -5,8 +5,7 @@ from dataclasses import replace
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.listing import list_all
-from nodeplan.inventory.formats.eksa.inventory import EksaInventory
-from nodeplan.inventory.formats.eksa.membership import CAPI, Owner
+from nodeplan.inventory.formats.eksa.inventory import CAPI, EksaInventory, Owner
 from nodeplan.inventory.formats.eksa.objects import NAMESPACE
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Wire

@@ -10,8 +10,8 @@ from nodeplan.addons.helm.namespaces import lacks_namespace
 from nodeplan.addons.helm.protocol import FieldsOwned, Helm, HelmError, Installed, KindNotServed, Wanted
 from nodeplan.addons.helm.releases import RELEASES_AT_ONCE, UNINSTALLING, finish_uninstall, summary_of
 from nodeplan.addons.helm.rendered import parse_rendered
-from nodeplan.addons.helm.secrets import Secrets
 from nodeplan.addons.helm.section import PlannedRelease, ReleaseDetails, Revision, helm_for
+from nodeplan.addons.helm.values import Secrets
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import server_warnings
 from nodeplan.errors import NodeplanError

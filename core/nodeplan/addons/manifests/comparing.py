@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nodeplan.addons.manifests.baseline import Baseline
 from nodeplan.addons.manifests.client_side import (
     LAST_APPLIED,
     as_ours,
@@ -15,13 +14,12 @@ from nodeplan.addons.manifests.client_side import (
     dry_run_as_ours,
     other_conflicts,
 )
-from nodeplan.addons.manifests.discovery import Discovery
+from nodeplan.addons.manifests.discovery import Discovery, read_at_once, read_object
 from nodeplan.addons.manifests.fitting import needs_room
-from nodeplan.addons.manifests.lookup import read_at_once, read_object
 from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.masking import masked_diff, scrubbed
 from nodeplan.addons.manifests.ordering import OrderedObject
-from nodeplan.addons.manifests.prediction import is_surely_unchanged, predicted, same
+from nodeplan.addons.manifests.prediction import Baseline, is_surely_unchanged, predicted, same
 from nodeplan.addons.manifests.readiness import deletion_of
 from nodeplan.addons.manifests.references import NAMESPACE
 from nodeplan.addons.manifests.refusals import FieldConflict, KindNotServed, field_conflicts

@@ -9,13 +9,12 @@ import msgspec
 
 from nodeplan.addons.manifests.applying import Run
 from nodeplan.addons.manifests.comparing import Comparer, Comparison
-from nodeplan.addons.manifests.details import ManifestDetails, Planned
 from nodeplan.addons.manifests.discovery import Discovery
 from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.masking import holds_secret
 from nodeplan.addons.manifests.ordering import Ordering, order_manifests
 from nodeplan.addons.manifests.reading import parse_manifests
-from nodeplan.addons.manifests.section import refuse_nodes
+from nodeplan.addons.manifests.section import ManifestDetails, Planned, refuse_nodes
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.errors import Location
 from nodeplan.kube.kinds import dig_text

@@ -1,19 +1,23 @@
-"""Manifests as a section of a plan."""
+"""Manifests as a section of a plan, and what the plan carries of them."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
 
 from nodeplan.addons.manifests.comparing import Comparer, Comparison
-from nodeplan.addons.manifests.details import CarriedObject, ManifestDetails, Planned
 from nodeplan.addons.manifests.discovery import Discovery
 from nodeplan.addons.manifests.fitting import needs_room, unfit_workloads
 from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.masking import holds_secret, masked
 from nodeplan.addons.manifests.ordering import Ordering, order_manifests
+from nodeplan.addons.manifests.prediction import Baseline
 from nodeplan.addons.manifests.reading import read_manifest_files
+from nodeplan.addons.manifests.tiers import KindFacts
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import InputError, Problem
@@ -22,6 +26,31 @@ from nodeplan.kube.node import Node
 from nodeplan.sources import Source
 from nodeplan.steps import PartOptions, Section, Step, as_details
 from nodeplan.tasks import concurrently
+
+
+class Planned(Struct, frozen=True):
+    """What stands behind one step."""
+
+    baseline: Baseline | None
+    server_warnings: tuple[str, ...]
+    read_again: bool
+
+
+class CarriedObject(Struct, frozen=True, omit_defaults=True):
+    content: dict[str, Any]
+    """With the values of Secrets masked."""
+    is_masked: bool = False
+    planned: Planned | None = None
+    """None for an unchanged object, which is carried because others may wait for it."""
+
+
+class ManifestDetails(Struct, frozen=True):
+    objects: tuple[CarriedObject, ...]
+    """In apply order, as the steps are."""
+    kinds: tuple[tuple[GroupKind, KindFacts], ...]
+    namespace: str
+    """With `kinds`, it gives the same order and the same namespaces from any kubeconfig."""
+    force_conflicts: bool
 
 
 @dataclass(frozen=True, slots=True)

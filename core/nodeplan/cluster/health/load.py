@@ -1,12 +1,44 @@
-"""How full a node is, or several together."""
+"""How full nodes are: what their pods request, and what the metrics API says they use."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from nodeplan.cluster.health.usage import amounts
-from nodeplan.kube.node import Node
+from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.listing import list_all
+from nodeplan.kube.node import Node, Quantities, Wire
+from nodeplan.kube.quantity import in_units, thousandths
+from nodeplan.kube.resources import NODE_METRICS
+
+Amounts = dict[str, int]
+"""By resource: cpu in millicores, all else in whole units."""
+
+
+class _Name(Wire, frozen=True):
+    name: str
+
+
+class _NodeMetrics(Wire, frozen=True):
+    metadata: _Name
+    usage: Quantities = {}
+
+
+async def read_usage(backend: Backend) -> dict[str, Amounts]:
+    """By node. Raises NotFound where nothing serves the API."""
+    usage = {}
+    for metrics in await list_all(backend, NODE_METRICS, _NodeMetrics):
+        # A node whose figures cannot be read shows none, as one that reports none.
+        with suppress(ValueError):
+            usage[metrics.metadata.name] = amounts(metrics.usage)
+    return usage
+
+
+def amounts(written: Quantities) -> Amounts:
+    """Raises ValueError."""
+    return {name: in_units(name, thousandths(str(amount))) for name, amount in written.items()}
+
 
 _GPU_NAMES = ("gpu", "gpu.shared")
 _INTEL_GPUS = ("gpu.intel.com/i915", "gpu.intel.com/xe")

@@ -1,19 +1,121 @@
-"""Everything in a cluster that depends on a key of the nodes."""
+"""Finding everything in a cluster that depends on a key of the nodes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
+
+from nodeplan.cluster.backend.errors import BackendError, ConfigError, Unauthorized
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.uses._fields import KINDS, field_hits
-from nodeplan.cluster.uses._owners import Subject, is_finished, workload_of
-from nodeplan.cluster.uses._reading import Listing, custom_kinds, read_kind
-from nodeplan.cluster.uses._text import needle, text_hits
+from nodeplan.cluster.backend.replies import decode
+from nodeplan.cluster.listing import list_pages, restarting
+from nodeplan.cluster.uses._fields import KINDS, field_hits, needle, text_hits
 from nodeplan.cluster.uses.query import Hit, Query, spell_path
-from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, GroupKind
-from nodeplan.kube.resources import CONFIG_MAPS, JOBS, Resource
+from nodeplan.kube.kinds import (
+    BUILT_IN_KINDS,
+    CRD,
+    POD_SPEC_PATHS,
+    GroupKind,
+    custom_resources,
+    dig,
+    dig_list,
+    dig_text,
+)
+from nodeplan.kube.resources import CONFIG_MAPS, JOBS, NODE_METRICS, Resource
 from nodeplan.tasks import concurrently
+
+# Which workload an admin would edit to change a pod, a ReplicaSet or a Job. Pure.
+
+
+class Subject(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, kind: str, content: Any) -> "Subject":
+        return cls(kind, dig_text(content, "metadata", "namespace"), dig_text(content, "metadata", "name"))
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+def workload_of(subject: Subject, content: Any, known: Mapping[Subject, Any]) -> Subject:
+    """`known` has the ReplicaSets and Jobs that were read. Anything else is its own workload."""
+    owners = dig_list(content, "metadata", "ownerReferences")
+    controller = next((owner for owner in owners if dig(owner, "controller")), None)
+    # A static pod is owned by its Node.
+    if subject.kind not in ("Pod", "ReplicaSet", "Job") or dig_text(controller, "kind") in ("", "Node"):
+        return subject
+    owner = Subject(dig_text(controller, "kind"), subject.namespace, dig_text(controller, "name"))
+    if subject.kind != "Pod":
+        return owner
+    if owner in known:
+        return workload_of(owner, known[owner], {})
+    suffix = "-" + dig_text(content, "metadata", "labels", "pod-template-hash")
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return Subject("Deployment", owner.namespace, owner.name.removesuffix(suffix))
+    return owner
+
+
+def is_finished(subject: Subject, content: Any, workload: Subject) -> bool:
+    """Whether it has no pod to run, and will get none."""
+    if subject.kind == "Pod":
+        return dig(content, "status", "phase") in ("Succeeded", "Failed")
+    if subject.kind == "Job":
+        conditions = dig_list(content, "status", "conditions")
+        return any(
+            dig(it, "type") in ("Complete", "Failed") and dig(it, "status") == "True" for it in conditions
+        )
+    return subject.kind == "ReplicaSet" and workload != subject and dig(content, "spec", "replicas") == 0
+
+
+class Listing(NamedTuple):
+    resource: Resource
+    objects: list[dict[str, Any]]
+    """Those that may mention the key."""
+    total: int = 0
+    error: BackendError | None = None
+
+
+async def read_kind(backend: Backend, resource: Resource, needle: bytes) -> Listing:
+    async def read() -> Listing:
+        objects, total = [], 0
+        async for page in list_pages(backend, resource, msgspec.Raw):
+            total += len(page.items)
+            objects += [decode(item, dict[str, Any]) for item in map(bytes, page.items) if needle in item]
+        return Listing(resource, objects, total)
+
+    try:
+        return await restarting(read)
+    except (Unauthorized, ConfigError):
+        raise
+    except BackendError as error:
+        return Listing(resource, [], error=error)
+
+
+async def custom_kinds(backend: Backend) -> tuple[list[Resource], Listing]:
+    """Each custom kind once, and the listing of definitions that they come from."""
+    definitions = await read_kind(backend, BUILT_IN_KINDS[CRD], b"")
+    resources = [resource for crd in definitions.objects for resource in _stored_first(crd)]
+    if not backend.target.live:
+        # A dump may hold custom resources without their definitions.
+        for api_version in await backend.api_versions():
+            resources += await backend.discover(api_version)
+    kinds: dict[GroupKind, Resource] = {}
+    for resource in resources:
+        if (kind := GroupKind(resource.group, resource.kind)) not in BUILT_IN_KINDS:
+            kinds.setdefault(kind, resource)
+    return [each for each in kinds.values() if each != NODE_METRICS], definitions._replace(objects=[])
+
+
+def _stored_first(crd: dict[str, Any]) -> list[Resource]:
+    """The stored version can be read while a conversion webhook is down."""
+    stored = {dig(each, "name") for each in dig_list(crd, "spec", "versions") if dig(each, "storage")}
+    return sorted(custom_resources(crd), key=lambda each: each.api_version.rpartition("/")[2] not in stored)
+
 
 _LISTS_AT_ONCE = 8
 

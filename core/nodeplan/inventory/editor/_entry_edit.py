@@ -8,7 +8,7 @@ from typing import Any
 
 from nodeplan.files.tree import is_null
 from nodeplan.inventory.diff.ownership import Key
-from nodeplan.inventory.editor._operations import Drop, Extend, Operation, Put, Route, performed
+from nodeplan.inventory.editor._splicing import Drop, Extend, Operation, Put, Route, performed
 from nodeplan.inventory.entries.nodes import absent_taint_key
 from nodeplan.inventory.values import full_label_key, written_label_key
 from nodeplan.kube.node import Field, Taint

@@ -11,7 +11,6 @@ import yaml
 from nodeplan.errors import InputError, Location
 from nodeplan.files.tree import Document
 from nodeplan.files.yaml_reader import parse_yaml
-from nodeplan.inventory.editor._operations import Operation, Route, means_the_same, performed
 from nodeplan.inventory.editor._spans import (
     Shape,
     Span,
@@ -21,8 +20,17 @@ from nodeplan.inventory.editor._spans import (
     newline_of,
     parse_spans,
 )
-from nodeplan.inventory.editor._splicing import NotWrittenHere, Splice, Splicer, spliced
-from nodeplan.inventory.editor._style import Style
+from nodeplan.inventory.editor._splicing import (
+    NotWrittenHere,
+    Operation,
+    Route,
+    Splice,
+    Splicer,
+    Style,
+    means_the_same,
+    performed,
+    spliced,
+)
 
 _BOM = "\ufeff"
 _SHARED = (

@@ -1,19 +1,23 @@
-"""The checks before files are replaced, and the replacing."""
+"""Edits to several entries of one inventory, checked and saved together."""
 
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from nodeplan.errors import InputError, Location, NodeplanError
 from nodeplan.files.disk import MOST_FILE_BYTES, read_file, replace_content
-from nodeplan.files.tree import Document
+from nodeplan.files.search import path_from
+from nodeplan.files.tree import Document, YamlMap
+from nodeplan.inventory.editor._entry_edit import EntryEdit, Spelling
+from nodeplan.inventory.editor._file_edit import FileEdit
+from nodeplan.inventory.editor._splicing import Extend, Put, Route
 from nodeplan.inventory.entries.truncation import check_ending
 from nodeplan.inventory.formats.file_set import FileSet
 from nodeplan.inventory.load import read_inventory
-from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.model import DeclaredNode, Inventory, Profile
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.text import listed
 
@@ -100,3 +104,107 @@ def _write(path: Path, content: bytes | None) -> None:
         path.unlink()
     except OSError as error:
         raise InputError.at(Location(path), f"cannot be removed: {error.strerror}.") from error
+
+
+class _Place(NamedTuple):
+    document: int
+    mapping: Route
+    """Leads to the mapping whose text is rewritten. It is never an empty value, as an entry can be."""
+    entry: Route
+    """Leads from there to the entry."""
+
+
+class Transaction:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._contents = read_unchanged(inventory)
+        self._main = FileEdit(inventory.file, self._contents[inventory.file])
+        self._edited: dict[Path, FileEdit] = {}
+        self._places: dict[Path, dict[tuple[type, str, int], _Place]] = {}
+        self._cluster = next((each for each in self._main.documents if _kind(each) == "Cluster"), None)
+        self._spelling = Spelling(inventory.label_prefix, is_kustodian=self._cluster is not None)
+
+    def edit(self, owner: DeclaredNode | Profile, edit: EntryEdit) -> None:
+        self._refuse_absent(owner.name, owner.location, edit)
+        file = self._file(owner.location.file)
+        if file.path not in self._places:
+            self._places[file.path] = dict(_places(file.documents))
+        place = self._places[file.path][type(owner), owner.name, owner.location.line]
+        entry = file.documents[place.document].at(*place.mapping, *place.entry).content
+        file.edit(place.document, place.mapping, self._spelling.operations(entry, edit, place.entry))
+
+    def add_nodes(self, edits: Mapping[str, EntryEdit]) -> None:
+        for name, edit in edits.items():
+            self._refuse_absent(name, Location(self._main.path), edit)
+        entries = {name: self._spelling.new_entry(edit) for name, edit in edits.items()}
+        if self._cluster is None:
+            items = [{"name": name, **entry} for name, entry in entries.items()]
+            self._file(self._main.path).edit_root(Extend(("nodes",), items))
+            return
+        for name, entry in entries.items():
+            metadata = {"name": name, "cluster": self._inventory.cluster}
+            version = self._cluster.at("apiVersion").content
+            document = {"apiVersion": version, "kind": "Node", "metadata": metadata, "spec": entry}
+            self._file(self._home_of(name, self._cluster)).add_document(document)
+
+    def add_profile(self, name: str) -> None:
+        if self._spelling.is_kustodian:
+            message = (
+                f"is a Kustodian cluster. Add the NodeProfile {name!r} to the project's profiles by hand."
+            )
+            raise InputError.at(Location(self._main.path), message)
+        self._file(self._main.path).edit_root(Put(("profiles", name), {}))
+
+    def checked(self) -> tuple[tuple[Rewrite, ...], Inventory]:
+        """What to write, and the inventory as it will then be."""
+        drafts = {path: Draft(*file.result()) for path, file in self._edited.items()}
+        edited = check_loads(self._inventory, drafts)
+        read_unchanged(self._inventory)
+        rewrites = tuple(Rewrite(path, self._contents.get(path), it.content) for path, it in drafts.items())
+        check_rewrites(rewrites)
+        return rewrites, edited
+
+    def _refuse_absent(self, name: str, where: Location, edit: EntryEdit) -> None:
+        for (on, key), is_absent in edit.absent.items():
+            if is_absent and self._spelling.is_kustodian:
+                raise InputError.at(
+                    where,
+                    f"Kustodian's files cannot say that {name} must not have the {on} {key}. Nothing "
+                    "was edited. If a profile gives it, remove it there or take the node out of it.",
+                )
+
+    def _file(self, path: Path) -> FileEdit:
+        if path not in self._edited:
+            is_main = path == self._main.path
+            self._edited[path] = self._main if is_main else FileEdit(path, self._contents.get(path, b""))
+        return self._edited[path]
+
+    def _home_of(self, node: str, cluster: Document) -> Path:
+        """A Kustodian node gets a file in the first folder of nodes, or else a place in the last file."""
+        listed = cluster.at("spec", "nodes")
+        if not isinstance(listed.content, list):
+            return cluster.file.parent / "nodes" / f"{node}.yaml"
+        paths = [path_from(cluster.file.parent, name) for name in listed.content]
+        if not paths:
+            raise InputError.at(
+                listed.location, f"spec.nodes names no file or folder to list {node} in. Add one."
+            )
+        return next((path / f"{node}.yaml" for path in paths if path.is_dir()), paths[-1])
+
+
+def _kind(document: Document) -> str:
+    return str(document.at("kind").content or "")
+
+
+def _places(documents: list[Document]) -> Iterator[tuple[tuple[type, str, int], _Place]]:
+    """Each entry by its type, name and line: a file may hold another cluster's node of the same name."""
+    for index, document in enumerate(documents):
+        if kind := {"Node": DeclaredNode, "NodeProfile": Profile}.get(_kind(document)):
+            name = document.at("metadata", "name").content
+            yield (kind, name, document.at("spec").line), _Place(index, (), ("spec",))
+            continue
+        for row, node in enumerate(document.at("nodes").items()):
+            yield (DeclaredNode, node.at("name").content, node.line), _Place(index, ("nodes", row), ())
+        if isinstance(profiles := document.at("profiles").content, YamlMap):
+            for name, line in profiles.lines.items():
+                yield (Profile, name, line), _Place(index, ("profiles",), (name,))

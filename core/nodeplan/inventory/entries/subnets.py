@@ -12,7 +12,7 @@ from nodeplan.errors import Location, Problem
 from nodeplan.files.tree import Document, YamlMap, is_null
 from nodeplan.files.validation import validated
 from nodeplan.inventory.entries.nodes import Entry
-from nodeplan.inventory.entries.release_entries import not_blank
+from nodeplan.inventory.entries.releases import not_blank
 from nodeplan.inventory.entries.truncation import blank_fields
 
 

@@ -8,10 +8,10 @@ from nodeplan.errors import Problem
 from nodeplan.files.tree import Document, YamlMap
 from nodeplan.files.validation import validated
 from nodeplan.inventory.entries.nodes import Entry
-from nodeplan.inventory.entries.release_entries import ReleaseEntry
 from nodeplan.inventory.entries.releases import (
     BUILT_IN_PLACEMENTS,
     Release,
+    ReleaseEntry,
     declared_twice,
     read_release,
     untested,

@@ -11,8 +11,7 @@ from nodeplan.inventory.entries.nodes import NodeEntry, ProfileEntry
 from nodeplan.inventory.entries.truncation import blank_fields
 from nodeplan.inventory.formats.addons import read_addons
 from nodeplan.inventory.formats.cluster_file import ClusterFile, IncludedFile
-from nodeplan.inventory.formats.collecting import Collector
-from nodeplan.inventory.formats.entry_values import ssh_settings
+from nodeplan.inventory.formats.collecting import Collector, ssh_settings
 from nodeplan.inventory.formats.file_set import FileSet
 from nodeplan.inventory.model import DEFAULT_PREFIX, Inventory, Prune
 from nodeplan.inventory.values import Layer

@@ -1,25 +1,141 @@
-"""From live nodes to the profiles, pools and entries that describe them. Pure."""
+"""From live nodes to an inventory's prefix, profiles, pools and entries, with their names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
+from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.ownership import Key, is_another
-from nodeplan.inventory.importer._groups import NodeGroup
 from nodeplan.inventory.importer._kinds import (
     Chosen,
     Group,
     Member,
     find_kinds,
+    names_a_kind,
     names_a_place,
     shared_values,
+    short_name,
     varying_keys,
 )
-from nodeplan.inventory.importer._naming import common_start, profile_names, unused
-from nodeplan.inventory.importer._prefix import sort_under_prefix
 from nodeplan.inventory.importer._records import carried_on, records_of
-from nodeplan.inventory.importer._vendors import CONTROL_PLANE_ROLES
+from nodeplan.inventory.importer._sorting import SortedFleet, sort_fleet
+from nodeplan.inventory.importer._vendors import CONTROL_PLANE_ROLES, is_vendors_domain
 from nodeplan.inventory.importer.nodes import ImportNode
+from nodeplan.inventory.importer.pools import NodeGroup
 from nodeplan.inventory.importer.reasons import LeftOut, Rule
+from nodeplan.inventory.importer.shapes import names_a_team
+from nodeplan.inventory.model import record_key_for
+from nodeplan.kube.node import Field
+from nodeplan.kube.syntax import is_kubernetes_key
+from nodeplan.text import listed
+
+_SAYS_NOTHING = re.compile(r"|true|yes|on|enabled|present|[^a-z]*", re.IGNORECASE)
+_CONTEXT = re.compile(r"(?:arn:.*:cluster/|gke_[^_]+_[^_]+_|.*@)?(?P<cluster>.+?)(?:\.[^.]+\.eksctl\.io)?")
+
+
+def cluster_name(context: str) -> str:
+    """Without what kubeadm and the clouds' tools put around it: a person has to type it to confirm."""
+    found = _CONTEXT.fullmatch(context)
+    return found["cluster"] if found else context
+
+
+def profile_names(values: Chosen, group: Group, others: Sequence[Chosen]) -> Iterator[str]:
+    """The most telling first."""
+    if all(member.is_controller for member in group):
+        yield "control-plane"
+    keys = sorted(
+        (key for key in values if key[0] is not Field.ANNOTATION and not names_a_place(key)),
+        key=lambda key: (key[0] is not Field.LABEL, key),
+    )
+    distinct = [key for key in keys if all(other.get(key) != values[key] for other in others)]
+    kinds = [key for key in keys if names_a_kind(key)]
+    yield from (_word(key, values[key]) for key in kinds if key in distinct)
+    if kinds and distinct:
+        yield f"{_word(kinds[0], values[kinds[0]])}-{_word(distinct[0], values[distinct[0]])}"
+    yield from (_word(key, values[key]) for key in [*kinds, *(distinct if others else ())])
+    stems = {member.stem for member in group}
+    if len(stems) == 1 and len(stem := stems.pop()) > 2:
+        yield stem
+    yield "general"
+
+
+def common_start(names: Sequence[str]) -> str:
+    """`web` of `web-1a` and `web-1b`."""
+    columns = zip(*(name.split("-") for name in names), strict=False)
+    return "-".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
+
+
+def unused(wishes: Sequence[str], taken: Collection[str]) -> str:
+    wishes = [wish for wish in wishes if wish]
+    numbered = (f"{wishes[0]}-{number}" for number in range(2, len(taken) + 3))
+    return next(name for names in (wishes, numbered) for name in names if name not in taken)
+
+
+def _word(key: Key, value: str) -> str:
+    if value.lower() in ("false", "no", "off"):
+        return f"no-{short_name(key)}"
+    return short_name(key) if _SAYS_NOTHING.fullmatch(value) else value.lower()
+
+
+# Choosing `label_prefix`. No prefix costs only longer keys, so a doubt means none.
+
+
+_NOBODYS_DOMAINS = ("example.com", "example.net", "example.org")
+
+
+def sort_under_prefix(
+    fleet: Sequence[ImportNode], wanted: str | None, inventory: str
+) -> tuple[str, SortedFleet]:
+    """The prefix given, else that of an earlier inventory's records, else the admin's own domain."""
+    records = [(prefix, node.name, owned) for node in fleet for prefix, owned in records_of(node).items()]
+    if names := [name for prefix, name, owned in records if prefix == wanted and owned is None]:
+        raise NodeplanError(
+            f"The annotation {record_key_for(wanted or '')} cannot be read on {listed(names)}. "
+            "Remove it there, or choose another label prefix."
+        )
+    unusable = {prefix for prefix, _, owned in records if owned is None or prefix != prefix.lower()}
+    if wanted is None:
+        recorded = Counter(prefix for prefix, _, _ in records if prefix not in unusable)
+        wanted = max(recorded, key=recorded.__getitem__, default=None)
+    sorted_fleet = sort_fleet(fleet, wanted, inventory)
+    if wanted is None:
+        usable = (prefix for prefix in [*_admins_domains(sorted_fleet), ""] if prefix not in unusable)
+        wanted = next(usable, unused(["nodeplan"], unusable))
+    return wanted, sorted_fleet
+
+
+def _admins_domains(fleet: SortedFleet) -> list[str]:
+    """The most used first."""
+    nodes = fleet.nodes.values()
+    counts = Counter(_domain(key) for node in nodes for field, key in node.taken if field is Field.LABEL)
+    by_hand = {key for node in nodes for _, key in node.proven}
+    own = {_domain(key) for key in by_hand if names_a_team(key)}
+    programs = {
+        _company(_domain(each.key))
+        for each in fleet.left_out()
+        if each.field is not Field.TAINT and each.reason.rule not in (Rule.DOUBTFUL, Rule.BOOKKEEPING)
+    }
+    return [
+        domain
+        for domain, count in counts.most_common()
+        if count >= counts[""]
+        and (domain in own or domain in _NOBODYS_DOMAINS)
+        and _company(domain) not in programs
+        and not (is_kubernetes_key(f"{domain}/x") or is_vendors_domain(domain))
+    ]
+
+
+def _domain(key: str) -> str:
+    return key.rpartition("/")[0]
+
+
+def _company(domain: str) -> str:
+    return ".".join(domain.split(".")[-2:])
+
+
+# From live nodes to the profiles, pools and entries that describe them. Pure.
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 Evidence comes first: records, then managedFields. Names and shapes decide only what that leaves open.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,10 @@ from functools import lru_cache
 
 from nodeplan.inventory.diff.ownership import NO_NAMES, Key, other_claims
 from nodeplan.inventory.importer._echoes import by_domain, echoing_keys, sibling_of
-from nodeplan.inventory.importer._groups import (
+from nodeplan.inventory.importer._records import carried_on, is_bookkeeping, records_of
+from nodeplan.inventory.importer._vendors import is_for_admins, is_vendors, providers_plain_labels
+from nodeplan.inventory.importer.nodes import ImportNode, ManagedFields
+from nodeplan.inventory.importer.pools import (
     NodeGroup,
     has_known_pool,
     is_for_one_pod,
@@ -18,11 +22,6 @@ from nodeplan.inventory.importer._groups import (
     names_a_providers_pool,
     node_groups,
 )
-from nodeplan.inventory.importer._managers import PERSON, tainted_by_hand, writers
-from nodeplan.inventory.importer._passing import may_be_forgotten, tells_of_passing_state
-from nodeplan.inventory.importer._records import carried_on, is_bookkeeping, records_of
-from nodeplan.inventory.importer._vendors import is_for_admins, is_vendors, providers_plain_labels
-from nodeplan.inventory.importer.nodes import ImportNode
 from nodeplan.inventory.importer.reasons import LeftOut, Reason, Rule
 from nodeplan.inventory.importer.shapes import (
     is_generated,
@@ -30,9 +29,121 @@ from nodeplan.inventory.importer.shapes import (
     may_be_secret,
     may_be_state,
     names_a_team,
+    words,
 )
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import in_domain, is_kubernetes_key
+
+# Whether a taint's name tells of a state that passes. Declared, it would be put back for good.
+
+
+_REACHED = (
+    "ready|initiali[sz]ed|available|healthy|installed|configured|registered|provisioned|prepared|started"
+    "|synced|joined|connected|reachable|responsive|responding|running|loaded|mounted|validated|verified"
+)
+# Whole words only: `preemptible`, `interruptible` and `evictable` say what a node is, and stay.
+_SURELY = re.compile(
+    rf"""\b(
+        (node|agent)?(not\ ?(yet\ )?|un|non\ ?)({_REACHED}) | ({_REACHED})\ (false|no) | unschedulable
+      | (lost|no)?quorum(lost|loss)? | lost | missing | disconnected | split\ brain | in\ progress
+      | initiali[sz]ing | starting | booting | bootstrapping | installing | preparing | warming | waiting
+      | (re)?syncing | recovering | rebuilding | reimaging | migrating | draining | terminating | rebooting
+      | remediat\w+ | degraded | impaired | quarantined | out\ of\ service | to\ be\ \w+ed
+    )\b""",
+    re.VERBOSE,
+)
+_PERHAPS = re.compile(
+    r"""\b(
+        init(iali[sz]ation)? | start\ ?up | bootstrap | provisioning | readiness | (node)?prep | set\ ?up
+      | warm\ ?up | pending | wait | temporary | transient | outdated | stale
+      | fail(ed|ing|ure)?(?!\ domain) | faulty | broken | errors? | offline | down | outage | pressure
+      | problem | overloaded | deadlock | repair(ing)? | recovery | fenc(e|ed|ing) | quarantine | maintenance
+      | drain(ed)? | cordon(ed)? | evict(ed|ing|ion)? | evacuat\w+ | disrupt(ed|ing|ion)
+      | shut(ting)?\ ?down | reboot | restart(ing)? | upgrad(e|ing) | updat(e|ing) | patching | rolling
+      | terminat(ed|ion) | delet(ed|ing|ion) | remov(al|ing) | decommission\w* | retir(ed|ing|ement)
+      | interrupt(ed|ion) | preempt(ed|ion) | impending | rebalance | itn
+    )\b""",
+    re.VERBOSE,
+)
+_NAMES_A_PURPOSE = re.compile(
+    r"^no | (servers?|services?|jobs?|batch|workloads?|team|tracking|only|disabled)$"
+)
+"""`update-server` and `no-eviction` say what a node is for."""
+_STATE_HOLDER = re.compile(r"\b(state|status|phase|health|condition|lifecycle|node|gpu)$")
+"""Other taints' values, as in `dedicated=maintenance`, name a team or a workload."""
+_SET_BY_HAND_TOO = re.compile(r"\b(maintenance|broken|faulty|temporary|repair|decommission\w*)\b")
+
+
+def may_be_forgotten(key: str, value: str) -> bool:
+    """Whether it is the kind of passing taint that people add, and that no program will take off."""
+    return bool(_SET_BY_HAND_TOO.search(words(f"{key.rpartition('/')[2]} {value}")))
+
+
+def tells_of_passing_state(key: str, value: str) -> bool:
+    domain, _, name = key.rpartition("/")
+    # The last two parts of a domain are a company's name.
+    told = [words(text) for text in (name, *domain.split(".")[:-2])]
+    if any(map(_SURELY.search, [*told, f"{told[0]} {words(value)}"])):
+        return True
+    if _STATE_HOLDER.search(told[0]):
+        told.append(words(value))
+    return any(_PERHAPS.search(text) and not _NAMES_A_PURPOSE.search(text) for text in told)
+
+
+PERSON = ""
+"""In place of a program's name."""
+
+_EDITS_BY_HAND = re.compile(r"kubectl-(label|annotate|taint|edit|patch)|nodeplan")
+# Lens writes as node-fetch, and consoles in a browser as Mozilla.
+_PERSONS_TOOL = re.compile(r"kubectl(-.*)?|oc|k9s|(open|free)?lens|node-fetch|mozilla|headlamp|dashboard")
+_REGISTERS_NODES = re.compile(
+    r".*(kubelet|agent|controller|operator|provisioner).*|karpenter|edgecore"
+    r"|kubelite|hyperkube|k3s.*|rke2.*|k0s|go-http-client"
+)
+"""The last is how OpenShift's kubelet shows."""
+_ANYONE = re.compile(
+    r"|unknown|before-first-apply|ancient-changes|curl|wget|httpie|python.*|openapi-generator|swagger-codegen"
+)
+"""The server's stand-ins for a name, and clients that people's scripts and programs both use."""
+
+
+def writers(node: ImportNode) -> dict[Key, str]:
+    """Of each label and annotation that there is evidence for: `PERSON`, or the program's name."""
+    found: dict[Key, str] = {}
+    for entry in node.metadata.managed_fields:
+        if (writer := _writer(entry)) is None:
+            continue
+        written = entry.written.metadata
+        for field, names in ((Field.LABEL, written.labels), (Field.ANNOTATION, written.annotations)):
+            for name in names:
+                if writer == PERSON or (field, name[2:]) not in found:
+                    found[field, name[2:]] = writer
+    return found
+
+
+def tainted_by_hand(node: ImportNode) -> bool:
+    """Whether a person was the last to change the taints. They are one list, so this does not say which."""
+    entries = node.metadata.managed_fields
+    return any(entry.written.spec.taints is not None and _writer(entry) == PERSON for entry in entries)
+
+
+def _writer(entry: ManagedFields) -> str | None:
+    return _writer_called(entry.manager, "f:kubernetes.io/hostname" in entry.written.metadata.labels)
+
+
+@lru_cache(maxsize=256)
+def _writer_called(manager: str, made_the_node: bool) -> str | None:
+    name = manager.lower().removesuffix(".exe")
+    if _EDITS_BY_HAND.fullmatch(name):
+        return PERSON
+    # Whatever restores or copies a node becomes the manager of every key, whoever chose it.
+    if (
+        _ANYONE.fullmatch(name)
+        or name == "kubectl-create"
+        or (made_the_node and not _REGISTERS_NODES.fullmatch(name))
+    ):
+        return None
+    return PERSON if _PERSONS_TOOL.fullmatch(name) else manager
 
 
 class SortedNode:

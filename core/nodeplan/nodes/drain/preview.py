@@ -1,17 +1,273 @@
-"""The step that drains some nodes of a cluster, from all that is known of it."""
+"""What a drain would do with each pod, before anything is written."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.budgets import Budget, Budgets
+from nodeplan.cluster.pods import NO_OWNER, Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import WORKLOAD_KINDS
+from nodeplan.errors import NodeplanError
 from nodeplan.kube.constraints import CORDON
 from nodeplan.kube.resources import DAEMON_SETS
-from nodeplan.nodes.drain.step import DrainedPod, DrainOptions, DrainStep, drain_step, is_orphan, why_skipped
-from nodeplan.nodes.surge.plan import Replicas, SurgeFacts, SurgeStep, plan_surges
+from nodeplan.kube.selectors import Selector
+from nodeplan.nodes.surge import Replicas, SurgeFacts, SurgeStep, plan_surges
+from nodeplan.text import counted, listed
+
+FORCE = "--force"
+DELETE_EMPTYDIR_DATA = "--delete-emptydir-data"
+SKIP_WAIT = "--skip-wait-for-delete-timeout"
+_selector = lru_cache(maxsize=8)(Selector.parse)
+
+
+class DrainRefused(NodeplanError):
+    title = "Not drained"
+
+
+class DrainOptions(Struct, frozen=True):
+    force: bool = False
+    """Evict pods that have no owner."""
+    delete_emptydir_data: bool = False
+    timeout: float = 300
+    """Seconds for the whole drain; 0 waits for ever."""
+    grace_period: int = -1
+    """Seconds that each pod gets to stop. A negative number means its own."""
+    pod_selector: str = ""
+    """Pods that do not match are left on the node."""
+    skip_wait_for_delete_timeout: float = 0
+    """A pod whose grace period ended more than this many seconds ago is not waited for; 0 waits."""
+    surge: bool = False
+    no_surge: tuple[str, ...] = ()
+    """The Deployments whose pods go without a surge, each `namespace/name`."""
+
+    def allows(self, flag: str) -> bool:
+        return self.force if flag == FORCE else self.delete_emptydir_data
+
+    def selects(self, pod: Pod) -> bool:
+        return not self.pod_selector or _selector(self.pod_selector).matches(dict(pod.labels))
+
+    def gave_up_on(self, pod: Pod) -> bool:
+        seconds = self.skip_wait_for_delete_timeout
+        return seconds > 0 and pod.deleted_at is not None and time.time() - pod.deleted_at > seconds
+
+
+class DrainAction(StrEnum):
+    EVICT = "evict"
+    BLOCKED = "blocked"
+    """A budget stands in the way for now. The drain keeps trying."""
+    REFUSED = "refused"
+    """It needs a flag, or its surge is unsafe, so the drain does not start."""
+    SKIP = "skip"
+
+
+class DrainedPod(Struct, frozen=True, omit_defaults=True):
+    """A pod on a drained node, with all that decides its fate under any options."""
+
+    namespace: str
+    name: str
+    uid: str
+    node: str
+    reason: str
+    """Said when nothing stands in its way."""
+    skipped: bool = False
+    needs: tuple[str, ...] = ()
+    """The flags without which it is not evicted."""
+    obstacle: str = ""
+    budgets: tuple[str, ...] = ()
+    """Those that would block it, each `namespace/name`."""
+    workload: WorkloadKey = WorkloadKey()
+    is_orphan: bool = False
+    """Its DaemonSet is gone."""
+    may_return: bool = False
+    is_refused: bool = False
+    """Whatever the flags; its notes say why."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class PodAction(NamedTuple):
+    pod: DrainedPod
+    action: DrainAction
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pod.node}: {self.action} {self.pod.full_name}: {self.reason}"
+
+
+class DrainStep(Struct, frozen=True):
+    nodes: tuple[str, ...]
+    pods: tuple[DrainedPod, ...]
+    """In the order of the drain: node by node."""
+    options: DrainOptions
+    surges: tuple[SurgeStep, ...] = ()
+    down: tuple[str, ...] = ()
+    """The nodes that are not ready. The others do not wait for them."""
+    side_by_side: bool = False
+    """Whether the nodes are emptied at once, and not in turn."""
+    cordons: bool = True
+    """False where a taint keeps the replacements away, and the nodes stay open."""
+
+    @property
+    def evicted(self) -> list[DrainedPod]:
+        return [pod for pod in self.pods if not pod.skipped]
+
+    @property
+    def actions(self) -> list[PodAction]:
+        return [action_for(pod, self.options) for pod in self.pods]
+
+    @property
+    def missing_flags(self) -> tuple[str, ...]:
+        needed = {flag for pod in self.pods for flag in pod.needs}
+        return tuple(sorted(flag for flag in needed if not self.options.allows(flag)))
+
+    @property
+    def obstacles(self) -> list[str]:
+        """A sentence for each thing that keeps the drain from starting."""
+        said = [
+            f"{it}. To evict its pods without a surge, add --no-surge {it.namespace}/{it.name}."
+            for it in self.surges
+            if it.refusal
+        ]
+        if flags := self.missing_flags:
+            pods = [pod.full_name for pod in self.pods if not set(flags).isdisjoint(pod.needs)]
+            said.insert(0, f"Evicting {listed(pods, 3)} needs {' and '.join(flags)}.")
+        return said
+
+    @property
+    def refusal(self) -> str:
+        """Why the drain cannot start. Empty if it can."""
+        return " ".join([*obstacles, "Nothing was changed."]) if (obstacles := self.obstacles) else ""
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(each.action for each in self.actions)
+        words = {
+            DrainAction.EVICT: "to evict",
+            DrainAction.BLOCKED: "blocked by a budget",
+            DrainAction.REFUSED: f"needing {flags}"
+            if (flags := " or ".join(self.missing_flags))
+            else "refused",
+            DrainAction.SKIP: "to skip",
+        }
+        parts = [f"{counted(counts[kind], 'pod')} {words[kind]}" for kind in DrainAction if counts[kind]]
+        return f"Drain of {counted(len(self.nodes), 'node')}: {', '.join(parts) or 'no pods'}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "nodes": list(self.nodes),
+            "preview": [
+                {
+                    "pod": pod.full_name,
+                    "node": pod.node,
+                    "verdict": action.value,
+                    "reason": reason,
+                    "budgets": list(pod.budgets),
+                }
+                for pod, action, reason in self.actions
+            ],
+            "missing_flags": list(self.missing_flags),
+            "surges": [surge.as_json() for surge in self.surges],
+        }
+
+
+def drain_step(
+    nodes: Sequence[str],
+    pods: Iterable[Pod],
+    budgets: Budgets,
+    options: DrainOptions,
+    daemon_sets: Collection[str] | None = None,
+) -> DrainStep:
+    """`pods` are those on the nodes, in the order of the drain. `daemon_sets` is None if they are unknown."""
+    spent: Counter[Budget] = Counter()
+    drained = (
+        _drained(pod, budgets.covering(pod), spent, options, is_orphan(pod, daemon_sets)) for pod in pods
+    )
+    return DrainStep(tuple(nodes), tuple(drained), options)
+
+
+def action_for(pod: DrainedPod, options: DrainOptions) -> PodAction:
+    if pod.skipped:
+        return PodAction(pod, DrainAction.SKIP, pod.reason)
+    losses = {
+        FORCE: f"its {pod.workload} is gone, so nothing creates it again" if pod.is_orphan else NO_OWNER,
+        DELETE_EMPTYDIR_DATA: "its emptyDir data is lost",
+    }
+    missing = [flag for flag in pod.needs if not options.allows(flag)]
+    reasons = [losses[flag] + (f" (needs {flag})" if flag in missing else "") for flag in pod.needs]
+    action = DrainAction.BLOCKED if pod.obstacle else DrainAction.EVICT
+    reason = "; ".join(filter(None, [*reasons, pod.obstacle])) or pod.reason
+    return PodAction(
+        pod, DrainAction.REFUSED if missing or pod.is_refused else action, "; ".join([reason, *pod.notes])
+    )
+
+
+def why_skipped(pod: Pod, options: DrainOptions, *, daemon_goes: bool = False) -> str:
+    """Empty for a pod that a drain removes."""
+    if pod.mirror:
+        return "a mirror pod, which only its kubelet can stop"
+    if not options.selects(pod):
+        return "it does not match --pod-selector"
+    if options.gave_up_on(pod):
+        return f"it is still terminating, past {SKIP_WAIT}"
+    return f"{pod.workload} would put it back" if not (pod.leaves_in_a_drain or daemon_goes) else ""
+
+
+def is_orphan(pod: Pod, daemon_sets: Collection[str] | None) -> bool:
+    if daemon_sets is None or pod.controller is None or not pod.is_daemon:
+        return False
+    # Other projects have a kind of that name too, and those were not listed.
+    is_built_in = pod.controller.api_version in ("apps/v1", "")
+    return is_built_in and f"{pod.namespace}/{pod.controller.name}" not in daemon_sets
+
+
+def _drained(
+    pod: Pod, budgets: Sequence[Budget], spent: Counter[Budget], options: DrainOptions, is_orphan: bool
+) -> DrainedPod:
+    known = pod.namespace, pod.name, pod.uid, pod.node
+    if skipped := why_skipped(pod, options, daemon_goes=is_orphan or pod.finished):
+        return DrainedPod(*known, skipped, skipped=True)
+    if pod.finished or pod.terminating:
+        return DrainedPod(*known, "it has finished" if pod.finished else "it is terminating")
+    needs = {FORCE: is_orphan or not pod.controller_kind, DELETE_EMPTYDIR_DATA: pod.uses_empty_dir}
+    obstacle = _obstacle(pod, budgets, spent)
+    return DrainedPod(
+        *known,
+        f"it belongs to {pod.workload}",
+        needs=tuple(flag for flag, applies in needs.items() if applies),
+        obstacle=obstacle,
+        budgets=tuple(budget.full_name for budget in budgets) if obstacle else (),
+        workload=pod.workload,
+        is_orphan=is_orphan,
+        notes=(f"it is marked {pod.do_not_evict}, which only autoscalers obey",) if pod.do_not_evict else (),
+    )
+
+
+def _obstacle(pod: Pod, budgets: Sequence[Budget], spent: Counter[Budget]) -> str:
+    """What the Eviction API would hold against the pod, after the evictions counted in `spent`."""
+    if not budgets or pod.phase == "Pending":
+        return ""
+    if len(budgets) > 1:
+        names = listed([budget.full_name for budget in budgets])
+        return f"the Eviction API refuses a pod under more than one budget ({names})"
+    (budget,) = budgets
+    if not pod.ready and budget.lets_unready_go:
+        return ""
+    spent[budget] += 1
+    if spent[budget] <= budget.allowed:
+        return ""
+    if not budget.allowed:
+        return f"budget {budget.full_name} allows no disruption"
+    return f"budget {budget.full_name} allows {budget.allowed:,} at a time, so it waits for a replacement"
 
 
 class Previewer:

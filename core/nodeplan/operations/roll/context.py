@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.inventory.model import Inventory
-from nodeplan.nodes.drain.result import DrainEvent
+from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.operations.roll.command import Service, log_file
 from nodeplan.operations.roll.events import NodeMoved, OnEvent, Waiting, Warned
 from nodeplan.operations.roll.lease import Lease
@@ -15,7 +15,7 @@ from nodeplan.operations.roll.settings import Wait
 from nodeplan.operations.roll.waiting import until
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener, Progress
-from nodeplan.plan.journal.store import ROLL_ORIGIN, Journal
+from nodeplan.plan.journal import ROLL_ORIGIN, Journal
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult
 

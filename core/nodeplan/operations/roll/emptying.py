@@ -1,21 +1,25 @@
 """The first half of a wave: cordon its nodes, drain them side by side, and make sure that they are empty."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
+from nodeplan.cluster.backend.errors import Forbidden
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.health.conditions import faults as bad_conditions
+from nodeplan.cluster.kind import read_kind
 from nodeplan.cluster.nodes import read_node, read_nodes
+from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.storage import ATTACHMENT_KIND, CLAIM_KIND, VOLUME_KIND
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.node import Field, Node
-from nodeplan.nodes.drain.evictor import pods_on
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.result import DrainState
-from nodeplan.nodes.drain.step import DrainRefused, why_skipped
+from nodeplan.kube.node import Field, Node, Wire
+from nodeplan.kube.resources import CLAIMS, NODES, VOLUMES
+from nodeplan.nodes.drain.evictor import DrainState, pods_on
+from nodeplan.nodes.drain.preview import DrainRefused, Previewer, why_skipped
 from nodeplan.nodes.hold import hold_keys
 from nodeplan.operations.roll.command import Command, open_log
 from nodeplan.operations.roll.context import Context
@@ -27,7 +31,6 @@ from nodeplan.operations.roll.record import CommandRun, NodeRecord, Step
 from nodeplan.operations.roll.settings import Wait
 from nodeplan.operations.roll.shown import plan_inventory, require_losses_shown
 from nodeplan.operations.roll.successors import pool_of, uid_digest
-from nodeplan.operations.roll.volumes import note_leaving_volumes, wait_for_detach
 from nodeplan.operations.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
 from nodeplan.operations.roll.waves import lacking_room
 from nodeplan.plan.build.inputs import Snapshot, read_snapshot
@@ -38,6 +41,67 @@ from nodeplan.plan.results import ApplyResult
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
+
+# Waiting until evicted pods' volumes have left a node. An earlier reboot can strand them there.
+
+
+class _Attached(Wire, frozen=True):
+    name: str = ""
+
+
+class _Status(Wire, frozen=True):
+    volumes_in_use: tuple[str, ...] = ()
+    volumes_attached: tuple[_Attached, ...] = ()
+
+
+class _NodeVolumes(Wire, frozen=True):
+    status: _Status = _Status()
+
+
+def note_leaving_volumes(
+    context: Context, node: NodeRecord, state: ClusterState, evicted: Collection[str]
+) -> None:
+    """Records the volumes of the evicted pods, less those that a pod which stays also uses."""
+    pods, claims, volumes = state.pods_on(node.name), state.of(CLAIM_KIND), state.of(VOLUME_KIND)
+    leaving = _claims(pod for pod in pods if pod.uid in evicted)
+    leaving -= _claims(pod for pod in pods if pod.uid not in evicted)
+    for kind in (CLAIMS, VOLUMES):
+        if leaving and kind in state.unread:
+            context.warn_once(f"Volumes may still be attached when the command runs: {state.unread[kind]}")
+    for name in (claims[key].volume for key in leaving if key in claims and claims[key].volume):
+        volume = volumes.get(name)
+        is_csi = volume and volume.driver
+        node.volumes[name] = f"kubernetes.io/csi/{volume.driver}^{volume.handle}" if volume and is_csi else ""
+
+
+def _claims(pods: Iterable[Pod]) -> set[str]:
+    return {f"{pod.namespace}/{claim}" for pod in pods for claim in pod.claims}
+
+
+async def wait_for_detach(context: Context, nodes: Sequence[NodeRecord]) -> None:
+    """A node that is down cannot unmount anything, and nothing detaches in a mock cluster."""
+    backend = context.backend
+    waiting = [node for node in nodes if node.volumes and node.was_ready and backend.target.live]
+
+    async def are_detached() -> None:
+        try:
+            attachments = set((await read_kind(backend, ATTACHMENT_KIND)).values())
+        except Forbidden as error:
+            attachments = set()
+            context.warn_once(f"Only a node's own status tells whether its volumes are detached: {error}")
+        for node in waiting:
+            status = decode(await backend.get(NODES, node.name), _NodeVolumes).status
+            reported = {*status.volumes_in_use, *(volume.name for volume in status.volumes_attached)}
+            if attached := [
+                name
+                for name, in_status in sorted(node.volumes.items())
+                if in_status in reported or (node.name, name) in attachments
+            ]:
+                raise NotYet(f"the volume {listed(attached, 3)} to detach from {node.name}")
+
+    if waiting:
+        await until(are_detached, context.record.settings.ready_timeout, context.on_wait)
+
 
 _MOST_DRAINS = 3
 """A pod can arrive between the plan and the cordon, or come back."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nodeplan.nodes.drain.result import DrainEvent
+from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.operations.roll.record import Step
 from nodeplan.operations.roll.waves import Wave
 

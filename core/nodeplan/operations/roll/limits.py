@@ -9,8 +9,7 @@ from typing import NamedTuple
 from nodeplan.cluster.budgets import Budget
 from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.kube.node import Node
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import why_skipped
+from nodeplan.nodes.drain.preview import Previewer, why_skipped
 from nodeplan.operations.roll.control_plane import control_plane_nodes, why_unhealthy
 from nodeplan.text import counted, listed
 

@@ -12,8 +12,7 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import FORCE, SKIP_WAIT
+from nodeplan.nodes.drain.preview import FORCE, SKIP_WAIT, Previewer
 from nodeplan.nodes.hold import is_being_removed
 from nodeplan.operations.roll.control_plane import etcd_members
 from nodeplan.operations.roll.record import Record, Step

@@ -18,7 +18,7 @@ from nodeplan.kube.resources import CONFIG_MAPS
 from nodeplan.kube.selectors import Selector
 from nodeplan.operations.roll.lease import NAME, NAMESPACE, LeaseTaken
 from nodeplan.operations.roll.settings import RollSettings
-from nodeplan.plan.journal.entry import Versioned
+from nodeplan.plan.journal import Versioned
 
 RECORD_VERSION = 1
 _KEY = "roll.json"

@@ -10,16 +10,15 @@ from datetime import UTC, datetime
 
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.budgets import BUDGET_KIND
+from nodeplan.cluster.kind import read_kind
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.pods import list_pods
-from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.nodes.hold import is_being_removed, release_holds
-from nodeplan.nodes.pacing import Pace, briefly_until
-from nodeplan.nodes.surge.mark import digest_of, list_marked, restore_count
+from nodeplan.nodes.surge import digest_of, list_marked, restore_count
 from nodeplan.operations.roll.context import Context, Equipment
 from nodeplan.operations.roll.control_plane import control_plane_nodes
 from nodeplan.operations.roll.emptying import build_wave, empty, look
@@ -28,14 +27,19 @@ from nodeplan.operations.roll.lease import Lease, LeaseLost, LeaseTaken, read_le
 from nodeplan.operations.roll.limits import Limit
 from nodeplan.operations.roll.preview import RollPreview, RollRefused, retired_by, why_blocked
 from nodeplan.operations.roll.record import RECORD_VERSION, NodeRecord, Record, RecordStore, Step
-from nodeplan.operations.roll.resume_rules import require_commands_ended, require_same_work
-from nodeplan.operations.roll.resuming import BEING_REMOVED, resumed_wave, why_gone
+from nodeplan.operations.roll.resuming import (
+    BEING_REMOVED,
+    require_commands_ended,
+    require_same_work,
+    resumed_wave,
+    why_gone,
+)
 from nodeplan.operations.roll.servicing import Servicing
 from nodeplan.operations.roll.settings import Wait
 from nodeplan.operations.roll.waiting import PodsPending, count_pending, until, wait_for_workloads
 from nodeplan.operations.roll.waves import Wave, WavePlanner
 from nodeplan.plan.model import Plan
-from nodeplan.tasks import started, uninterrupted
+from nodeplan.tasks import Pace, briefly_until, started, uninterrupted
 from nodeplan.text import listed
 
 PAUSED = "Paused"

@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from nodeplan.kube.selectors import Selector
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.scheduling.simulator.room import Room, Verdict
 
 _AMOUNT = re.compile(r"([0-9]{1,9})(%?)")

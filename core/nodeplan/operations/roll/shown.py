@@ -10,7 +10,7 @@ from nodeplan.inventory.diff.ownership import NO_NAMES, owners_in
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.step import DrainedPod, DrainStep
+from nodeplan.nodes.drain.preview import DrainedPod, DrainStep
 from nodeplan.operations.roll.context import Context
 from nodeplan.operations.roll.preview import preempted_for_good
 from nodeplan.plan.build.builder import PlanOptions, build_apply

@@ -7,7 +7,7 @@ from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.nodes.hold import release_holds
-from nodeplan.nodes.surge.mark import Deployment, list_marked, restore_count, unknown_mark
+from nodeplan.nodes.surge import Deployment, list_marked, restore_count, unknown_mark
 from nodeplan.operations.roll.lease import Held, Lease, read_lease
 from nodeplan.operations.roll.record import DamagedRecord, Record, RecordStore
 from nodeplan.tasks import uninterrupted

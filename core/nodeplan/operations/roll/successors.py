@@ -18,7 +18,7 @@ def uid_digest(node: Node) -> str:
 def pool_of(node: Node, record: Record, inventory: Inventory | None) -> Pool:
     """By the node's pool label or, if it has none, by the selector that chose the roll's nodes."""
     # Here, as few rolls need the importer.
-    from nodeplan.inventory.importer.pool_labels import pool_labels
+    from nodeplan.inventory.importer.pools import pool_labels
 
     node = _with_inventory(node, inventory)
     selector = next((f"{key}={node.labels[key]}" for key in pool_labels([node])), record.selector)

@@ -9,14 +9,13 @@ from typing import TypeVar
 from nodeplan.cluster.backend.errors import BackendError, Unavailable
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.health.events import read_failed_create
+from nodeplan.cluster.kind import read_kind
 from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey, list_pods
-from nodeplan.cluster.reading import read_kind
 from nodeplan.cluster.state import read_state
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
-from nodeplan.nodes.pacing import Pace
 from nodeplan.operations.roll.record import Record
-from nodeplan.tasks import concurrently
+from nodeplan.tasks import Pace, concurrently
 from nodeplan.text import listed
 
 _Result = TypeVar("_Result")

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import DrainStep
+from nodeplan.nodes.drain.preview import DrainStep, Previewer
 from nodeplan.operations.roll.limits import Demand, Limit, Limits, Obstacle, zone_of
 from nodeplan.operations.roll.settings import RollSettings, most_unavailable, risks_of
 from nodeplan.scheduling.simulator.room import Room, Verdict

@@ -12,7 +12,7 @@ from nodeplan.plan.build.builder import build
 from nodeplan.plan.build.inputs import Snapshot
 from nodeplan.plan.execute.checks import ConsentNeeded, NoRoom
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan.plan.model import Plan
 from nodeplan.steps import StepState
 

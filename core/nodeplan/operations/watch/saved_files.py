@@ -1,7 +1,10 @@
 """Each good inventory that the files hold, as they are saved."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import os
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from nodeplan.cluster.backend.protocol import Backend
@@ -12,9 +15,23 @@ from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.operations.watch.events import Report
-from nodeplan.operations.watch.open_files import being_written
 from nodeplan.plan.build.inputs import settle
 from nodeplan.text import counted
+
+
+def being_written(files: Iterable[str]) -> dict[str, str]:
+    """Each such file with its writer's process id. Only Linux tells, and not of other users' processes."""
+    wanted = {os.path.realpath(file) for file in files}
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        # Processes end and close files meanwhile, and those of other users are hidden.
+        with suppress(OSError):
+            for link in (process / "fd").iterdir():
+                with suppress(OSError):
+                    if (file := str(link.readlink())) in wanted and link.lstat().st_mode & stat.S_IWUSR:
+                        found[file] = process.name
+    return found
+
 
 _SECONDS_UNCHANGED = 0.3
 _SECONDS_BEFORE_REMOVING = 15

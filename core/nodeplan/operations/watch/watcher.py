@@ -5,10 +5,11 @@ import time
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from msgspec import structs
 
-from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.errors import BackendError, Forbidden, Unauthorized
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.identity import WrongCluster, read_cluster_id
 from nodeplan.cluster.live_state import LiveState
@@ -20,21 +21,82 @@ from nodeplan.inventory.diff.live_diffs import LiveDiffs
 from nodeplan.inventory.diff.node_diff import NodeDiff, node_diagnostics, once_each
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.model import Inventory
-from nodeplan.kube.resources import PODS
-from nodeplan.operations.watch.backoff import Backoff
-from nodeplan.operations.watch.credentials import require_access
+from nodeplan.kube.resources import NODES, PODS
 from nodeplan.operations.watch.events import Applied, Report
 from nodeplan.operations.watch.rounds import Round
 from nodeplan.operations.watch.saved_files import saved_inventories
 from nodeplan.plan.build.builder import PlanOptions
-from nodeplan.plan.build.checkout import checked_out_commit
-from nodeplan.plan.build.inputs import Snapshot, settle
-from nodeplan.plan.build.planner import Planner
+from nodeplan.plan.build.inputs import Snapshot, checked_out_commit, settle
+from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.execute.executor import ApplyOptions
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan.steps import StepState
 from nodeplan.tasks import concurrently
 from nodeplan.text import counted
+
+_SECONDS_REFUSED = 15.0
+"""A server that has just started, or a token that is being replaced, is refused for less."""
+_SECONDS_BETWEEN_CHECKS = 1.0
+
+
+async def require_access(backend: Backend, trouble: asyncio.Event) -> None:
+    """Tries the credentials after each `trouble`, and raises once they stay refused. It never returns."""
+    while True:
+        await trouble.wait()
+        trouble.clear()
+        deadline = time.monotonic() + _SECONDS_REFUSED
+        while refusal := await _refusal(backend):
+            if time.monotonic() >= deadline:
+                raise type(refusal)(
+                    f"The watch stops, after being refused for {_SECONDS_REFUSED:g} s. {refusal}"
+                )
+            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
+
+
+async def _refusal(backend: Backend) -> Unauthorized | Forbidden | None:
+    try:
+        await backend.list_page(NODES, limit=1)
+    except (Unauthorized, Forbidden) as error:
+        return error
+    except BackendError:
+        # The watch of the nodes reports an outage, and waits for its end.
+        return None
+    return None
+
+
+_FREE_WRITES = 5
+_FIRST_WAIT, _LONGEST_WAIT = 2.0, 300.0
+_FORGOTTEN_AFTER = 60.0
+
+
+class _Streak(NamedTuple):
+    writes: int
+    not_before: float
+
+
+class Backoff:
+    """Times are in seconds, on the caller's clock."""
+
+    def __init__(self) -> None:
+        self._streaks: dict[Hashable, _Streak] = {}
+
+    def not_before(self, key: Hashable) -> float:
+        return self._streaks[key].not_before if key in self._streaks else 0
+
+    def note(self, key: Hashable, now: float, *, failed: bool = False) -> float:
+        """After a write. Gives how long the next must wait."""
+        writes = self._streaks[key].writes + 1 if key in self._streaks else 1
+        writes = max(writes, _FREE_WRITES) if failed else writes
+        doublings = min(writes - _FREE_WRITES, 16)
+        wait = min(_FIRST_WAIT * 2.0**doublings, _LONGEST_WAIT) if doublings >= 0 else 0
+        self._streaks[key] = _Streak(writes, now + wait)
+        return wait
+
+    def forget_quiet(self, now: float) -> None:
+        self._streaks = {
+            key: it for key, it in self._streaks.items() if now < it.not_before + _FORGOTTEN_AFTER
+        }
+
 
 KEPT_ENTRIES = 50
 _ORIGIN = "watch"

@@ -10,22 +10,25 @@ from typing import Any
 from msgspec.structs import replace
 
 from nodeplan.cluster.backend.protocol import FIELD_MANAGER
+from nodeplan.cluster.connect import Access
 from nodeplan.cluster.identity import ClusterIdentity
 from nodeplan.diagnostics import Diagnostic
+from nodeplan.errors import InputError, NodeplanError
 from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
+from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
+from nodeplan.inventory.project import all_clusters, unpinned
 from nodeplan.kube.managers import writers_of
 from nodeplan.kube.node import Node
 from nodeplan.kube.scope import Scope
-from nodeplan.plan.build.checkout import checked_out_commit
 from nodeplan.plan.build.forecast import forecast
-from nodeplan.plan.build.inputs import Snapshot, settle
+from nodeplan.plan.build.inputs import Snapshot, checked_out_commit, read_snapshot, settle
+from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.build.parts import Part, compare_part, parts_used
-from nodeplan.plan.build.planner import Planner
 from nodeplan.plan.build.undo import ChosenUndo, undo_steps
 from nodeplan.plan.model import LastWrite, Plan, Undeclared
 from nodeplan.steps import PartOptions, Section
-from nodeplan.tasks import started
+from nodeplan.tasks import concurrently, started
 from nodeplan.text import counted
 
 OnStage = Callable[[str], None]
@@ -158,3 +161,30 @@ def _last_writes(plan: Plan, snapshot: Snapshot) -> Iterator[LastWrite]:
                 for manager, time in writers_of(whole, change.field, change.key)[:1]:
                     if manager != FIELD_MANAGER:
                         yield LastWrite(step.name, change.field, change.key, manager, time or None)
+
+
+# The plans of every cluster of a project. One that fails hides no other.
+
+
+_CLUSTERS_AT_ONCE = 8
+
+
+async def build_all(
+    root: Path, access: Access, options: PlanOptions, state_folder: Path
+) -> dict[str, Plan | NodeplanError]:
+    """By the name of each cluster's folder."""
+
+    async def build_one(folder: Path) -> Plan | NodeplanError:
+        try:
+            inventory = await asyncio.to_thread(load_inventory, folder)
+            if problems := unpinned(inventory):
+                return InputError(problems)
+            async with access.open(inventory.context) as backend:
+                return await build_apply(inventory, await read_snapshot(backend), options, state_folder)
+        except NodeplanError as error:
+            return error
+
+    clusters = all_clusters(root)
+    return dict(
+        zip(clusters, await concurrently(build_one, clusters.values(), _CLUSTERS_AT_ONCE), strict=True)
+    )

@@ -1,6 +1,7 @@
 """What a plan is built from: a snapshot of the nodes and, read at the same time, an inventory."""
 
 import asyncio
+import subprocess
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -113,3 +114,17 @@ def _naming(snapshot: Snapshot, files: Iterable[Path]) -> Iterator[Inventory]:
             found, context = load_inventory(file), snapshot.backend.target.context
             if found.cluster_id == snapshot.cluster_id if found.cluster_id else found.context == context:
                 yield found
+
+
+async def checked_out_commit(folder: Path) -> str:
+    """Empty outside a checkout, or without git."""
+    return await asyncio.to_thread(_ask_git, folder)
+
+
+def _ask_git(folder: Path) -> str:
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    try:
+        answer = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return answer.stdout.decode().strip() if answer.returncode == 0 else ""

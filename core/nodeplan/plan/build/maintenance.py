@@ -1,23 +1,25 @@
 """The plans of a cordon and of a drain."""
 
 import asyncio
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.state import ClusterState, read_state
+from nodeplan.cluster.state import ClusterState, read_more, read_state
 from nodeplan.diagnostics import Diagnostic
+from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import DrainOptions, DrainStep
-from nodeplan.nodes.surge.mark import Deployment, list_marked
-from nodeplan.nodes.surge.plan import read_surge_facts
+from nodeplan.nodes.drain.preview import DrainedPod, DrainOptions, DrainStep, Previewer, drain_step
+from nodeplan.nodes.surge import Deployment, list_marked, read_surge_facts
 from nodeplan.plan.build.builder import OnStage, build, quietly
 from nodeplan.plan.build.inputs import Snapshot
 from nodeplan.plan.model import Action, Plan
+from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.tasks import started
 
 UNREAD_BUDGETS = "unread_budgets"
@@ -68,7 +70,7 @@ async def build_drain_from(
         drain=step,
         own_diagnostics=tuple(_unread(state, names)),
     )
-    return await build(steps, replace(snapshot, state=state), on_stage)
+    return await build(steps, dataclasses.replace(snapshot, state=state), on_stage)
 
 
 def _unread(state: ClusterState, names: Sequence[str]) -> Iterator[Diagnostic]:
@@ -97,3 +99,34 @@ def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[
                 f"{deployment} has a replica that a surge added. If that drain or roll is no longer running, "
                 "`nodeplan roll --abort` restores the count.",
             )
+
+
+async def build_drain_of_staying(staying: Sequence[StayingPods], snapshot: Snapshot) -> Plan:
+    """It cordons nothing: the taint keeps replacements away, and the nodes stay open to their own pods."""
+    tainted = [
+        group
+        for group in staying
+        if (node := snapshot.nodes.get(group.node)) and group.taint in map(str, node.taints)
+    ]
+    if not tainted:
+        raise NodeplanError("The taint is gone again, so the pods would only come back.")
+    names = list(dict.fromkeys(group.node for group in tainted))
+    chosen = {(group.node, pod) for group in tainted for pod in group.pods}
+    state = await read_more(snapshot.backend, ClusterState({}), [PODS, DISRUPTION_BUDGETS])
+    if cause := state.unread.get(PODS):
+        raise NodeplanError(cause)
+    pods = [pod for name in names for pod in state.pods_on(name)]
+    step = drain_step(
+        names, (it for it in pods if (it.node, it.full_name) in chosen), state.budgets, DrainOptions()
+    )
+    others = [
+        DrainedPod(it.namespace, it.name, it.uid, it.node, "the taint does not concern it", skipped=True)
+        for it in pods
+        if (it.node, it.full_name) not in chosen
+    ]
+    step = replace(step, pods=(*step.pods, *others), cordons=False)
+    plan = Plan(snapshot.backend.target.context, action=Action.DRAIN, drain=step)
+    if cause := state.unread.get(DISRUPTION_BUDGETS):
+        said = f"Disruption budgets could not be read, but the server still enforces them: {cause}"
+        plan = plan.saying(Diagnostic.warning(UNREAD_BUDGETS, said))
+    return await build(plan, snapshot)

@@ -25,8 +25,7 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.syntax import check_entry, check_key, parse_taint
 from nodeplan.plan.build.builder import OnStage, build, quietly
-from nodeplan.plan.build.checkout import checked_out_commit
-from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.build.inputs import Snapshot, checked_out_commit
 from nodeplan.plan.model import Plan
 from nodeplan.steps import Operation
 

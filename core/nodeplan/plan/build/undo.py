@@ -23,8 +23,7 @@ from nodeplan.inventory.diff.ownership import (
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.kube.node import Node
 from nodeplan.nodes.cordon import CordonStep, closure_of
-from nodeplan.plan.journal.entry import JournalEntry, JournalNode
-from nodeplan.plan.journal.store import Journal, is_of_roll
+from nodeplan.plan.journal import Journal, JournalEntry, JournalNode, is_of_roll
 from nodeplan.plan.model import Action, Plan
 from nodeplan.text import listed
 

@@ -14,7 +14,7 @@ from nodeplan.inventory.diff.step import ChangedSincePlan, NodeStep
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.node import Node
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.step import FORCE, DrainRefused
+from nodeplan.nodes.drain.preview import FORCE, DrainRefused
 from nodeplan.plan.build.forecast import forecast
 from nodeplan.plan.build.inputs import read_snapshot
 from nodeplan.plan.build.parts import changed_part_sources, prepare_part

@@ -10,7 +10,7 @@ from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend
 from nodeplan.kube.node import Field
 from nodeplan.kube.resources import EVENTS
-from nodeplan.plan.journal.entry import JournalEntry, JournalNode
+from nodeplan.plan.journal import JournalEntry, JournalNode
 from nodeplan.plan.model import Action
 from nodeplan.steps import StepState
 from nodeplan.tasks import concurrently

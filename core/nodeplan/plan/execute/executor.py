@@ -13,8 +13,7 @@ from nodeplan.plan.execute.batches import Batching
 from nodeplan.plan.execute.checks import Remaining, StalePlan, require_allowed, what_remains
 from nodeplan.plan.execute.events import leave_events
 from nodeplan.plan.execute.writes import Listener, Writes
-from nodeplan.plan.journal.entry import JournalEntry
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal, JournalEntry
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import ApplyResult
 from nodeplan.steps import PartOptions

@@ -12,11 +12,10 @@ from nodeplan.cluster.backend.replies import server_warnings
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.nodes.cordon import CordonStep, set_cordon
-from nodeplan.nodes.drain.evictor import Evictor
-from nodeplan.nodes.drain.result import DrainEvent, DrainResult, DrainState
+from nodeplan.nodes.drain.evictor import DrainEvent, DrainResult, DrainState, Evictor
 from nodeplan.nodes.patch import NodeWrite
 from nodeplan.plan.execute.batches import Batching, BatchRun
-from nodeplan.plan.journal.entry import JournalEntry, JournalNode
+from nodeplan.plan.journal import JournalEntry, JournalNode
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult, CordonResult, NodeResult, SyncResult
 from nodeplan.steps import OnWait, Runner, StepResult, StepState

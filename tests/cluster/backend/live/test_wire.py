@@ -7,7 +7,7 @@ import ssl
 import pytest
 
 from nodeplan.cluster.backend.errors import ConfigError, ReadOnly, Refused, Unauthorized, Unavailable
-from nodeplan.cluster.backend.live._proxy import proxy_for
+from nodeplan.cluster.backend.live._wire import proxy_for
 from nodeplan.cluster.backend.live.connection import Cluster
 from nodeplan.kube.resources import NODES, PODS
 from tests.support.certificates import Authority

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from nodeplan.addons.manifests.readiness import unready
 from nodeplan.cluster.backend.errors import Expired, Forbidden, NotFound, Unavailable
-from nodeplan.cluster.backend.mock import _listing, _store
+from nodeplan.cluster.backend.mock import _store
+from nodeplan.cluster.backend.mock import _store as _listing
 from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.backend.protocol import Target
 from nodeplan.cluster.listing import list_all

@@ -9,7 +9,7 @@ from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.scope import Scope
 from nodeplan.plan.build.builder import PlanOptions, build_apply, build_undo
 from nodeplan.plan.build.undo import choose_undo
-from nodeplan.plan.journal.entry import JournalEntry
+from nodeplan.plan.journal import JournalEntry
 from nodeplan.plan.model import Plan
 from nodeplan.steps import StepState
 from nodeplan_tui.app.actions.common import planned

@@ -4,26 +4,60 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.change import Change
+from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.editor import editor, edits
 from nodeplan.inventory.editor.editor import EditResult, edit_nodes, edit_profile
 from nodeplan.inventory.editor.edits import AssignProfile, Edit
 from nodeplan.inventory.model import Inventory, Profile
-from nodeplan.inventory.sharing import clusters_sharing
+from nodeplan.inventory.project import clusters_sharing
 from nodeplan.kube.node import Effect, Field
+from nodeplan.plan.build.builder import build
+from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.model import Plan
 from nodeplan.steps import Operation
 from nodeplan.text import counted, listed
-from nodeplan_tui.app.actions.common import choice
-from nodeplan_tui.app.actions.removing import offer_removal
+from nodeplan_tui.app.actions.applying import confirm_and_apply
+from nodeplan_tui.app.actions.common import choice, planned
 from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges
 from nodeplan_tui.app.screens.asking import Picker, Prompt, TreePicker
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item
+
+
+async def offer_removal(main: MainScreen, left: Sequence[Change]) -> None:
+    keys, names = sorted({(it.field, it.key) for it in left}), sorted({it.node for it in left})
+    words = f"{listed([key for _, key in keys], 2)} from {listed(names, 2)}"
+    choices = [
+        choice("Leave it on the nodes", False),
+        choice("Take it off the nodes too", True, "see first what that does to pods"),
+    ]
+    picker = Picker[bool](f"Remove {words}?", choices, is_menu=True)
+    picker.tell("nodeplan did not set it there, so no apply will remove it.", Tone.CAUTION)
+    if not await main.app.push_screen_wait(picker):
+        return
+
+    if plan := await planned(main, "Remove", partial(_removal_plan, left)):
+        await confirm_and_apply(main, "Remove", words, plan)
+
+
+async def _removal_plan(left: Sequence[Change], snapshot: Snapshot) -> Plan:
+    """Each key goes only from the nodes that it was left on: another of them may still declare it."""
+    steps = tuple(
+        NodeStep(node, changes)
+        for name, removals in groupby(sorted(left, key=attrgetter("node")), attrgetter("node"))
+        if (node := snapshot.nodes.get(name))
+        and (changes := tuple(it for it in removals if it.found_on(node) == it.old))
+    )
+    return await build(Plan(snapshot.backend.target.context, nodes=steps), snapshot)
+
 
 _EXAMPLES = {
     Field.LABEL: "a=1 b=2 sets them, key- removes it. A key without '/' gets the inventory's prefix.",

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.step import DrainOptions
-from nodeplan.plan.build.maintenance import build_cordon, build_drain
-from nodeplan.plan.build.staying import build_drain_of_staying
+from nodeplan.nodes.drain.preview import DrainOptions
+from nodeplan.plan.build.maintenance import build_cordon, build_drain, build_drain_of_staying
 from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.text import counted
 from nodeplan_tui.app.actions.common import choice, chosen_live_names, planned
 from nodeplan_tui.app.actions.running import confirm_and_run
 from nodeplan_tui.app.screens.asking import Picker
-from nodeplan_tui.app.screens.confirming_maintenance import ConfirmCordon, ConfirmDrain
+from nodeplan_tui.app.screens.confirming import ConfirmCordon, ConfirmDrain
 from nodeplan_tui.app.screens.main import MainScreen
 
 

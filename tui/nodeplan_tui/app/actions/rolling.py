@@ -12,7 +12,7 @@ from nodeplan.operations.roll.command import Command, Job
 from nodeplan.operations.roll.context import Equipment
 from nodeplan.operations.roll.preview import RollPreview, preview_rest, preview_roll
 from nodeplan.operations.roll.record import Record
-from nodeplan.operations.roll.resume_rules import (
+from nodeplan.operations.roll.resuming import (
     commands_in_doubt,
     doubt_text,
     keeps_its_wait,

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from nodeplan.nodes.drain.result import DrainEvent
+from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener
 from nodeplan.plan.execute.writes import Progress as Step

@@ -14,7 +14,7 @@ from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.errors import NodeplanError, Problem
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.values import full_label_key
-from nodeplan.plan.journal.entry import JournalEntry
+from nodeplan.plan.journal import JournalEntry
 from nodeplan.text import suggestion
 from nodeplan_tui.app.actions.applying import undo_entry
 from nodeplan_tui.app.actions.common import choice, wait_for

@@ -9,19 +9,16 @@ from functools import partial
 from nodeplan.cluster.budgets import Budgets
 from nodeplan.cluster.health.conditions import is_fault
 from nodeplan.cluster.health.events import NodeEvent
-from nodeplan.cluster.health.load import Fullness
-from nodeplan.cluster.health.usage import amounts
+from nodeplan.cluster.health.load import Fullness, amounts
 from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node, NodeCondition
 from nodeplan.kube.quantity import spell_amount
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import DrainAction, PodAction
+from nodeplan.nodes.drain.preview import DrainAction, PodAction, Previewer
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import DRAIN_TONES, load_tone, shortened
-from nodeplan_tui.app.widgets.lines import Span, Tone
+from nodeplan_tui.app.widgets.lines import Span, Tone, aligned
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
-from nodeplan_tui.app.widgets.table import aligned
 from nodeplan_tui.render.node_columns import age, age_of, percent
 
 _LATEST_EVENTS = 5

@@ -15,8 +15,7 @@ from nodeplan.text import counted, listed
 from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, room_tone, shortened
 from nodeplan_tui.app.widgets.lines import Line, Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
-from nodeplan_tui.render.impact_text import staying_lines
-from nodeplan_tui.render.room_text import room_lines
+from nodeplan_tui.render.impact_text import room_lines, staying_lines
 
 _MOST_FOLDS = 500
 

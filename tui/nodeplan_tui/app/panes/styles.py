@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from nodeplan.errors import Location
 from nodeplan.inventory.diff.node_diff import SyncState
-from nodeplan.nodes.drain.step import DrainAction
+from nodeplan.nodes.drain.preview import DrainAction
 from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.steps import Operation, StepState
 from nodeplan_tui.app.widgets.lines import Line, Span, Tone

@@ -4,8 +4,8 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from datetime import datetime
 
-from nodeplan.nodes.drain.result import DrainEvent, DrainState
-from nodeplan.nodes.drain.step import DrainStep
+from nodeplan.nodes.drain.evictor import DrainEvent, DrainState
+from nodeplan.nodes.drain.preview import DrainStep
 from nodeplan.text import counted
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.app.widgets.lines import Span, Tone

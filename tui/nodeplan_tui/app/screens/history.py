@@ -6,7 +6,7 @@ from functools import partial
 from textual.binding import Binding
 
 from nodeplan.errors import Problem
-from nodeplan.plan.journal.entry import JournalEntry
+from nodeplan.plan.journal import JournalEntry
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import FoldedChanges, remarks
 from nodeplan_tui.app.screens.dialog import Viewer

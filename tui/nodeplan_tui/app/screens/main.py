@@ -23,8 +23,7 @@ from nodeplan_tui.app.panes.nodes import NodesPane
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.panes.profile import ProfilePane
 from nodeplan_tui.app.screens.dialog import Dialog
-from nodeplan_tui.app.screens.keys import BACK_OR_QUIT, EDIT, GROUPS, IMPORT, MENU, WRITING
-from nodeplan_tui.app.screens.menu import Menu
+from nodeplan_tui.app.screens.keys import BACK_OR_QUIT, EDIT, GROUPS, IMPORT, MENU, WRITING, Menu
 from nodeplan_tui.app.screens.status import Status
 from nodeplan_tui.app.state.destinations import Destination, destinations
 from nodeplan_tui.app.state.launch import Launch

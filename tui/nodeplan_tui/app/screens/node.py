@@ -13,8 +13,7 @@ from nodeplan.cluster.health.events import NodeEvent, read_events, read_heartbea
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.nodes.cordon import Closure
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import DrainOptions
+from nodeplan.nodes.drain.preview import DrainOptions, Previewer
 from nodeplan_tui.app.panes import node_details as details
 from nodeplan_tui.app.panes.node_columns import status_tone
 from nodeplan_tui.app.screens.live_viewer import LiveViewer

@@ -19,7 +19,7 @@ from nodeplan_tui.app.state.analysis import as_left
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
-from nodeplan_tui.render.room_text import scheduler_message
+from nodeplan_tui.render.impact_text import scheduler_message
 from nodeplan_tui.render.why_text import Origins
 
 _MOST_OPEN = 10

@@ -9,7 +9,7 @@ from dataclasses import replace
 from textual.binding import Binding
 
 from nodeplan.errors import NodeplanError
-from nodeplan.nodes.drain.result import DrainEvent, DrainState
+from nodeplan.nodes.drain.evictor import DrainEvent, DrainState
 from nodeplan.operations.roll.command import Job
 from nodeplan.operations.roll.context import Equipment
 from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan

@@ -10,15 +10,14 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static
 
 from nodeplan.cluster.backend.protocol import Target
-from nodeplan.nodes.drain.step import DELETE_EMPTYDIR_DATA, FORCE
+from nodeplan.nodes.drain.preview import DELETE_EMPTYDIR_DATA, FORCE
 from nodeplan.operations.roll.preview import RollPreview
 from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
 from nodeplan.operations.roll.status import RollStatus
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import listed
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
-from nodeplan_tui.app.screens.confirming import Confirm
-from nodeplan_tui.app.screens.confirming_maintenance import Tick
+from nodeplan_tui.app.screens.confirming import Confirm, Tick
 from nodeplan_tui.app.screens.dialog import Dialog, Viewer
 from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
 from nodeplan_tui.app.widgets.outline import Outline, nested

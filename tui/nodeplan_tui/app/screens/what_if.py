@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from textual.binding import Binding
 
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
-from nodeplan.nodes.drain.preview import Previewer
-from nodeplan.nodes.drain.step import DrainAction, DrainOptions, PodAction
+from nodeplan.nodes.drain.preview import DrainAction, DrainOptions, PodAction, Previewer
 from nodeplan.scheduling.analysis.whatif import Answer, WhatIf
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
@@ -16,7 +15,7 @@ from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
-from nodeplan_tui.render.room_text import room_lines
+from nodeplan_tui.render.impact_text import room_lines
 
 _MOST_TITLE_WIDTH, _MOST_BLOCKED_SHOWN = 60, 3
 _MEANINGS = {

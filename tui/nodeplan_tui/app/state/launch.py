@@ -6,7 +6,7 @@ from pathlib import Path
 from nodeplan.cluster.connect import Access
 from nodeplan.kube.scope import Scope
 from nodeplan.plan.execute.batches import Rollout
-from nodeplan.plan.journal.store import Journal
+from nodeplan.plan.journal import Journal
 from nodeplan.steps import PartOptions
 
 

@@ -8,8 +8,7 @@ from functools import cached_property
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.health.conditions import is_under_pressure
-from nodeplan.cluster.health.load import Fullness, allocatable_of
-from nodeplan.cluster.health.usage import Amounts, read_usage
+from nodeplan.cluster.health.load import Amounts, Fullness, allocatable_of, read_usage
 from nodeplan.cluster.live_state import LiveState
 from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.kube.node import Node, NodeMetadata

@@ -9,12 +9,10 @@ from nodeplan.addons.eksa.rendering.formats import Format, Values
 from nodeplan.errors import Problem
 from nodeplan.files.tree import Document
 from nodeplan.inventory.formats.eksa.cluster_file import ClusterFile
-from nodeplan.inventory.formats.eksa.fields import problem_at, text_at
-from nodeplan.inventory.formats.eksa.group_warnings import group_warnings
-from nodeplan.inventory.formats.eksa.node_groups import CONTROL_PLANE, WORKERS
+from nodeplan.inventory.formats.eksa.fields import problem_at, size_in_bytes, text_at
+from nodeplan.inventory.formats.eksa.node_groups import CONTROL_PLANE, WORKERS, group_warnings
 from nodeplan.inventory.formats.eksa.objects import checked
 from nodeplan.inventory.formats.eksa.referenced import Machine
-from nodeplan.inventory.formats.eksa.units import size_in_bytes
 from nodeplan.inventory.formats.eksa.versions import Versions
 from nodeplan.kube.version import parse_version
 

@@ -1,15 +1,19 @@
-"""One request to the API server, and what its failure means."""
+"""One request to the API server: how it is spelled, and what its failure means."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 
 from nodeplan.cluster.backend import errors
-from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.errors import BackendError, Refused
+from nodeplan.cluster.backend.protocol import FIELD_MANAGER
+from nodeplan.kube.resources import NODE_METRICS, Resource
 from nodeplan.text import printable
 
 _BY_CODE: dict[int, type[BackendError]] = {
@@ -121,3 +125,48 @@ def _budget_causes(status: Mapping[str, Any]) -> list[str]:
     except msgspec.ValidationError:
         return []
     return [cause.message for cause in details.causes if cause.reason == "DisruptionBudget"]
+
+
+_ESCAPED_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff-\uffff]")
+
+
+def list_request(resource: Resource, labels: str, fields: str, query: Mapping[str, str]) -> Request:
+    query = {**query, "labelSelector": labels, "fieldSelector": fields}
+    return Request(
+        "GET",
+        collection_path(resource),
+        action_on("list", resource),
+        {name: value for name, value in query.items() if value},
+        # metrics-server is often down, and nothing is worth holding up for it.
+        fail_fast=resource.group == NODE_METRICS.group,
+    )
+
+
+def collection_path(resource: Resource) -> str:
+    return f"{version_path(resource.api_version)}/{segment(resource.plural)}"
+
+
+def version_path(api_version: str) -> str:
+    group, slash, version = api_version.rpartition("/")
+    return f"/apis/{segment(group)}/{segment(version)}" if slash else f"/api/{segment(version)}"
+
+
+def segment(name: str) -> str:
+    """Kubernetes allows none of these as a name, and in a URL they would address something else."""
+    if name in ("", ".", "..") or "/" in name or "%" in name:
+        raise Refused(f"{name!r} cannot be the name of anything in Kubernetes.")
+    return quote(name, safe="", errors="replace")
+
+
+def as_yaml(manifest: Mapping[str, Any]) -> bytes:
+    """JSON that is YAML too. The client's own is not: it writes an emoji as a pair of escapes."""
+    text = json.dumps(manifest, ensure_ascii=False)
+    return _ESCAPED_IN_YAML.sub(lambda found: f"\\u{ord(found.group()):04x}", text).encode()
+
+
+def action_on(verb: str, resource: Resource) -> str:
+    return f"{verb} {resource.plural}.{resource.group}".removesuffix(".")
+
+
+def write_query(dry_run: bool) -> dict[str, str]:
+    return {"fieldManager": FIELD_MANAGER} | ({"dryRun": "All"} if dry_run else {})

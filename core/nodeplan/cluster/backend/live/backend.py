@@ -12,11 +12,12 @@ import msgspec
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.live._paging import read_ahead
 from nodeplan.cluster.backend.live._plugin import Terminal
-from nodeplan.cluster.backend.live._request import Request, failure
-from nodeplan.cluster.backend.live._spelling import (
+from nodeplan.cluster.backend.live._request import (
+    Request,
     action_on,
     as_yaml,
     collection_path,
+    failure,
     list_request,
     segment,
     version_path,

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from nodeplan.cluster.backend.errors import ConfigError, NoKubeconfig
-from nodeplan.cluster.backend.live._entries import read_cluster, read_user
-from nodeplan.cluster.backend.live._fields import Fields
+from nodeplan.cluster.backend.live._entries import Fields, read_cluster, read_user
 from nodeplan.cluster.backend.live.connection import Connection, User
 from nodeplan.errors import InputError, Problem
 from nodeplan.files.disk import read_bytes

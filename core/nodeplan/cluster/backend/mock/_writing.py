@@ -2,13 +2,13 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import msgspec
 
 from nodeplan.cluster.backend.errors import Conflict, NotFound, Refused
 from nodeplan.cluster.backend.mock import _managed_fields
-from nodeplan.cluster.backend.mock._json_patch import json_patched
 from nodeplan.cluster.backend.mock._objects import (
     Key,
     Object,
@@ -17,13 +17,81 @@ from nodeplan.cluster.backend.mock._objects import (
     head_of,
     merge_patched,
 )
-from nodeplan.cluster.backend.mock._status import settled_status
 from nodeplan.cluster.backend.mock._store import Store
 from nodeplan.cluster.backend.mock._validation import Violation, metadata_violations, node_violations
 from nodeplan.cluster.backend.protocol import Patch
 from nodeplan.kube.kinds import dig, dig_text, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES, NODES
+
+# The status that an applied object reaches once all has gone well. The mock goes there at once.
+
+
+def settled_status(key: Key, content: Object) -> Object:
+    """A merge patch of the status; empty for a kind that nothing waits for."""
+    observed = {"observedGeneration": dig(content, "metadata", "generation")}
+    match key.group, key.kind:
+        case "apiextensions.k8s.io", "CustomResourceDefinition":
+            return _true("NamesAccepted", "Established") | {"acceptedNames": dig(content, "spec", "names")}
+        case "apiregistration.k8s.io", "APIService":
+            return _true("Available")
+        case "apps", "Deployment":
+            return observed | _replicas(content, "updatedReplicas") | _true("Available", "Progressing")
+        case "apps", "StatefulSet":
+            return observed | _replicas(content, "updatedReplicas", "currentReplicas")
+        case ("apps", "ReplicaSet") | ("", "ReplicationController"):
+            return observed | _replicas(content)
+        case "apps", "DaemonSet":
+            counts = ("desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled")
+            pods = dig(content, "status", "desiredNumberScheduled") or 0
+            return observed | dict.fromkeys((*counts, "numberReady", "numberAvailable"), pods)
+        case "batch", "Job":
+            return {"succeeded": 1} | _true("Complete")
+        case "", "Pod":
+            return {"phase": "Running"} | _true("Ready")
+    return {}
+
+
+def _replicas(content: Object, *more: str) -> Object:
+    wanted = dig(content, "spec", "replicas")
+    return dict.fromkeys(
+        ("replicas", "readyReplicas", "availableReplicas", *more), 1 if wanted is None else wanted
+    )
+
+
+def _true(*conditions: str) -> Object:
+    return {"conditions": [{"type": condition, "status": "True"} for condition in conditions]}
+
+
+def json_patched(target: Object, operations: list[Any]) -> Object:
+    result = deepcopy(target)
+    for operation in operations:
+        try:
+            _perform(result, operation)
+        except (LookupError, TypeError, ValueError) as error:
+            raise Refused(f"the server rejected the JSON patch at {operation}") from error
+    return result
+
+
+def _perform(content: Object, operation: Object) -> None:
+    *above, last = (step.replace("~1", "/").replace("~0", "~") for step in operation["path"].split("/")[1:])
+    parent: Any = content
+    for step in above:
+        parent = parent[int(step) if isinstance(parent, list) else step]
+    if isinstance(parent, list):
+        last = len(parent) if last == "-" else int(last)
+    match operation["op"]:
+        case "add" if isinstance(parent, list):
+            parent.insert(last, operation["value"])
+        case "add" | "replace":
+            parent[last] = operation["value"]
+        case "remove":
+            del parent[last]
+        case "test" if parent[last] == operation["value"]:
+            pass
+        case _:
+            raise ValueError(operation["op"])
+
 
 _SCALABLE = {("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet")}
 

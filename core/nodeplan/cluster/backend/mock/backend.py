@@ -2,20 +2,56 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from nodeplan.cluster.backend.errors import BackendError, Refused
 from nodeplan.cluster.backend.mock import _discovery, _eviction, _writing
 from nodeplan.cluster.backend.mock._controllers import Controllers
-from nodeplan.cluster.backend.mock._listing import Lister
 from nodeplan.cluster.backend.mock._objects import Key, decoded, encoded
-from nodeplan.cluster.backend.mock._requests import Fault, Verb, Write, raise_fault
 from nodeplan.cluster.backend.mock._state_file import read_state
-from nodeplan.cluster.backend.mock._store import Store, is_version
+from nodeplan.cluster.backend.mock._store import Lister, Store, is_version
 from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
 from nodeplan.kube.kinds import dig_text
 from nodeplan.kube.resources import PODS, Resource
+
+Verb = Literal["list", "get", "watch", "discover", "openapi", "patch", "apply", "evict", "create", "delete"]
+
+
+class Write(NamedTuple):
+    """One write request, whether it was stored, refused or a dry run."""
+
+    verb: Verb
+    resource: Resource
+    name: str
+    namespace: str
+    body: Mapping[str, Any]
+    """A JSON patch is under `operations`."""
+    dry_run: bool
+
+
+@dataclass(slots=True)
+class Fault:
+    verb: Verb
+    error: BackendError
+    name: str | None
+    resource: Resource | None
+    times: int | None
+    stored: bool
+
+
+def raise_fault(
+    faults: list[Fault], verb: Verb, resource: Resource | None, name: str, *, stored: bool
+) -> None:
+    for fault in faults:
+        matches = fault.name in (None, name) and fault.resource in (None, resource)
+        if matches and (fault.verb, fault.stored) == (verb, stored) and fault.times != 0:
+            if fault.times is not None:
+                fault.times -= 1
+            fault.error.maybe_stored |= stored
+            raise fault.error.with_traceback(None)
+
 
 _OTHER_WRITER = "someone-else"
 _EVENTS_BETWEEN_YIELDS = 200

@@ -1,16 +1,30 @@
-"""The part of a `Cluster` that says what its nodes look like. It is the same for every provider."""
+"""The node groups of a cluster file, and what is doubtful in their labels and taints."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from nodeplan.errors import Problem
 from nodeplan.files.scalars import typed_key
-from nodeplan.inventory.formats.eksa.fields import Fields, Section, Text, TextOrNull, fault, rule
+from nodeplan.files.tree import Document
+from nodeplan.inventory.formats.eksa.fields import (
+    Fields,
+    Section,
+    Text,
+    TextOrNull,
+    fault,
+    field_at,
+    problem_at,
+    rule,
+)
 from nodeplan.kube.node import Effect, Taint
-from nodeplan.kube.syntax import check_effect, check_key, check_value
+from nodeplan.kube.syntax import check_effect, check_key, check_value, in_domain, is_kubernetes_key
 from nodeplan.kube.version import parse_version
+
+# The part of a `Cluster` that says what its nodes look like. It is the same for every provider.
+
 
 CONTROL_PLANE = "spec.controlPlaneConfiguration"
 WORKERS = "spec.workerNodeGroupConfigurations"
@@ -149,3 +163,45 @@ class NodeGroups(Fields):
     @property
     def is_self_managed(self) -> bool:
         return self.spec.management_cluster.name in ("", self.metadata.name)
+
+
+_KUBELET_DOMAINS = ("kubelet.kubernetes.io", "node.kubernetes.io")
+_KUBELET_LABELS = {
+    "kubernetes.io/hostname",
+    "kubernetes.io/os",
+    "kubernetes.io/arch",
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "beta.kubernetes.io/os",
+    "beta.kubernetes.io/arch",
+    "beta.kubernetes.io/instance-type",
+    "failure-domain.beta.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+}
+
+
+def group_warnings(cluster: NodeGroups, document: Document) -> Iterator[Problem]:
+    for path, group in cluster.spec.groups.items():
+        yield from _labels(group, field_at(document, f"{path}.labels"))
+    workers = cluster.spec.workers
+    if cluster.is_self_managed and workers and all(any(t.repels for t in group.taints) for group in workers):
+        yield problem_at(
+            document,
+            WORKERS,
+            "every worker group has a NoSchedule or NoExecute taint, which EKS Anywhere refuses for a "
+            "self-managed cluster: its own pods need a group without one.",
+        )
+
+
+def _labels(group: NodeGroup, labels: Document) -> Iterator[Problem]:
+    for key, value in group.labels.items():
+        written = labels.at(key)
+        if is_kubernetes_key(key) and key not in _KUBELET_LABELS and not in_domain(key, *_KUBELET_DOMAINS):
+            yield Problem(
+                written.location,
+                f"labels: a kubelet may not set {key} on itself, so new nodes of this group fail to start. "
+                "Use a key under your own domain or node.kubernetes.io.",
+            )
+        if value and (meaning := typed_key(written.content)) != value:
+            message = f"labels: without quotes, YAML makes {meaning} of the value {value} of {key}. Quote it."
+            yield Problem(written.location, message)

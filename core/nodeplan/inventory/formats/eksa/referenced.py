@@ -8,8 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from nodeplan.inventory.formats.eksa.addresses import check_excluded, check_excluded_count
-from nodeplan.inventory.formats.eksa.fields import Fields, Port, Text, fault, rule
-from nodeplan.inventory.formats.eksa.units import canonical_size
+from nodeplan.inventory.formats.eksa.fields import Fields, Port, Text, canonical_size, fault, rule
 
 
 def _certificates(bundle: str) -> str:

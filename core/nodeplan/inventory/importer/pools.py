@@ -1,4 +1,4 @@
-"""The node pools that a provider or an autoscaler keeps. Their nodes come and go, so none is named."""
+"""The node pools that a provider or an autoscaler keeps, and the labels that name them."""
 
 import re
 from collections import Counter
@@ -9,6 +9,9 @@ from typing import NamedTuple
 from nodeplan.inventory.diff.ownership import Key
 from nodeplan.inventory.importer.shapes import words
 from nodeplan.kube.node import Field, Node
+
+# The node pools that a provider or an autoscaler keeps. Their nodes come and go, so none is named.
+
 
 _FARGATE = ("eks.amazonaws.com/compute-type", "fargate")
 _POOL_LABELS = (
@@ -143,3 +146,9 @@ def pool_keys(fleet: Sequence[Node]) -> list[Key]:
 
 def _has(node: Node, key: Key) -> bool:
     return key[1] in node.values(key[0])
+
+
+def pool_labels(nodes: Sequence[Node]) -> list[str]:
+    """Those that some of the nodes have, the best first."""
+    keys = (key for field, key in pool_keys(nodes) if field is Field.LABEL)
+    return [key for key in keys if any(key in node.labels for node in nodes)]

@@ -1,0 +1,436 @@
+"""A surge: one more replica of a Deployment while its pods are evicted, and where that is unsafe."""
+
+import asyncio
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from nodeplan.cluster.backend.errors import BackendError, Conflict, NotFound
+from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend
+from nodeplan.cluster.backend.replies import decode
+from nodeplan.cluster.budgets import Budget
+from nodeplan.cluster.kind import Kind, Metadata, read_kind
+from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey
+from nodeplan.cluster.state import ClusterState
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.kinds import dig, dig_list
+from nodeplan.kube.node import Wire
+from nodeplan.kube.resources import CLAIMS, DEPLOYMENTS, PODS, Resource
+from nodeplan.kube.selectors import LabelSelector
+from nodeplan.tasks import briefly_until, concurrently
+
+MARK_KEY = "nodeplan-surge"
+"""A label: a Deployment's annotations are copied to its ReplicaSet, and stay there."""
+_MARK = re.compile(r"v1\.from-([0-9]{1,10})\.([0-9a-f]{8})")
+_ATTEMPTS = 10
+
+
+class SurgeFailed(NodeplanError):
+    pass
+
+
+class Mark(NamedTuple):
+    replicas: int
+    """The count to go back to."""
+    node_digest: str
+    """Of the node whose drain added the replica. A node's name can be too long for a label."""
+
+    def __str__(self) -> str:
+        return f"v1.from-{self.replicas}.{self.node_digest}"
+
+
+def digest_of(node: str) -> str:
+    return hashlib.sha256(node.encode()).hexdigest()[:8]
+
+
+class _Strategy(Wire, frozen=True):
+    type: str = ""
+
+
+class _Spec(Wire, frozen=True):
+    replicas: int = 1
+    min_ready_seconds: int = 0
+    selector: LabelSelector = LabelSelector()
+    strategy: _Strategy = _Strategy()
+
+
+class Deployment(Wire, frozen=True):
+    metadata: Metadata
+    spec: _Spec = _Spec()
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey("Deployment", self.metadata.namespace, self.metadata.name)
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+    @property
+    def is_marked(self) -> bool:
+        return MARK_KEY in self.metadata.labels
+
+    @property
+    def mark(self) -> Mark | None:
+        """Also None for a mark of another version."""
+        found = _MARK.fullmatch(self.metadata.labels.get(MARK_KEY, ""))
+        return Mark(int(found[1]), found[2]) if found else None
+
+    @property
+    def is_surged(self) -> bool:
+        return self.mark is not None and self.spec.replicas == self.mark.replicas + 1
+
+
+DEPLOYMENT_KIND: Kind[Deployment] = Kind(DEPLOYMENTS, Deployment, lambda deployment: deployment)
+
+
+async def list_marked(backend: Backend) -> list[Deployment]:
+    reply = await backend.list_fresh(DEPLOYMENTS, label_selector=MARK_KEY)
+    return list(DEPLOYMENT_KIND.read_page(reply)[1].values())
+
+
+async def read_deployment(backend: Backend, namespace: str, name: str) -> Deployment:
+    return decode(await backend.get(DEPLOYMENTS, name, namespace), Deployment)
+
+
+async def add_replica(backend: Backend, namespace: str, name: str, node: str, *, dry_run: bool) -> None:
+    """One write sets the count and the mark, and none is made while an added replica is still there."""
+
+    def change(now: Deployment) -> tuple[int, str | None] | None:
+        return (
+            None if now.is_surged else (now.spec.replicas + 1, str(Mark(now.spec.replicas, digest_of(node))))
+        )
+
+    await _write(backend, namespace, name, change, dry_run=dry_run)
+
+
+async def restore_count(backend: Backend, namespace: str, name: str) -> str:
+    """Says what it did, or nothing if there was no mark. A count that someone has changed since stays."""
+    said = ""
+
+    def change(now: Deployment) -> tuple[int, str | None] | None:
+        nonlocal said
+        if now.mark is None:
+            return None
+        if now.is_surged:
+            said = f"{now} is back to replicas: {now.mark.replicas}"
+            return now.mark.replicas, None
+        said = f"{now} keeps replicas: {now.spec.replicas}, which someone else set"
+        return now.spec.replicas, None
+
+    with suppress(NotFound):
+        if stored := await _write(backend, namespace, name, change):
+            await _disown_count(backend, namespace, name, stored)
+    return said
+
+
+async def _write(
+    backend: Backend,
+    namespace: str,
+    name: str,
+    change: Callable[[Deployment], tuple[int, str | None] | None],
+    *,
+    dry_run: bool = False,
+) -> bytes | None:
+    for _ in range(_ATTEMPTS):
+        now = await read_deployment(backend, namespace, name)
+        if now.is_marked and now.mark is None:
+            raise SurgeFailed(unknown_mark(now))
+        if (wanted := change(now)) is None:
+            return None
+        metadata = {"resourceVersion": now.metadata.resource_version, "labels": {MARK_KEY: wanted[1]}}
+        patch = {"metadata": metadata, "spec": {"replicas": wanted[0]}}
+        with suppress(Conflict):
+            return await backend.patch_object(DEPLOYMENTS, name, namespace, patch, dry_run=dry_run)
+    raise SurgeFailed(f"Deployment {namespace}/{name} changed each time that it was to be scaled.")
+
+
+def unknown_mark(deployment: Deployment) -> str:
+    return (
+        f"the label {MARK_KEY} of {deployment} is from a newer nodeplan, or was edited. "
+        "Check its replicas, and remove the label."
+    )
+
+
+async def _disown_count(backend: Backend, namespace: str, name: str, stored: bytes) -> None:
+    """Else the next server-side apply of another count would conflict with nodeplan."""
+    for number, entry in enumerate(dig_list(decode(stored, dict[str, Any]), "metadata", "managedFields")):
+        is_ours = (dig(entry, "manager"), dig(entry, "operation")) == (FIELD_MANAGER, "Update")
+        if is_ours and dig(entry, "fieldsV1") == {"f:spec": {"f:replicas": {}}}:
+            path = f"/metadata/managedFields/{number}"
+            patch = [{"op": "test", "path": path, "value": entry}, {"op": "remove", "path": path}]
+            # The count is right either way.
+            with suppress(BackendError):
+                await backend.patch_object(DEPLOYMENTS, name, namespace, patch)
+
+
+AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
+
+
+class SurgeStep(Struct, frozen=True, omit_defaults=True):
+    namespace: str
+    name: str
+    node: str
+    why: str
+    ready: int = 0
+    """Its pods wait until more than this many are ready."""
+    refusal: str = ""
+
+    @property
+    def workload(self) -> WorkloadKey:
+        return WorkloadKey("Deployment", self.namespace, self.name)
+
+    def __str__(self) -> str:
+        if self.refusal:
+            return f"{self.workload} needs one more replica, as {self.why}, but {self.refusal}"
+        return f"{self.workload} gets one more replica first, as {self.why}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"workload": str(self.workload), "reason": self.why, "refusal": self.refusal or None}
+
+
+class _Target(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+
+
+class _AutoscalerOrClaimSpec(Wire, frozen=True):
+    scale_target_ref: _Target = _Target()
+    access_modes: tuple[str, ...] = ()
+
+
+class _Object(Wire, frozen=True):
+    metadata: Metadata
+    spec: _AutoscalerOrClaimSpec = _AutoscalerOrClaimSpec()
+
+
+def _scaled(autoscaler: _Object) -> WorkloadKey:
+    target = autoscaler.spec.scale_target_ref
+    return WorkloadKey(target.kind, autoscaler.metadata.namespace, target.name)
+
+
+_AUTOSCALER_KIND = Kind(AUTOSCALERS, _Object, _scaled)
+_ACCESS_MODES_KIND: Kind[tuple[str, ...]] = Kind(CLAIMS, _Object, lambda claim: claim.spec.access_modes)
+
+
+@dataclass(frozen=True)
+class SurgeFacts:
+    """What a surge depends on, beyond a ClusterState."""
+
+    deployments: Mapping[WorkloadKey, Deployment]
+    autoscalers: Mapping[WorkloadKey, str]
+    """Each one's name, by the workload that it scales."""
+    access_modes: Mapping[str, tuple[str, ...]]
+    unread: Mapping[Resource, str]
+
+    @cached_property
+    def surged(self) -> Mapping[WorkloadKey, Deployment]:
+        return {workload: it for workload, it in self.deployments.items() if it.is_surged}
+
+
+async def read_surge_facts(backend: Backend) -> SurgeFacts:
+    unread: dict[Resource, str] = {}
+
+    async def read(kind: Kind[Any]) -> dict[str, Any]:
+        try:
+            return await read_kind(backend, kind)
+        except BackendError as error:
+            unread[kind.resource] = str(error)
+            return {}
+
+    kinds: list[Kind[Any]] = [DEPLOYMENT_KIND, _AUTOSCALER_KIND, _ACCESS_MODES_KIND]
+    deployments, autoscalers, access_modes = await concurrently(read, kinds, len(kinds))
+    return SurgeFacts(
+        {deployment.key: deployment for deployment in deployments.values()},
+        {workload: name for name, workload in autoscalers.items()},
+        access_modes,
+        unread,
+    )
+
+
+class Replicas:
+    """The pods of each workload, and what each budget could allow if all of them were ready."""
+
+    def __init__(self, state: ClusterState) -> None:
+        self.state = state
+        self.pods: dict[WorkloadKey, list[Pod]] = defaultdict(list)
+        for pod in state.pods:
+            if not (pod.finished or pod.terminating):
+                self.pods[pod.workload].append(pod)
+        self.ready = Counter(pod.workload for pods in self.pods.values() for pod in pods if pod.ready)
+
+    def never_allows(self, budget: Budget, added: int = 0) -> bool:
+        total = self._totals[budget] + added
+        return budget.desired_of(total) >= total
+
+    @cached_property
+    def _totals(self) -> Counter[Budget]:
+        """From the counts that are asked for: a budget's status also counts pods that are terminating."""
+        totals: Counter[Budget] = Counter()
+        guessed = set()
+        for name, pods in self.pods.items():
+            workload = self.state.workloads.get(name)
+            covered = Counter(budget for pod in pods for budget in self.state.budgets.covering(pod))
+            for budget, count in covered.items():
+                if workload and count == len(pods) and workload.kind not in ("DaemonSet", "Job"):
+                    totals[budget] += workload.replicas
+                else:
+                    totals[budget] += count
+                    guessed.add(budget)
+        for budget in guessed:
+            totals[budget] = max(totals[budget], budget.expected)
+        return totals
+
+
+def plan_surges(
+    nodes: Sequence[str], leaving: Iterable[Pod], replicas: Replicas, facts: SurgeFacts, but: Collection[str]
+) -> Iterator[SurgeStep]:
+    """`but` has the Deployments to leave alone, each `namespace/name`."""
+    by_workload = defaultdict(list)
+    for pod in leaving:
+        if pod.ready and not pod.terminating and pod.workload.kind == "Deployment":
+            by_workload[pod.workload].append(pod)
+    for workload, pods in by_workload.items():
+        if workload.full_name in but or workload in facts.surged:
+            continue
+        budgets = replicas.state.budgets.covering(pods[0])
+        stuck = next(filter(replicas.never_allows, budgets), None)
+        if why := _why(len(pods), replicas.ready[workload], budgets, stuck):
+            refusal = _refusal(pods[0], stuck, replicas, facts)
+            yield SurgeStep(
+                workload.namespace, workload.name, pods[0].node, why, replicas.ready[workload], refusal
+            )
+    yield from _left_behind(nodes, by_workload, facts)
+
+
+def _why(leaving: int, ready: int, budgets: Sequence[Budget], stuck: Budget | None) -> str:
+    if ready <= 1:
+        return "its only ready replica must move"
+    # Under a budget they go one at a time.
+    if leaving >= ready and not any(budget.desired for budget in budgets):
+        return "all its ready replicas must move"
+    return f"budget {stuck.full_name} can never allow an eviction" if stuck else ""
+
+
+def _left_behind(
+    nodes: Sequence[str], leaving: Mapping[WorkloadKey, Sequence[Pod]], facts: SurgeFacts
+) -> Iterator[SurgeStep]:
+    """A drain that was killed has added these replicas already. This one uses them, and takes them away."""
+    ours = {digest_of(node): node for node in nodes}
+    for workload, it in facts.surged.items():
+        if it.mark:
+            node = leaving[workload][0].node if workload in leaving else ours.get(it.mark.node_digest)
+            if node:
+                yield SurgeStep(it.metadata.namespace, it.metadata.name, node, "an earlier drain began that")
+
+
+def _refusal(pod: Pod, stuck: Budget | None, replicas: Replicas, facts: SurgeFacts) -> str:
+    for kind in (DEPLOYMENTS, AUTOSCALERS, *([CLAIMS] if pod.claims else [])):
+        if kind in facts.unread:
+            return f"that may be unsafe, and {kind.plural} cannot be read: {facts.unread[kind]}"
+    if autoscaler := facts.autoscalers.get(pod.workload):
+        return f"the autoscaler (HorizontalPodAutoscaler) {autoscaler} sets its replicas, and would undo that"
+    for claim in pod.claims:
+        modes = facts.access_modes.get(f"{pod.namespace}/{claim}", ())
+        if not {"ReadWriteMany", "ReadOnlyMany"} & set(modes):
+            found = " and ".join(modes) or "not found"
+            return f"its volume claim {pod.namespace}/{claim} is {found}, so two nodes cannot share it"
+    if (deployment := facts.deployments.get(pod.workload)) is None:
+        return "the Deployment was not found"
+    if deployment.is_marked and not deployment.mark:
+        return unknown_mark(deployment).rstrip(".")
+    if deployment.spec.strategy.type == "Recreate" and deployment.spec.replicas == 1:
+        return "its strategy is Recreate, which says that two of its pods must not run at once"
+    if len({each.controller_name for each in replicas.pods[pod.workload]}) > 1:
+        return "it is in the middle of a rollout"
+    if stuck and replicas.never_allows(stuck, added=1):
+        return f"budget {stuck.full_name} would allow no eviction even then"
+    return ""
+
+
+class Surge:
+    def __init__(
+        self, backend: Backend, step: SurgeStep, closed: Collection[str], shown: Collection[str]
+    ) -> None:
+        """`closed` has the nodes of the drain, and `shown` the UIDs of the pods that were on them."""
+        self.step = step
+        self.has_evicted = False
+        self._backend, self._closed, self._shown = backend, closed, shown
+        self._more_than = step.ready
+        self._adding: asyncio.Task[None] | None = None
+        self._is_added = False
+
+    async def add(self, *, dry_run: bool) -> bool:
+        """False if that was done before."""
+        if self._is_added:
+            return False
+        step = self.step
+        # A write that a signal cut off could still arrive after the count was found to need no restoring.
+        self._adding = asyncio.create_task(
+            add_replica(self._backend, step.namespace, step.name, step.node, dry_run=dry_run)
+        )
+        await asyncio.shield(self._adding)
+        self._is_added = True
+        return True
+
+    async def waits_for(self) -> str:
+        """Empty once the old pods may go. Raises SurgeFailed if they never may."""
+        workload = self.step.workload
+        deployment = await self._deployment()
+        if not deployment.is_surged:
+            raise SurgeFailed(f"something else has changed the replicas of {workload} during the surge")
+        pods = await self._pods(deployment)
+        seconds = deployment.spec.min_ready_seconds
+        ready = [pod for pod in pods if pod.is_available(seconds)]
+        if len(ready) > self._more_than and any(pod.node not in self._closed for pod in ready):
+            self._more_than = 0
+            return ""
+        added = [pod for pod in pods if pod.uid not in self._shown]
+        if added and all(pod.node in self._closed for pod in added):
+            raise SurgeFailed(
+                f"the replica added to {workload} tolerates the cordon, and went to {added[0].node}"
+            )
+        cause = next((f" ({pod.waiting})" for pod in added if pod.waiting and not pod.ready), "")
+        lasting = f" for its minReadySeconds, {seconds} s" if seconds else ""
+        return f"it waits until the replica added to {workload} is ready on another node{lasting}{cause}"
+
+    async def restore(self) -> str:
+        """Says what it did. Raises a NodeplanError if the count may still be raised."""
+        if self._adding:
+            await asyncio.gather(self._adding, return_exceptions=True)
+        if self.has_evicted:
+            # A ReplicaSet that has not seen the eviction yet would give up the added replica, not the old.
+            await self._let_controller_follow()
+        if said := await restore_count(self._backend, self.step.namespace, self.step.name):
+            # Whatever comes next must not count on the replica that is about to go.
+            await self._let_controller_follow()
+        return said
+
+    async def _let_controller_follow(self) -> None:
+        async def has_its_count() -> bool:
+            return len(await self._pods(deployment)) == deployment.spec.replicas
+
+        # Failing to look is no reason to leave the count raised.
+        with suppress(BackendError):
+            deployment = await self._deployment()
+            await briefly_until(has_its_count)
+
+    async def _deployment(self) -> Deployment:
+        return await read_deployment(self._backend, self.step.namespace, self.step.name)
+
+    async def _pods(self, deployment: Deployment) -> list[Pod]:
+        reply = await self._backend.list_fresh(
+            PODS,
+            label_selector=str(deployment.spec.selector.selector),
+            field_selector=f"metadata.namespace={self.step.namespace}",
+        )
+        pods = POD_KIND.read_page(reply)[1].values()
+        return [
+            it for it in pods if it.workload == self.step.workload and not (it.terminating or it.finished)
+        ]
