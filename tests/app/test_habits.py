@@ -86,7 +86,7 @@ async def test_q_goes_back_before_it_quits(lab):
 
 @pytest.mark.parametrize("keys", ["2z", "3z", "w3z", "y", "a", "K"])
 async def test_text_from_a_cluster_stays_text(lab, keys):
-    record = '{"version":1,"annotations":["note"]}'
+    record = '{"version":2,"inventories":{"lab":{"annotations":["note"]}}}'
     node = node_object("a", annotations={"note": HOSTILE, "example.com/nodeplan-owned": record})
     async with lab([node]) as ui:
         await ui.type(keys)
