@@ -37,7 +37,7 @@ def test_no_command_lets_a_control_character_through(cluster, site, site_proxy, 
     shown("history", "-o", "json")
 
     site_proxy.on("PATCH", "", answer(422, HOSTILE), times=None)
-    site.declare({"a": {}, "b": {}})
+    site.declare({"a": {}, "b": {}}, cluster=f"c{HOSTILE}")
     for command in (["undo"], ["apply", site.folder], ["cordon", "a"], ["drain", "a", "--force"]):
         assert SPELLED in shown(*command, "--yes", code=2)
         shown(*command, "--yes", "-o", "json", code=2)
