@@ -29,6 +29,10 @@ class Budget(Struct, frozen=True, cache_hash=True):
     """How many pods its workloads should have."""
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
+    sync_failure: str = ""
+    """Why the disruption controller cannot work it out. It then allows nothing."""
+    operator: str = ""
+    """The kind of its owner, which may change or delete it at any time."""
 
     @property
     def full_name(self) -> str:
@@ -88,7 +92,13 @@ class _Spec(Wire, frozen=True):
     max_unavailable: int | str | None = None
 
 
+class _Condition(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
 class _Status(Wire, frozen=True):
+    conditions: tuple[_Condition, ...] = ()
     observed_generation: int | None = None
     disruptions_allowed: int = 0
     current_healthy: int = 0
@@ -121,6 +131,10 @@ def _budget(wire: _WireBudget) -> Budget | None:
         expected=status.expected_pods,
         min_available=wire.spec.min_available,
         max_unavailable=wire.spec.max_unavailable,
+        sync_failure=next(
+            (each.message or each.reason for each in status.conditions if each.reason == "SyncFailed"), ""
+        ),
+        operator=next((owner.kind for owner in wire.metadata.owner_references if "." in owner.group), ""),
     )
 
 

@@ -26,6 +26,10 @@ class Owner(Wire, frozen=True):
     controller: bool = False
     api_version: str = ""
 
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
 
 class Metadata(Wire, frozen=True):
     name: str
@@ -57,6 +61,8 @@ class Kind(Generic[Item]):
     keep: Callable[[Any], Item]
     salvage: Callable[[bytes, str], Item] | None = None
     """Makes an item of an object that does not have the shape, given the cause. Else the read fails."""
+    is_optional: bool = False
+    """A cluster may not serve it, and then has no such objects."""
 
     def key(self, metadata: Any) -> str:
         return f"{metadata.namespace}/{metadata.name}" if self.resource.namespaced else str(metadata.name)

@@ -76,4 +76,4 @@ NAMESPACE_LABELS_KIND: Kind[dict[str, str]] = Kind(
     resources.NAMESPACES, _Namespace, lambda wire: wire.metadata.labels
 )
 QUOTA_KIND = Kind(resources.RESOURCE_QUOTAS, _Quota, _quota)
-DEVICE_CLAIM_KIND = Kind(resources.RESOURCE_CLAIMS, _DeviceClaim, _device_claim)
+DEVICE_CLAIM_KIND = Kind(resources.RESOURCE_CLAIMS, _DeviceClaim, _device_claim, is_optional=True)

@@ -49,7 +49,7 @@ class WorkloadKey(Struct, frozen=True, order=True, cache_hash=True, gc=False):
         return f"{self.namespace}/{self.name}"
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
+        return f"{self.kind} {self.full_name}" if self.name else self.kind
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -86,6 +86,10 @@ class Pod(Struct, frozen=True, gc=False):
     """When its kubelet took it on. Among equals, the last to start is preempted first."""
     ready_since: int = 0
     """In seconds since 1970. 0 if it is not ready, or does not say."""
+    grace_period: int = 30
+    """The seconds that it gets to stop."""
+    is_fault_tolerant: bool = False
+    """A Ray head that keeps its state elsewhere."""
 
     def is_available(self, min_ready_seconds: int) -> bool:
         """Whether it has been ready for as long as its workload's `minReadySeconds` asks."""
@@ -125,6 +129,12 @@ class Pod(Struct, frozen=True, gc=False):
         return self.controller is not None and self.controller.kind == "DaemonSet"
 
     @property
+    def ordinal(self) -> int:
+        """Of a StatefulSet's pod."""
+        number = self.name.rpartition("-")[2]
+        return int(number) if number.isdecimal() else 0
+
+    @property
     def leaves_in_a_drain(self) -> bool:
         """A mirror pod is its kubelet's, and a DaemonSet would put its pod back."""
         return not (self.mirror or self.is_daemon)
@@ -143,6 +153,7 @@ class _Annotations(Wire, frozen=True):
     mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
     safe_to_evict: str = field(default="", name=_SAFE_TO_EVICT)
     do_not_disrupt: str = field(default="", name=_DO_NOT_DISRUPT)
+    ray_fault_tolerance: str = field(default="", name="ray.io/ft-enabled")
 
     @property
     def do_not_evict(self) -> str:
@@ -304,6 +315,8 @@ def _compact(wire: _WirePod) -> Pod:
         do_not_evict=metadata.annotations.do_not_evict,
         started=int(status.start_time.timestamp()) if status.start_time else NOT_STARTED,
         ready_since=int(since.timestamp()) if ready and since else 0,
+        grace_period=spec.termination_grace_period_seconds,
+        is_fault_tolerant=metadata.annotations.ray_fault_tolerance == "true",
     )
 
 

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from nodeplan.cluster import namespaces, storage
+from nodeplan.cluster import namespaces, operators, services, storage
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.budgets import BUDGET_KIND, Budgets
 from nodeplan.cluster.kind import Item, Kind, read_kind
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey
-from nodeplan.cluster.workloads import WORKLOAD_KINDS, Workload
+from nodeplan.cluster.replicas import Replicas
+from nodeplan.cluster.workloads import AUTOSCALER_KIND, WORKLOAD_KINDS, Autoscaler, Workload
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import PODS, RESOURCE_CLAIMS, Resource
+from nodeplan.kube.resources import PODS, Resource
 from nodeplan.tasks import concurrently
 
 _KINDS: tuple[Kind[Any], ...] = (
@@ -32,6 +33,12 @@ _KINDS: tuple[Kind[Any], ...] = (
     namespaces.NAMESPACE_LABELS_KIND,
     namespaces.QUOTA_KIND,
     namespaces.DEVICE_CLAIM_KIND,
+    AUTOSCALER_KIND,
+    *services.WEBHOOK_KINDS,
+    services.SERVICE_SELECTOR_KIND,
+    services.API_SERVICE_KIND,
+    operators.MACHINE_KIND,
+    operators.RUNNER_IS_BUSY_KIND,
 )
 KINDS: Mapping[Resource, Kind[Any]] = {kind.resource: kind for kind in _KINDS}
 """All that a state holds besides nodes."""
@@ -73,6 +80,19 @@ class ClusterState:
         return Budgets(filter(None, self.of(BUDGET_KIND).values()))
 
     @cached_property
+    def replicas(self) -> Replicas:
+        return Replicas(self.pods, self.workloads, self.budgets)
+
+    @cached_property
+    def autoscalers(self) -> Mapping[WorkloadKey, Autoscaler]:
+        """The HorizontalPodAutoscalers, by the workload that each scales."""
+        return {autoscaler.target: autoscaler for autoscaler in self.of(AUTOSCALER_KIND).values()}
+
+    @cached_property
+    def webhooks(self) -> list[services.Webhook]:
+        return [hook for kind in services.WEBHOOK_KINDS for hooks in self.of(kind).values() for hook in hooks]
+
+    @cached_property
     def _pods_by_node(self) -> Mapping[str, Sequence[Pod]]:
         by_node = defaultdict(list)
         for pod in self.pods:
@@ -81,8 +101,8 @@ class ClusterState:
 
 
 def means_none(resource: Resource, error: BackendError) -> bool:
-    """Before 1.34 there are no such claims, and no API to list them."""
-    return resource == RESOURCE_CLAIMS and isinstance(error, NotFound)
+    """Whether the error only says that the cluster does not serve an optional kind."""
+    return KINDS[resource].is_optional and isinstance(error, NotFound)
 
 
 async def read_state(

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from nodeplan.cluster.backend.replies import decode
-from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.cluster.kind import Kind, Metadata, Owner
 from nodeplan.cluster.pods import Labels, WorkloadKey
 from nodeplan.kube import resources
 from nodeplan.kube.constraints import Constraints
@@ -39,6 +40,7 @@ class Workload(Struct, frozen=True, gc=False):
     """A StatefulSet gives each pod the claim `<this name>-<the pod's name>`."""
     replicas: int = 1
     paused: bool = False
+    """Or, for a CronJob, suspended."""
     deleting: bool = False
     revision: str = ""
     """A StatefulSet's `controller-revision-hash` for the template."""
@@ -47,6 +49,15 @@ class Workload(Struct, frozen=True, gc=False):
     min_ready_seconds: int = 0
     failed_create: str = ""
     """Why a Deployment or a ReplicaSet cannot create a pod, as its status says."""
+    is_ordered: bool = False
+    """A StatefulSet that creates no pod while an earlier one is not ready."""
+    disruptions_left: int | None = None
+    """How many more pods a Job can lose without failing. None for any number."""
+    max_unavailable: int | str = "25%"
+    max_surge: int | str = "25%"
+    """Of a Deployment's rollout. With the strategy Recreate, they are 100% and 0."""
+    operator: str = ""
+    """The kind of the custom resource that controls it."""
 
     @property
     def key(self) -> WorkloadKey:
@@ -77,10 +88,27 @@ class _ClaimTemplate(Wire, frozen=True):
 
 class _RollingUpdate(Wire, frozen=True):
     partition: int = 0
+    max_unavailable: int | str = "25%"
+    max_surge: int | str = "25%"
 
 
 class _Strategy(Wire, frozen=True):
+    type: str = ""
     rolling_update: _RollingUpdate = _RollingUpdate()
+
+
+class _PodCondition(Wire, frozen=True):
+    type: str = ""
+    status: str = "True"
+
+
+class _FailureRule(Wire, frozen=True):
+    action: str = ""
+    on_pod_conditions: tuple[_PodCondition, ...] | None = None
+
+
+class _FailurePolicy(Wire, frozen=True):
+    rules: tuple[_FailureRule, ...] = ()
 
 
 class _JobTemplate(Wire, frozen=True):
@@ -93,7 +121,13 @@ class _Spec(Wire, frozen=True):
     replicas: int = 1
     min_ready_seconds: int = 0
     paused: bool = False
+    suspend: bool = False
+    strategy: _Strategy = _Strategy()
     update_strategy: _Strategy = _Strategy()
+    pod_management_policy: str = "OrderedReady"
+    backoff_limit: int = 6
+    backoff_limit_per_index: int | None = None
+    pod_failure_policy: _FailurePolicy = _FailurePolicy()
     volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
 
 
@@ -105,6 +139,7 @@ class _Condition(Wire, frozen=True):
 class _Status(Wire, frozen=True):
     conditions: tuple[_Condition, ...] = ()
     update_revision: str = ""
+    failed: int = 0
 
 
 class _Head(Wire, frozen=True):
@@ -122,6 +157,10 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
     template = ((spec.job_template and spec.job_template.spec) or spec).template
     if template.spec is None or (kind == "ReplicaSet" and not spec.replicas):
         return None
+    owner = wire.metadata.controller
+    rollout = (
+        _RollingUpdate(0, "100%", 0) if spec.strategy.type == "Recreate" else spec.strategy.rolling_update
+    )
     return Workload(
         kind,
         wire.metadata.namespace,
@@ -131,15 +170,35 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
         claims=template.spec.claims,
         claim_templates=tuple(claim.metadata.name for claim in spec.volume_claim_templates),
         replicas=spec.replicas,
-        paused=spec.paused,
+        paused=spec.paused or spec.suspend,
         deleting=wire.metadata.deletion_timestamp is not None,
         revision=wire.status.update_revision,
         partition=spec.update_strategy.rolling_update.partition,
         min_ready_seconds=spec.min_ready_seconds,
+        is_ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
+        disruptions_left=_disruptions_left(wire) if kind == "Job" else None,
+        max_unavailable=rollout.max_unavailable,
+        max_surge=rollout.max_surge,
+        operator=owner.kind if owner and "." in owner.group else "",
         failed_create=next(
             (each.message for each in wire.status.conditions if each.reason == "FailedCreate"), ""
         ),
     )
+
+
+def _disruptions_left(job: _WireWorkload) -> int | None:
+    """A pod that is evicted, preempted or on a lost node gets the condition DisruptionTarget, and fails."""
+    spec = job.spec
+    rules = (
+        rule
+        for rule in spec.pod_failure_policy.rules
+        if _PodCondition("DisruptionTarget") in (rule.on_pod_conditions or ())
+    )
+    if (action := next((rule.action for rule in rules), "Count")) != "Count":
+        return None if action == "Ignore" else 0
+    if spec.backoff_limit_per_index is not None:
+        return None if spec.backoff_limit_per_index else 0
+    return max(spec.backoff_limit - job.status.failed, 0)
 
 
 def _salvage(kind: str, content: bytes, cause: str) -> Workload:
@@ -160,3 +219,30 @@ WORKLOAD_KINDS: Mapping[Resource, Kind[Workload | None]] = {
         resources.CRON_JOBS,
     )
 }
+
+
+class Autoscaler(NamedTuple):
+    """A HorizontalPodAutoscaler."""
+
+    name: str
+    target: WorkloadKey
+    max_replicas: int
+
+
+class _AutoscalerSpec(Wire, frozen=True):
+    scale_target_ref: Owner = Owner()
+    max_replicas: int = 0
+
+
+class _WireAutoscaler(_Head, frozen=True):
+    spec: _AutoscalerSpec = _AutoscalerSpec()
+
+
+def _autoscaler(wire: _WireAutoscaler) -> Autoscaler:
+    metadata, target = wire.metadata, wire.spec.scale_target_ref
+    return Autoscaler(
+        metadata.full_name, WorkloadKey(target.kind, metadata.namespace, target.name), wire.spec.max_replicas
+    )
+
+
+AUTOSCALER_KIND = Kind(resources.AUTOSCALERS, _WireAutoscaler, _autoscaler)

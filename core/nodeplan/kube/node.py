@@ -143,6 +143,12 @@ class Node(Wire, frozen=True):
                 return "Ready" if condition.status == "True" else "NotReady"
         return "Unknown"
 
+    @property
+    def is_unreachable(self) -> bool:
+        """Whether its kubelet has stopped reporting, as opposed to reporting that it is not ready."""
+        is_silent = any((each.type, each.status) == ("Ready", "Unknown") for each in self.status.conditions)
+        return is_silent or any(taint.key == "node.kubernetes.io/unreachable" for taint in self.taints)
+
     def allocatable(self) -> dict[str, int]:
         """cpu in millicores, all else in whole units. Raises ValueError for a quantity that is not one."""
         # The API server fills in the capacity where a node reports no allocatable.

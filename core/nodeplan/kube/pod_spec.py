@@ -190,6 +190,7 @@ class PodSpec(NodeChoice, frozen=True):
     runtime_class_name: str = ""
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[_Gate, ...] = ()
+    termination_grace_period_seconds: int = 30
 
     def with_required(self, nodes: Affinity | None) -> "PodSpec":
         """With another required node affinity."""

@@ -37,3 +37,13 @@ VOLUME_ATTACHMENTS = Resource("storage.k8s.io/v1", "VolumeAttachment", "volumeat
 RESOURCE_CLAIMS = Resource("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", True)
 RESOURCE_QUOTAS = Resource("v1", "ResourceQuota", "resourcequotas", True)
 NODE_METRICS = Resource("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", False)
+SERVICES = Resource("v1", "Service", "services", True)
+API_SERVICES = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
+_ADMISSION = "admissionregistration.k8s.io/v1"
+VALIDATING_WEBHOOKS = Resource(
+    _ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False
+)
+MUTATING_WEBHOOKS = Resource(
+    _ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", False
+)
+AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)

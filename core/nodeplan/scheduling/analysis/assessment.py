@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import VOLUME_KIND
@@ -31,6 +33,15 @@ from nodeplan.scheduling.analysis.impact import (
     StrandedWorkload,
 )
 from nodeplan.scheduling.analysis.node_change import NodeChange
+from nodeplan.scheduling.findings.model import (
+    WHOLE_CLUSTER,
+    Finding,
+    FindingCause,
+    Findings,
+    Handling,
+    Harm,
+    worst_of_each,
+)
 from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Scenario
 from nodeplan.scheduling.snapshot.node_index import NodeIndex
@@ -74,11 +85,16 @@ def may_evict(nodes: Mapping[str, Node], changed: Mapping[str, Node]) -> bool:
     )
 
 
-def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection[str] = ()) -> Impact:
+def assess(
+    state: ClusterState,
+    changed: Mapping[str, Node],
+    evicted: Collection[str] = (),
+    drain: Handling | None = None,
+) -> Impact:
     """The impact of a plan that leaves these nodes as in `changed`, and drains the pods with these UIDs."""
     nodes, evicted = state.nodes, frozenset(evicted)
     changed = scheduling_changes(nodes, changed)
-    if not (changed or evicted):
+    if not (changed or evicted or drain):
         return Impact()
     relabelled = {name for name, after in changed.items() if after.labels != nodes[name].labels}
     gains = daemon_gains(state, changed)
@@ -111,15 +127,27 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
         or unreadable
         or any(not pod.node for pod in state.pods)
     )
+    room, findings = _without_any_node(change, deleted), Findings()
+    if room is None:
+        handling = drain or Handling(evicts=bool(evicted))
+        room, findings = _simulated(
+            state, changed, leaving if needs_replays else (), gains, handling, bool(drain)
+        )
+    stranded = tuple(sorted(_stranded_workloads(change, idle)))
+    # A cordon is meant to keep pods away, and a drain has the findings of its simulation.
+    if relabelled or any(new_taints(nodes[name], after) - {CORDON} for name, after in changed.items()):
+        unsimulated = room.verdict is Verdict.NO_ROOM and not room.replays
+        of_change = _of_change(state, change, hurt, stranded, running, unsimulated)
+        findings = replace(findings, found=worst_of_each((*findings, *of_change)))
     return Impact(
         pods=tuple(pod for pods in hurt.values() for pod in sorted(pods, key=attrgetter("pod"))),
         budgets=_broken_budgets(deleted, state),
         gains=gains,
         volumes=tuple(_lost_volumes(change, state)),
-        stranded_workloads=tuple(sorted(_stranded_workloads(change, idle))),
+        stranded_workloads=stranded,
         staying=_staying((pod for pod in local if pod.uid not in leaving), nodes, changed),
-        room=_without_any_node(change, deleted)
-        or _room(state, changed, leaving if needs_replays else (), gains),
+        room=room,
+        findings=findings,
         not_checked=tuple(_not_checked(daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
         could_hurt=could_hurt,
@@ -132,7 +160,17 @@ def assess(state: ClusterState, changed: Mapping[str, Node], evicted: Collection
 def _unknown(cause: str, could_hurt: bool, moves_pods: bool) -> Impact:
     """Without the pods, only a plan that merely lifts taints is known to be harmless."""
     room = Room(Verdict.UNKNOWN, unknown=(f"Pods could not be read: {cause}",)) if moves_pods else Room()
-    return Impact(known=False, cause=cause, room=room, could_hurt=could_hurt, may_hide_harm=could_hurt)
+    unknown = Finding(
+        WHOLE_CLUSTER, Harm.UNKNOWN, FindingCause.NOT_SIMULATED, 0, 0, (), f"Pods could not be read: {cause}"
+    )
+    return Impact(
+        known=False,
+        cause=cause,
+        room=room,
+        findings=Findings((unknown,) if could_hurt else ()),
+        could_hurt=could_hurt,
+        may_hide_harm=could_hurt,
+    )
 
 
 def _without_any_node(change: NodeChange, deleted: Sequence[Pod]) -> Room | None:
@@ -146,12 +184,18 @@ def _without_any_node(change: NodeChange, deleted: Sequence[Pod]) -> Room | None
     return Room(Verdict.NO_ROOM, len(moving), (nowhere, nowhere), assumptions=(note,))
 
 
-def _room(
-    state: ClusterState, changed: Mapping[str, Node], leaving: Collection[str], gains: Sequence[DaemonGain]
-) -> Room:
-    if not (leaving or gains):
-        return Room()
+def _simulated(
+    state: ClusterState,
+    changed: Mapping[str, Node],
+    leaving: Collection[str],
+    gains: Sequence[DaemonGain],
+    handling: Handling,
+    is_drain: bool,
+) -> tuple[Room, Findings]:
+    if not (leaving or gains or is_drain):
+        return Room(), Findings()
     # Here, so that a plan in which no pod moves does not pay for numpy.
+    from nodeplan.scheduling.findings.judge import Judge, room_beside
     from nodeplan.scheduling.simulator.simulation import Simulation
 
     simulation = Simulation.of(state)
@@ -169,7 +213,59 @@ def _room(
         evicted=tuple(pod for pod in pods if pod.node not in drain.losses),
         proposed=tuple(first_pod(workloads[gain.workload], node) for gain in gains for node in gain.nodes),
     )
-    return simulation.run(drain | change).room
+    outcome = simulation.run(drain | change)
+    findings = Judge(simulation).findings(outcome, handling)
+    return room_beside(outcome.room, findings), findings
+
+
+def _of_change(
+    state: ClusterState,
+    change: NodeChange,
+    hurt: Mapping[PodOutcome, Sequence[PodImpact]],
+    idle: Iterable[StrandedWorkload],
+    running: Iterable[Pod],
+    unsimulated: bool,
+) -> Iterator[Finding]:
+    """The findings that need no simulation: DaemonSets that lose pods, and pods whose next has no node."""
+    harms = {each.pod: each for pods in hurt.values() for each in pods if each.outcome.disrupts}
+    by_workload: dict[WorkloadKey, list[tuple[Pod, PodImpact]]] = defaultdict(list)
+    for pod in running if harms else ():
+        if harm := harms.get(pod.full_name):
+            by_workload[pod.workload].append((pod, harm))
+    for key, pods in by_workload.items():
+        ready, (first, harm) = state.replicas.ready[key], pods[0]
+        nodes, gone = (
+            tuple(sorted({pod.node for pod, _ in pods})),
+            [pod for pod, each in pods if each.after_seconds is not None],
+        )
+        after = ready - sum(pod.ready for pod in gone)
+        effect = Harm.DEGRADED if after or not ready else Harm.DOWN
+        if gone and first.is_daemon:
+            yield Finding(
+                key, effect, FindingCause.DAEMON_REMOVED, ready, after, nodes, f"It loses pods: {harm.reason}"
+            )
+        elif gone and unsimulated:
+            is_certain, message = not change.has_node_for(first), f"It is evicted: {harm.reason}"
+            yield Finding(
+                key, effect, FindingCause.STRANDED, ready, after, nodes, message, is_certain=is_certain
+            )
+        elif not gone and first.controller:
+            yield Finding(
+                key,
+                Harm.BLOCKED,
+                FindingCause.STRANDED,
+                ready,
+                ready,
+                nodes,
+                f"It runs on, but {harm.reason}",
+            )
+    for each in idle:
+        effect = Harm.DOWN if each.kind == "CronJob" else Harm.DEGRADED
+        key, message = (
+            WorkloadKey(each.kind, each.namespace, each.name),
+            each.reason[0].upper() + each.reason[1:],
+        )
+        yield Finding(key, effect, FindingCause.STRANDED, 0, 0, (), message)
 
 
 def _broken_budgets(deleted: Iterable[Pod], state: ClusterState) -> tuple[BrokenBudget, ...]:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, to_builtins
@@ -19,6 +18,7 @@ from nodeplan.kube.resources import (
     VOLUMES,
     Resource,
 )
+from nodeplan.scheduling.findings.model import Findings
 from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.text import counted, listed
 
@@ -155,6 +155,7 @@ class Impact(Struct, frozen=True, omit_defaults=True):
     stranded_workloads: tuple[StrandedWorkload, ...] = ()
     staying: tuple[StayingPods, ...] = ()
     room: Room = Room()
+    findings: Findings = Findings()
     not_checked: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
     """The kinds other than pods that could not be read, as RBAC names them."""
@@ -249,11 +250,8 @@ class Impact(Struct, frozen=True, omit_defaults=True):
 
     def with_new_pods(self, workloads: Sequence[str]) -> "Impact":
         """With a room that is no better than unknown, if these workloads get pods that were not placed."""
-        if not workloads:
-            return self
-        room, doubt = self.room, f"Whether the new pods of {listed(workloads)} fit is not simulated."
-        verdict = min(room.verdict, Verdict.UNKNOWN, key=attrgetter("rank"))
-        return replace(self, room=replace(room, verdict=verdict, unknown=(*room.unknown, doubt)))
+        doubt = f"Whether the new pods of {listed(workloads)} fit is not simulated."
+        return replace(self, room=self.room.in_doubt([doubt])) if workloads else self
 
     def by_workload(self) -> list[WorkloadImpact]:
         """One entry for each workload and outcome, worst outcome first."""
@@ -292,4 +290,5 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             "not_judged": list(self.not_checked),
             "needs_consent": self.needs_consent,
             **self.room.as_json(),
+            **self.findings.as_json(),
         }

@@ -10,6 +10,8 @@ from msgspec import Struct
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
+from nodeplan.scheduling.findings.judge import Judge, room_beside
+from nodeplan.scheduling.findings.model import Findings, Harm
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
@@ -24,6 +26,7 @@ class Answer(Struct, frozen=True):
     name: str
     nodes: tuple[str, ...]
     room: Room
+    findings: Findings
     unavailable: tuple[str, ...] = ()
     """If the nodes fail: the workloads that have a ready pod now, and would have none."""
 
@@ -31,11 +34,20 @@ class Answer(Struct, frozen=True):
     def severity(self) -> tuple[int, ...]:
         """Sorts the worst first."""
         room = self.room
-        return room.verdict.rank, -room.pending[1], -len(self.unavailable), -len(room.preempted), -room.moving
+        effects = [finding.effect for finding in self.findings]
+        return (
+            *(-effects.count(effect) for effect in Harm if effect.is_grave),
+            room.verdict.rank,
+            -effects.count(Harm.INTERRUPTED),
+            -room.pending[1],
+            -len(self.unavailable),
+            -len(room.preempted),
+            -room.moving,
+        )
 
     def as_json(self) -> dict[str, Any]:
         named = {"name": self.name, "nodes": list(self.nodes)}
-        return named | self.room.as_json() | {"unavailable": list(self.unavailable)}
+        return named | self.room.as_json() | self.findings.as_json() | {"unavailable": list(self.unavailable)}
 
 
 class WhatIf:
@@ -44,14 +56,20 @@ class WhatIf:
     def __init__(self, state: ClusterState, base: Scenario | None = None) -> None:
         self._state = state
         self._simulation = Simulation.of(state).with_nodes(base or Scenario())
+        self._judge = Judge(self._simulation)
 
     def lose(self, names: Collection[str], loss: Loss, name: str = "", *, is_quick: bool = False) -> Answer:
-        room = self._simulation.run(Scenario.losing(names, loss), is_quick=is_quick).room
         unavailable = self._unavailable(set(names)) if loss is Loss.FAILED else ()
-        return Answer(name or ", ".join(names), tuple(names), room, unavailable)
+        room, findings = self._ask(Scenario.losing(names, loss), is_quick)
+        return Answer(name or ", ".join(names), tuple(names), room, findings, unavailable)
 
     def pending(self) -> Answer:
-        return Answer("Pending pods", (), self._simulation.run(Scenario(places_pending=True)).room)
+        return Answer("Pending pods", (), *self._ask(Scenario(places_pending=True), False))
+
+    def _ask(self, scenario: Scenario, is_quick: bool) -> tuple[Room, Findings]:
+        outcome = self._simulation.run(scenario, is_quick=is_quick)
+        findings = self._judge.findings(outcome)
+        return room_beside(outcome.room, findings), findings
 
     def each(self, named: Mapping[str, Sequence[str]], loss: Loss) -> list[Answer]:
         """The answer for each group of nodes, worst first."""

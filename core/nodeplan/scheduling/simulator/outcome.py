@@ -11,7 +11,7 @@ from nodeplan.kube.constraints import UNREACHABLE
 from nodeplan.kube.resources import PODS
 from nodeplan.scheduling.framework.filters import Step
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
-from nodeplan.scheduling.simulator.replay import Displacement, Move, Replay, RoughReplay
+from nodeplan.scheduling.simulator.replay import Displacement, Move, Option, Replay, RoughReplay
 from nodeplan.scheduling.simulator.room import PodNote, Room, Verdict, WorkloadRoom
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.scheduling.simulator.shortage import what_is_short
@@ -30,7 +30,7 @@ def replay_count(pods: int, nodes: int) -> int:
     return max(5, min(48 if nodes <= _SMALL else 16, 10_000 // max(pods, 1)))
 
 
-def _verdict(pending: Sequence[int], is_in_doubt: bool) -> Verdict:
+def verdict_of(pending: Sequence[int], is_in_doubt: bool) -> Verdict:
     """From how many pods each replay left without a node."""
     if pending and all(pending):
         return Verdict.NO_ROOM
@@ -53,6 +53,12 @@ class Tally:
         """A pod that was left without a node, and the cluster that refused it."""
         self.preempted: dict[str, tuple[Move, Pod]] = {}
         """By name, each victim with the pod that pushed it out."""
+        self.unplaced: dict[WorkloadKey, tuple[list[tuple[Move, Option]], Occupancy]] = {}
+        """For each workload, the pods that its worst replay left without a node, and that replay's end."""
+        self.victims: dict[WorkloadKey, list[tuple[Move, Pod]]] = {}
+        """For each workload, the pods that its worst replay preempted."""
+        self.preempted_in: Counter[WorkloadKey] = Counter()
+        """For each workload, in how many replays it had a victim."""
         self.first: Replay | None = None
 
     @property
@@ -61,16 +67,24 @@ class Tally:
 
     def count(self, replay: Replay) -> None:
         self.first = self.first or replay
+        victims, unplaced = defaultdict(list), defaultdict(list)
         for move, by in replay.preempted:
             if move.options:
                 self.moves.setdefault(move.pod.uid, move)
             self.preempted.setdefault(move.pod.full_name, (move, by))
-        pending: Counter[WorkloadKey] = Counter()
+            victims[move.pod.workload].append((move, by))
         for move, option in replay.unplaced:
             if not (move.is_waiting or move.unknown_rules):
-                pending[move.pod.workload] += 1
+                unplaced[move.pod.workload].append((move, option))
                 self.examples.setdefault(move.pod.workload, (option.to_place, replay.occupancy))
-        self.pending.append(pending)
+        self.pending.append(Counter({key: len(pods) for key, pods in unplaced.items()}))
+        self.preempted_in.update(victims.keys())
+        self.victims |= {
+            key: pods for key, pods in victims.items() if len(pods) > len(self.victims.get(key, ()))
+        }
+        for key, pods in unplaced.items():
+            if key not in self.unplaced or len(pods) > len(self.unplaced[key][0]):
+                self.unplaced[key] = pods, replay.occupancy
 
 
 class Outcome:
@@ -79,18 +93,18 @@ class Outcome:
 
     @cached_property
     def verdict(self) -> Verdict:
-        if self._cannot_tell:
+        if self.cannot_tell:
             return Verdict.UNKNOWN
         moves, unknowns = self.tally.moves.values(), self.displacement.unknowns
         is_in_doubt = any(unknowns.of_all or any(unknowns.of(move)) for move in moves)
-        verdict = _verdict(self.tally.totals, is_in_doubt)
+        verdict = verdict_of(self.tally.totals, is_in_doubt)
         loses_a_pod = any(move.pod.controller is None for move, _ in self.tally.preempted.values())
         return Verdict.TIGHT if verdict is Verdict.FITS and loses_a_pod else verdict
 
     @cached_property
     def tally(self) -> Tally:
         shared, tally = self.displacement, Tally(self.displacement)
-        if self._cannot_tell or not self._needs_room or has_plenty(shared):
+        if self.cannot_tell or not self._needs_room or has_plenty(shared):
             return tally
         is_certain = self._is_quick and any(map(self._is_hopeless, shared.moving))
         for number in range(replay_count(len(shared.moves), len(shared.before.nodes))):
@@ -113,8 +127,8 @@ class Outcome:
     @cached_property
     def room(self) -> Room:
         shared, tally, lost = self.displacement, self.tally, tuple(self._lost())
-        if self._cannot_tell or not self._needs_room:
-            return Room(self.verdict, len(shared.moving), lost=lost, unknown=self._cannot_tell)
+        if self.cannot_tell or not self._needs_room:
+            return Room(self.verdict, len(shared.moving), lost=lost, unknown=self.cannot_tell)
         by_workload = defaultdict(list)
         for move in tally.moves.values():
             by_workload[move.pod.workload].append(move)
@@ -142,7 +156,7 @@ class Outcome:
         return bool(shared.moving) or any(move.is_waiting and move.may_preempt for move in shared.moves)
 
     @cached_property
-    def _cannot_tell(self) -> tuple[str, ...]:
+    def cannot_tell(self) -> tuple[str, ...]:
         """What makes even a replay mean nothing."""
         shared = self.displacement
         state, nodes = shared.view.state, shared.before.nodes
@@ -169,7 +183,7 @@ class Outcome:
     def _of_workload(self, key: WorkloadKey, moves: Sequence[Move]) -> WorkloadRoom:
         unknowns, counts = self.displacement.unknowns, [pending[key] for pending in self.tally.pending]
         doubts = tuple(dict.fromkeys(doubt for move in moves for doubt in unknowns.of(move)))
-        verdict = _verdict(counts, bool(unknowns.of_all or doubts))
+        verdict = verdict_of(counts, bool(unknowns.of_all or doubts))
         pods = tuple(sorted(move.pod.full_name for move in moves))
         if key not in self.tally.examples:
             return WorkloadRoom(str(key), verdict, pods, unknown=doubts)

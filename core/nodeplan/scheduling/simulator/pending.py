@@ -26,7 +26,7 @@ class PendingPods:
         for pod in pending:
             if not pod.needs.gated:
                 self._alike[view.to_place(pod, is_new=False)].append(pod)
-        possible = [kind for kind in self._alike if _large_enough(kind).any()]
+        possible = [kind for kind in self._alike if large_enough(kind).any()]
         self._competing = dict.fromkeys(kind for kind in possible if _has_chance(kind, occupancy))
         self.crowded_out = [self._alike[kind] for kind in possible if kind not in self._competing]
         strong = [kind for kind in possible if kind.may_preempt(lowest_priority) and not kind.unknown_rules]
@@ -60,7 +60,8 @@ class PendingPods:
         return any(query.counts(info) for query in queries for info in arriving)
 
 
-def _large_enough(to_place: PodToPlace) -> Mask:
+def large_enough(to_place: PodToPlace) -> Mask:
+    """The nodes that would take the pod if they were empty."""
     nodes, allocatable = to_place.suitable, to_place.subject.nodes.allocatable
     for each in to_place.varying:
         if isinstance(each, ResourceFit):

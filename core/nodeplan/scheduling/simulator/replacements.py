@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nodeplan.cluster.kind import Owner
+from nodeplan.cluster.operators import Fate, has_built_in_owner, operator_of
 from nodeplan.cluster.pods import NOT_STARTED, Labels, Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import PER_POD_LABELS, REVISION_LABEL, WORKLOAD_KINDS, Workload
@@ -16,17 +17,17 @@ from nodeplan.kube.pod_spec import PodSpec
 from nodeplan.kube.selectors import Requirement
 from nodeplan.scheduling.simulator.admission import readmitted
 
-_KNOWN_OWNERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController")
+_MADE_AGAIN = ("RayCluster", "EphemeralRunner")
+"""The owners that create a pod again, although its work is lost."""
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _HIGHEST_USER_PRIORITY = 1_000_000_000
-_BUILT_IN_APIS = ("", "v1", "apps/v1", "batch/v1")
 
 
 class Replacement(NamedTuple):
     pods: tuple[Pod, ...]
     """One pod, or two during a rollout, when either template may make it."""
-    unknown_rule: str = ""
-    """Why it is not known whether there will be one, or what it will ask."""
+    doubt: str = ""
+    """What had to be assumed about it."""
 
 
 class Replacements:
@@ -36,15 +37,21 @@ class Replacements:
         self._state = state
         self._unread_kinds = {kind.kind for kind in WORKLOAD_KINDS if not state.has(kind)}
         self._admitted = cache(self._admit)
-        self._daemon_pod = cache(self._make_daemon_pod)
+        self.first_of = cache(self._first_of)
 
     def of(self, pod: Pod) -> Replacement:
         """The replacement of a pod that has a controller."""
         assert pod.controller, "a pod with no owner has no replacement"
         kind, group = pod.controller.kind, pod.controller.api_version
-        if kind not in _KNOWN_OWNERS or group not in _BUILT_IN_APIS:
-            unknown_rule = f"Its owner is a {kind} ({group}), and how that replaces pods is not known."
-            return Replacement((self._copy(pod),), unknown_rule)
+        if not has_built_in_owner(pod):
+            if operator := operator_of(pod):
+                return Replacement(
+                    ()
+                    if operator.fate in (Fate.STAYS, Fate.LOST) and kind not in _MADE_AGAIN
+                    else (self._copy(pod),)
+                )
+            doubt = f"How its owner, a {kind} ({group}), replaces pods is not known. A copy is assumed."
+            return Replacement((self._copy(pod),), doubt)
         workloads = self._state.workloads
         owner = workloads.get(WorkloadKey(kind, pod.namespace, pod.controller.name))
         parent = workloads.get(pod.workload) if kind == "ReplicaSet" else None
@@ -56,7 +63,7 @@ class Replacements:
             return Replacement(
                 (self._from(parent, pod) if parent and not parent.paused else self._copy(pod),)
             )
-        if kind == "StatefulSet" and _ordinal(pod) < owner.partition:
+        if kind == "StatefulSet" and pod.ordinal < owner.partition:
             return Replacement((self._copy(pod),))
         pods = [self._from(owner, pod)]
         if parent and not parent.paused and parent.needs != owner.needs:
@@ -65,31 +72,40 @@ class Replacements:
 
     def of_daemon(self, pod: Pod, node: Node) -> Replacement:
         """A DaemonSet's replacement, tied to the node. None if it no longer wants the node."""
-        (new,), unknown_rule = replacement = self.of(pod)
+        (new,), doubt = replacement = self.of(pod)
         if new.needs.unreadable:
             return replacement
         spec = new.needs.spec.of_daemon()
         if spec.as_template(daemon=True).refusal(node):
             return Replacement(())
-        return Replacement((replace(new, needs=_tied(spec, node.name)),), unknown_rule)
+        return Replacement((replace(new, needs=_tied(spec, node.name)),), doubt)
 
     def first_of_daemon_set(self, workload: WorkloadKey, node: str) -> Pod:
         """The pod that a DaemonSet starts on a node that it gains, once that node is in service."""
-        pod = self._daemon_pod(workload)
+        pod = self.first_of(workload)
         spec = pod.needs.spec.of_daemon()
         needs = _tied(replace(spec, tolerations=spec.tolerations + PASSING_TOLERATIONS), node)
         name = f"{workload.name}-on-{node}"
         return replace(pod, name=name, uid=f"{workload} on {node}", node="", needs=needs)
 
-    def _make_daemon_pod(self, workload: WorkloadKey) -> Pod:
-        siblings = (pod for pod in self._state.pods if pod.workload == workload and pod.is_held)
-        if sibling := next(siblings, None):
-            return self.of(sibling).pods[0]
+    def _first_of(self, workload: WorkloadKey) -> Pod:
+        """A new pod of the workload's current template, admitted as a running one was, if there is any."""
+        if sibling := next((pod for pod in self._state.replicas.pods.get(workload, ()) if pod.is_held), None):
+            return self.of(sibling).pods[-1]
         owner = self._state.workloads[workload]
         needs = needs_of(replace(owner.needs.spec, priority=self._priority_of(owner.needs)))
         controller = Owner(owner.kind, owner.name, True)
         return Pod(
-            owner.namespace, owner.name, "", "", workload, controller, owner.labels, needs, needs.requests
+            owner.namespace,
+            owner.name,
+            "",
+            "",
+            workload,
+            controller,
+            owner.labels,
+            needs,
+            needs.requests,
+            owner.claims,
         )
 
     def _priority_of(self, template: Needs) -> int:
@@ -154,11 +170,6 @@ class Replacements:
 def _tied(spec: PodSpec, node: str) -> Needs:
     own_node = Affinity((Term(match_fields=(Requirement(NAME_FIELD, "In", (node,)),)),))
     return needs_of(spec.with_required(own_node))
-
-
-def _ordinal(pod: Pod) -> int:
-    number = pod.name.rpartition("-")[2]
-    return int(number) if number.isdecimal() else 0
 
 
 def _fresh(pod: Pod, needs: Needs, labels: Labels, claims: tuple[str, ...]) -> Pod:

@@ -39,6 +39,8 @@ class Move:
     """What the new pod may be. None if nothing replaces it."""
     unknown_rules: tuple[str, ...] = ()
     """The scheduler's rules for the pod that are not known, so that finding it no node proves nothing."""
+    doubt: str = ""
+    """What had to be assumed about the replacement."""
     is_waiting: bool = False
     """The pod was Pending before, so it is no harm if it stays so."""
     may_preempt: bool = True
@@ -159,16 +161,13 @@ def move_of(
     else:
         replacement = replacements.of(pod)
     options = tuple(Option(new, view.to_place(new, is_new=True)) for new in replacement.pods)
-    unknown = [
-        replacement.unknown_rule,
-        *(rule for option in options for rule in option.to_place.unknown_rules),
-    ]
+    unknown = [rule for option in options for rule in option.to_place.unknown_rules]
     if position is not None:
         status = nodes.nodes[position].status
         listed = status.allocatable or status.capacity
         if foreign := [name for name, _ in pod.requests if "/" in name and name not in listed]:
             unknown.append(f"It runs without its node listing {foreign[0]}, so an extender may place it.")
-    return Move(pod, position, options, tuple(filter(None, unknown)), is_on_dead_node=is_on_dead_node)
+    return Move(pod, position, options, tuple(unknown), replacement.doubt, is_on_dead_node=is_on_dead_node)
 
 
 def new_move(pod: Pod, view: ClusterView, *, is_new: bool) -> Move:

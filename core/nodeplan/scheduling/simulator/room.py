@@ -1,6 +1,6 @@
 """Whether the pods that must move find room: the answer of a simulation, as plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -115,6 +115,11 @@ class Room(Struct, frozen=True):
     def preempted_for_good(self) -> list[str]:
         """The victims that have no owner to create them again."""
         return [victim.pod for victim in self.preempted if victim.has_no_owner]
+
+    def in_doubt(self, doubts: Sequence[str]) -> "Room":
+        """With these doubts, and a verdict that is no better than unknown if there is any."""
+        verdict = Verdict.UNKNOWN if doubts and self.verdict is not Verdict.NO_ROOM else self.verdict
+        return msgspec.structs.replace(self, verdict=verdict, unknown=(*self.unknown, *doubts))
 
     def worse_than(self, reviewed: "Room") -> Iterator[str]:
         """A sentence for each way in which the answer has got worse since it was reviewed."""

@@ -33,7 +33,7 @@ class Unknowns:
 
     def of(self, move: "Move") -> Iterator[str]:
         """What puts the verdict of one pod in doubt."""
-        yield from move.unknown_rules
+        yield from filter(None, (move.doubt, *move.unknown_rules))
         yield from (rule for option in move.options for rule in option.to_place.skipped_rules)
         if quota := self._over_quota.get(move.pod.namespace):
             yield f"Its namespace is over the quota {quota}, which may refuse a new pod."

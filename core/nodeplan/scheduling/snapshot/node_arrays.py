@@ -199,5 +199,6 @@ class OutOfService:
 
     def is_dead(self, position: int, nodes: NodeArrays) -> bool:
         """Whether no kubelet ends the node's pods, so that they terminate for ever."""
-        is_unreachable = any(taint.key == UNREACHABLE.key for taint in nodes.nodes[position].taints)
-        return bool(self.failed[position] or (is_unreachable and not self.removed[position]))
+        return bool(
+            self.failed[position] or (nodes.nodes[position].is_unreachable and not self.removed[position])
+        )

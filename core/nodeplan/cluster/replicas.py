@@ -1,0 +1,70 @@
+"""The pods of each workload, and how many evictions each budget can allow."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from nodeplan.cluster.budgets import Budget, Budgets
+from nodeplan.cluster.pods import Pod, WorkloadKey
+from nodeplan.cluster.workloads import Workload
+
+_SECONDS_TO_START = 300
+
+
+def is_starting(pod: Pod) -> bool:
+    """Whether a pod that is not ready is young, has a node, and has not failed so far."""
+    is_on_its_way = (
+        pod.node and not pod.restarts and pod.waiting in ("", "ContainerCreating", "PodInitializing")
+    )
+    return bool(is_on_its_way) and time.time() - pod.created < _SECONDS_TO_START
+
+
+class Replicas:
+    def __init__(
+        self, pods: Iterable[Pod], workloads: Mapping[WorkloadKey, Workload], budgets: Budgets
+    ) -> None:
+        self._workloads, self._budgets = workloads, budgets
+        self.pods: dict[WorkloadKey, list[Pod]] = defaultdict(list)
+        """Without those that have finished or are terminating."""
+        for pod in pods:
+            if not (pod.finished or pod.terminating):
+                self.pods[pod.workload].append(pod)
+        self.ready = Counter(pod.workload for pods in self.pods.values() for pod in pods if pod.ready)
+
+    def never_allows(self, budget: Budget, added: int = 0) -> bool:
+        """Whether the budget would allow no eviction even if all its pods were ready."""
+        total = self._counts[0][budget] + added
+        return budget.desired_of(total) >= total
+
+    def spare(self, budget: Budget, added: int = 0) -> int:
+        """How many evictions the budget allows once the pods that are starting are ready. May be below 0."""
+        totals, broken = self._counts
+        spare = totals[budget] + added - broken[budget] - budget.desired_of(totals[budget] + added)
+        return max(spare, budget.allowed) if budget.allowed else spare
+
+    @cached_property
+    def _counts(self) -> tuple[Counter[Budget], Counter[Budget]]:
+        """The pods that each budget should have, and those of them that will not get ready by themselves.
+
+        From the counts that are asked for: a budget's status also counts pods that are terminating.
+        """
+        totals, broken, guessed = Counter[Budget](), Counter[Budget](), set()
+        for key, pods in self.pods.items():
+            workload = self._workloads.get(key)
+            stuck = [pod for pod in pods if not (pod.ready or is_starting(pod))]
+            broken.update(budget for pod in stuck for budget in self._budgets.covering(pod))
+            for budget, count in Counter(
+                budget for pod in pods for budget in self._budgets.covering(pod)
+            ).items():
+                if workload and count == len(pods) and workload.kind not in ("DaemonSet", "Job"):
+                    totals[budget] += workload.replicas
+                    broken[budget] += (
+                        max(workload.replicas - count, 0) if stuck or workload.failed_create else 0
+                    )
+                else:
+                    totals[budget] += count
+                    guessed.add(budget)
+        for budget in guessed:
+            totals[budget] = max(totals[budget], budget.expected)
+        return totals, broken

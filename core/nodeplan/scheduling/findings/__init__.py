@@ -1,0 +1,1 @@
+"""What a scenario does to each workload: what is lost, down, blocked, interrupted or degraded."""
