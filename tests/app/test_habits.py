@@ -90,6 +90,8 @@ async def test_text_from_a_cluster_stays_text(lab, keys):
     node = node_object("a", annotations={"note": HOSTILE, "example.com/nodeplan-owned": record})
     async with lab([node]) as ui:
         await ui.type(keys)
+        if keys == "a":
+            await ui.dialog("esc: No")
         await ui.see("[bold]x[/] [/] [@click=app.quit]y")
         assert keys == "y" or SPELLED_OUT in ui.text()
         assert all(line.isprintable() for line in ui.lines())
