@@ -2,7 +2,9 @@
 
 import json
 import shlex
+from functools import partial
 
+from tests.benchmarks import commands
 from tests.benchmarks.groups import On, group
 from tests.benchmarks.processes import Home, interleave
 from tests.benchmarks.results import Row, seconds
@@ -24,7 +26,7 @@ done
 
 @group("roll", On.BUSY)
 def measure_planning(fleet, runs):
-    def row(most):
+    def planning(most):
         def plan():
             flags = "--max-unavailable", most, "--surge", "--force", "--delete-emptydir-data", "--dry-run"
             run = fleet.home.nodeplan("roll", *fleet.names, *flags, "-o", "json")
@@ -33,9 +35,20 @@ def measure_planning(fleet, runs):
             )
             return run
 
-        return Row(f"`roll --dry-run --max-unavailable {most}`", fleet.size, seconds([plan()]), most=30)
+        return plan, runs
 
-    return [row("1"), row("10%")]
+    one, tenth, theirs = interleave(planning("1"), planning("10%"), (partial(commands.get_pods, fleet), runs))
+    return [
+        Row(
+            f"`roll --dry-run --max-unavailable {most}`",
+            fleet.size,
+            seconds(ours),
+            "`kubectl get pods -A`",
+            seconds(theirs),
+            0.6,
+        )
+        for most, ours in (("1", one), ("10%", tenth))
+    ]
 
 
 @group("roll", On.NO_FLEET)
