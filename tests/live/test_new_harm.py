@@ -8,7 +8,7 @@ import yaml
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import DrainOptions
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.execute.checks import StalePlan
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
@@ -80,7 +80,9 @@ def test_a_drain_stops_at_harm_that_came_while_it_asked(busy_cluster, spec, harm
 
     async def drain():
         async with LiveBackend.open(busy_cluster.kubeconfig) as backend:
-            plan = await build_drain(Scope(("a",)), await read_snapshot(backend), DrainOptions(force=True))
+            plan = await build_drain(
+                Scope(("a",)), await read_node_listing(backend), DrainOptions(force=True)
+            )
             execution = Execution(plan, backend, Journal(), ApplyOptions())
             await execution.approve(just_planned=True, ask=lambda: fill_b(busy_cluster))
 

@@ -3,7 +3,7 @@
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.nodes.drain.preview import DrainOptions
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener
@@ -11,7 +11,9 @@ from nodeplan.plan.journal import Journal
 
 
 async def previewed(backend, *names, **options):
-    return await build_drain(Scope(names or ("a",)), await read_snapshot(backend), DrainOptions(**options))
+    return await build_drain(
+        Scope(names or ("a",)), await read_node_listing(backend), DrainOptions(**options)
+    )
 
 
 async def drain(backend, plan, *, dry_run=False, on_progress=lambda event: None):

@@ -8,7 +8,7 @@ from nodeplan.cluster.nodes import read_node
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, NODES, PODS
 from nodeplan.nodes.cordon import CordonStep, NodeReplaced, set_cordon
 from nodeplan.nodes.drain.preview import DrainOptions, DrainRefused
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain_of_staying
 from nodeplan.scheduling.analysis.impact import StayingPods
 from tests.nodes.draining import drain, previewed
@@ -175,7 +175,7 @@ async def test_a_drain_that_cordons_nothing_speaks_of_no_cordon():
     backend = cluster_of(web("one"))
     backend.put(node_object("a", taints=[{"key": "gpu", "effect": "NoSchedule"}]))
     staying = [StayingPods("a", "gpu:NoSchedule", ("default/one",))]
-    plan = await build_drain_of_staying(staying, await read_snapshot(backend))
+    plan = await build_drain_of_staying(staying, await read_node_listing(backend))
 
     async def refuse(*arguments, **options):
         raise Forbidden("Not yours.")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from nodeplan import MockBackend, apply_cluster, load_inventory, plan_cluster
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import DrainOptions
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.plan.saved import decode_plan, encode_plan, for_saving, load_plan, save_plan
 from nodeplan_tui.render.plan_json import plan_json
@@ -60,7 +60,7 @@ def cluster_of(live, pods):
 async def check(folder, live, declared, pods, adopt):
     direct, later = cluster_of(live, pods), cluster_of(live, pods)
     plan = await plan_cluster(inventory(folder, dict(zip("ab", declared, strict=True))), direct, adopt=adopt)
-    drain = await build_drain(Scope(("a",)), await read_snapshot(direct), DrainOptions())
+    drain = await build_drain(Scope(("a",)), await read_node_listing(direct), DrainOptions())
     for each in (plan, for_saving(plan), drain):
         assert round_trip(each) == each and plan_json(round_trip(each)) == plan_json(each)
     await apply_cluster(plan, direct, allow_disruption=True)

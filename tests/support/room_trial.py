@@ -18,7 +18,7 @@ from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import DrainOptions
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
@@ -139,7 +139,7 @@ def run_trial(cluster, seed):
 
 async def _plan_drain(cluster, names):
     async with LiveBackend.open(cluster.kubeconfig) as backend:
-        return await build_drain(Scope(tuple(names)), await read_snapshot(backend), DrainOptions())
+        return await build_drain(Scope(tuple(names)), await read_node_listing(backend), DrainOptions())
 
 
 def remove(cluster, names):

@@ -34,13 +34,13 @@ class NodeReport:
         node, closure = self.node, self.closure
         conditions = [
             {
-                "type": it.type,
-                "status": it.status,
-                "reason": it.reason,
-                "message": it.message,
-                "since": _time(it.last_transition_time),
+                "type": condition.type,
+                "status": condition.status,
+                "reason": condition.reason,
+                "message": condition.message,
+                "since": _time(condition.last_transition_time),
             }
-            for it in node.status.conditions
+            for condition in node.status.conditions
         ]
         return {
             "name": node.name,

@@ -231,7 +231,9 @@ class SurgeFacts:
 
     @cached_property
     def surged(self) -> Mapping[WorkloadKey, Deployment]:
-        return {workload: it for workload, it in self.deployments.items() if it.is_surged}
+        return {
+            workload: deployment for workload, deployment in self.deployments.items() if deployment.is_surged
+        }
 
 
 async def read_surge_facts(backend: Backend) -> SurgeFacts:
@@ -323,11 +325,16 @@ def _left_behind(
 ) -> Iterator[SurgeStep]:
     """A drain that was killed has added these replicas already. This one uses them, and takes them away."""
     ours = {digest_of(node): node for node in nodes}
-    for workload, it in facts.surged.items():
-        if it.mark:
-            node = leaving[workload][0].node if workload in leaving else ours.get(it.mark.node_digest)
+    for workload, deployment in facts.surged.items():
+        if deployment.mark:
+            node = leaving[workload][0].node if workload in leaving else ours.get(deployment.mark.node_digest)
             if node:
-                yield SurgeStep(it.metadata.namespace, it.metadata.name, node, "an earlier drain began that")
+                yield SurgeStep(
+                    deployment.metadata.namespace,
+                    deployment.metadata.name,
+                    node,
+                    "an earlier drain began that",
+                )
 
 
 def _refusal(pod: Pod, stuck: Budget | None, replicas: Replicas, facts: SurgeFacts) -> str:
@@ -432,5 +439,7 @@ class Surge:
         )
         pods = POD_KIND.read_page(reply)[1].values()
         return [
-            it for it in pods if it.workload == self.step.workload and not (it.terminating or it.finished)
+            pod
+            for pod in pods
+            if pod.workload == self.step.workload and not (pod.terminating or pod.finished)
         ]

@@ -18,7 +18,7 @@ from nodeplan.kube.node import Node
 from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
 from nodeplan.plan.build.builder import PlanOptions, build, build_apply
-from nodeplan.plan.build.inputs import read_snapshot, settle
+from nodeplan.plan.build.inputs import bind_inventory, read_node_listing
 from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.execute.batches import Batching
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
@@ -49,7 +49,7 @@ async def plan_cluster(
         raise NodeplanError(f"The selector cannot be read: {error}") from error
     options = PlanOptions(scope, (), adopt, prune_orphans, PartOptions(force_conflicts))
     state_folder = (journal or Journal()).state_folder
-    return await build_apply(inventory, await read_snapshot(backend), options, state_folder)
+    return await build_apply(inventory, await read_node_listing(backend), options, state_folder)
 
 
 async def apply_cluster(
@@ -112,9 +112,9 @@ class Labeler:
         allow_disruption: bool = False,
     ) -> SyncResult:
         """Plan and apply labels, taints and annotations in one go."""
-        planner = Planner(await settle(inventory, self._backend))
-        snapshot = await read_snapshot(self._backend)
-        plan = await build(planner.plan(snapshot.nodes), snapshot)
+        planner = Planner(await bind_inventory(inventory, self._backend))
+        listing = await read_node_listing(self._backend)
+        plan = await build(planner.plan(listing.nodes), listing)
         options = ApplyOptions(dry_run, allow_disruption, batching=Batching(), verify=verify)
         return await self._execute(plan, options, Listener(), just_planned=True)
 
@@ -147,13 +147,13 @@ class Labeler:
 
     async def _with_impact(self, plan: Plan) -> Plan:
         """A plan that was made from nodes alone has none, and consent covers only the harm in the plan."""
-        snapshot = await read_snapshot(self._backend)
+        listing = await read_node_listing(self._backend)
         left = []
         for step in plan.nodes:
             # The executor reports these.
             with suppress(ChangedSincePlan):
-                left.append(step.left_on(snapshot.nodes.get(step.name)))
-        built = await build(structs.replace(plan, nodes=tuple(left)), snapshot)
+                left.append(step.left_on(listing.nodes.get(step.name)))
+        built = await build(structs.replace(plan, nodes=tuple(left)), listing)
         return structs.replace(built, nodes=plan.nodes)
 
     async def _execute(

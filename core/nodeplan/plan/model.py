@@ -169,7 +169,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     def draining_with(self, options: DrainOptions) -> "Plan":
         return replace(self, drain=self.drain and replace(self.drain, options=options))
 
-    def saying(self, *diagnostics: Diagnostic) -> "Plan":
+    def with_diagnostics(self, *diagnostics: Diagnostic) -> "Plan":
         return replace(self, own_diagnostics=(*self.own_diagnostics, *diagnostics))
 
     def changed_nodes(self, nodes: Mapping[str, Node]) -> dict[str, Node]:

@@ -135,9 +135,17 @@ class ApplyResult:
     @property
     def failures(self) -> list[Failure]:
         return [
-            *(Failure(it.node, it.cause) for it in self.nodes.failures),
-            *(Failure(it.node, it.cause) for it in self.cordons if it.state is StepState.FAILED),
-            *(Failure(it.step.subject, it.message) for it in self.steps if it.state is StepState.FAILED),
+            *(Failure(result.node, result.cause) for result in self.nodes.failures),
+            *(
+                Failure(result.node, result.cause)
+                for result in self.cordons
+                if result.state is StepState.FAILED
+            ),
+            *(
+                Failure(result.step.subject, result.message)
+                for result in self.steps
+                if result.state is StepState.FAILED
+            ),
         ]
 
     @property
@@ -148,8 +156,8 @@ class ApplyResult:
     def diagnostics(self) -> list[Diagnostic]:
         """What came up while it ran, the server's warnings among them."""
         written: list[NodeResult | CordonResult] = [*self.nodes.nodes, *self.cordons]
-        said = once_each((it.node, warning) for it in written for warning in it.warnings)
-        said += [f"{it.step.subject}: {warning}" for it in self.steps for warning in it.warnings]
+        said = once_each((result.node, warning) for result in written for warning in result.warnings)
+        said += [f"{result.step.subject}: {warning}" for result in self.steps for warning in result.warnings]
         return [*(Diagnostic.warning("server_warning", each) for each in said), *self.own_diagnostics]
 
     @property
@@ -162,7 +170,7 @@ class ApplyResult:
             return self.drain.summary
         parts = [self.nodes.summary] if self.nodes.nodes else []
         if self.cordons:
-            changed = counted(sum(it.changed for it in self.cordons), "node")
+            changed = counted(sum(result.changed for result in self.cordons), "node")
             failed = f", {len(self.failures):,} failed" if self.failures else ""
             parts.append(f"{changed} {'would be ' if self.dry_run else ''}{self.cordon_verb}ed{failed}")
         for name, results in self.sections.items():

@@ -8,7 +8,7 @@ from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.operations.roll.preview import preview_roll
 from nodeplan.operations.roll.settings import RollSettings, most_unavailable
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.journal import Journal
 from nodeplan.scheduling.simulator.room import Verdict
 from tests.support.objects import node_object
@@ -40,9 +40,9 @@ def budget(name, replicas, spare):
 
 
 async def preview(objects, names="", most="100%", **settings):
-    snapshot = await read_snapshot(MockBackend(objects))
+    listing = await read_node_listing(MockBackend(objects))
     return await preview_roll(
-        Scope(tuple(names)), snapshot, RollSettings(most, **settings), None, Journal().state_folder
+        Scope(tuple(names)), listing, RollSettings(most, **settings), None, Journal().state_folder
     )
 
 

@@ -44,7 +44,7 @@ def _set_cordons(
 ) -> int:
     import asyncio
 
-    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.inputs import read_node_listing
     from nodeplan.plan.build.maintenance import build_cordon
     from nodeplan.plan.execute.executor import ApplyOptions
     from nodeplan_tui.cli.running import carry_out
@@ -55,7 +55,7 @@ def _set_cordons(
             backend.require_writable()
             with activity("Reading the nodes") as on_stage:
                 plan = await build_cordon(
-                    scope, await read_snapshot(backend), cordoned=cordoned, on_stage=on_stage
+                    scope, await read_node_listing(backend), cordoned=cordoned, on_stage=on_stage
                 )
             options = ApplyOptions(dry_run, reason=reason)
             return (

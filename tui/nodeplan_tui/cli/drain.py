@@ -147,7 +147,7 @@ def drain(
     """
     import asyncio
 
-    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.inputs import read_node_listing
     from nodeplan.plan.build.maintenance import build_drain
     from nodeplan.plan.execute.executor import ApplyOptions
     from nodeplan_tui.cli.running import carry_out
@@ -158,7 +158,7 @@ def drain(
     async def run() -> bool:
         async with access.open() as backend:
             with activity("Reading the nodes") as on_stage:
-                plan = await build_drain(scope, await read_snapshot(backend), draining, on_stage)
+                plan = await build_drain(scope, await read_node_listing(backend), draining, on_stage)
             return (
                 await carry_out(plan, backend, options, yes=yes, output=output, as_json=maintenance_json)
             ).ok

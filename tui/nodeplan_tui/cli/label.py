@@ -24,7 +24,7 @@ from nodeplan_tui.cli.plan_options import apply_options
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.inventory.model import Inventory
-    from nodeplan.plan.build.inputs import Snapshot
+    from nodeplan.plan.build.inputs import NodeListing
     from nodeplan.plan.execute.executor import ApplyOptions
 
 _KIND_NAMES = ("node", "nodes", "no")
@@ -81,7 +81,7 @@ def _change(
 
     from nodeplan.diagnostics import Diagnostic
     from nodeplan.kube.node import Field
-    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.inputs import read_node_listing
     from nodeplan.plan.build.one_line import build_one_line, changes_for, is_change, parse_wanted
     from nodeplan_tui.cli.running import carry_out
 
@@ -94,21 +94,21 @@ def _change(
         async with access.open() as backend:
             backend.require_writable()
             with activity("Reading the nodes") as on_stage:
-                snapshot = await read_snapshot(backend)
+                listing = await read_node_listing(backend)
                 # kubectl's form has the kind first.
-                if names and names[0] in _KIND_NAMES and names[0] not in snapshot.nodes:
+                if names and names[0] in _KIND_NAMES and names[0] not in listing.nodes:
                     del names[0]
                 scope = (
                     scope_of([*names, *node], selector) if every_node else named_scope(names, node, selector)
                 )
-                nodes = scope.live(snapshot.nodes)
+                nodes = scope.live(listing.nodes)
                 inventory = await _inventory_here(
-                    path, cluster, snapshot, is_needed=save or bool(path or cluster)
+                    path, cluster, listing, is_needed=save or bool(path or cluster)
                 )
                 plan = await build_one_line(
                     wanted,
                     nodes,
-                    snapshot,
+                    listing,
                     overwrite=overwrite,
                     inventory=inventory,
                     saves=save,
@@ -119,28 +119,28 @@ def _change(
             from nodeplan.inventory.editor.editor import save_changes
 
             changes = [change for each in nodes for change in changes_for(wanted, each)]
-            if note := save_changes(inventory, changes, snapshot.nodes, dry_run=True).note:
-                plan = plan.saying(Diagnostic.warning("newly_covered", note))
+            if note := save_changes(inventory, changes, listing.nodes, dry_run=True).note:
+                plan = plan.with_diagnostics(Diagnostic.warning("newly_covered", note))
             result = await carry_out(plan, backend, applying, yes=yes, output=output)
             unwritten = {each.node for each in result.nodes.nodes if each.state != "applied"}
             if (
                 kept := [change for change in changes if change.node not in unwritten]
             ) and not applying.dry_run:
-                say(str(replace(save_changes(inventory, kept, snapshot.nodes), note="")))
+                say(str(replace(save_changes(inventory, kept, listing.nodes), note="")))
             return result.ok
 
     return DONE if asyncio.run(run()) else ERROR
 
 
 async def _inventory_here(
-    path: Path | None, cluster: str | None, snapshot: "Snapshot", *, is_needed: bool
+    path: Path | None, cluster: str | None, listing: "NodeListing", *, is_needed: bool
 ) -> "Inventory | None":
     from nodeplan.cluster.identity import WrongCluster
     from nodeplan.inventory.locate import NoInventory
     from nodeplan.plan.build.inputs import inventory_for
 
     try:
-        return await inventory_for(snapshot, path or Path(), cluster)
+        return await inventory_for(listing, path or Path(), cluster)
     except NodeplanError as error:
         if is_needed:
             raise

@@ -20,7 +20,7 @@ from nodeplan.inventory.locate import NoInventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.scope import Scope
 from nodeplan.operations.roll.command import Command, CommandFailed, Job, Service, log_file, rehearse
-from nodeplan.operations.roll.context import Equipment
+from nodeplan.operations.roll.context import RollTools
 from nodeplan.operations.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll, why_blocked
 from nodeplan.operations.roll.record import Record, RecordStore, RollUnfinished, Step
 from nodeplan.operations.roll.resuming import (
@@ -33,7 +33,7 @@ from nodeplan.operations.roll.resuming import (
 from nodeplan.operations.roll.roll import NoRoll, Roll
 from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings
 from nodeplan.operations.roll.status import abort_roll, read_status
-from nodeplan.plan.build.inputs import Snapshot, inventory_for, read_snapshot
+from nodeplan.plan.build.inputs import NodeListing, inventory_for, read_node_listing
 from nodeplan.plan.journal import Journal
 from nodeplan.text import counted, listed, printable
 from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
@@ -124,16 +124,16 @@ async def start(access: Access, request: Request) -> int:
         await _require_no_roll(backend, dry_run=request.dry_run)
         _require_wait(request)
         with activity("Reading the nodes") as on_stage:
-            snapshot = await read_snapshot(backend)
-            inventory = await _inventory(request, snapshot)
+            listing = await read_node_listing(backend)
+            inventory = await _inventory(request, listing)
             folder = Journal().state_folder
             preview = await preview_roll(
-                request.scope, snapshot, request.settings, inventory, folder, on_stage
+                request.scope, listing, request.settings, inventory, folder, on_stage
             )
         _show_preview(preview, request)
         if request.dry_run or preview.refusal:
             return _end_without_rolling(preview, request)
-        roll = Roll(_equipment(backend, request, inventory))
+        roll = Roll(_tools(backend, request, inventory))
         names = [node.name for node in preview.nodes]
         _ask(request.yes, f"Roll {listed(names)}", backend)
         return await _follow(
@@ -147,14 +147,14 @@ async def resume(access: Access, request: Request) -> int:
         if (record := status.record) is None:
             raise NodeplanError(status.damage) if status.damage else NoRoll
         settings = _overridden(record.settings, request)
-        snapshot = await read_snapshot(backend)
-        left = {it.name for it in (*record.in_progress, *record.at(Step.WAITING))} & snapshot.nodes.keys()
-        if request.scope and (others := left - _chosen(request.scope, snapshot)):
+        listing = await read_node_listing(backend)
+        left = {node.name for node in (*record.in_progress, *record.at(Step.WAITING))} & listing.nodes.keys()
+        if request.scope and (others := left - _chosen(request.scope, listing)):
             raise NodeplanError(
                 f"Nothing was changed: the roll also has {listed(sorted(others))} to do. Name no nodes."
             )
         is_wanted = record.inventory or any(request.inventory or ())
-        inventory = await _inventory(request, snapshot) if is_wanted else None
+        inventory = await _inventory(request, listing) if is_wanted else None
         has_command, drops = bool(request.command), request.inventory is None
         if request.dry_run:
             require_same_inventory(record, inventory, drops_inventory=drops)
@@ -164,11 +164,11 @@ async def resume(access: Access, request: Request) -> int:
             require_same_work(record, inventory, has_command=has_command, drops_inventory=drops)
         if not keeps_its_wait(record):
             _require_wait(request)
-        preview = await preview_rest(record, snapshot, settings, inventory, Journal().state_folder)
+        preview = await preview_rest(record, listing, settings, inventory, Journal().state_folder)
         _show_preview(preview, request)
         if request.dry_run or preview.refusal:
             return _end_without_rolling(preview, request)
-        roll, ended = Roll(_equipment(backend, request, inventory)), _ended_commands(record, request)
+        roll, ended = Roll(_tools(backend, request, inventory)), _ended_commands(record, request)
         _ask(request.yes, f"Resume the roll, with {counted(len(left), 'node')} to do,", backend)
         running = roll.resume(record, preview, has_command=has_command, drops_inventory=drops, ended=ended)
         return await _follow(roll, running, preview, backend, request)
@@ -236,12 +236,12 @@ def _ended_commands(record: Record, request: Request) -> list[str]:
     return [node.name for node in doubtful]
 
 
-async def _inventory(request: Request, snapshot: Snapshot) -> Inventory | None:
+async def _inventory(request: Request, listing: NodeListing) -> Inventory | None:
     if request.inventory is None:
         return None
     path, cluster = request.inventory
     try:
-        return await inventory_for(snapshot, path or Path(), cluster)
+        return await inventory_for(listing, path or Path(), cluster)
     except (NoInventory, WrongCluster) as error:
         if path or cluster:
             raise
@@ -250,9 +250,9 @@ async def _inventory(request: Request, snapshot: Snapshot) -> Inventory | None:
         return None
 
 
-def _chosen(scope: Scope, snapshot: Snapshot) -> set[str]:
+def _chosen(scope: Scope, listing: NodeListing) -> set[str]:
     """The nodes that a roll has replaced may still be named."""
-    return set(scope.choose(snapshot.nodes, scope.names))
+    return set(scope.choose(listing.nodes, scope.names))
 
 
 def _overridden(stored: RollSettings, request: Request) -> RollSettings:
@@ -263,12 +263,12 @@ def _overridden(stored: RollSettings, request: Request) -> RollSettings:
     return replace(stored, **typed, drain=replace(stored.drain, **of_drain))
 
 
-def _equipment(backend: Backend, request: Request, inventory: Inventory | None) -> Equipment:
+def _tools(backend: Backend, request: Request, inventory: Inventory | None) -> RollTools:
     service: Service = Command(request.command) if request.command else ByHand()
     if request.command and not backend.target.live:
         warn("With --mock the command is not run: it could reach real machines, which were not drained.")
         service = rehearse
-    return Equipment(backend, Journal(), service, inventory, lambda event: say(report.event_text(event)))
+    return RollTools(backend, Journal(), service, inventory, lambda event: say(report.event_text(event)))
 
 
 def _ask(yes: bool, what: str, backend: Backend) -> None:

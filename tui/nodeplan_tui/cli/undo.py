@@ -31,7 +31,7 @@ def undo(entry_id: str | None, yes: bool, applying: "ApplyOptions", access: "Acc
     import asyncio
 
     from nodeplan.plan.build.builder import build_undo
-    from nodeplan.plan.build.inputs import read_snapshot
+    from nodeplan.plan.build.inputs import read_node_listing
     from nodeplan.plan.build.undo import choose_undo
     from nodeplan.plan.journal import Journal
     from nodeplan_tui.cli.running import carry_out
@@ -42,7 +42,7 @@ def undo(entry_id: str | None, yes: bool, applying: "ApplyOptions", access: "Acc
         async with access.open() as backend:
             backend.require_writable()
             with activity("Reading the nodes and checking the impact"):
-                plan = await build_undo(chosen, await read_snapshot(backend))
+                plan = await build_undo(chosen, await read_node_listing(backend))
             return (await carry_out(plan, backend, applying, yes=yes, output=output)).ok
 
     return DONE if asyncio.run(run()) else ERROR

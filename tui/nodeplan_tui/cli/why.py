@@ -90,10 +90,10 @@ def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
 
 
 async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | None":
-    from nodeplan.plan.build.inputs import settle
+    from nodeplan.plan.build.inputs import bind_inventory
 
     try:
-        return await settle(inventory, backend)
+        return await bind_inventory(inventory, backend)
     except NodeplanError as error:
         warn(f"The inventory is left out, so none of its lines is named. {error}")
         return None

@@ -7,12 +7,12 @@ from enum import StrEnum
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.diff.change import Change
 from nodeplan.inventory.diff.ownership import Record
-from nodeplan.inventory.diff.step import NodeStep, Reliance
+from nodeplan.inventory.diff.step import NodeStep, PlanBasis
 from nodeplan.inventory.model import ResolvedNode
 from nodeplan.kube.node import Node
 from nodeplan.text import listed
 
-_NOTHING = Reliance()
+_NOTHING = PlanBasis()
 
 
 class SyncState(StrEnum):
@@ -48,7 +48,7 @@ class NodeDiff:
         """A key that has left both node and file is no change, yet the record is written."""
         return bool(self.changes) or self.owned != self.owned_after
 
-    def step(self, relies_on: Reliance = _NOTHING) -> NodeStep:
+    def step(self, relies_on: PlanBasis = _NOTHING) -> NodeStep:
         assert self.live, "a missing node has no changes"
         return NodeStep(self.live, self.changes, self.record_key, self.owned, self.owned_after, (), relies_on)
 

@@ -35,7 +35,7 @@ class ChangedSincePlan(NodeplanError):
         return cls("it was replaced by another node of the same name" if now else "the node was deleted")
 
 
-class Reliance(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+class PlanBasis(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """What the choice of a node's changes rested on, besides the keys that they change."""
 
     pool_keys: Keys = frozenset()
@@ -54,7 +54,7 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
     owned_after: Record = frozenset()
     former_taints: tuple[Taint, ...] = ()
     """For an undo: a taint that comes back takes its place and its `timeAdded` from these."""
-    relies_on: Reliance = Reliance()
+    relies_on: PlanBasis = PlanBasis()
 
     @property
     def name(self) -> str:
@@ -83,7 +83,7 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
         kept = {key: owners_in(self.owned).get(key) for key in keys}
         owned_after = record_of({**owners_in(self.owned_after), **kept})
         declared = self.relies_on.declared_keys.difference(keys)
-        relies_on = Reliance(self.relies_on.pool_keys, declared)
+        relies_on = PlanBasis(self.relies_on.pool_keys, declared)
         return replace(self, changes=changes, owned_after=owned_after, relies_on=relies_on) if keys else self
 
     def merge_patch(self) -> dict[str, Any]:
@@ -132,7 +132,7 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
         """Without the rest of the node, which a saved plan neither needs nor should spread."""
         seen = self.before.metadata
         before = Node(type(seen)(name=seen.name, uid=seen.uid))
-        return replace(self, before=before, relies_on=Reliance())
+        return replace(self, before=before, relies_on=PlanBasis())
 
     def _record_after(self, now: Record, changes: Sequence[Change]) -> Record:
         """A key that someone else has set or recorded meanwhile is theirs."""

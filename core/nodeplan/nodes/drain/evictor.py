@@ -82,7 +82,7 @@ class DrainResult:
             return f"Dry run: {parts}. Nothing was changed. {self.stopped}".rstrip()
         if self.ok:
             return f"Drained: {parts}."
-        names = listed([f"{it.pod} on {it.node}" for it in self.remaining], 3)
+        names = listed([f"{event.pod} on {event.node}" for event in self.remaining], 3)
         still = f" Still there: {names}." if names else ""
         cordon = " The cordon stays." if self.cordoned else ""
         return f"Not drained: {parts}.{cordon} {self.stopped}".rstrip() + still
@@ -134,7 +134,9 @@ class Evictor:
         """The nodes that are being emptied, each with the pods that it had to lose."""
         self._overdue: set[str] = set()
         self._returning = {pod.workload for pod in self._evicted if pod.may_return}
-        self._surges = {it.workload: Surge(backend, it, step.nodes, self._shown) for it in step.surges}
+        self._surges = {
+            surge.workload: Surge(backend, surge, step.nodes, self._shown) for surge in step.surges
+        }
         self._latest: dict[str, DrainEvent] = {}
         self._problems: list[str] = []
         self._pace = Pace()
@@ -168,14 +170,14 @@ class Evictor:
                 self._note(pod, DrainState.CHECKED)
 
         held = await self._held_by_surges(self._evicted)
-        await concurrently(try_one, [it for it in self._evicted if it.uid not in held], _EVICTIONS_AT_ONCE)
+        await concurrently(try_one, [pod for pod in self._evicted if pod.uid not in held], _EVICTIONS_AT_ONCE)
 
     async def _empty_all(self) -> None:
         while self._queue or self._begun:
             if self._is_next_turn:
                 count = len(self._queue) if self._step.side_by_side else 1
                 turn, self._queue = self._queue[:count], self._queue[count:]
-                self._begun |= {node: [it for it in self._evicted if it.node == node] for node in turn}
+                self._begun |= {node: [pod for pod in self._evicted if pod.node == node] for node in turn}
             try:
                 await self._round()
             except Unavailable as error:
@@ -190,7 +192,7 @@ class Evictor:
     def _is_next_turn(self) -> bool:
         """Pods that are stuck are still waited for, but beside the next node."""
         return bool(self._queue) and all(
-            node in self._step.down or self._overdue.issuperset(it.uid for it in pods if self._is_open(it))
+            node in self._step.down or self._overdue.issuperset(pod.uid for pod in pods if self._is_open(pod))
             for node, pods in self._begun.items()
         )
 

@@ -134,9 +134,9 @@ class DrainStep(Struct, frozen=True):
     def obstacles(self) -> list[str]:
         """A sentence for each thing that keeps the drain from starting."""
         said = [
-            f"{it}. To evict its pods without a surge, add --no-surge {it.namespace}/{it.name}."
-            for it in self.surges
-            if it.refusal
+            f"{surge}. To evict its pods without a surge, add --no-surge {surge.namespace}/{surge.name}."
+            for surge in self.surges
+            if surge.refusal
         ]
         if flags := self.missing_flags:
             pods = [pod.full_name for pod in self.pods if not set(flags).isdisjoint(pod.needs)]

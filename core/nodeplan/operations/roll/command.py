@@ -46,7 +46,11 @@ def variables_for(node: Node, inventory: Inventory | None) -> dict[str, str]:
     ssh = resolved.ssh if resolved else inventory.ssh if inventory else {}
     declared = resolved.declared.address if resolved and resolved.declared else ""
     # A kubelet reports its own addresses, and ssh would take one that starts with a dash for an option.
-    reported = (it for it in map(node.address, _ADDRESS_TYPES) if it.isprintable() and not it.startswith("-"))
+    reported = (
+        address
+        for address in map(node.address, _ADDRESS_TYPES)
+        if address.isprintable() and not address.startswith("-")
+    )
     return {
         "NODEPLAN_NODE": node.name,
         "NODEPLAN_NODE_ADDRESS": declared or next(filter(None, reported), node.name),

@@ -21,7 +21,7 @@ from nodeplan.plan.results import ApplyResult
 
 
 @dataclass(frozen=True, slots=True)
-class Equipment:
+class RollTools:
     """What the machine that runs a roll brings to it."""
 
     backend: Backend
@@ -32,7 +32,7 @@ class Equipment:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Context(Equipment):
+class Context(RollTools):
     record: Record
     store: RecordStore
     lease: Lease

@@ -20,7 +20,7 @@ from nodeplan.operations.roll.settings import RollSettings
 from nodeplan.operations.roll.waiting import count_pending
 from nodeplan.operations.roll.waves import Blocked, Wave, WavePlanner
 from nodeplan.plan.build.builder import OnStage, PlanOptions, build_apply, quietly
-from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.build.maintenance import UNREAD_BUDGETS, read_previewer
 from nodeplan.plan.model import Plan
 from nodeplan.text import counted, listed
@@ -85,34 +85,34 @@ def retired_by(record: Record) -> set[str]:
 
 async def preview_roll(
     scope: Scope,
-    snapshot: Snapshot,
+    listing: NodeListing,
     settings: RollSettings,
     inventory: Inventory | None,
     state_folder: Path,
     on_stage: OnStage = quietly,
 ) -> RollPreview:
-    nodes = scope.live(snapshot.nodes)
-    preview = await _preview(nodes, None, snapshot, settings, inventory, state_folder, on_stage)
+    nodes = scope.live(listing.nodes)
+    preview = await _preview(nodes, None, listing, settings, inventory, state_folder, on_stage)
     return replace(preview, selector=str(scope.selector))
 
 
 async def preview_rest(
     record: Record,
-    snapshot: Snapshot,
+    listing: NodeListing,
     settings: RollSettings,
     inventory: Inventory | None,
     state_folder: Path,
 ) -> RollPreview:
     """Of the nodes that an unfinished roll has not done yet."""
     left = (*record.in_progress, *record.at(Step.WAITING))
-    nodes = [snapshot.nodes[it.name] for it in left if it.name in snapshot.nodes]
-    return await _preview(nodes, record, snapshot, settings, inventory, state_folder, quietly)
+    nodes = [listing.nodes[node.name] for node in left if node.name in listing.nodes]
+    return await _preview(nodes, record, listing, settings, inventory, state_folder, quietly)
 
 
 async def _preview(
     nodes: Sequence[Node],
     record: Record | None,
-    snapshot: Snapshot,
+    listing: NodeListing,
     settings: RollSettings,
     inventory: Inventory | None,
     state_folder: Path,
@@ -120,9 +120,9 @@ async def _preview(
 ) -> RollPreview:
     names = tuple(node.name for node in nodes if not is_being_removed(node))
     on_stage("Reading the pods")
-    previewer = await read_previewer(snapshot, settings.drain)
+    previewer = await read_previewer(listing, settings.drain)
     total, retired = (len(record.nodes), retired_by(record)) if record else (len(names), set())
-    reopened = {it.name for it in record.in_progress if not it.was_cordoned} if record else set()
+    reopened = {node.name for node in record.in_progress if not node.was_cordoned} if record else set()
     planner = await asyncio.to_thread(WavePlanner, previewer, names, settings, total, retired)
     waves, coming = list[Wave](), planner.waves(reopened)
     # A wave at a time, so that Ctrl+C need not wait for all of them.
@@ -130,9 +130,9 @@ async def _preview(
         waves.append(wave)
         on_stage(f"Planning wave {len(waves) + 1:,}")
     if record:
-        new = {node.successor for node in record.in_progress} & snapshot.nodes.keys()
+        new = {node.successor for node in record.in_progress} & listing.nodes.keys()
         names += tuple(sorted(new.difference(names)))
-    options, read = PlanOptions(Scope(names)), replace(snapshot, state=previewer.state)
+    options, read = PlanOptions(Scope(names)), replace(listing, state=previewer.state)
     plan = await build_apply(inventory, read, options, state_folder) if inventory and names else None
     pending, said = count_pending(previewer.state.pods), tuple(_diagnostics(previewer, waves, plan))
     if leaving := [node.name for node in nodes if is_being_removed(node)]:

@@ -12,7 +12,7 @@ from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.nodes.hold import is_being_removed
 from nodeplan.operations.roll.command import is_log_in_use
 from nodeplan.operations.roll.context import Context
-from nodeplan.operations.roll.emptying import build_wave, look
+from nodeplan.operations.roll.draining import build_wave, read_cluster
 from nodeplan.operations.roll.limits import Limit, Limits, Obstacle, zone_of
 from nodeplan.operations.roll.preview import RollRefused, retired_by, why_blocked
 from nodeplan.operations.roll.record import NodeRecord, Record, Step
@@ -36,17 +36,17 @@ def why_gone(node: NodeRecord, nodes: Mapping[str, Node]) -> str:
 async def resumed_wave(context: Context) -> tuple[Wave, Plan | None, Previewer] | None:
     """The plan drains the nodes whose command has yet to succeed. None if none is in progress after all."""
     await _let_reboots_end(context)
-    snapshot, previewer = await look(context)
+    listing, previewer = await read_cluster(context)
     for node in context.record.in_progress:
-        _catch_up(context, node, snapshot.nodes)
+        _catch_up(context, node, listing.nodes)
     if not (nodes := context.record.in_progress):
         return None
     names = [node.name for node in nodes if node.step in (Step.DRAINING, Step.RUNNING)]
     _require_allowed(context, names, previewer)
-    plan = await build_wave(context, names, snapshot, previewer) if names else None
+    plan = await build_wave(context, names, listing, previewer) if names else None
     wave = Wave(
         tuple(node.name for node in nodes),
-        next((zone_of(snapshot.nodes[it.name]) for it in nodes if it.name in snapshot.nodes), ""),
+        next((zone_of(listing.nodes[node.name]) for node in nodes if node.name in listing.nodes), ""),
         Obstacle(Limit.RESUMED, "these nodes were in progress"),
         plan.impact.room if plan else Room(),
         (plan and plan.drain) or previewer.step([]),

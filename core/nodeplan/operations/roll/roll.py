@@ -19,9 +19,9 @@ from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.nodes.hold import is_being_removed, release_holds
 from nodeplan.nodes.surge import digest_of, list_marked, restore_count
-from nodeplan.operations.roll.context import Context, Equipment
+from nodeplan.operations.roll.context import Context, RollTools
 from nodeplan.operations.roll.control_plane import control_plane_nodes
-from nodeplan.operations.roll.emptying import build_wave, empty, look
+from nodeplan.operations.roll.draining import build_wave, drain_wave, read_cluster
 from nodeplan.operations.roll.events import Waiting, Warned, WaveBegan
 from nodeplan.operations.roll.lease import Lease, LeaseLost, LeaseTaken, read_lease
 from nodeplan.operations.roll.limits import Limit
@@ -57,7 +57,7 @@ class NoRoll(NodeplanError):
 class Roll:
     """`start` and `resume` raise a NodeplanError when it stops. `record` and `waves` tell how far it got."""
 
-    def __init__(self, equipment: Equipment) -> None:
+    def __init__(self, tools: RollTools) -> None:
         self.record: Record | None = None
         """None until this process holds the roll."""
         self.waves: list[Wave] = []
@@ -65,8 +65,8 @@ class Roll:
         self.is_finished = False
         self.is_taken_over = False
         """Someone else has gone on with it or cleared it, so `record` is out of date."""
-        self._equipment, self._backend, self._on_event = equipment, equipment.backend, equipment.on_event
-        self._store, self._lease = RecordStore(equipment.backend), Lease(equipment.backend)
+        self._tools, self._backend, self._on_event = tools, tools.backend, tools.on_event
+        self._store, self._lease = RecordStore(tools.backend), Lease(tools.backend)
         self._unpaused = asyncio.Event()
         self._unpaused.set()
         self._vital_nodes: set[str] = set()
@@ -84,7 +84,7 @@ class Roll:
     async def start(self, preview: RollPreview, *, has_command: bool) -> None:
         if preview.refusal:
             raise RollRefused(f"Nothing was changed. {preview.refusal}")
-        now, inventory = datetime.now(UTC).replace(microsecond=0), self._equipment.inventory
+        now, inventory = datetime.now(UTC).replace(microsecond=0), self._tools.inventory
         record = Record(
             RECORD_VERSION,
             f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
@@ -118,7 +118,7 @@ class Roll:
         ended: Collection[str] = (),
     ) -> None:
         """`ended` has the nodes whose earlier command the admin has seen to be over."""
-        inventory = self._equipment.inventory
+        inventory = self._tools.inventory
         require_same_work(shown, inventory, has_command=has_command, drops_inventory=drops_inventory)
         if preview.refusal:
             raise RollRefused(f"Nothing was changed. {preview.refusal}")
@@ -146,7 +146,7 @@ class Roll:
 
     async def _hold(self, record: Record, preview: RollPreview) -> None:
         self.record = record
-        it = self._equipment
+        it = self._tools
         context = Context(
             it.backend,
             it.journal,
@@ -230,18 +230,18 @@ class Roll:
         """None if the nodes that were left have gone."""
         record, pace, said = context.record, Pace(), ""
         while True:
-            snapshot, previewer = await look(context)
+            listing, previewer = await read_cluster(context)
             for node in record.at(Step.WAITING):
-                if gone := why_gone(node, snapshot.nodes):
+                if gone := why_gone(node, listing.nodes):
                     context.skip(node, gone)
-                elif is_being_removed(snapshot.nodes[node.name]):
+                elif is_being_removed(listing.nodes[node.name]):
                     context.skip(node, BEING_REMOVED)
             if not (names := [node.name for node in record.at(Step.WAITING)]):
                 return None
             arguments = previewer, names, record.settings, len(record.nodes), retired_by(record)
             planner = await asyncio.to_thread(WavePlanner, *arguments)
             if wave := await asyncio.to_thread(planner.next_wave):
-                plan = await build_wave(context, wave.nodes, snapshot, previewer)
+                plan = await build_wave(context, wave.nodes, listing, previewer)
                 return replace(wave, room=plan.impact.room, drain=plan.drain or wave.drain), plan, previewer
             patience: float = _SECONDS_TO_UNBLOCK
             # A control plane's other members may restart when one of them does.
@@ -266,7 +266,9 @@ class Roll:
             drained = {step.name for step in plan.cordons}
             before = {
                 **before,
-                **await empty(context, [it for it in nodes if it.name in drained], plan, previewer),
+                **await drain_wave(
+                    context, [node for node in nodes if node.name in drained], plan, previewer
+                ),
             }
         await Servicing(context, before).run(nodes)
         await wait_for_workloads(self._backend, record, context.on_wait)
@@ -275,7 +277,7 @@ class Roll:
 
     async def _let_controllers_follow(self, wave: Wave, before: ClusterState) -> None:
         """Else the next wave would be smaller than it may be, by a budget or a taint that is out of date."""
-        budgets = {key: it.allowed for key, it in before.of(BUDGET_KIND).items() if it}
+        budgets = {key: budget.allowed for key, budget in before.of(BUDGET_KIND).items() if budget}
 
         def is_clear(node: Node) -> bool:
             old = before.nodes.get(node.name, node).values(Field.TAINT)
@@ -284,7 +286,7 @@ class Roll:
 
         async def have_followed() -> bool:
             now = await read_kind(self._backend, BUDGET_KIND) if budgets else {}
-            if any(it and it.allowed < budgets.get(key, 0) for key, it in now.items()):
+            if any(budget and budget.allowed < budgets.get(key, 0) for key, budget in now.items()):
                 return False
             nodes = await read_nodes(self._backend)
             return all(is_clear(nodes[name]) for name in wave.nodes if name in nodes)
@@ -309,6 +311,6 @@ class Roll:
     async def _restore_counts(self, record: Record) -> None:
         """A drain restores its own. These were left by one that was killed, and whose node has gone since."""
         ours = {digest_of(node.name) for node in record.nodes}
-        for it in await list_marked(self._backend) if record.settings.drain.surge else ():
-            if it.mark and it.mark.node_digest in ours:
-                await restore_count(self._backend, it.metadata.namespace, it.metadata.name)
+        for deployment in await list_marked(self._backend) if record.settings.drain.surge else ():
+            if deployment.mark and deployment.mark.node_digest in ours:
+                await restore_count(self._backend, deployment.metadata.namespace, deployment.metadata.name)

@@ -21,7 +21,7 @@ from nodeplan.operations.roll.settings import Wait
 from nodeplan.operations.roll.shown import plan_inventory
 from nodeplan.operations.roll.successors import successor_of, uid_digest
 from nodeplan.operations.roll.waiting import NotYet, until
-from nodeplan.plan.build.inputs import Snapshot, read_snapshot
+from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.build.maintenance import build_cordon
 from nodeplan.plan.model import Plan
 from nodeplan.tasks import concurrently
@@ -47,7 +47,7 @@ class Servicing:
     async def run(self, nodes: Sequence[NodeRecord]) -> None:
         await concurrently(self._service, nodes, len(nodes))
         if failed := [node for node in nodes if node.failure]:
-            others = f" It also failed on {listed([it.name for it in failed[1:]])}." if failed[1:] else ""
+            others = f" It also failed on {listed([node.name for node in failed[1:]])}." if failed[1:] else ""
             raise NodesFailed(f"{failed[0].name}: {failed[0].failure}{others}")
 
     async def _service(self, node: NodeRecord) -> None:
@@ -127,8 +127,8 @@ class Servicing:
             )
         await context.save()
         names = tuple(node.successor or node.name for node in nodes)
-        snapshot = await self._snapshot()
-        if plan := await plan_inventory(context, names, snapshot):
+        listing = await self._listing()
+        if plan := await plan_inventory(context, names, listing):
             await self._execute(plan)
             for change in plan.changes:
                 said = f"applied [{change.operation.sign}] {change.description}"
@@ -136,9 +136,9 @@ class Servicing:
             # A label that was missing may bring a DaemonSet's pod back only now.
             for node in nodes if plan.changes else ():
                 await self._wait_until_back(node)
-            snapshot = await self._snapshot()
+            listing = await self._listing()
         closing, opening = [], []
-        for node, live in zip(nodes, Scope(names).live(snapshot.nodes), strict=True):
+        for node, live in zip(nodes, Scope(names).live(listing.nodes), strict=True):
             node.note = self._why_closed(node, live)
             if not node.note:
                 opening.append(node.name)
@@ -146,7 +146,7 @@ class Servicing:
                 closing.append(node.name)
         for chosen, cordoned in ((closing, True), (opening, False)):
             if chosen:
-                await self._execute(await build_cordon(Scope(tuple(chosen)), snapshot, cordoned=cordoned))
+                await self._execute(await build_cordon(Scope(tuple(chosen)), listing, cordoned=cordoned))
         for node in nodes:
             context.move(node, Step.DONE, f"done; {node.note}" if node.note else "done")
         await context.save()
@@ -163,9 +163,9 @@ class Servicing:
             return f"it stays cordoned for another reason: {closure.reason}"
         return ""
 
-    async def _snapshot(self) -> Snapshot:
+    async def _listing(self) -> NodeListing:
         context = self._context
-        return await until(lambda: read_snapshot(context.backend), context.record.settings.ready_timeout)
+        return await until(lambda: read_node_listing(context.backend), context.record.settings.ready_timeout)
 
     async def _execute(self, plan: Plan) -> None:
         if faults := plan.problems or list(map(str, (await self._context.execute(plan)).failures)):

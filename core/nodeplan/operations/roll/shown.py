@@ -14,7 +14,7 @@ from nodeplan.nodes.drain.preview import DrainedPod, DrainStep
 from nodeplan.operations.roll.context import Context
 from nodeplan.operations.roll.preview import preempted_for_good
 from nodeplan.plan.build.builder import PlanOptions, build_apply
-from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.model import Plan
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.steps import Operation
@@ -42,7 +42,7 @@ def _losses(pod: DrainedPod) -> set[tuple[str, str]]:
     return {(owner, flag) for flag in pod.needs}
 
 
-async def plan_inventory(context: Context, names: Sequence[str], snapshot: Snapshot) -> Plan | None:
+async def plan_inventory(context: Context, names: Sequence[str], listing: NodeListing) -> Plan | None:
     """From the inventory as it was read for the preview. Raises NotShown for a change that is new."""
     if (inventory := context.inventory) is None:
         return None
@@ -52,7 +52,7 @@ async def plan_inventory(context: Context, names: Sequence[str], snapshot: Snaps
             "To use the new one, stop the roll: --resume takes the files as they are then."
         )
     options = PlanOptions(Scope(tuple(names)))
-    plan = await build_apply(inventory, snapshot, options, context.journal.state_folder)
+    plan = await build_apply(inventory, listing, options, context.journal.state_folder)
     shown = set(context.preview.changes)
     old_nodes = {node.uid for node in context.preview.nodes}
     on_any_node = {(change.operation, change.description) for change in shown}

@@ -52,10 +52,12 @@ async def abort_roll(backend: Backend, say: Callable[[str], None]) -> Record | N
             record = await store.read()
         except DamagedRecord:
             record = None
-        for it in await _surged(backend, record):
-            if it.mark is None:
-                say(f"Left alone: {unknown_mark(it)}")
-            elif said := await restore_count(backend, it.metadata.namespace, it.metadata.name):
+        for deployment in await _surged(backend, record):
+            if deployment.mark is None:
+                say(f"Left alone: {unknown_mark(deployment)}")
+            elif said := await restore_count(
+                backend, deployment.metadata.namespace, deployment.metadata.name
+            ):
                 say(said)
         await release_holds(backend, (await read_nodes(backend)).values())
         await store.delete()

@@ -41,7 +41,9 @@ class NotReplaced(NodeplanError):
 
 
 async def until(
-    look: Callable[[], Awaitable[_Result]], seconds: float, on_wait: Callable[[str], None] = lambda what: None
+    check: Callable[[], Awaitable[_Result]],
+    seconds: float,
+    on_wait: Callable[[str], None] = lambda what: None,
 ) -> _Result:
     """Looks again while that raises NotYet, or the server is away, as it is while it reboots."""
     pace, said, last = Pace(), "", "the server to answer"
@@ -49,7 +51,7 @@ async def until(
         async with asyncio.timeout(seconds or None):
             while True:
                 try:
-                    return await look()
+                    return await check()
                 except NotYet as missing:
                     last = str(missing)
                 except Unavailable as error:
@@ -119,13 +121,13 @@ async def require_replacements(backend: Backend, record: Record, on_wait: Callab
         if short:
             raise NotYet(f"new pods of {listed(list(map(str, short)), 3)} to be created")
 
-    async def look() -> bool:
+    async def check() -> bool:
         with suppress(NotYet):
             await exist()
         return bool(short)
 
     # A server that is away is a matter for --ready-timeout.
-    is_short = await until(look, record.settings.ready_timeout, on_wait)
+    is_short = await until(check, record.settings.ready_timeout, on_wait)
     if not is_short:
         return
     try:

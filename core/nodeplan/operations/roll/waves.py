@@ -166,5 +166,5 @@ class WavePlanner:
         if len(wave) == len(self._left):
             return Obstacle(Limit.LAST, "no other node is left")
         return self._limits.against_growing(wave) or min(
-            obstacles, key=lambda it: list(Limit).index(it.limit)
+            obstacles, key=lambda obstacle: list(Limit).index(obstacle.limit)
         )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.operations.watch.events import Applied
 from nodeplan.plan.build.builder import build
-from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.execute.checks import ConsentNeeded, NoRoom
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.journal import Journal
@@ -22,7 +22,7 @@ _MOST_TRIES = 40
 
 @dataclass
 class Round:
-    snapshot: Callable[[], Snapshot]
+    listing: Callable[[], NodeListing]
     """The cluster as its watch shows it by then."""
     journal: Journal
     options: ApplyOptions
@@ -35,9 +35,9 @@ class Round:
     async def run(self, steps: Plan) -> None:
         """A plan that needs consent is split until the nodes that need none are written."""
         self._tries += 1
-        snapshot = self._with_own_writes(self.snapshot())
-        plan = await build(steps, snapshot)
-        execution = Execution(plan, snapshot.backend, self.journal, self.options)
+        listing = self._with_own_writes(self.listing())
+        plan = await build(steps, listing)
+        execution = Execution(plan, listing.backend, self.journal, self.options)
         try:
             await execution.approve(just_planned=True)
         except (ConsentNeeded, NoRoom):
@@ -52,13 +52,13 @@ class Round:
         applied = {it.node for it in execution.result.nodes.nodes if it.state is StepState.APPLIED}
         self._written += [step for step in plan.nodes if step.name in applied]
 
-    def _with_own_writes(self, snapshot: Snapshot) -> Snapshot:
+    def _with_own_writes(self, listing: NodeListing) -> NodeListing:
         """The watch may lag, and two halves that are harmful only together would then both pass."""
-        nodes = dict(snapshot.nodes)
+        nodes = dict(listing.nodes)
         for step in self._written:
             if node := nodes.get(step.name):
                 nodes[step.name] = replace(step, before=node).after()
-        return dataclasses.replace(snapshot, nodes=nodes)
+        return dataclasses.replace(listing, nodes=nodes)
 
     async def _split(self, plan: Plan) -> None:
         harms: dict[str, str] = {}

@@ -15,7 +15,7 @@ from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.operations.watch.events import Report
-from nodeplan.plan.build.inputs import settle
+from nodeplan.plan.build.inputs import bind_inventory
 from nodeplan.text import counted
 
 
@@ -60,7 +60,7 @@ async def saved_inventories(
             while True:
                 saved = await read_whole(inventory.file, report)
                 _refuse_new_warnings(saved, inventory)
-                saved = await settle(saved, backend, cluster_id)
+                saved = await bind_inventory(saved, backend, cluster_id)
                 if await _stays(saved, await removals(saved), report):
                     break
         except NodeplanError as error:

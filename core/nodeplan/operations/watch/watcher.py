@@ -26,7 +26,7 @@ from nodeplan.operations.watch.events import Applied, Report
 from nodeplan.operations.watch.rounds import Round
 from nodeplan.operations.watch.saved_files import saved_inventories
 from nodeplan.plan.build.builder import PlanOptions
-from nodeplan.plan.build.inputs import Snapshot, checked_out_commit, settle
+from nodeplan.plan.build.inputs import NodeListing, bind_inventory, checked_out_commit
 from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.execute.executor import ApplyOptions
 from nodeplan.plan.journal import Journal
@@ -131,7 +131,7 @@ class Watcher:
         """Until it is cancelled. Raises a NodeplanError for what no waiting cures."""
         self._backend.require_writable()
         self._cluster_id = await read_cluster_id(self._backend)
-        inventory = await settle(inventory, self._backend, self._cluster_id)
+        inventory = await bind_inventory(inventory, self._backend, self._cluster_id)
         await self._use(inventory)
         jobs: list[Callable[[], Awaitable[None]]] = [
             self._follow_nodes,
@@ -219,7 +219,7 @@ class Watcher:
         """In EKS Anywhere, its Machine says which group a new node is in."""
         if (inventory := self._planner.inventory).is_eksa:
             self._planner = replace(
-                self._planner, inventory=await settle(inventory, self._backend, self._cluster_id)
+                self._planner, inventory=await bind_inventory(inventory, self._backend, self._cluster_id)
             )
             await self._fleet.use(self._planner)
 
@@ -261,7 +261,7 @@ class Watcher:
         steps = tuple(due for step in plan.nodes if (due := self._due_part(step, now)).writes)
         if not steps:
             return
-        round_ = Round(self._snapshot, self._journal, self._applying, self._on_applied)
+        round_ = Round(self._listing, self._journal, self._applying, self._on_applied)
         await round_.run(
             structs.replace(plan, nodes=steps, sources=None, own_diagnostics=(), commit=self._commit)
         )
@@ -290,13 +290,13 @@ class Watcher:
             return NodeStep(step.before)
         return step.without(waiting)
 
-    def _snapshot(self) -> Snapshot:
+    def _listing(self) -> NodeListing:
         live, nodes = self._live, dict(self._fleet.nodes)
         # What may be listed but not watched would age, so the builder then reads it for each round.
         is_current = live.is_listed(PODS) and all(
             live.is_listed(kind) != (kind in live.unread) for kind in KINDS
         )
-        return Snapshot(
+        return NodeListing(
             self._backend, self._cluster_id, nodes, state=live.snapshot(nodes) if is_current else None
         )
 

@@ -22,7 +22,7 @@ from nodeplan.kube.managers import writers_of
 from nodeplan.kube.node import Node
 from nodeplan.kube.scope import Scope
 from nodeplan.plan.build.forecast import forecast
-from nodeplan.plan.build.inputs import Snapshot, checked_out_commit, read_snapshot, settle
+from nodeplan.plan.build.inputs import NodeListing, bind_inventory, checked_out_commit, read_node_listing
 from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.build.parts import Part, compare_part, parts_used
 from nodeplan.plan.build.undo import ChosenUndo, undo_steps
@@ -52,15 +52,15 @@ class PlanOptions:
         return part in self.only if self.only else part is Part.NODES or not self.scope.is_narrowed
 
 
-async def build(steps: Plan, snapshot: Snapshot, on_stage: OnStage = quietly) -> Plan:
+async def build(steps: Plan, listing: NodeListing, on_stage: OnStage = quietly) -> Plan:
     """Adds to some steps which cluster they are for, what they do to pods, and whose values they replace."""
-    backend, nodes = snapshot.backend, snapshot.nodes
+    backend, nodes = listing.backend, listing.nodes
     on_stage("Checking the impact on pods")
     changed = await asyncio.to_thread(steps.changed_nodes, nodes)
-    async with started(forecast(backend, nodes, changed, steps.evicted, state=snapshot.state)) as impact:
-        last_writes = await asyncio.to_thread(tuple, _last_writes(steps, snapshot))
+    async with started(forecast(backend, nodes, changed, steps.evicted, state=listing.state)) as impact:
+        last_writes = await asyncio.to_thread(tuple, _last_writes(steps, listing))
         identity = replace(
-            ClusterIdentity.of(backend.target, nodes, snapshot.cluster_id),
+            ClusterIdentity.of(backend.target, nodes, listing.cluster_id),
             pinned_context=steps.identity.pinned_context,
             pinned_id=steps.identity.pinned_id,
         )
@@ -70,60 +70,58 @@ async def build(steps: Plan, snapshot: Snapshot, on_stage: OnStage = quietly) ->
 
 async def build_apply(
     inventory: Inventory,
-    snapshot: Snapshot,
+    listing: NodeListing,
     options: PlanOptions,
     state_folder: Path,
     on_stage: OnStage = quietly,
 ) -> Plan:
     """Raises a NodeplanError for another cluster, an unknown node, or a part that cannot be read."""
-    inventory = await settle(inventory, snapshot.backend, snapshot.cluster_id)
+    inventory = await bind_inventory(inventory, listing.backend, listing.cluster_id)
     async with started(checked_out_commit(inventory.file.parent)) as commit:
-        plan = await asyncio.to_thread(_node_plan, inventory, snapshot, options)
+        plan = await asyncio.to_thread(_node_plan, inventory, listing, options)
         sections: list[Section] = []
         for part in filter(options.covers, parts_used(inventory, state_folder)):
             on_stage(f"Comparing {part}")
-            after = {**snapshot.nodes, **plan.changed_nodes(snapshot.nodes)}
+            after = {**listing.nodes, **plan.changed_nodes(listing.nodes)}
             compared = await compare_part(
-                part, inventory, snapshot.backend, after, state_folder, options.parts
+                part, inventory, listing.backend, after, state_folder, options.parts
             )
             sections.append(compared.section)
-        return await build(replace(plan, sections=tuple(sections), commit=await commit), snapshot, on_stage)
+        return await build(replace(plan, sections=tuple(sections), commit=await commit), listing, on_stage)
 
 
-async def build_undo(chosen: ChosenUndo, snapshot: Snapshot) -> Plan:
+async def build_undo(chosen: ChosenUndo, listing: NodeListing) -> Plan:
     def whole(name: str) -> dict[str, Any] | None:
-        return snapshot.decoded(name, dict[str, Any]) if snapshot.as_sent else None
+        return listing.decoded(name, dict[str, Any]) if listing.as_sent else None
 
-    steps = undo_steps(chosen.entry, snapshot.nodes, snapshot.backend.target, snapshot.cluster_id, whole)
-    return await build(
-        replace(steps, own_diagnostics=(*chosen.diagnostics, *steps.own_diagnostics)), snapshot
-    )
+    steps = undo_steps(chosen.entry, listing.nodes, listing.backend.target, listing.cluster_id, whole)
+    return await build(replace(steps, own_diagnostics=(*chosen.diagnostics, *steps.own_diagnostics)), listing)
 
 
-def _node_plan(inventory: Inventory, snapshot: Snapshot, options: PlanOptions) -> Plan:
+def _node_plan(inventory: Inventory, listing: NodeListing, options: PlanOptions) -> Plan:
     planner = Planner(inventory, options.adopt, options.prune_orphans)
     in_files = [Diagnostic.warning("file_warning", warning) for warning in inventory.warnings]
     if not options.covers(Part.NODES):
-        return planner.plan_of(()).saying(*in_files)
-    diffs = planner.diffs(snapshot.nodes, options.scope.choose(snapshot.nodes, inventory.nodes))
+        return planner.plan_of(()).with_diagnostics(*in_files)
+    diffs = planner.diffs(listing.nodes, options.scope.choose(listing.nodes, inventory.nodes))
     plan = planner.plan_of(diffs)
     said = (
         *(Diagnostic.error("unknown_profile", problem) for problem in inventory.problems),
         *in_files,
         *plan.own_diagnostics,
         *(_idle_scope(diffs) if options.scope.is_narrowed else ()),
-        *_group_sizes(inventory, snapshot.nodes),
+        *_group_sizes(inventory, listing.nodes),
     )
     plan = replace(plan, own_diagnostics=said)
-    return _strictly(plan, inventory, snapshot, diffs) if options.strict else plan
+    return _strictly(plan, inventory, listing, diffs) if options.strict else plan
 
 
-def _strictly(plan: Plan, inventory: Inventory, snapshot: Snapshot, diffs: Sequence[NodeDiff]) -> Plan:
+def _strictly(plan: Plan, inventory: Inventory, listing: NodeListing, diffs: Sequence[NodeDiff]) -> Plan:
     from nodeplan.inventory.importer.nodes import ImportNode
     from nodeplan.inventory.importer.undeclared import undeclared
 
     chosen = {diff.name for diff in diffs}
-    found = undeclared(inventory, [snapshot.decoded(name, ImportNode) for name in snapshot.nodes])
+    found = undeclared(inventory, [listing.decoded(name, ImportNode) for name in listing.nodes])
     return replace(
         plan,
         undeclared=tuple(Undeclared(*each) for each in found if each.node in chosen),
@@ -153,10 +151,10 @@ def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> Iterator[Di
             )
 
 
-def _last_writes(plan: Plan, snapshot: Snapshot) -> Iterator[LastWrite]:
-    for step in plan.nodes if snapshot.as_sent else ():
+def _last_writes(plan: Plan, listing: NodeListing) -> Iterator[LastWrite]:
+    for step in plan.nodes if listing.as_sent else ():
         if replaced := [change for change in step.changes if change.old not in (None, change.value)]:
-            whole = snapshot.decoded(step.name, dict[str, Any])
+            whole = listing.decoded(step.name, dict[str, Any])
             for change in replaced:
                 for manager, time in writers_of(whole, change.field, change.key)[:1]:
                     if manager != FIELD_MANAGER:
@@ -180,7 +178,7 @@ async def build_all(
             if problems := unpinned(inventory):
                 return InputError(problems)
             async with access.open(inventory.context) as backend:
-                return await build_apply(inventory, await read_snapshot(backend), options, state_folder)
+                return await build_apply(inventory, await read_node_listing(backend), options, state_folder)
         except NodeplanError as error:
             return error
 

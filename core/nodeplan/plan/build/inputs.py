@@ -30,7 +30,7 @@ _Shape = TypeVar("_Shape")
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class NodeListing:
     backend: Backend
     cluster_id: str
     """Empty if it may not be read."""
@@ -45,12 +45,12 @@ class Snapshot:
         return decode(bytes(self.as_sent[name]), shape)
 
 
-async def read_snapshot(backend: Backend) -> Snapshot:
+async def read_node_listing(backend: Backend) -> NodeListing:
     async with started(read_cluster_id(backend)) as cluster_id:
         as_sent = await list_all(backend, NODES, msgspec.Raw)
         nodes = [decode(each, Node) for each in as_sent]
         names = [node.name for node in nodes]
-        return Snapshot(
+        return NodeListing(
             backend,
             await cluster_id,
             dict(zip(names, nodes, strict=True)),
@@ -64,7 +64,7 @@ def pinned_context(file: Path) -> str:
     return load_inventory(file).context if context is None else context
 
 
-async def settle(inventory: Inventory, backend: Backend, cluster_id: str | None = None) -> Inventory:
+async def bind_inventory(inventory: Inventory, backend: Backend, cluster_id: str | None = None) -> Inventory:
     """The inventory as it applies to this cluster. Raises WrongCluster if it is for another."""
     require_context(inventory.context, backend.target)
     if inventory.cluster_id:
@@ -80,7 +80,7 @@ async def settle(inventory: Inventory, backend: Backend, cluster_id: str | None 
 @asynccontextmanager
 async def open_inventory(
     path: Path, cluster: str | None, access: Access
-) -> AsyncIterator[tuple[Inventory, Snapshot]]:
+) -> AsyncIterator[tuple[Inventory, NodeListing]]:
     """A fault in the files is reported before any fault of the connection."""
     file = find_cluster_file(path, cluster)
     try:
@@ -88,31 +88,31 @@ async def open_inventory(
     except NodeplanError:
         load_inventory(file, cluster)
         raise
-    async with backend, started(read_snapshot(backend)) as reading:
+    async with backend, started(read_node_listing(backend)) as reading:
         if backend.target.live:
             await asyncio.to_thread(load_client)
         inventory = await asyncio.to_thread(load_inventory, file, cluster)
         yield inventory, await reading
 
 
-async def inventory_for(snapshot: Snapshot, path: Path, cluster: str | None) -> Inventory:
+async def inventory_for(listing: NodeListing, path: Path, cluster: str | None) -> Inventory:
     """The one at `path` or, in a project, the one that names this cluster. Raises WrongCluster."""
     try:
         inventory = await asyncio.to_thread(load_inventory, path, cluster)
     except SeveralClusters:
-        naming = await asyncio.to_thread(list, _naming(snapshot, project_clusters(path).values()))
+        naming = await asyncio.to_thread(list, _naming(listing, project_clusters(path).values()))
         if len(naming) != 1:
             raise
         [inventory] = naming
-    return await settle(inventory, snapshot.backend, snapshot.cluster_id)
+    return await bind_inventory(inventory, listing.backend, listing.cluster_id)
 
 
-def _naming(snapshot: Snapshot, files: Iterable[Path]) -> Iterator[Inventory]:
+def _naming(listing: NodeListing, files: Iterable[Path]) -> Iterator[Inventory]:
     for file in files:
         # Another cluster's broken file is no reason to stop.
         with suppress(InputError):
-            found, context = load_inventory(file), snapshot.backend.target.context
-            if found.cluster_id == snapshot.cluster_id if found.cluster_id else found.context == context:
+            found, context = load_inventory(file), listing.backend.target.context
+            if found.cluster_id == listing.cluster_id if found.cluster_id else found.context == context:
                 yield found
 
 

@@ -17,7 +17,7 @@ from nodeplan.nodes.cordon import CordonStep
 from nodeplan.nodes.drain.preview import DrainedPod, DrainOptions, DrainStep, Previewer, drain_step
 from nodeplan.nodes.surge import Deployment, list_marked, read_surge_facts
 from nodeplan.plan.build.builder import OnStage, build, quietly
-from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.model import Action, Plan
 from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.tasks import started
@@ -26,31 +26,29 @@ UNREAD_BUDGETS = "unread_budgets"
 
 
 async def build_cordon(
-    scope: Scope, snapshot: Snapshot, *, cordoned: bool, on_stage: OnStage = quietly
+    scope: Scope, listing: NodeListing, *, cordoned: bool, on_stage: OnStage = quietly
 ) -> Plan:
-    steps = tuple(CordonStep.of(node, cordoned) for node in scope.live(snapshot.nodes))
+    steps = tuple(CordonStep.of(node, cordoned) for node in scope.live(listing.nodes))
     action = Action.CORDON if cordoned else Action.UNCORDON
-    return await build(
-        Plan(snapshot.backend.target.context, action=action, cordons=steps), snapshot, on_stage
-    )
+    return await build(Plan(listing.backend.target.context, action=action, cordons=steps), listing, on_stage)
 
 
 async def build_drain(
-    scope: Scope, snapshot: Snapshot, options: DrainOptions, on_stage: OnStage = quietly
+    scope: Scope, listing: NodeListing, options: DrainOptions, on_stage: OnStage = quietly
 ) -> Plan:
     """Raises BackendError if the pods cannot be read."""
-    names = [node.name for node in scope.live(snapshot.nodes)]
+    names = [node.name for node in scope.live(listing.nodes)]
     on_stage("Reading the pods")
-    async with started(_marked(snapshot.backend)) as marked:
-        plan = await build_drain_from(names, snapshot, await read_previewer(snapshot, options), on_stage)
+    async with started(_marked(listing.backend)) as marked:
+        plan = await build_drain_from(names, listing, await read_previewer(listing, options), on_stage)
         assert plan.drain, "it is a drain"
-        return plan.saying(*_leftover_surges(await marked, plan.drain))
+        return plan.with_diagnostics(*_leftover_surges(await marked, plan.drain))
 
 
-async def read_previewer(snapshot: Snapshot, options: DrainOptions) -> Previewer:
+async def read_previewer(listing: NodeListing, options: DrainOptions) -> Previewer:
     """Raises BackendError if the pods cannot be read."""
-    backend = snapshot.backend
-    async with started(read_state(backend, snapshot.nodes)) as reading:
+    backend = listing.backend
+    async with started(read_state(backend, listing.nodes)) as reading:
         facts = await read_surge_facts(backend) if options.surge else None
         state = await reading
     if not state.has(PODS):
@@ -59,18 +57,18 @@ async def read_previewer(snapshot: Snapshot, options: DrainOptions) -> Previewer
 
 
 async def build_drain_from(
-    names: Sequence[str], snapshot: Snapshot, previewer: Previewer, on_stage: OnStage = quietly
+    names: Sequence[str], listing: NodeListing, previewer: Previewer, on_stage: OnStage = quietly
 ) -> Plan:
     state = previewer.state
     step = await asyncio.to_thread(previewer.step, names)
     steps = Plan(
-        snapshot.backend.target.context,
+        listing.backend.target.context,
         action=Action.DRAIN,
-        cordons=tuple(CordonStep.of(snapshot.nodes[name], True) for name in names),
+        cordons=tuple(CordonStep.of(listing.nodes[name], True) for name in names),
         drain=step,
         own_diagnostics=tuple(_unread(state, names)),
     )
-    return await build(steps, dataclasses.replace(snapshot, state=state), on_stage)
+    return await build(steps, dataclasses.replace(listing, state=state), on_stage)
 
 
 def _unread(state: ClusterState, names: Sequence[str]) -> Iterator[Diagnostic]:
@@ -101,32 +99,32 @@ def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[
             )
 
 
-async def build_drain_of_staying(staying: Sequence[StayingPods], snapshot: Snapshot) -> Plan:
+async def build_drain_of_staying(staying: Sequence[StayingPods], listing: NodeListing) -> Plan:
     """It cordons nothing: the taint keeps replacements away, and the nodes stay open to their own pods."""
     tainted = [
         group
         for group in staying
-        if (node := snapshot.nodes.get(group.node)) and group.taint in map(str, node.taints)
+        if (node := listing.nodes.get(group.node)) and group.taint in map(str, node.taints)
     ]
     if not tainted:
         raise NodeplanError("The taint is gone again, so the pods would only come back.")
     names = list(dict.fromkeys(group.node for group in tainted))
     chosen = {(group.node, pod) for group in tainted for pod in group.pods}
-    state = await read_more(snapshot.backend, ClusterState({}), [PODS, DISRUPTION_BUDGETS])
+    state = await read_more(listing.backend, ClusterState({}), [PODS, DISRUPTION_BUDGETS])
     if cause := state.unread.get(PODS):
         raise NodeplanError(cause)
     pods = [pod for name in names for pod in state.pods_on(name)]
     step = drain_step(
-        names, (it for it in pods if (it.node, it.full_name) in chosen), state.budgets, DrainOptions()
+        names, (pod for pod in pods if (pod.node, pod.full_name) in chosen), state.budgets, DrainOptions()
     )
     others = [
-        DrainedPod(it.namespace, it.name, it.uid, it.node, "the taint does not concern it", skipped=True)
-        for it in pods
-        if (it.node, it.full_name) not in chosen
+        DrainedPod(pod.namespace, pod.name, pod.uid, pod.node, "the taint does not concern it", skipped=True)
+        for pod in pods
+        if (pod.node, pod.full_name) not in chosen
     ]
     step = replace(step, pods=(*step.pods, *others), cordons=False)
-    plan = Plan(snapshot.backend.target.context, action=Action.DRAIN, drain=step)
+    plan = Plan(listing.backend.target.context, action=Action.DRAIN, drain=step)
     if cause := state.unread.get(DISRUPTION_BUDGETS):
         said = f"Disruption budgets could not be read, but the server still enforces them: {cause}"
-        plan = plan.saying(Diagnostic.warning(UNREAD_BUDGETS, said))
-    return await build(plan, snapshot)
+        plan = plan.with_diagnostics(Diagnostic.warning(UNREAD_BUDGETS, said))
+    return await build(plan, listing)

@@ -8,7 +8,7 @@ from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.diff.differ import Differ
 from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState, node_diagnostics
 from nodeplan.inventory.diff.ownership import Keys, shared
-from nodeplan.inventory.diff.step import NodeStep, Reliance
+from nodeplan.inventory.diff.step import NodeStep, PlanBasis
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.scope import NearNames
@@ -60,4 +60,6 @@ def _steps(inventory: Inventory, diffs: Iterable[NodeDiff]) -> Iterator[NodeStep
         if diff.writes:
             values = diff.resolved.values if diff.resolved else {}
             declared = shared(frozenset((field, key) for field, keys in values.items() for key in keys))
-            yield diff.step(Reliance(pool_keys, declared, inventory.pruned_prefix if diff.resolved else None))
+            yield diff.step(
+                PlanBasis(pool_keys, declared, inventory.pruned_prefix if diff.resolved else None)
+            )

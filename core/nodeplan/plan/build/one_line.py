@@ -25,7 +25,7 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.syntax import check_entry, check_key, parse_taint
 from nodeplan.plan.build.builder import OnStage, build, quietly
-from nodeplan.plan.build.inputs import Snapshot, checked_out_commit
+from nodeplan.plan.build.inputs import NodeListing, checked_out_commit
 from nodeplan.plan.model import Plan
 from nodeplan.steps import Operation
 
@@ -97,7 +97,7 @@ def changes_for(
 async def build_one_line(
     wanted: Sequence[Wanted],
     nodes: Sequence[Node],
-    snapshot: Snapshot,
+    listing: NodeListing,
     *,
     overwrite: bool = False,
     inventory: Inventory | None = None,
@@ -110,7 +110,7 @@ async def build_one_line(
     if not overwrite:
         _refuse_updates(steps)
     said = [Diagnostic.warning("not_found", each) for each in once_each(_not_found(wanted, nodes))]
-    plan = Plan(snapshot.backend.target.context, nodes=tuple(steps), own_diagnostics=tuple(said))
+    plan = Plan(listing.backend.target.context, nodes=tuple(steps), own_diagnostics=tuple(said))
     if inventory and saves:
         plan = replace(
             plan,
@@ -121,8 +121,10 @@ async def build_one_line(
         )
     elif inventory:
         reverted = once_each(_reverted(steps, inventory))
-        plan = plan.saying(*(Diagnostic.warning("inventory_would_revert", each) for each in reverted))
-    return await build(plan, snapshot, on_stage)
+        plan = plan.with_diagnostics(
+            *(Diagnostic.warning("inventory_would_revert", each) for each in reverted)
+        )
+    return await build(plan, listing, on_stage)
 
 
 def _step(wanted: Sequence[Wanted], node: Node, owner: Inventory | None) -> NodeStep:
@@ -156,7 +158,8 @@ def _step(wanted: Sequence[Wanted], node: Node, owner: Inventory | None) -> Node
 def _refuse_updates(steps: Iterable[NodeStep]) -> None:
     updates = (change for step in steps for change in step.changes if change.operation is Operation.UPDATE)
     if found := once_each(
-        (it.node, f"the {it.field} {it.key} already has the value {it.old!r}.") for it in updates
+        (update.node, f"the {update.field} {update.key} already has the value {update.old!r}.")
+        for update in updates
     ):
         raise NodeplanError(
             "\n".join([*found[:10], "Nothing was changed. To replace a value, add --overwrite."])

@@ -96,7 +96,9 @@ async def prepare_part(
     """
     if not section.steps:
         return NothingToDo()
-    sources, changes = await asyncio.to_thread(_read_sources, [it for it in section.sources if it.needed])
+    sources, changes = await asyncio.to_thread(
+        _read_sources, [source for source in section.sources if source.needed]
+    )
     if changes:
         raise PartMoved(changes)
     if section.part == Part.MANIFESTS:

@@ -66,8 +66,8 @@ def undo_steps(
         nodes=tuple(undoing.steps),
         cordons=tuple(undoing.cordons),
         own_diagnostics=(
-            *(Diagnostic.error("invalid_node", it) for it in once_each(undoing.invalid.items())),
-            *(Diagnostic.warning("changed_since", it) for it in once_each(undoing.skipped)),
+            *(Diagnostic.error("invalid_node", message) for message in once_each(undoing.invalid.items())),
+            *(Diagnostic.warning("changed_since", message) for message in once_each(undoing.skipped)),
             *([Diagnostic.warning("undo_limits", notice)] if undoing.steps else []),
         ),
         undoes=entry.id,

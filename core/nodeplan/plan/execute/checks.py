@@ -16,7 +16,7 @@ from nodeplan.kube.node import Node
 from nodeplan.nodes.cordon import CordonStep
 from nodeplan.nodes.drain.preview import FORCE, DrainRefused
 from nodeplan.plan.build.forecast import forecast
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.parts import changed_part_sources, prepare_part
 from nodeplan.plan.model import Plan
 from nodeplan.scheduling.analysis.impact import Impact
@@ -81,12 +81,12 @@ async def what_remains(
     _require_none(await asyncio.to_thread(_changed_files, plan))
     moved: list[str] = []
     if not just_planned:
-        snapshot = await read_snapshot(backend)
-        plan.identity.require_same(backend.target, snapshot.nodes, snapshot.cluster_id)
-        plan, moved = await asyncio.to_thread(_on_nodes, plan, snapshot.nodes)
+        listing = await read_node_listing(backend)
+        plan.identity.require_same(backend.target, listing.nodes, listing.cluster_id)
+        plan, moved = await asyncio.to_thread(_on_nodes, plan, listing.nodes)
         _require_none(moved)
-        changed = await asyncio.to_thread(plan.changed_nodes, snapshot.nodes)
-        impact = await forecast(backend, snapshot.nodes, changed, plan.evicted)
+        changed = await asyncio.to_thread(plan.changed_nodes, listing.nodes)
+        impact = await forecast(backend, listing.nodes, changed, plan.evicted)
         plan = replace(plan, impact=impact.with_new_pods(plan.new_pods))
         moved = list(plan.impact.harms_beyond(reviewed.impact))
     runners = {}
@@ -100,7 +100,9 @@ async def what_remains(
                 moved += error.moved
     if moved:
         raise StalePlan(moved, plan.impact)
-    sections = [replace(it, steps=tuple(runners[it.part].steps)) if it.steps else it for it in plan.sections]
+    sections = [
+        replace(part, steps=tuple(runners[part.part].steps)) if part.steps else part for part in plan.sections
+    ]
     return Remaining(replace(plan, sections=tuple(sections)), runners)
 
 

@@ -30,7 +30,9 @@ _REASONS = {
 async def leave_events(backend: Backend, entry: JournalEntry, at_once: int) -> None:
     """A courtesy: no role has to allow it, and it is cut short rather than slow a large apply."""
     written = [
-        it for it in entry.nodes if it.evicted or (it.may_be_written and it.outcome is StepState.APPLIED)
+        node
+        for node in entry.nodes
+        if node.evicted or (node.may_be_written and node.outcome is StepState.APPLIED)
     ]
 
     async def leave(node: JournalNode) -> None:
@@ -71,8 +73,9 @@ def _facts(entry: JournalEntry, node: JournalNode, node_count: int) -> Iterable[
     yield f"one of {node_count:,} nodes" if node_count > 1 else ""
     # More roles may read Events than Nodes, and an annotation can hold anything.
     changes = [
-        f"{it.operation} {f'annotation {it.key}' if it.field is Field.ANNOTATION else it.description}"
-        for it in node.plan_changes
+        f"{change.operation} "
+        + (f"annotation {change.key}" if change.field is Field.ANNOTATION else change.description)
+        for change in node.plan_changes
     ]
     yield listed(changes, 10)
     yield f"evicted {listed(node.evicted)}" if node.evicted else ""

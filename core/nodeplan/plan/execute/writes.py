@@ -159,7 +159,7 @@ class Writes:
 
     @property
     def _failed_cordon(self) -> CordonResult | None:
-        return next((it for it in self._cordons.values() if it.state is StepState.FAILED), None)
+        return next((cordon for cordon in self._cordons.values() if cordon.state is StepState.FAILED), None)
 
     @property
     def _drain_result(self) -> DrainResult | None:
@@ -167,7 +167,11 @@ class Writes:
             return self._evictor.result if self._evictor else None
         failed = self._failed_cordon
         cause = f"Cannot cordon {failed.node}, so no pod was evicted." if failed else "No pod was evicted."
-        closed = [it.node for it in self._cordons.values() if it.changed and it.state is StepState.APPLIED]
+        closed = [
+            cordon.node
+            for cordon in self._cordons.values()
+            if cordon.changed and cordon.state is StepState.APPLIED
+        ]
         cause += f" Cordoned so far: {listed(closed)}." if closed else ""
         return DrainResult((), self._dry_run, cause)
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
-from nodeplan.plan.build.inputs import Snapshot, read_snapshot
+from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.model import Plan
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Waiting
@@ -24,13 +24,15 @@ async def wait_for(
     return outcome
 
 
-async def planned(main: MainScreen, title: str, build: Callable[[Snapshot], Awaitable[Plan]]) -> Plan | None:
+async def planned(
+    main: MainScreen, title: str, build: Callable[[NodeListing], Awaitable[Plan]]
+) -> Plan | None:
     """From nodes that are read for it, as the commands read them. None if it was cancelled."""
     main.session.fleet.require_current()
     backend = main.session.require_backend()
 
     async def work() -> Plan:
-        return await build(await read_snapshot(backend))
+        return await build(await read_node_listing(backend))
 
     return await wait_for(main, title, "Working out the changes and what they would do to pods…", work)
 

@@ -18,7 +18,7 @@ from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.project import clusters_sharing
 from nodeplan.kube.node import Effect, Field
 from nodeplan.plan.build.builder import build
-from nodeplan.plan.build.inputs import Snapshot
+from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.model import Plan
 from nodeplan.steps import Operation
 from nodeplan.text import counted, listed
@@ -48,15 +48,15 @@ async def offer_removal(main: MainScreen, left: Sequence[Change]) -> None:
         await confirm_and_apply(main, "Remove", words, plan)
 
 
-async def _removal_plan(left: Sequence[Change], snapshot: Snapshot) -> Plan:
+async def _removal_plan(left: Sequence[Change], listing: NodeListing) -> Plan:
     """Each key goes only from the nodes that it was left on: another of them may still declare it."""
     steps = tuple(
         NodeStep(node, changes)
         for name, removals in groupby(sorted(left, key=attrgetter("node")), attrgetter("node"))
-        if (node := snapshot.nodes.get(name))
+        if (node := listing.nodes.get(name))
         and (changes := tuple(it for it in removals if it.found_on(node) == it.old))
     )
-    return await build(Plan(snapshot.backend.target.context, nodes=steps), snapshot)
+    return await build(Plan(listing.backend.target.context, nodes=steps), listing)
 
 
 _EXAMPLES = {

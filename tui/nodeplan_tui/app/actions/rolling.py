@@ -9,7 +9,7 @@ from nodeplan.inventory.locate import NoInventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.scope import Scope
 from nodeplan.operations.roll.command import Command, Job
-from nodeplan.operations.roll.context import Equipment
+from nodeplan.operations.roll.context import RollTools
 from nodeplan.operations.roll.preview import RollPreview, preview_rest, preview_roll
 from nodeplan.operations.roll.record import Record
 from nodeplan.operations.roll.resuming import (
@@ -21,7 +21,7 @@ from nodeplan.operations.roll.resuming import (
 from nodeplan.operations.roll.roll import Roll
 from nodeplan.operations.roll.settings import RollSettings
 from nodeplan.operations.roll.status import RollStatus, abort_roll, read_status
-from nodeplan.plan.build.inputs import read_snapshot
+from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan_tui.app.actions.common import choice, chosen_live_names, wait_for
 from nodeplan_tui.app.screens.asking import Picker
 from nodeplan_tui.app.screens.main import MainScreen
@@ -49,7 +49,7 @@ async def _start(main: MainScreen) -> None:
 
     async def plan(settings: RollSettings) -> RollPreview:
         folder = session.launch.journal.state_folder
-        return await preview_roll(Scope(names), await read_snapshot(backend), settings, inventory, folder)
+        return await preview_roll(Scope(names), await read_node_listing(backend), settings, inventory, folder)
 
     proposed = RollChoice(RollSettings(), "")
     if not backend.target.live:
@@ -94,7 +94,7 @@ async def _resume(main: MainScreen, record: Record) -> None:
 
     async def plan(settings: RollSettings) -> RollPreview:
         folder = main.session.launch.journal.state_folder
-        return await preview_rest(record, await read_snapshot(backend), settings, inventory, folder)
+        return await preview_rest(record, await read_node_listing(backend), settings, inventory, folder)
 
     title = f"Resume the roll {record.id}"
     if agreed := await _agree(main, title, RollChoice(record.settings, "", keeps_its_wait(record)), plan):
@@ -143,8 +143,8 @@ async def _run(
 ) -> None:
     backend = main.session.require_backend()
     service = Command(command) if backend.target.live else _play
-    equipment = Equipment(backend, main.session.launch.journal, service, inventory)
-    await main.app.push_screen_wait(RollProgress(title, total, equipment, begin, by_hand=not command))
+    tools = RollTools(backend, main.session.launch.journal, service, inventory)
+    await main.app.push_screen_wait(RollProgress(title, total, tools, begin, by_hand=not command))
 
 
 async def _play(job: Job) -> None:

@@ -11,7 +11,7 @@ from textual.binding import Binding
 from nodeplan.errors import NodeplanError
 from nodeplan.nodes.drain.evictor import DrainEvent, DrainState
 from nodeplan.operations.roll.command import Job
-from nodeplan.operations.roll.context import Equipment
+from nodeplan.operations.roll.context import RollTools
 from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
 from nodeplan.operations.roll.record import Step
 from nodeplan.operations.roll.roll import PAUSED, Roll
@@ -35,14 +35,14 @@ class RollProgress(Progress):
         self,
         title: str,
         total: int,
-        equipment: Equipment,
+        tools: RollTools,
         begin: Callable[[Roll], Awaitable[None]],
         *,
         by_hand: bool,
     ) -> None:
         super().__init__(title, total, self._follow, "Stopped. Nothing was changed.")
-        service = self._wait_for_key if by_hand else equipment.service
-        self._roll = Roll(replace(equipment, service=service, on_event=self._note))
+        service = self._wait_for_key if by_hand else tools.service
+        self._roll = Roll(replace(tools, service=service, on_event=self._note))
         self._begin = begin
         self._started, self._stop_asked = time.monotonic(), float("-inf")
         self._waves: list[WaveBegan] = []

@@ -84,7 +84,7 @@ class RollForm(Dialog[RollChoice]):
         self._disruption = _Tick(
             "Let the inventory hurt pods (--allow-disruption)", settings.allow_disruption, compact=True
         )
-        self._risks = {it: _Tick(it.words, it in settings.accept_room, compact=True) for it in _RISKS}
+        self._risks = {risk: _Tick(risk.words, risk in settings.accept_room, compact=True) for risk in _RISKS}
         self._of_command = (
             "Run here for each empty node, with $NODEPLAN_NODE set."
             if is_live
@@ -137,7 +137,7 @@ class ConfirmRoll(Dialog[bool]):
     """Like every question before a write, it starts on No."""
 
     AUTO_FOCUS = "#no"
-    BINDINGS = [it for it in Confirm.BINDINGS if isinstance(it, Binding) and it.action != "dry_run"]
+    BINDINGS = [key for key in Confirm.BINDINGS if isinstance(key, Binding) and key.action != "dry_run"]
     HINT = "tab: move · enter: press · j k: scroll · esc: No, back to the settings"
     DEFAULT_CSS = """
     ConfirmRoll Outline { margin-top: 1; }
@@ -151,7 +151,9 @@ class ConfirmRoll(Dialog[bool]):
         refusal = preview.refusal
         self.frame.styles.height = 32
         self._yes = Button("Roll", "warning", id="yes", compact=True, disabled=bool(refusal))
-        waves = [line for number, it in enumerate(preview.waves, 1) for line in report.wave_lines(number, it)]
+        waves = [
+            line for number, wave in enumerate(preview.waves, 1) for line in report.wave_lines(number, wave)
+        ]
         self._details = Outline(
             [
                 *nested(report.blocked_lines(preview), Tone.BAD),

@@ -17,7 +17,7 @@ from nodeplan.inventory.file_watch import wait_for_a_save
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
-from nodeplan.plan.build.inputs import pinned_context, settle
+from nodeplan.plan.build.inputs import bind_inventory, pinned_context
 from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
@@ -220,7 +220,7 @@ class Session:
         try:
             inventory = await asyncio.to_thread(load_inventory, self.file, self.launch.cluster)
             if self.backend:
-                inventory = await settle(inventory, self.backend)
+                inventory = await bind_inventory(inventory, self.backend)
         except NodeplanError as error:
             self.file_error = error
             return

@@ -33,7 +33,7 @@ from nodeplan.operations.roll.shown import plan_inventory, require_losses_shown
 from nodeplan.operations.roll.successors import pool_of, uid_digest
 from nodeplan.operations.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
 from nodeplan.operations.roll.waves import lacking_room
-from nodeplan.plan.build.inputs import Snapshot, read_snapshot
+from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.build.maintenance import build_drain_from, read_previewer
 from nodeplan.plan.execute.checks import NoRoom
 from nodeplan.plan.model import Plan
@@ -113,23 +113,23 @@ class NotEmpty(NodeplanError):
     title = "Not drained"
 
 
-async def look(context: Context) -> tuple[Snapshot, Previewer]:
-    async def read() -> tuple[Snapshot, Previewer]:
-        snapshot = await read_snapshot(context.backend)
-        return snapshot, await read_previewer(snapshot, context.record.settings.drain)
+async def read_cluster(context: Context) -> tuple[NodeListing, Previewer]:
+    async def read() -> tuple[NodeListing, Previewer]:
+        listing = await read_node_listing(context.backend)
+        return listing, await read_previewer(listing, context.record.settings.drain)
 
     return await until(read, context.record.settings.ready_timeout, context.on_wait)
 
 
 async def build_wave(
-    context: Context, names: Sequence[str], snapshot: Snapshot, previewer: Previewer
+    context: Context, names: Sequence[str], listing: NodeListing, previewer: Previewer
 ) -> Plan:
     # Better to stop for the inventory now than with the nodes drained and serviced.
-    await plan_inventory(context, names, with_fields(snapshot, state=previewer.state))
-    plan = await build_drain_from(names, snapshot, previewer)
+    await plan_inventory(context, names, with_fields(listing, state=previewer.state))
+    plan = await build_drain_from(names, listing, previewer)
     assert plan.drain, "it is a drain"
     cordons = tuple(
-        replace(step, keeps_note=True, holds=_holds(context, snapshot.nodes[step.name]))
+        replace(step, keeps_note=True, holds=_holds(context, listing.nodes[step.name]))
         for step in plan.cordons
     )
     return replace(plan, cordons=cordons, drain=replace(plan.drain, side_by_side=True))
@@ -144,7 +144,7 @@ def _holds(context: Context, node: Node) -> tuple[str, ...]:
     return tuple(key for key in hold_keys(node) if key not in declared)
 
 
-async def empty(
+async def drain_wave(
     context: Context, nodes: Sequence[NodeRecord], plan: Plan, previewer: Previewer
 ) -> dict[str, Node]:
     """Returns only with every node recorded as running, and then seen cordoned and empty."""
@@ -154,14 +154,16 @@ async def empty(
     may_stay_pending = is_resumed and Verdict.NO_ROOM in record.settings.accept_room
     for attempt in range(_MOST_DRAINS):
         if attempt:
-            snapshot, previewer = await look(context)
-            plan = await build_wave(context, names, snapshot, previewer)
+            listing, previewer = await read_cluster(context)
+            plan = await build_wave(context, names, listing, previewer)
         may_stay_pending = may_stay_pending or plan.impact.verdict is Verdict.NO_ROOM
         result = await _drain(context, nodes, plan, previewer)
         assert result.drain, "it is a drain"
-        faults = {it.node: f"{it.pod}: {it.message}" for it in result.drain.remaining}
-        if result.drain.stopped or any(it.state is not DrainState.LEFT for it in result.drain.remaining):
-            _fail(context, nodes, faults | {it.subject: it.cause for it in result.failures})
+        faults = {event.node: f"{event.pod}: {event.message}" for event in result.drain.remaining}
+        if result.drain.stopped or any(
+            event.state is not DrainState.LEFT for event in result.drain.remaining
+        ):
+            _fail(context, nodes, faults | {failure.subject: failure.cause for failure in result.failures})
             raise NotEmpty(result.summary)
         if faults:
             continue
@@ -238,7 +240,9 @@ async def _wait_for_control_plane(context: Context, nodes: Sequence[NodeRecord],
 async def _record_running(context: Context, nodes: Sequence[NodeRecord]) -> None:
     record = context.record
     if context.wait is Wait.REPLACED and not record.known:
-        record.known = [uid_digest(node) for node in (await read_snapshot(context.backend)).nodes.values()]
+        record.known = [
+            uid_digest(node) for node in (await read_node_listing(context.backend)).nodes.values()
+        ]
     for node, live in zip(nodes, await _read(context, nodes), strict=True):
         node.step, node.boot_id = Step.RUNNING, live.status.node_info.boot_id
         if isinstance(context.service, Command):
@@ -255,7 +259,9 @@ async def _verify(context: Context, nodes: Sequence[NodeRecord]) -> tuple[dict[s
     options = context.record.settings.drain
     pods = await pods_on(context.backend, [node.name for node in nodes])
     faults = {
-        it.node: f"{it.full_name} is on it" for it in pods if not (it.finished or why_skipped(it, options))
+        pod.node: f"{pod.full_name} is on it"
+        for pod in pods
+        if not (pod.finished or why_skipped(pod, options))
     }
     found = await _read(context, nodes)
     for node, live in zip(nodes, found, strict=True):
