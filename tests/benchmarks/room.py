@@ -6,7 +6,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from nodeplan.scheduling.analysis.whatif import WhatIf, groups
+from nodeplan.kube.topology import groups
+from nodeplan.scheduling.analysis.whatif import WhatIf
 from nodeplan.scheduling.simulator.scenario import Loss
 from tests.benchmarks import commands
 from tests.benchmarks.crowded_fleet import PODS_A_NODE, crowded_state

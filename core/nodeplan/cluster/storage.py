@@ -5,19 +5,14 @@ from typing import NamedTuple
 from msgspec import field
 
 from nodeplan.cluster.kind import Kind, Metadata
-from nodeplan.kube import resources
+from nodeplan.kube import resources, topology
 from nodeplan.kube.constraints import NAME_FIELD, Affinity, Term
 from nodeplan.kube.node import Quantities, Wire
 from nodeplan.kube.pod_spec import Disk, Resources
 from nodeplan.kube.quantity import thousandths
 from nodeplan.kube.selectors import Requirement
 
-ZONE_LABELS = {
-    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
-}
+ZONE_LABELS = {key: keys[0] for keys in (topology.ZONE_LABELS, topology.REGION_LABELS) for key in keys}
 """Each with its current spelling."""
 EBS_DRIVER, GCE_DRIVER = "ebs.csi.aws.com", "pd.csi.storage.gke.io"
 _MIGRATED = {"kubernetes.io/aws-ebs": EBS_DRIVER, "kubernetes.io/gce-pd": GCE_DRIVER}

@@ -17,6 +17,7 @@ from nodeplan.cluster.state import ClusterState, read_more
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS
 from nodeplan.kube.scope import Scope
+from nodeplan.kube.topology import Grouping
 from nodeplan.nodes.cordon import Closure, closure_of
 from nodeplan.tasks import concurrently, started
 
@@ -114,10 +115,10 @@ async def read_closure(backend: Backend, node: Node) -> Closure | None:
         return closure_of(node)
 
 
-def grouped(reports: Iterable[NodeReport], label_key: str) -> list[NodeGroup]:
+def grouped(reports: Iterable[NodeReport], by: Grouping) -> list[NodeGroup]:
     members = defaultdict(list)
     for report in reports:
-        members[report.node.labels.get(label_key)].append(report)
+        members[by.of(report.node)].append(report)
     values = sorted(members, key=lambda value: (value is None, value))
     return [NodeGroup(value, members[value]) for value in values]
 

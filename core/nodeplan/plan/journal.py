@@ -65,6 +65,8 @@ class JournalNode(Struct, frozen=True, omit_defaults=True):
     cordoned: bool | None = None
     """What the run made it, unless it was so already."""
     evicted: tuple[str, ...] = ()
+    surged: tuple[str, ...] = ()
+    """The Deployments that got one more replica for this node's drain, as in `Deployment shop/web`."""
 
     @classmethod
     def of_step(cls, step: NodeStep) -> "JournalNode":

@@ -31,6 +31,7 @@ def nodes(
       nodeplan nodes --sort cpu
       nodeplan nodes -l example.com/tier=web --by zone
     """
+    from nodeplan.kube.topology import Grouping
     from nodeplan.nodes.report import grouped
     from nodeplan_tui.render import node_text as text
 
@@ -45,8 +46,9 @@ def nodes(
         reports = text.in_order(reports, text.column_named(sort, text.NODE_COLUMNS))
         lines = text.table_lines(reports, text.NODE_COLUMNS)
     else:
-        key = text.label_key_among(by, [report.node for report in reports]) if reports else by
-        columns, groups = text.group_columns(key), grouped(reports, key)
+        grouping = Grouping.named(by, [report.node for report in reports]) if reports else Grouping((by,))
+        key = grouping.keys[0]
+        columns, groups = text.group_columns(by if grouping.keys[1:] else key), grouped(reports, grouping)
         groups = groups if sort == "name" else text.in_order(groups, text.column_named(sort, columns))
         lines = text.table_lines(groups, columns)
         more = {"by": key, "groups": [group.as_json() for group in groups]}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeplan.errors import NodeplanError
-from nodeplan.text import counted, listed, suggestion
+from nodeplan.text import counted, listed
 from nodeplan_tui.cli.options import access_options, node_option, output_option, scope_of, selector_option
 from nodeplan_tui.cli.output import CHANGES, DONE, activity, show, show_json, warn
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="What happens to the nodes.",
 )
-@click.option("--each", metavar="node|zone|LABEL_KEY", help="Try each in turn, and list the worst first.")
+@click.option("--each", metavar="node|zone|pool|LABEL", help="Try each in turn, and list the worst first.")
 @click.option("--add", metavar="N", type=click.IntRange(0, 5000), help="First add N copies of a node.")
 @click.option("--like", metavar="NODE", help="The node that --add copies.")
 @access_options
@@ -119,16 +119,12 @@ def _groups(
     state: "ClusterState", chosen: list[str], added: "dict[str, Node]", by: str
 ) -> dict[str, list[str]]:
     """An added node goes with its zone, but is no scenario of its own."""
-    from nodeplan.scheduling.analysis.whatif import groups
+    from nodeplan.kube.topology import groups
 
     nodes = [*(state.nodes[name] for name in chosen), *added.values()]
     found = {name: members for name, members in groups(nodes, by).items() if members[0] not in added}
     if not found:
-        keys = {"node", "zone"}.union(*(node.labels for node in nodes)) - {by}
-        label = "topology.kubernetes.io/zone" if by == "zone" else by
-        raise NodeplanError(
-            f"No node has the label {label}, so --each has nothing to try.{suggestion(by, keys)}"
-        )
+        raise NodeplanError(f"Only the added nodes have a {by} label, so --each has nothing to try.")
     grouped = {name for members in found.values() for name in members}
     if left_out := [name for name in chosen if name not in grouped]:
         warn(f"No scenario covers {listed(left_out)}: no {by} label.")

@@ -10,10 +10,10 @@ from typing import Any, Generic, Protocol, TypeVar
 from nodeplan.cluster.health.conditions import status_words, worst_first
 from nodeplan.cluster.health.load import Fullness, gpus_in
 from nodeplan.kube.node import Node
+from nodeplan.kube.topology import ROLE_PREFIX
 from nodeplan.kube.version import version_sort_key
 from nodeplan.nodes.cordon import Closure
 
-_ROLE_PREFIX = "node-role.kubernetes.io/"
 _AGE_UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -77,7 +77,7 @@ def closure_text(closure: Closure) -> str:
 
 
 def role_labels(node: Node) -> str:
-    return ",".join([key.removeprefix(_ROLE_PREFIX) for key in node.labels if key.startswith(_ROLE_PREFIX)])
+    return ",".join([key.removeprefix(ROLE_PREFIX) for key in node.labels if key.startswith(ROLE_PREFIX)])
 
 
 def _youngest_first(moment: datetime | None) -> float:

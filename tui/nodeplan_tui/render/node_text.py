@@ -5,15 +5,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.node import Node
 from nodeplan.kube.quantity import spell_amount
 from nodeplan.nodes.report import NodeGroup, NodeReport
-from nodeplan.text import listed, printable, suggestion
+from nodeplan.text import printable, suggestion
 from nodeplan_tui.render import node_columns as columns
 from nodeplan_tui.render.node_columns import Column, Loaded
 
 _Row = TypeVar("_Row")
-_ZONE = "topology.kubernetes.io/zone"
 _ALIASES = {"memory": "mem", "memory-used": "mem-used", "roles": "role", "gpus": "gpu"}
 _NOTHING = ("", "?")
 
@@ -84,22 +82,3 @@ def table_lines(rows: Sequence[_Row], among: Sequence[Column[_Row]]) -> list[str
                 [it.rjust(width) if column.is_number else it.ljust(width) for it in [column.title, *cells]]
             )
     return ["  ".join(line).rstrip() for line in zip(*table, strict=True)]
-
-
-def label_key_among(typed: str, nodes: Sequence[Node]) -> str:
-    """A whole key, or the part of one after its `/`. `pool` is the provider's label for a node pool."""
-    keys = sorted({key for node in nodes for key in node.labels})
-    if typed in keys:
-        return typed
-    if typed == "zone" and _ZONE in keys:
-        return _ZONE
-    found = [key for key in keys if key.endswith(f"/{typed}")]
-    if typed == "pool" and not found:
-        from nodeplan.inventory.importer.pools import pool_labels
-
-        found = pool_labels(nodes)[:1]
-    if len(found) > 1:
-        raise NodeplanError(f"{typed!r} may be {listed(found)}. Give the whole key.")
-    if not found:
-        raise NodeplanError(f"No node has the label {typed!r}.{suggestion(typed, keys)}")
-    return found[0]

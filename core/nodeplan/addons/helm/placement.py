@@ -7,19 +7,18 @@ from nodeplan.errors import NodeplanError
 from nodeplan.inventory.entries.releases import BOOTSTRAP, BUILT_IN_PLACEMENTS, unknown_placement
 from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.kube.node import Effect, Field, Node, Taint
+from nodeplan.kube.topology import CONTROL_PLANE_ROLE, MASTER_ROLE, is_control_plane
 
-_CONTROL_PLANE_KEY = "node-role.kubernetes.io/control-plane"
-_MASTER_KEY = "node-role.kubernetes.io/master"
 _CILIUM_KEY = "node.cilium.io/agent-not-ready"
 _UNINITIALIZED_KEY = "node.cloudprovider.kubernetes.io/uninitialized"
 
 
 def control_plane_selector() -> dict[str, str]:
-    return {_CONTROL_PLANE_KEY: ""}
+    return {CONTROL_PLANE_ROLE: ""}
 
 
 def control_plane_tolerations() -> list[dict[str, str]]:
-    return [_tolerating(Taint(_CONTROL_PLANE_KEY, Effect.NO_SCHEDULE.value))]
+    return [_tolerating(Taint(CONTROL_PLANE_ROLE, Effect.NO_SCHEDULE.value))]
 
 
 def bootstrap_tolerations() -> list[dict[str, str]]:
@@ -53,12 +52,12 @@ def why_nowhere(name: str, nodes: Collection[Node]) -> str:
     """A sentence, after a space, on the likely reason that a built-in placement fits none of the nodes."""
     if name not in BUILT_IN_PLACEMENTS:
         return ""
-    controllers = [node for node in nodes if _CONTROL_PLANE_KEY in node.labels or _MASTER_KEY in node.labels]
+    controllers = [node for node in nodes if is_control_plane(node)]
     taints = {taint.identity for node in controllers for taint in node.taints}
     if not controllers:
         return " A hosted control plane has no such nodes: use a profile."
-    if f"{_MASTER_KEY}:{Effect.NO_SCHEDULE}" in taints:
-        return f" This cluster still taints with {_MASTER_KEY}: add that toleration to the values."
+    if f"{MASTER_ROLE}:{Effect.NO_SCHEDULE}" in taints:
+        return f" This cluster still taints with {MASTER_ROLE}: add that toleration to the values."
     if f"{_CILIUM_KEY}:{Effect.NO_EXECUTE}" in taints:
         return (
             " Cilium's taint is NoExecute here, which no built-in placement tolerates: add it to the values."

@@ -9,6 +9,7 @@ from nodeplan.cluster.uses.query import Hit, Path, Query, requirement_of
 from nodeplan.kube.kinds import POD_SPEC_PATHS, GroupKind, dig, dig_text
 from nodeplan.kube.node import Effect
 from nodeplan.kube.selectors import Requirement
+from nodeplan.kube.topology import REGION_LABELS, ZONE_LABELS
 
 # Searching an object whose fields nodeplan does not know. A doubtful match is a match. Pure.
 
@@ -90,11 +91,6 @@ def _pattern(key: str) -> re.Pattern[str]:
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_ZONE_LABELS = {
-    f"{domain}.kubernetes.io/{name}"
-    for domain in ("topology", "failure-domain.beta")
-    for name in ("zone", "region")
-}
 _NAMESPACE_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/node-selector",
     "scheduler.alpha.kubernetes.io/defaultTolerations",
@@ -132,7 +128,7 @@ def _topology_key(key: Any, query: Query) -> Iterator[tuple[Path, str]]:
 
 def _zones(labels: Any, query: Query) -> Iterator[tuple[Path, str]]:
     """The scheduler keeps a volume's pods to the zones that its labels name, joined by `__`."""
-    if query.key in _ZONE_LABELS and (zones := dig_text(labels, query.key)):
+    if query.key in ZONE_LABELS + REGION_LABELS and (zones := dig_text(labels, query.key)):
         requirement = Requirement(query.key, "In", tuple(zones.split("__")))
         if query.decides(requirement):
             yield (query.key,), str(requirement)

@@ -21,7 +21,7 @@ from nodeplan.inventory.importer._kinds import (
 )
 from nodeplan.inventory.importer._records import carried_on, records_of
 from nodeplan.inventory.importer._sorting import SortedFleet, sort_fleet
-from nodeplan.inventory.importer._vendors import CONTROL_PLANE_ROLES, is_vendors_domain
+from nodeplan.inventory.importer._vendors import is_vendors_domain
 from nodeplan.inventory.importer.nodes import ImportNode
 from nodeplan.inventory.importer.pools import NodeGroup
 from nodeplan.inventory.importer.reasons import LeftOut, Rule
@@ -29,6 +29,7 @@ from nodeplan.inventory.importer.shapes import names_a_team
 from nodeplan.inventory.model import record_key_for
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import is_kubernetes_key
+from nodeplan.kube.topology import CONTROL_PLANE_ROLES
 from nodeplan.text import listed
 
 _SAYS_NOTHING = re.compile(r"|true|yes|on|enabled|present|[^a-z]*", re.IGNORECASE)

@@ -8,8 +8,9 @@ from functools import lru_cache
 from nodeplan.inventory.diff.ownership import Key
 from nodeplan.inventory.importer._kinds import Chosen, names_a_kind
 from nodeplan.inventory.importer.nodes import ImportNode
-from nodeplan.inventory.importer.shapes import words
 from nodeplan.kube.node import Field
+from nodeplan.kube.topology import HOST_LABEL
+from nodeplan.text import words
 
 _NAMED_FOR_A_FACT = re.compile(
     r"host ?name|(node|instance) ?name|(node|instance|machine|provider) ?id"
@@ -80,7 +81,7 @@ def _can_echo(key: Key) -> bool:
 
 def _facts(node: ImportNode) -> set[str]:
     info = node.status.node_info
-    names = [node.name, node.labels.get("kubernetes.io/hostname", "")]
+    names = [node.name, node.labels.get(HOST_LABEL, "")]
     facts = {*names, *(name.partition(".")[0] for name in names)}
     for entry in node.status.addresses:
         facts.update((entry.address, re.sub("[.:]", "-", entry.address)))

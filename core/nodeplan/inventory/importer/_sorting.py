@@ -29,10 +29,10 @@ from nodeplan.inventory.importer.shapes import (
     may_be_secret,
     may_be_state,
     names_a_team,
-    words,
 )
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import in_domain, is_kubernetes_key
+from nodeplan.text import words
 
 # Whether a taint's name tells of a state that passes. Declared, it would be put back for good.
 

@@ -6,9 +6,7 @@ from functools import lru_cache
 
 from nodeplan.kube.node import Field
 from nodeplan.kube.syntax import in_domain
-
-_ROLE = "node-role.kubernetes.io/"
-CONTROL_PLANE_ROLES = frozenset({f"{_ROLE}control-plane", f"{_ROLE}controlplane", f"{_ROLE}master"})
+from nodeplan.kube.topology import CONTROL_PLANE_ROLES, ETCD_ROLE, ROLE_PREFIX
 
 _PROVIDERS = """
     amazonaws.com aws.com k8s.aws eksctl.io aws-node-termination-handler karpenter.sh cloud.google.com gke.io
@@ -34,22 +32,22 @@ _SWITCHED_BY_PEOPLE = ("longhorn.io", "rook.io", "linbit.com", "portworx.io", "i
 """Vendors whose keys on a node are mostly set by its admin."""
 _AUTOMATIC = re.compile(
     r"agentpool|storageprofile|storagetier|\w+ClusterAutoscaler|io\.cilium\..*|(.*\.)?csi[.-].*/.*"
-    rf"|topology\.[^/]+\.[^/]+\.[^/]+/.*|{_ROLE}etcd|node\.info\..*|ack\.aliyun\.com"
+    rf"|topology\.[^/]+\.[^/]+\.[^/]+/.*|{ROLE_PREFIX}etcd|node\.info\..*|ack\.aliyun\.com"
     r"|juju-(application|charm)|vpc-block-csi-driver-labels|goog-gke-node|skyhook\.nvidia\.com"
 )
 _SET_BY_PEOPLE = re.compile(
-    rf"{_ROLE}.*|(.*\.)?node-restriction\.kubernetes\.io/.*|nvidia\.com/(device-plugin|mig)\.config"
+    rf"{ROLE_PREFIX}.*|(.*\.)?node-restriction\.kubernetes\.io/.*|nvidia\.com/(device-plugin|mig)\.config"
     r"|cluster-autoscaler\.kubernetes\.io/scale-down-disabled|k8s\.ovn\.org/egress-assignable|openebs\.io/engine"
     r"|(cluster|node)\.ocs\.openshift\.io/.*|svccontroller\.k3s\.cattle\.io/(enablelb|lbpool)"
 )
 _PLAIN_LABELS = {
     "digitalocean.com": "region",
-    "oraclecloud.com": f"name displayName hostname internal_addr last-migration-failure {_ROLE}node",
+    "oraclecloud.com": f"name displayName hostname internal_addr last-migration-failure {ROLE_PREFIX}node",
     "ibm-cloud.kubernetes.io": "arch privateVLAN publicVLAN",
-    "azure.com": f"accelerator {_ROLE}agent",
+    "azure.com": f"accelerator {ROLE_PREFIX}agent",
     "eksctl.io": "node-lifecycle",
-    "kops.k8s.io": f"{_ROLE}node",
-    "node.openshift.io": f"{_ROLE}worker",
+    "kops.k8s.io": f"{ROLE_PREFIX}node",
+    "node.openshift.io": f"{ROLE_PREFIX}worker",
     "machine-controller": "system/cluster system/project",
     "ncloud.com": "nodeId regionNo zoneNo",
     "k8s.ovh": "nodepool",
@@ -61,7 +59,7 @@ _PLAIN_LABELS = {
 
 def is_for_admins(key: str) -> bool:
     """Whether Kubernetes or a vendor offers the key for people to set."""
-    return bool(_SET_BY_PEOPLE.fullmatch(key)) and key not in CONTROL_PLANE_ROLES and key != f"{_ROLE}etcd"
+    return bool(_SET_BY_PEOPLE.fullmatch(key)) and key not in CONTROL_PLANE_ROLES and key != ETCD_ROLE
 
 
 def is_vendors(field: Field, key: str) -> bool:

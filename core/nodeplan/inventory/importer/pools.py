@@ -1,32 +1,15 @@
-"""The node pools that a provider or an autoscaler keeps, and the labels that name them."""
+"""The node pools that a provider or an autoscaler keeps. Their nodes come and go, so none is named."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from nodeplan.inventory.diff.ownership import Key
-from nodeplan.inventory.importer.shapes import words
 from nodeplan.kube.node import Field, Node
-
-# The node pools that a provider or an autoscaler keeps. Their nodes come and go, so none is named.
-
+from nodeplan.kube.topology import POOL_LABELS, as_pool_name, pool_labels
 
 _FARGATE = ("eks.amazonaws.com/compute-type", "fargate")
-_POOL_LABELS = (
-    "karpenter.sh/nodepool",
-    "karpenter.sh/provisioner-name",
-    "scheduling.cast.ai/node-template",
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "agentpool",
-    "node.deckhouse.io/group",
-    "oke.oraclecloud.com/pool.name",
-)
-"""A node that has several belongs to the first one's pool. Labels that are found by their names come next."""
 _LAST_RESORTS = (
     (Field.ANNOTATION, "oci.oraclecloud.com/node-pool-id"),
     (Field.LABEL, "provisioner.cast.ai/managed-by"),
@@ -34,10 +17,6 @@ _LAST_RESORTS = (
 )
 _MACHINE_OWNER = (Field.ANNOTATION, "cluster.x-k8s.io/owner-name")
 """A MachineSet outlives its nodes, but not a rollout, so a pattern of names is better."""
-_POOL_NAME = re.compile(
-    r"((\w+ )?(node|worker|agent|machine|instance|(auto ?)?scaling) ?(pool|group)|(?P<vague>pool))"
-    r"( name|(?P<id> id))?"
-)
 _GENERATED_NAME = re.compile(r"(.+?)(-[bcdfghjklmnpqrstvwxz2456789]{5,16})?-[bcdfghjklmnpqrstvwxz2456789]{5}")
 """The end of a Machine's name: its set's hash, and the suffix that the API server adds."""
 _SELECTABLE = re.compile(r"[\w.-]*", re.ASCII)
@@ -59,21 +38,16 @@ def is_for_one_pod(node: Node) -> bool:
 
 def names_a_providers_pool(key: str) -> bool:
     """A bare `nodepool`, and `pool` under any domain, are as likely to be an admin's."""
-    found = _as_pool_name(key)
+    found = as_pool_name(key)
     return bool(found and (found["id"] or ("/" in key and not found["vague"])))
 
 
 def names_a_pools_id(key: str) -> bool:
-    return bool((found := _as_pool_name(key)) and found["id"])
+    return bool((found := as_pool_name(key)) and found["id"])
 
 
 def has_known_pool(node: Node) -> bool:
-    return any(key in node.labels for key in _POOL_LABELS)
-
-
-@lru_cache(maxsize=4096)
-def _as_pool_name(key: str) -> re.Match[str] | None:
-    return _POOL_NAME.fullmatch(words(key.rpartition("/")[2]))
+    return any(key in node.labels for key in POOL_LABELS)
 
 
 def node_groups(fleet: Sequence[Node], imported: Collection[Key]) -> Iterator[NodeGroup]:
@@ -82,7 +56,8 @@ def node_groups(fleet: Sequence[Node], imported: Collection[Key]) -> Iterator[No
     if (Field.LABEL, _FARGATE[0]) not in imported and (names := [n.name for n in free if is_for_one_pod(n)]):
         yield NodeGroup(_FARGATE[1], "=".join(_FARGATE), "", names)
         free = [node for node in free if not is_for_one_pod(node)]
-    keys = [key for key in pool_keys(fleet) if key not in imported]
+    keys = [(Field.LABEL, key) for key in pool_labels(fleet)] + list(_LAST_RESORTS)
+    keys = [key for key in keys if key not in imported]
     named = list(_groups_by_name(fleet, [node for node in free if not any(_has(node, key) for key in keys)]))
     yield from named
     in_named = {name for group in named for name in group.nodes}
@@ -136,19 +111,5 @@ def _groups_by_key(free: Sequence[Node], keys: Sequence[Key]) -> Iterator[NodeGr
         earlier.append((field, key))
 
 
-def pool_keys(fleet: Sequence[Node]) -> list[Key]:
-    labels = {key for node in fleet for key in node.labels}
-    found = list(filter(_as_pool_name, labels))
-    # Providers give a pool's name and its id. The name reads better, and outlives a pool that is made again.
-    found.sort(key=lambda key: (not key.endswith("name"), key.lower().endswith("id"), key))
-    return [*((Field.LABEL, key) for key in dict.fromkeys([*_POOL_LABELS, *found])), *_LAST_RESORTS]
-
-
 def _has(node: Node, key: Key) -> bool:
     return key[1] in node.values(key[0])
-
-
-def pool_labels(nodes: Sequence[Node]) -> list[str]:
-    """Those that some of the nodes have, the best first."""
-    keys = (key for field, key in pool_keys(nodes) if field is Field.LABEL)
-    return [key for key in keys if any(key in node.labels for node in nodes)]

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from nodeplan.text import words
+
 _SECRET_KEY = re.compile(r"token|secret|passw|credential|private|apikey|\b(key|pass|pwd|psk|auth|cert)\b")
 _SECRET_VALUE = re.compile(
     r"""
@@ -19,12 +21,6 @@ _STATE_KEY = re.compile(r"checksum|heartbeat|handshake|timestamp|\b(hash|last|lo
 _CLOCK = r"\d{4}[-./]\d\d[-./]\d\d[T _]\d\d[-:.]\d\d|^1[5-9]\d{8}(\d{3})?$"
 _ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}|^i-[0-9a-z]{17,}$"
 _GENERATED = re.compile(f"{_CLOCK}|{_ID}", re.IGNORECASE)
-
-
-@lru_cache(maxsize=4096)
-def words(text: str) -> str:
-    """`agent not ready` of `agent-not-ready` or `AgentNotReady`."""
-    return " ".join(re.findall("[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
 
 
 def names_a_team(key: str) -> bool:

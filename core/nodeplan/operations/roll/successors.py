@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.selectors import Selector
+from nodeplan.kube.topology import pool_labels
 from nodeplan.operations.roll.control_plane import is_control_plane
 from nodeplan.operations.roll.node_health import lasting_taints
 from nodeplan.operations.roll.record import NodeRecord, Pool, Record
@@ -17,9 +18,6 @@ def uid_digest(node: Node) -> str:
 
 def pool_of(node: Node, record: Record, inventory: Inventory | None) -> Pool:
     """By the node's pool label or, if it has none, by the selector that chose the roll's nodes."""
-    # Here, as few rolls need the importer.
-    from nodeplan.inventory.importer.pools import pool_labels
-
     node = _with_inventory(node, inventory)
     selector = next((f"{key}={node.labels[key]}" for key in pool_labels([node])), record.selector)
     return Pool(selector, _taints(node), is_control_plane(node))

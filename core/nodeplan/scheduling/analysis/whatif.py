@@ -9,13 +9,9 @@ from msgspec import Struct
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
-from nodeplan.kube.node import Node
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
-
-EACH_NODE = "node"
-_ZONE_KEYS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 
 
 class Answer(Struct, frozen=True):
@@ -71,17 +67,3 @@ class WhatIf:
             pod.workload for name in names for pod in self._state.pods_on(name)
         } & self._ready_on.keys()
         return tuple(sorted(str(workload) for workload in present if self._ready_on[workload] <= names))
-
-
-def groups(nodes: Collection[Node], by: str) -> dict[str, list[str]]:
-    """`by` is `node`, `zone` or a label's key. Nodes without the label are in no group."""
-    keys = _ZONE_KEYS if by == "zone" else (by,)
-    # A cluster may have a label of its own that is called `zone`.
-    if by == "zone" and not any(key in node.labels for node in nodes for key in keys):
-        keys = (by,)
-    found = defaultdict(list)
-    for node in nodes:
-        values = [node.name] if by == EACH_NODE else [node.labels[key] for key in keys if key in node.labels]
-        if values:
-            found[values[0]].append(node.name)
-    return dict(found)

@@ -10,6 +10,7 @@ from nodeplan.cluster.workloads import PER_POD_LABELS
 from nodeplan.kube.needs import PodRule, Spread
 from nodeplan.kube.node import Node
 from nodeplan.kube.selectors import Selector, as_requirements
+from nodeplan.kube.topology import HOST_LABEL, ZONE_LABELS
 from nodeplan.scheduling.framework.filters import Filter, StaticFilter, Step
 from nodeplan.scheduling.framework.obstacles import Advice, Cause, Obstacle
 from nodeplan.scheduling.framework.pod_to_place import PodOnNodes, PodToPlace, Score
@@ -18,7 +19,7 @@ from nodeplan.scheduling.snapshot.occupancy import Occupancy
 from nodeplan.scheduling.snapshot.pod_info import Query
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"
-_DEFAULT_SKEWS = {"kubernetes.io/hostname": 3, "topology.kubernetes.io/zone": 5}
+_DEFAULT_SKEWS = {HOST_LABEL: 3, ZONE_LABELS[0]: 5}
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "ReplicationController", "StatefulSet")
 _WEIGHT = 200
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from nodeplan.kube.constraints import CORDON, Constraints, barring_taints
 from nodeplan.kube.node import Node
+from nodeplan.kube.topology import ROLE_PREFIX
 from nodeplan.scheduling.framework.filters import Filter, StaticFilter, Step
 from nodeplan.scheduling.framework.obstacles import Advice, Cause, Fix, Obstacle, RemoveTaint, Uncordon
 from nodeplan.scheduling.framework.pod_to_place import PodOnNodes, PodToPlace, Score
@@ -36,7 +37,7 @@ def _taint_obstacles(constraints: Constraints, node: Node) -> Iterator[Obstacle]
         if constraints.tolerates(taint) or (node.spec.unschedulable and taint.key.endswith("/unschedulable")):
             continue
         fix: Fix = RemoveTaint(node.name, taint)
-        effort = 2.5 if taint.key.startswith("node-role.kubernetes.io/") else 1.0
+        effort = 2.5 if taint.key.startswith(ROLE_PREFIX) else 1.0
         if taint.key.startswith("node.kubernetes.io/"):
             fix, effort = Advice(f"repair {node.name}, so that Kubernetes lifts the taint {taint.key}"), 1.2
         yield Obstacle(Cause.TAINT, f"taint {taint} is not tolerated", (fix,), taint.identity, effort)

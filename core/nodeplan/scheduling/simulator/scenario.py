@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node, NodeSpec
+from nodeplan.kube.topology import HOST_LABEL
 
 _PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupt")
 
@@ -83,7 +84,7 @@ class Scenario:
 
 def _copy(model: Node, name: str) -> Node:
     # Storage drivers repeat the host's name in labels of their own, and a copy has none of its volumes.
-    own_names = {model.name, model.labels.get("kubernetes.io/hostname")}
+    own_names = {model.name, model.labels.get(HOST_LABEL)}
     labels = {
         key: name if value in own_names and ("host" in key or "node" in key) else value
         for key, value in model.labels.items()

@@ -10,6 +10,7 @@ from textual.binding import Binding
 
 from nodeplan.cluster.health.conditions import faults
 from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
+from nodeplan.kube.topology import zone_of
 from nodeplan.kube.version import version_sort_key
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.node_columns import profile_of
@@ -20,7 +21,6 @@ from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import Span, Tone
 from nodeplan_tui.app.widgets.outline import Item
 
-_ZONE = "topology.kubernetes.io/zone"
 _MOST_NODES_WITH_GAPS = 500
 
 
@@ -128,7 +128,7 @@ class Overview(LiveViewer[None]):
 
     def _group_of(self, plan: NodeDiff) -> str:
         if self._by_zone:
-            return plan.live.labels.get(_ZONE, "") if plan.live else ""
+            return zone_of(plan.live) if plan.live else ""
         return profile_of(plan)
 
 

@@ -20,7 +20,7 @@ from nodeplan.addons.eksa.rendering.formats import (
 )
 from nodeplan.addons.eksa.rendering.mirror import CONFIG_APPEND, ca_path, containerd_files
 from nodeplan.files.yaml_writer import dump_yaml
-from nodeplan.inventory.formats.eksa.node_groups import CONTROL_PLANE_ROLE
+from nodeplan.kube.topology import CONTROL_PLANE_ROLE
 from nodeplan.kube.version import parse_version
 
 PATCHES = "/etc/kubernetes/patches"

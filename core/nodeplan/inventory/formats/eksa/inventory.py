@@ -11,8 +11,6 @@ from nodeplan.files.validation import validated
 from nodeplan.inventory.formats.eksa.fields import field_at
 from nodeplan.inventory.formats.eksa.node_groups import (
     CONTROL_PLANE,
-    CONTROL_PLANE_ROLE,
-    OLD_CONTROL_PLANE_ROLE,
     WORKERS,
     NodeGroup,
     NodeGroups,
@@ -24,6 +22,7 @@ from nodeplan.inventory.formats.eksa.referenced import WorkerPlacement
 from nodeplan.inventory.model import Inventory, Profile, ResolvedNode
 from nodeplan.inventory.values import NO_VALUES, Layer, Setting, Source, Values
 from nodeplan.kube.node import Effect, Field, Node, Taint
+from nodeplan.kube.topology import CONTROL_PLANE_ROLE, MASTER_ROLE
 
 # Which group a live node is in. No label says so: Cluster API's annotations do, or better its Machines.
 
@@ -74,7 +73,7 @@ class Membership:
                 for group, names in self.deployments.items()
                 if any(_is_set_of(deployment, machine_set) for deployment in names)
             ]
-        has_role = CONTROL_PLANE_ROLE in node.labels or OLD_CONTROL_PLANE_ROLE in node.labels
+        has_role = CONTROL_PLANE_ROLE in node.labels or MASTER_ROLE in node.labels
         return [self.control_plane] if has_role else []
 
 
@@ -173,9 +172,7 @@ def _control_plane_profile(spec: NodeGroupsSpec, objects: Objects) -> Profile:
     values = _values(name, group, document)
     # Only Nutanix renders `taints: []` like no taints. Elsewhere it lets workloads onto these nodes.
     if not group.taints and (not group.asks_for_no_taints or objects.datacenter_kind == NUTANIX_DATACENTER):
-        default = Taint(
-            CONTROL_PLANE_ROLE if spec.minor >= 24 else OLD_CONTROL_PLANE_ROLE, Effect.NO_SCHEDULE
-        )
+        default = Taint(CONTROL_PLANE_ROLE if spec.minor >= 24 else MASTER_ROLE, Effect.NO_SCHEDULE)
         values = {**values, Field.TAINT: {default.identity: _setting("", name, document)}}
     return Profile(name, document.location, values, expected_nodes=str(group.count))
 

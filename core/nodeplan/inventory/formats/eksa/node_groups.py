@@ -28,8 +28,6 @@ from nodeplan.kube.version import parse_version
 
 CONTROL_PLANE = "spec.controlPlaneConfiguration"
 WORKERS = "spec.workerNodeGroupConfigurations"
-CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
-OLD_CONTROL_PLANE_ROLE = "node-role.kubernetes.io/master"
 
 
 def _major_minor(version: str) -> str:
