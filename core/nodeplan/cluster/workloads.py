@@ -1,7 +1,7 @@
 """The controllers that make pods, each with the template of the pods that it would make now."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec import Struct, field
 
@@ -58,7 +58,12 @@ class Workload(Struct, frozen=True, gc=False):
     @property
     def constraints(self) -> Constraints:
         """With the tolerations that Kubernetes adds to its pods."""
-        return self.needs.spec.as_template(daemon=self.kind == "DaemonSet")
+        return _as_template(self.needs, self.kind == "DaemonSet")
+
+
+@lru_cache(maxsize=4096)
+def _as_template(needs: Needs, is_daemon: bool) -> Constraints:
+    return needs.spec.as_template(daemon=is_daemon)
 
 
 class _Labelled(Wire, frozen=True):

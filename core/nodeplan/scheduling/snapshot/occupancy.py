@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from nodeplan.scheduling.snapshot.pod_info import PodInfo, PodInfos, Query, Tag
 
 _Entry = tuple[PodInfo, Sequence[int], int]
 """Pods that came (1) or went (-1), with their nodes."""
+
+
+class _History(NamedTuple):
+    """A tag's entries, newest first. Forks of a simulation share what came before them."""
+
+    entries: Sequence[_Entry]
+    before: "_History | None"
 
 
 class Occupancy:
@@ -28,10 +36,13 @@ class Occupancy:
         """The cpu and memory in use, as scoring counts them."""
         self._parent: Occupancy | None = None
         self._pods: dict[int, dict[str, Pod]] = defaultdict(dict)
+        self._history: dict[Tag, _History] = {}
+        self._totals: dict[Query, tuple[Numbers, _History | None]] = {}
+        """Counts over the history, each with the part that it covers."""
         self._log: dict[Tag, list[_Entry]] = defaultdict(list)
+        """A fork's own entries."""
         self._counts: dict[Query, tuple[Numbers, int]] = {}
-        """Each with how many entries of the log it covers."""
-        self._earlier_counts: dict[Query, tuple[Numbers, int]] = {}
+        """A fork's counts, each with how many entries of the log it covers."""
         self._rankings: dict[int, Numbers] = {}
         self._fill(state)
 
@@ -45,16 +56,19 @@ class Occupancy:
         """A copy that needs no parent, so that forks of forks stay quick. `nodes` may add some."""
         if self._parent is None:
             settled = copy(self)
-            settled._pods, settled._log, settled._rankings = self._pods.copy(), self._log.copy(), {}
-            settled._counts, settled._earlier_counts = {}, self._earlier_counts | self._counts
+            settled._pods, settled._history = self._pods.copy(), self._history.copy()
+            settled._totals, settled._rankings = self._totals.copy(), {}
         else:
             settled = self._parent.settled()
             settled._pods.update(self._pods)
-            settled._log.update({tag: settled._log[tag] + entries for tag, entries in self._log.items()})
+            settled._remember(self._log)
         settled.nodes, known = nodes or self.nodes, len(self.nodes)
         settled.free = np.hstack((self.free, settled.nodes.allocatable[:, known:]))
         settled.scored = np.hstack((self.scored, np.zeros((2, len(settled.nodes) - known))))
         return settled
+
+    def _remember(self, log: Mapping[Tag, Sequence[_Entry]]) -> None:
+        self._history.update({tag: _History(log[tag], self._history.get(tag)) for tag in log})
 
     def pods_on(self, position: int) -> Mapping[str, Pod]:
         """By UID."""
@@ -79,24 +93,24 @@ class Occupancy:
 
     def count(self, query: Query) -> Numbers:
         """How many such pods each node has. Good until the next change."""
-        entries = self._log.get(query.tag, ())
-        if query in self._counts:
-            counts, done = self._counts[query]
-        elif self._parent is None:
-            counts, done = np.zeros(len(self.nodes), np.int64), 0
-            if earlier := self._earlier_counts.get(query):
-                counts[: len(earlier[0])], done = earlier
-        elif entries:
-            counts, done = self._parent.count(query).copy(), 0
-        else:
+        if self._parent is None:
+            return self._total(query)
+        if not (entries := self._log.get(query.tag)):
             return self._parent.count(query)
-        for info, positions, sign in entries[done:]:
-            if query.test(info):
-                if len(positions) == 1:
-                    counts[positions[0]] += sign
-                else:
-                    np.add.at(counts, positions, sign)
+        counts, done = self._counts.get(query) or (self._parent.count(query).copy(), 0)
+        _count_in(counts, entries[done:], query)
         self._counts[query] = counts, len(entries)
+        return counts
+
+    def _total(self, query: Query) -> Numbers:
+        history = self._history.get(query.tag)
+        counts, covered = self._totals.get(query) or (np.zeros(0, np.int64), None)
+        if covered is not history or len(counts) < len(self.nodes):
+            counts = np.concatenate((counts, np.zeros(len(self.nodes) - len(counts), np.int64)))
+            self._totals[query] = counts, history
+            while history and history is not covered:
+                _count_in(counts, history.entries, query)
+                history = history.before
         return counts
 
     def add(self, pod: Pod, position: int) -> None:
@@ -144,17 +158,27 @@ class Occupancy:
             for attachment in state.of(ATTACHMENT_KIND).values()
             if attachment.node in positions and (volume := self.infos.attached(attachment.volume))
         }
-        free, scored = self.free.tolist(), self.scored.tolist()
+        free, scored, log = self.free.tolist(), self.scored.tolist(), defaultdict(list)
         for info, where in alike.items():
             entry = info, where, 1
             for tag in info.tags:
-                self._log[tag].append(entry)
+                log[tag].append(entry)
             changes = [(free[row], -amount) for row, amount in info.amounts if row != UNLISTED]
             for line, amount in (*changes, *zip(scored, info.scored, strict=True)):
                 for position in where:
                     line[position] += amount
             attached.update((volume, position) for volume in info.volumes for position in where)
+        self._remember(log)
         for volume, position in attached:
             free[volume.row][position] -= 1
         self.free = np.array([[max(amount, -(2**62)) for amount in line] for line in free], np.int64)
         self.scored = np.array(scored, np.float64)
+
+
+def _count_in(counts: Numbers, entries: Iterable[_Entry], query: Query) -> None:
+    for info, positions, sign in entries:
+        if query.test(info):
+            if len(positions) == 1:
+                counts[positions[0]] += sign
+            else:
+                np.add.at(counts, positions, sign)
