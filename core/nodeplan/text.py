@@ -7,6 +7,7 @@ from functools import lru_cache
 
 # C0 and C1 controls, and the Unicode marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+LONGEST_REASON = 500
 
 
 def printable(text: str, *, keep_newlines: bool = False) -> str:
@@ -22,6 +23,13 @@ def printable(text: str, *, keep_newlines: bool = False) -> str:
 def words(text: str) -> str:
     """`agent not ready` of `agent-not-ready` or `AgentNotReady`."""
     return " ".join(re.findall("[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+
+
+def checked_reason(text: str) -> str:
+    """The reason for a change, as it is stored. Raises ValueError for one that is too long."""
+    if len(text) > LONGEST_REASON:
+        raise ValueError(f"it has {len(text):,} characters; the most is {LONGEST_REASON}.")
+    return printable(text.strip())
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

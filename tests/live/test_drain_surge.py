@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from nodeplan.plan.journal import Journal
 from tests.support.commands import nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.onlooker import Onlooker
@@ -48,6 +49,7 @@ def test_no_replica_is_missing_at_any_moment(busy_cluster, replicas):
     assert onlooker.fewest == {"web": replicas}
     assert [pod["spec"]["nodeName"] for pod in pods] == ["b"] * replicas
     assert not traces(busy_cluster)
+    assert [node.surged for node in next(Journal().read()).nodes] == [("Deployment default/web",)]
 
 
 @pytest.mark.parametrize("ending", ["timeout", signal.SIGTERM, signal.SIGKILL])

@@ -40,7 +40,7 @@ class Mark(NamedTuple):
     replicas: int
     """The count to go back to."""
     node_digest: str
-    """Of the node whose drain added the replica. A node's name can be too long for a label."""
+    """A digest of the node whose drain added the replica. Its name can be too long for a label."""
 
     def __str__(self) -> str:
         return f"v1.from-{self.replicas}.{self.node_digest}"
@@ -78,7 +78,7 @@ class Deployment(Wire, frozen=True):
 
     @property
     def mark(self) -> Mark | None:
-        """Also None for a mark of another version."""
+        """The surge's label, read. None also for a label of another version."""
         found = _MARK.fullmatch(self.metadata.labels.get(MARK_KEY, ""))
         return Mark(int(found[1]), found[2]) if found else None
 
@@ -374,7 +374,7 @@ class Surge:
         self._is_added = False
 
     async def add(self, *, dry_run: bool) -> bool:
-        """False if that was done before."""
+        """Adds the replica. False if that was done before."""
         if self._is_added:
             return False
         step = self.step
@@ -387,7 +387,7 @@ class Surge:
         return True
 
     async def waits_for(self) -> str:
-        """Empty once the old pods may go. Raises SurgeFailed if they never may."""
+        """What the old pods wait for, or nothing once they may go. Raises SurgeFailed if they never may."""
         workload = self.step.workload
         deployment = await self._deployment()
         if not deployment.is_surged:
@@ -408,7 +408,7 @@ class Surge:
         return f"it waits until the replica added to {workload} is ready on another node{lasting}{cause}"
 
     async def restore(self) -> str:
-        """Says what it did. Raises a NodeplanError if the count may still be raised."""
+        """Restores the count, and says what it did. Raises a NodeplanError if it may still be raised."""
         if self._adding:
             await asyncio.gather(self._adding, return_exceptions=True)
         if self.has_evicted:

@@ -27,7 +27,7 @@ from nodeplan.plan.journal import Journal, JournalEntry
 from nodeplan.plan.model import Plan, section_summary
 from nodeplan.plan.results import ApplyResult, NodeResult, SyncResult
 from nodeplan.steps import PartOptions
-from nodeplan.text import printable
+from nodeplan.text import checked_reason
 
 
 async def plan_cluster(
@@ -65,7 +65,12 @@ async def apply_cluster(
 ) -> ApplyResult:
     """What `nodeplan apply` does. A refusal is a NodeplanError, and then nothing was written."""
     batching = rollout or Batching(widens=True)
-    options = ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=printable(reason))
+    try:
+        options = ApplyOptions(
+            dry_run, allow_disruption, require_room, batching, reason=checked_reason(reason)
+        )
+    except ValueError as error:
+        raise NodeplanError(f"The reason is too long: {error}") from error
     return await Execution(plan, backend, journal or Journal(), options).run()
 
 

@@ -39,7 +39,7 @@ class KeyOnNode(Struct, frozen=True):
 
 
 class LastWrite(KeyOnNode, frozen=True):
-    """Someone else's, to a key that the plan changes."""
+    """Someone else's last write to a key that the plan changes."""
 
     manager: str
     time: str | None
@@ -54,7 +54,7 @@ class Undeclared(KeyOnNode, frozen=True):
 
 class Plan(Struct, frozen=True, omit_defaults=True):
     cluster: str
-    """The inventory's name for it, or without one the context's."""
+    """The cluster's name in the inventory, or else the context's name."""
     identity: ClusterIdentity = ClusterIdentity()
     action: Action = Action.APPLY
     nodes: tuple[NodeStep, ...] = ()
@@ -63,11 +63,11 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     sections: tuple[Section, ...] = ()
     impact: Impact = Impact()
     own_diagnostics: tuple[Diagnostic, ...] = ()
-    """All but those of its sections."""
+    """The plan's diagnostics, without those of its sections."""
     sources: Sources | None = None
     """The files that must stay as they were read. A saved plan stands without them."""
     commit: str = ""
-    """Of the git checkout that holds the inventory."""
+    """The commit of the git checkout that holds the inventory."""
     undoes: str = ""
     """The id of the journal entry that this plan takes back."""
     missing: tuple[str, ...] = ()
@@ -76,8 +76,9 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     adoptable: int = 0
     last_writes: tuple[LastWrite, ...] = ()
     undeclared: tuple[Undeclared, ...] = ()
-    """With the next, what a strict plan also counts as drift. No step touches them."""
+    """Keys that the inventory does not declare. A strict plan counts them as drift, and leaves them."""
     uncovered: tuple[str, ...] = ()
+    """Nodes that the inventory does not cover, which a strict plan also counts as drift."""
 
     def __repr__(self) -> str:
         # asyncio.run formats its result, and this one can hold every node.
@@ -99,7 +100,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
 
     @property
     def evicted(self) -> frozenset[str]:
-        """The pods' UIDs."""
+        """The UIDs of the pods that the plan evicts."""
         return frozenset(pod.uid for pod in self.drain.evicted) if self.drain else frozenset()
 
     @property
@@ -173,7 +174,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         return replace(self, own_diagnostics=(*self.own_diagnostics, *diagnostics))
 
     def changed_nodes(self, nodes: Mapping[str, Node]) -> dict[str, Node]:
-        """Those that it writes, as it leaves them. `nodes` are the ones that it was built or checked on."""
+        """The nodes that the plan writes, as it leaves them. `nodes` are those that it was checked on."""
         changed = {step.name: step.after() for step in self.nodes}
         for step in self.cordons:
             if step.name in nodes:

@@ -20,7 +20,7 @@ class NodeResult:
     cause: str = ""
     """Why it failed or was skipped."""
     warnings: tuple[str, ...] = ()
-    """The server's."""
+    """The server's warnings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class ApplyResult:
-    """Of a whole plan. The counts take each manifest, release and tag as one change."""
+    """The result of a whole plan. Its counts take each manifest, release and tag as one change."""
 
     nodes: SyncResult
     sections: Mapping[str, Sequence[StepResult]] = field(default_factory=dict)

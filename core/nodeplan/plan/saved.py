@@ -93,7 +93,7 @@ class _Saved(_Head, frozen=True, kw_only=True):
 
 
 def for_saving(plan: Plan) -> Plan:
-    """Without the inventory's files, the rest of each node, Secrets' values and Helm values."""
+    """The plan without the inventory's files, the rest of each node, Secrets' values and Helm values."""
     return replace(
         plan,
         nodes=tuple(step.for_saving() for step in plan.nodes),

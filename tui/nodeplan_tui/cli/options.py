@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nodeplan.text import printable
+from nodeplan.text import checked_reason
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
@@ -36,20 +36,13 @@ all_option = click.option(
 reason_option = click.option(
     "--reason",
     default="",
+    type=checked_reason,
     metavar="TEXT",
     help="Why, for the history and for colleagues.",
-    callback=lambda context, parameter, text: _checked_reason(text),
 )
 require_room_option = click.option(
     "--require-room", is_flag=True, help="Refuse unless every pod that must move is sure to find room."
 )
-_LONGEST_REASON = 500
-
-
-def _checked_reason(text: str) -> str:
-    if len(text) > _LONGEST_REASON:
-        raise click.BadParameter(f"it has {len(text):,} characters; the most is {_LONGEST_REASON}.")
-    return printable(text.strip())
 
 
 def bundle(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:

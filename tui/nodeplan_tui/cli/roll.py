@@ -1,4 +1,4 @@
-"""`nodeplan roll`: its options. `rolling.py` does the work."""
+"""`nodeplan roll`: its options. `roll_run.py` does the work."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -66,8 +66,8 @@ def whatif(
     state = read_cluster(access)
 
     from nodeplan.kube.scope import Scope
+    from nodeplan.plan.policy import is_sure_to_fit
     from nodeplan.scheduling.analysis.whatif import WhatIf
-    from nodeplan.scheduling.simulator.room import Verdict
     from nodeplan.scheduling.simulator.scenario import Loss, Scenario
     from nodeplan_tui.render.whatif_text import each_lines, scenario_lines
 
@@ -91,7 +91,7 @@ def whatif(
         show_json(content | ({"scenarios": [it.as_json() for it in scenarios]} if each else {}))
     else:
         show([*lines, *(each_lines(scenarios, loss, each) if each else scenario_lines(worst, loss))])
-    return DONE if worst.room.verdict is Verdict.FITS else CHANGES
+    return DONE if is_sure_to_fit(worst.room) else CHANGES
 
 
 def read_cluster(access: "Access") -> "ClusterState":

@@ -12,7 +12,7 @@ from nodeplan.diagnostics import Severity, messages
 from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.operations.roll.command import log_file
-from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
+from nodeplan.operations.roll.context import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
 from nodeplan.operations.roll.preview import RollPreview
 from nodeplan.operations.roll.record import NodeRecord, Record, Step
 from nodeplan.operations.roll.settings import RollSettings

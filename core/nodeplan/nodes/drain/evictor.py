@@ -14,7 +14,7 @@ from nodeplan.cluster.pods import Pod, list_pods
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.kinds import dig_list, dig_text
 from nodeplan.nodes.drain.preview import SKIP_WAIT, DrainedPod, DrainStep, why_skipped
-from nodeplan.nodes.surge import Surge
+from nodeplan.nodes.surge import Surge, SurgeStep
 from nodeplan.tasks import Pace, briefly_until, concurrently, uninterrupted
 from nodeplan.text import counted, listed
 
@@ -63,6 +63,8 @@ class DrainResult:
     """Why it ended early, if it did."""
     cordoned: bool = False
     """Whether every node was cordoned for it."""
+    surged: tuple[SurgeStep, ...] = ()
+    """The surges that added a replica, or may have."""
 
     @property
     def remaining(self) -> tuple[DrainEvent, ...]:
@@ -137,6 +139,7 @@ class Evictor:
         self._surges = {
             surge.workload: Surge(backend, surge, step.nodes, self._shown) for surge in step.surges
         }
+        self._surged: dict[SurgeStep, None] = {}
         self._latest: dict[str, DrainEvent] = {}
         self._problems: list[str] = []
         self._pace = Pace()
@@ -144,7 +147,7 @@ class Evictor:
     @property
     def result(self) -> DrainResult:
         pods, stopped = tuple(self._latest.values()), " ".join(self._problems)
-        return DrainResult(pods, self._dry_run, stopped, self._step.cordons)
+        return DrainResult(pods, self._dry_run, stopped, self._step.cordons, tuple(self._surged))
 
     async def run(self) -> None:
         """A pod's failure is part of the result, which is also there after a cancellation."""
@@ -257,6 +260,7 @@ class Evictor:
 
         async def ask(surge: Surge) -> None:
             pods = [pod for pod in running if pod.workload == surge.step.workload]
+            self._surged[surge.step] = None
             try:
                 if await surge.add(dry_run=self._dry_run) and not self._dry_run:
                     self._on_progress(DrainEvent(surge.step.node, "", DrainState.SCALED, str(surge.step)))

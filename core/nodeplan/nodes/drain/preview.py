@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nodeplan.cluster.budgets import Budget, Budgets
+from nodeplan.cluster.budgets import Budget
 from nodeplan.cluster.pods import NO_OWNER, Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import WORKLOAD_KINDS
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.constraints import CORDON
 from nodeplan.kube.resources import DAEMON_SETS
 from nodeplan.kube.selectors import Selector
 from nodeplan.nodes.surge import Replicas, SurgeFacts, SurgeStep, plan_surges
+from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import counted, listed
 
 FORCE = "--force"
@@ -75,19 +75,19 @@ class DrainedPod(Struct, frozen=True, omit_defaults=True):
     uid: str
     node: str
     reason: str
-    """Said when nothing stands in its way."""
+    """What the preview says when nothing stands in the pod's way."""
     skipped: bool = False
     needs: tuple[str, ...] = ()
     """The flags without which it is not evicted."""
     obstacle: str = ""
     budgets: tuple[str, ...] = ()
-    """Those that would block it, each `namespace/name`."""
+    """The budgets that would block it, each `namespace/name`."""
     workload: WorkloadKey = WorkloadKey()
     is_orphan: bool = False
     """Its DaemonSet is gone."""
     may_return: bool = False
     is_refused: bool = False
-    """Whatever the flags; its notes say why."""
+    """Whether its surge is refused. Its notes say why."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -162,6 +162,17 @@ class DrainStep(Struct, frozen=True):
         parts = [f"{counted(counts[kind], 'pod')} {words[kind]}" for kind in DrainAction if counts[kind]]
         return f"Drain of {counted(len(self.nodes), 'node')}: {', '.join(parts) or 'no pods'}"
 
+    def with_returning(self, room: Room) -> "DrainStep":
+        """The step with the pods marked whose replacements, in the simulation, may come back."""
+        reasons = {note.pod: note.reason for note in room.returning}
+        pods = (
+            replace(pod, notes=(*pod.notes, reasons[pod.full_name]), may_return=True)
+            if pod.full_name in reasons
+            else pod
+            for pod in self.pods
+        )
+        return replace(self, pods=tuple(pods))
+
     def as_json(self) -> dict[str, Any]:
         return {
             "nodes": list(self.nodes),
@@ -178,21 +189,6 @@ class DrainStep(Struct, frozen=True):
             "missing_flags": list(self.missing_flags),
             "surges": [surge.as_json() for surge in self.surges],
         }
-
-
-def drain_step(
-    nodes: Sequence[str],
-    pods: Iterable[Pod],
-    budgets: Budgets,
-    options: DrainOptions,
-    daemon_sets: Collection[str] | None = None,
-) -> DrainStep:
-    """`pods` are those on the nodes, in the order of the drain. `daemon_sets` is None if they are unknown."""
-    spent: Counter[Budget] = Counter()
-    drained = (
-        _drained(pod, budgets.covering(pod), spent, options, is_orphan(pod, daemon_sets)) for pod in pods
-    )
-    return DrainStep(tuple(nodes), tuple(drained), options)
 
 
 def action_for(pod: DrainedPod, options: DrainOptions) -> PodAction:
@@ -212,7 +208,7 @@ def action_for(pod: DrainedPod, options: DrainOptions) -> PodAction:
 
 
 def why_skipped(pod: Pod, options: DrainOptions, *, daemon_goes: bool = False) -> str:
-    """Empty for a pod that a drain removes."""
+    """Why a drain leaves the pod on its node. Empty for one that it evicts."""
     if pod.mirror:
         return "a mirror pod, which only its kubelet can stop"
     if not options.selects(pod):
@@ -220,36 +216,6 @@ def why_skipped(pod: Pod, options: DrainOptions, *, daemon_goes: bool = False) -
     if options.gave_up_on(pod):
         return f"it is still terminating, past {SKIP_WAIT}"
     return f"{pod.workload} would put it back" if not (pod.leaves_in_a_drain or daemon_goes) else ""
-
-
-def is_orphan(pod: Pod, daemon_sets: Collection[str] | None) -> bool:
-    if daemon_sets is None or pod.controller is None or not pod.is_daemon:
-        return False
-    # Other projects have a kind of that name too, and those were not listed.
-    is_built_in = pod.controller.api_version in ("apps/v1", "")
-    return is_built_in and f"{pod.namespace}/{pod.controller.name}" not in daemon_sets
-
-
-def _drained(
-    pod: Pod, budgets: Sequence[Budget], spent: Counter[Budget], options: DrainOptions, is_orphan: bool
-) -> DrainedPod:
-    known = pod.namespace, pod.name, pod.uid, pod.node
-    if skipped := why_skipped(pod, options, daemon_goes=is_orphan or pod.finished):
-        return DrainedPod(*known, skipped, skipped=True)
-    if pod.finished or pod.terminating:
-        return DrainedPod(*known, "it has finished" if pod.finished else "it is terminating")
-    needs = {FORCE: is_orphan or not pod.controller_kind, DELETE_EMPTYDIR_DATA: pod.uses_empty_dir}
-    obstacle = _obstacle(pod, budgets, spent)
-    return DrainedPod(
-        *known,
-        f"it belongs to {pod.workload}",
-        needs=tuple(flag for flag, applies in needs.items() if applies),
-        obstacle=obstacle,
-        budgets=tuple(budget.full_name for budget in budgets) if obstacle else (),
-        workload=pod.workload,
-        is_orphan=is_orphan,
-        notes=(f"it is marked {pod.do_not_evict}, which only autoscalers obey",) if pod.do_not_evict else (),
-    )
 
 
 def _obstacle(pod: Pod, budgets: Sequence[Budget], spent: Counter[Budget]) -> str:
@@ -290,46 +256,58 @@ class Previewer:
 
     def evicts(self, pod: Pod) -> bool:
         """Whether a drain of its node takes the pod away."""
-        return not why_skipped(
-            pod, self.options, daemon_goes=is_orphan(pod, self._daemon_sets) or pod.finished
-        )
+        return not self._why_skipped(pod)
 
-    def step(self, nodes: Sequence[str], pods: Iterable[Pod] | None = None) -> DrainStep:
-        """`pods` stand in for those that are on the nodes now."""
+    def step(
+        self, nodes: Sequence[str], pods: Iterable[Pod] | None = None, only: Collection[str] | None = None
+    ) -> DrainStep:
+        """The drain of these nodes, or of `only` the pods with these names, which needs no cordon.
+
+        `pods` stand in for those that are on the nodes now.
+        """
         pods = [pod for node in nodes for pod in self.state.pods_on(node)] if pods is None else list(pods)
-        step = drain_step(nodes, pods, self.state.budgets, self.options, self._daemon_sets)
-        surges: tuple[SurgeStep, ...] = ()
-        if self._facts:
-            leaving = (pod for pod, drained in zip(pods, step.pods, strict=True) if not drained.skipped)
-            surges = tuple(plan_surges(nodes, leaving, self.replicas, self._facts, self.options.no_surge))
-        by_workload = {surge.workload: surge for surge in surges}
-        return replace(
-            step,
-            pods=tuple(
-                self._completed(drained, pod, by_workload.get(pod.workload))
-                for pod, drained in zip(pods, step.pods, strict=True)
-            ),
-            surges=surges,
-            down=tuple(node for node in nodes if self.state.nodes[node].readiness == "NotReady"),
+        leaving = (pod for pod in pods if self.evicts(pod))
+        facts, spent = self._facts, Counter[Budget]()
+        surges = tuple(
+            plan_surges(nodes, leaving, self.replicas, facts, self.options.no_surge) if facts else ()
         )
+        by_workload = {surge.workload: surge for surge in surges}
+        drained = (self._drained(pod, only, spent, by_workload.get(pod.workload)) for pod in pods)
+        down = tuple(node for node in nodes if self.state.nodes[node].readiness == "NotReady")
+        return DrainStep(tuple(nodes), tuple(drained), self.options, surges, down, cordons=only is None)
 
-    def _completed(self, drained: DrainedPod, pod: Pod, surge: SurgeStep | None) -> DrainedPod:
-        if drained.skipped or pod.finished or pod.terminating:
-            return drained
-        if surge:
-            drained = replace(drained, notes=(str(surge), *drained.notes), is_refused=bool(surge.refusal))
-            if len(drained.budgets) == 1 and not surge.refusal:
-                drained = replace(drained, obstacle="", budgets=())
-        if why := self._why_it_may_return(pod):
-            drained = replace(drained, notes=(*drained.notes, why), may_return=True)
-        return drained
+    def _why_skipped(self, pod: Pod) -> str:
+        return why_skipped(pod, self.options, daemon_goes=pod.finished or self._is_orphan(pod))
 
-    def _why_it_may_return(self, pod: Pod) -> str:
-        if pod.controller is None or pod.is_daemon:
-            return ""
-        workload = self.state.workloads.get(pod.workload)
-        if workload and workload.constraints.node_name == pod.node:
-            return "its template names this node, so its replacement will come back"
-        if pod.constraints.tolerates(CORDON) or (workload and workload.constraints.tolerates(CORDON)):
-            return "it tolerates the cordon, so its replacement may come back to this node"
-        return ""
+    def _is_orphan(self, pod: Pod) -> bool:
+        if self._daemon_sets is None or pod.controller is None or not pod.is_daemon:
+            return False
+        # Other projects have a kind of that name too, and those were not listed.
+        is_built_in = pod.controller.api_version in ("apps/v1", "")
+        return is_built_in and f"{pod.namespace}/{pod.controller.name}" not in self._daemon_sets
+
+    def _drained(
+        self, pod: Pod, only: Collection[str] | None, spent: Counter[Budget], surge: SurgeStep | None
+    ) -> DrainedPod:
+        known, is_chosen = (pod.namespace, pod.name, pod.uid, pod.node), only is None or pod.full_name in only
+        if skipped := self._why_skipped(pod) if is_chosen else "the taint does not concern it":
+            return DrainedPod(*known, skipped, skipped=True)
+        if pod.finished or pod.terminating:
+            return DrainedPod(*known, "it has finished" if pod.finished else "it is terminating")
+        budgets, is_orphan = self.state.budgets.covering(pod), self._is_orphan(pod)
+        needs = {FORCE: is_orphan or not pod.controller_kind, DELETE_EMPTYDIR_DATA: pod.uses_empty_dir}
+        obstacle = _obstacle(pod, budgets, spent)
+        if surge and not surge.refusal and len(budgets) == 1:
+            obstacle = ""
+        marked = pod.do_not_evict and f"it is marked {pod.do_not_evict}, which only autoscalers obey"
+        return DrainedPod(
+            *known,
+            f"it belongs to {pod.workload}",
+            needs=tuple(flag for flag, applies in needs.items() if applies),
+            obstacle=obstacle,
+            budgets=tuple(budget.full_name for budget in budgets) if obstacle else (),
+            workload=pod.workload,
+            is_orphan=is_orphan,
+            is_refused=bool(surge and surge.refusal),
+            notes=tuple(str(note) for note in (surge, marked) if note),
+        )

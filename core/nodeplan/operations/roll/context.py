@@ -1,5 +1,6 @@
-"""What the parts of a running roll share."""
+"""What the steps of a running roll share: its tools, its record, and the events that it reports."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,17 +8,52 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.inventory.model import Inventory
 from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.operations.roll.command import Service, log_file
-from nodeplan.operations.roll.events import NodeMoved, OnEvent, Waiting, Warned
 from nodeplan.operations.roll.lease import Lease
 from nodeplan.operations.roll.preview import RollPreview
 from nodeplan.operations.roll.record import NodeRecord, Record, RecordStore, Step
 from nodeplan.operations.roll.settings import Wait
 from nodeplan.operations.roll.waiting import until
+from nodeplan.operations.roll.waves import Wave
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener, Progress
 from nodeplan.plan.journal import ROLL_ORIGIN, Journal
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult
+
+
+@dataclass(frozen=True, slots=True)
+class WaveBegan:
+    number: int
+    wave: Wave
+
+
+@dataclass(frozen=True, slots=True)
+class NodeMoved:
+    node: str
+    step: Step
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class NodeFailed:
+    node: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """For something that concerns the whole roll."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Warned:
+    message: str
+
+
+RollEvent = WaveBegan | NodeMoved | NodeFailed | Waiting | Warned | DrainEvent
+OnEvent = Callable[[RollEvent], None]
 
 
 @dataclass(frozen=True, slots=True)

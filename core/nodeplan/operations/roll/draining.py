@@ -22,15 +22,14 @@ from nodeplan.nodes.drain.evictor import DrainState, pods_on
 from nodeplan.nodes.drain.preview import DrainRefused, Previewer, why_skipped
 from nodeplan.nodes.hold import hold_keys
 from nodeplan.operations.roll.command import Command, open_log
-from nodeplan.operations.roll.context import Context
-from nodeplan.operations.roll.control_plane import control_plane_nodes, why_unhealthy
-from nodeplan.operations.roll.events import NodeFailed
+from nodeplan.operations.roll.context import Context, NodeFailed
+from nodeplan.operations.roll.limits import control_plane_nodes, why_unhealthy
 from nodeplan.operations.roll.node_health import ready_node_pods
 from nodeplan.operations.roll.preview import retired_by
 from nodeplan.operations.roll.record import CommandRun, NodeRecord, Step
 from nodeplan.operations.roll.settings import Wait
 from nodeplan.operations.roll.shown import plan_inventory, require_losses_shown
-from nodeplan.operations.roll.successors import pool_of, uid_digest
+from nodeplan.operations.roll.successors import uid_digest, wanted_successor
 from nodeplan.operations.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
 from nodeplan.operations.roll.waves import lacking_room
 from nodeplan.plan.build.inputs import NodeListing, read_node_listing
@@ -147,7 +146,7 @@ def _holds(context: Context, node: Node) -> tuple[str, ...]:
 async def drain_wave(
     context: Context, nodes: Sequence[NodeRecord], plan: Plan, previewer: Previewer
 ) -> dict[str, Node]:
-    """Returns only with every node recorded as running, and then seen cordoned and empty."""
+    """Drains a wave. Returns only with every node recorded as running, and seen cordoned and empty."""
     names, record = [node.name for node in nodes], context.record
     # A pod that is tied to its node gets a place only when that opens again.
     is_resumed = any(node.step is not Step.WAITING for node in nodes)
@@ -210,7 +209,7 @@ def _note_before(context: Context, node: NodeRecord, plan: Plan, previewer: Prev
     # A command that runs again may have left a pod unready the first time, which is still waited for.
     node.node_pods |= ready_node_pods(pod for pod in pods if pod.uid not in evicted)
     if context.wait is Wait.REPLACED:
-        node.pool = node.pool or pool_of(live, record, context.inventory)
+        node.pool = node.pool or wanted_successor(live, record, context.inventory)
     note_leaving_volumes(context, node, state, evicted)
     for pod in pods:
         if (workload := state.workloads.get(pod.workload)) and workload.min_ready_seconds:

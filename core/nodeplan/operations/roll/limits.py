@@ -1,19 +1,45 @@
 """Which nodes may be out of service together, by every rule but that of room."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from nodeplan.cluster.budgets import Budget
 from nodeplan.cluster.pods import Pod, WorkloadKey
+from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
-from nodeplan.nodes.drain.preview import Previewer, why_skipped
-from nodeplan.operations.roll.control_plane import control_plane_nodes, why_unhealthy
+from nodeplan.kube.topology import ETCD_ROLE, is_control_plane, zone_of
+from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.text import counted, listed
 
-_ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
+
+def etcd_members(state: ClusterState) -> set[str]:
+    """The nodes with a static etcd pod, or with the role where etcd runs outside a pod."""
+    with_pod = {pod.node for pod in state.pods if pod.mirror and pod.name == f"etcd-{pod.node}"}
+    return {name for name, node in state.nodes.items() if name in with_pod or ETCD_ROLE in node.labels}
+
+
+def control_plane_nodes(state: ClusterState, retired: Collection[str] = ()) -> set[str]:
+    """`retired` has the UIDs of nodes that were replaced, and so are not missed."""
+    members = etcd_members(state)
+    return {
+        name
+        for name, node in state.nodes.items()
+        if (name in members or is_control_plane(node)) and node.uid not in retired
+    }
+
+
+def why_unhealthy(node: Node, pods: Iterable[Pod]) -> str:
+    """Why no other control-plane node may go while this one is as it is. Empty if one may."""
+    if node.readiness != "Ready":
+        return f"the control-plane node {node.name} is down already"
+    for pod in pods:
+        if pod.mirror and not pod.ready and pod.phase != "Succeeded":
+            cause = f" ({pod.waiting})" if pod.waiting else ""
+            return f"the static pod {pod.full_name} on the control-plane node {node.name} is not ready{cause}"
+    return ""
 
 
 class Limit(StrEnum):
@@ -33,10 +59,6 @@ class Limit(StrEnum):
 class Obstacle(NamedTuple):
     limit: Limit
     reason: str
-
-
-def zone_of(node: Node) -> str:
-    return next((node.labels[key] for key in _ZONE_LABELS if key in node.labels), "")
 
 
 @dataclass(slots=True)
@@ -76,7 +98,7 @@ class Limits:
         self._refusals: dict[str, str] = {}
 
     def serviced(self, names: Collection[str]) -> None:
-        """A roll goes on only once they work. They still narrow the waves that are shown."""
+        """Counts these nodes as Ready again. Those that were cordoned still narrow the waves."""
         self.not_ready.difference_update(names)
         for name in names:
             self._unhealthy.pop(name, None)
@@ -85,8 +107,7 @@ class Limits:
         pods = self._pods_on(name)
         # Until its own wave, a node only gains pods.
         if name not in self._demands or self._demands[name][0] != len(pods):
-            options = self._previewer.options
-            ready = [pod for pod in pods if pod.ready and not (pod.terminating or why_skipped(pod, options))]
+            ready = [pod for pod in pods if pod.ready and not pod.terminating and self._previewer.evicts(pod)]
             self._demands[name] = (
                 len(pods),
                 Demand(
@@ -97,11 +118,11 @@ class Limits:
         return self._demands[name][1]
 
     def spent_budget(self, name: str) -> Budget | None:
-        """One that allows no eviction until more of its pods are ready."""
+        """A budget of the node's pods that allows no eviction until more of them are ready."""
         return next((budget for budget in self.demand(name).budgets if not self._allowed(budget)), None)
 
     def against(self, name: str) -> Obstacle | None:
-        """What keeps it from going even alone. Cordoned nodes do not, as they still run their pods."""
+        """What keeps a node from going even alone. Other cordoned nodes do not: they still run pods."""
         if name not in self.not_ready:
             if len(self.not_ready) >= self._most:
                 down = listed(sorted(self.not_ready), 3)
@@ -118,7 +139,7 @@ class Limits:
         return Obstacle(Limit.DRAIN, self._refusals[name]) if self._refusals[name] else None
 
     def against_growing(self, wave: Sequence[str], name: str = "") -> Obstacle | None:
-        """By the number of nodes alone: for this one or, without a name, for any that is not down."""
+        """Why --max-unavailable keeps this node out of the wave, or, without a name, any healthy node."""
         others = self.down.difference(wave)
         if len(wave) + len(others) + (name not in others) <= self._most:
             return None

@@ -14,7 +14,7 @@ from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import FORCE, SKIP_WAIT, Previewer
 from nodeplan.nodes.hold import is_being_removed
-from nodeplan.operations.roll.control_plane import etcd_members
+from nodeplan.operations.roll.limits import etcd_members
 from nodeplan.operations.roll.record import Record, Step
 from nodeplan.operations.roll.settings import RollSettings
 from nodeplan.operations.roll.waiting import count_pending
@@ -32,7 +32,7 @@ class RollRefused(NodeplanError):
 
 @dataclass(frozen=True, slots=True)
 class RollPreview:
-    """Only the first wave is certain: each is planned again just before it starts."""
+    """What a roll would do. Only the first wave is certain: each is planned again just before it starts."""
 
     nodes: tuple[Node, ...]
     settings: RollSettings
@@ -40,7 +40,7 @@ class RollPreview:
     blocked: tuple[Blocked, ...]
     pending: dict[str, int]
     inventory_plan: Plan | None
-    """For the nodes as they are now."""
+    """The inventory's plan for the nodes as they are now."""
     diagnostics: tuple[Diagnostic, ...]
     selector: str = ""
     is_resumed: bool = False
@@ -103,7 +103,7 @@ async def preview_rest(
     inventory: Inventory | None,
     state_folder: Path,
 ) -> RollPreview:
-    """Of the nodes that an unfinished roll has not done yet."""
+    """The preview of the nodes that an unfinished roll has not done yet."""
     left = (*record.in_progress, *record.at(Step.WAITING))
     nodes = [listing.nodes[node.name] for node in left if node.name in listing.nodes]
     return await _preview(nodes, record, listing, settings, inventory, state_folder, quietly)

@@ -43,7 +43,7 @@ class DamagedRecord(NodeplanError):
 
 
 class Step(StrEnum):
-    """Each is recorded before it is taken."""
+    """How far a node has come. Each step is recorded before it is taken."""
 
     WAITING = "waiting"
     DRAINING = "draining"
@@ -94,7 +94,7 @@ class NodeRecord(Struct, omit_defaults=True):
     was_cordoned: bool = False
     was_ready: bool = True
     boot_id: str = ""
-    """From before the command."""
+    """The node's boot ID from before the command."""
     successor: str = ""
     """The name of the new node that took its place."""
     failure: str = ""
@@ -111,7 +111,7 @@ class NodeRecord(Struct, omit_defaults=True):
     """Set from before the command starts until it is seen to end."""
 
     def forget_details(self) -> None:
-        """Of a node that is finished, so that the record stays small."""
+        """Drops what a finished node no longer needs, so that the record stays small."""
         self.node_pods, self.faults, self.volumes, self.pool = {}, (), {}, None
 
 
@@ -124,9 +124,9 @@ class Record(Struct, omit_defaults=True):
     nodes: list[NodeRecord]
     has_command: bool = False
     inventory: str = ""
-    """The name of the one that is applied."""
+    """The name of the inventory that is applied."""
     holder: str = ""
-    """Of the Lease, at the last write."""
+    """The holder of the Lease at the last write."""
     wave: int = 0
     displaced: dict[str, int] = {}
     """The workloads that the wave moves, each with how many of its pods were ready before."""
@@ -137,7 +137,7 @@ class Record(Struct, omit_defaults=True):
     stopped: str = ""
     stopped_at_pending: bool = False
     selector: str = ""
-    """The one that chose the nodes."""
+    """The selector that chose the nodes."""
     pod_counts: dict[str, int] = {}
     """How many pods each displaced workload had before, ready or not."""
     min_ready: dict[str, int] = {}

@@ -8,12 +8,13 @@ from nodeplan.cluster.health.conditions import faults
 from nodeplan.cluster.nodes import read_nodes
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
+from nodeplan.kube.topology import zone_of
 from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.nodes.hold import is_being_removed
 from nodeplan.operations.roll.command import is_log_in_use
 from nodeplan.operations.roll.context import Context
 from nodeplan.operations.roll.draining import build_wave, read_cluster
-from nodeplan.operations.roll.limits import Limit, Limits, Obstacle, zone_of
+from nodeplan.operations.roll.limits import Limit, Limits, Obstacle
 from nodeplan.operations.roll.preview import RollRefused, retired_by, why_blocked
 from nodeplan.operations.roll.record import NodeRecord, Record, Step
 from nodeplan.operations.roll.settings import Wait, most_unavailable

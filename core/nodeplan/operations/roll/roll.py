@@ -5,7 +5,7 @@ import math
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC, datetime
 
 from nodeplan.cluster.backend.errors import BackendError
@@ -19,12 +19,10 @@ from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.nodes.hold import is_being_removed, release_holds
 from nodeplan.nodes.surge import digest_of, list_marked, restore_count
-from nodeplan.operations.roll.context import Context, RollTools
-from nodeplan.operations.roll.control_plane import control_plane_nodes
+from nodeplan.operations.roll.context import Context, RollTools, Waiting, Warned, WaveBegan
 from nodeplan.operations.roll.draining import build_wave, drain_wave, read_cluster
-from nodeplan.operations.roll.events import Waiting, Warned, WaveBegan
 from nodeplan.operations.roll.lease import Lease, LeaseLost, LeaseTaken, read_lease
-from nodeplan.operations.roll.limits import Limit
+from nodeplan.operations.roll.limits import Limit, control_plane_nodes
 from nodeplan.operations.roll.preview import RollPreview, RollRefused, retired_by, why_blocked
 from nodeplan.operations.roll.record import RECORD_VERSION, NodeRecord, Record, RecordStore, Step
 from nodeplan.operations.roll.resuming import (
@@ -61,7 +59,7 @@ class Roll:
         self.record: Record | None = None
         """None until this process holds the roll."""
         self.waves: list[Wave] = []
-        """Those that this process began."""
+        """The waves that this process began."""
         self.is_finished = False
         self.is_taken_over = False
         """Someone else has gone on with it or cleared it, so `record` is out of date."""
@@ -70,7 +68,7 @@ class Roll:
         self._unpaused = asyncio.Event()
         self._unpaused.set()
         self._vital_nodes: set[str] = set()
-        """Those without which the control plane may stop."""
+        """The nodes without which the control plane may stop."""
 
     @property
     def is_paused(self) -> bool:
@@ -146,18 +144,8 @@ class Roll:
 
     async def _hold(self, record: Record, preview: RollPreview) -> None:
         self.record = record
-        it = self._tools
-        context = Context(
-            it.backend,
-            it.journal,
-            it.service,
-            it.inventory,
-            it.on_event,
-            record=record,
-            store=self._store,
-            lease=self._lease,
-            preview=preview,
-        )
+        tools = {field.name: getattr(self._tools, field.name) for field in fields(RollTools)}
+        context = Context(**tools, record=record, store=self._store, lease=self._lease, preview=preview)
         try:
             async with (
                 started(self._lease.keep(self._on_lapse)) as keeping,
@@ -227,7 +215,7 @@ class Roll:
         await until(lambda: self._release_nodes(context), record.settings.ready_timeout, context.on_wait)
 
     async def _next_wave(self, context: Context) -> tuple[Wave, Plan, Previewer] | None:
-        """None if the nodes that were left have gone."""
+        """The next wave, planned from the cluster as it is now. None if the nodes left have gone."""
         record, pace, said = context.record, Pace(), ""
         while True:
             listing, previewer = await read_cluster(context)

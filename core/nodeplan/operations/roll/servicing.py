@@ -12,8 +12,7 @@ from nodeplan.kube.scope import Scope
 from nodeplan.nodes.cordon import closure_of
 from nodeplan.nodes.hold import is_being_removed
 from nodeplan.operations.roll.command import Job, variables_for
-from nodeplan.operations.roll.context import Context
-from nodeplan.operations.roll.events import NodeFailed, NodeMoved
+from nodeplan.operations.roll.context import Context, NodeFailed, NodeMoved
 from nodeplan.operations.roll.lease import LeaseLost
 from nodeplan.operations.roll.node_health import what_is_missing
 from nodeplan.operations.roll.record import NodeRecord, Step

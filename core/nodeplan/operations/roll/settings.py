@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from nodeplan.kube.selectors import Selector
 from nodeplan.nodes.drain.preview import DrainOptions
+from nodeplan.plan.policy import room_risks
 from nodeplan.scheduling.simulator.room import Room, Verdict
 
 _AMOUNT = re.compile(r"([0-9]{1,9})(%?)")
@@ -38,12 +39,6 @@ def most_unavailable(amount: str, nodes: int) -> int:
     return max(int(found[1]) * nodes // 100, 1) if found[2] else int(found[1])
 
 
-def risks_of(room: Room) -> set[Verdict]:
-    """What an admin would have to accept. Pushing other pods out counts as tight."""
-    is_tight = room.verdict is not Verdict.NO_ROOM and (room.preempted or room.failed_replays)
-    return {room.verdict, *([Verdict.TIGHT] if is_tight else [])} - {Verdict.FITS}
-
-
 class RollSettings(Struct, frozen=True):
     """Times are in seconds, and 0 waits for ever."""
 
@@ -66,5 +61,5 @@ class RollSettings(Struct, frozen=True):
 
     def accepts(self, room: Room, nodes: int) -> bool:
         """A known shortage is accepted only for a single node, which leaves no smaller wave to try."""
-        accepted = {*self.accept_room, *([Verdict.TIGHT] if Verdict.NO_ROOM in self.accept_room else [])}
-        return risks_of(room) <= (accepted if nodes == 1 else accepted & {Verdict.UNKNOWN})
+        accepted = [risk for risk in self.accept_room if nodes == 1 or risk is Verdict.UNKNOWN]
+        return not room_risks(room, accepted)

@@ -18,7 +18,7 @@ class RollStatus:
     record: Record | None
     lease: Held | None
     surged: tuple[Deployment, ...]
-    """By a roll or by a drain."""
+    """The Deployments that a roll or a drain has surged."""
     damage: str = ""
     """Why the record that is there cannot be read."""
 

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Field, Node
 from nodeplan.kube.selectors import Selector
-from nodeplan.kube.topology import pool_labels
-from nodeplan.operations.roll.control_plane import is_control_plane
+from nodeplan.kube.topology import is_control_plane, pool_labels
 from nodeplan.operations.roll.node_health import lasting_taints
 from nodeplan.operations.roll.record import NodeRecord, Pool, Record
 
@@ -16,8 +15,8 @@ def uid_digest(node: Node) -> str:
     return f"{zlib.crc32(node.uid.encode()):08x}"
 
 
-def pool_of(node: Node, record: Record, inventory: Inventory | None) -> Pool:
-    """By the node's pool label or, if it has none, by the selector that chose the roll's nodes."""
+def wanted_successor(node: Node, record: Record, inventory: Inventory | None) -> Pool:
+    """What the node's replacement must be like: of its pool, or else matching the roll's selector."""
     node = _with_inventory(node, inventory)
     selector = next((f"{key}={node.labels[key]}" for key in pool_labels([node])), record.selector)
     return Pool(selector, _taints(node), is_control_plane(node))
@@ -30,7 +29,7 @@ def successor_of(
     known, names = set(record.known), {node.name for node in record.in_progress}
     new = [node for node in nodes.values() if uid_digest(node) not in known]
     like = nodes.get(old.name)
-    pool = old.pool or (pool_of(like, record, inventory) if like else None)
+    pool = old.pool or (wanted_successor(like, record, inventory) if like else None)
     fitting = [node for node in new if node.name == old.name] or [
         node
         for node in new

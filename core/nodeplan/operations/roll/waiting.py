@@ -45,7 +45,7 @@ async def until(
     seconds: float,
     on_wait: Callable[[str], None] = lambda what: None,
 ) -> _Result:
-    """Looks again while that raises NotYet, or the server is away, as it is while it reboots."""
+    """Repeats a check while it raises NotYet, or while the server is away, as in a reboot."""
     pace, said, last = Pace(), "", "the server to answer"
     try:
         async with asyncio.timeout(seconds or None):

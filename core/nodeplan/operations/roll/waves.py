@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod
+from nodeplan.kube.topology import zone_of
 from nodeplan.nodes.drain.preview import DrainStep, Previewer
-from nodeplan.operations.roll.limits import Demand, Limit, Limits, Obstacle, zone_of
-from nodeplan.operations.roll.settings import RollSettings, most_unavailable, risks_of
+from nodeplan.operations.roll.limits import Demand, Limit, Limits, Obstacle
+from nodeplan.operations.roll.settings import RollSettings, most_unavailable
+from nodeplan.plan.policy import room_risks
 from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Scenario
 
@@ -37,8 +39,8 @@ class Blocked(NamedTuple):
 
 
 def lacking_room(room: Room) -> Obstacle:
-    """Of nodes that no smaller wave could take."""
-    flags = " ".join(f"--accept-room {risk}" for risk in sorted(risks_of(room)))
+    """The obstacle for nodes whose pods lack room even in the smallest wave."""
+    flags = " ".join(f"--accept-room {risk}" for risk in sorted(room_risks(room)))
     fix = "Fix the cause" if room.verdict is Verdict.UNKNOWN else "Add a node or make room"
     return Obstacle(Limit.ROOM, f"{room.summary}. {fix}, or take the risk with {flags}.")
 
@@ -69,7 +71,7 @@ class WavePlanner:
         """Once `next_wave` has given None: each node that is left, and why it cannot go."""
 
     def waves(self, reopened: Collection[str] = ()) -> Iterator[Wave]:
-        """Each as if those before it had run. `reopened` are cordoned only until their own wave ends."""
+        """The waves, each as if those before it had run. `reopened` are cordoned until their wave."""
         while wave := self.next_wave():
             yield wave
             for name in wave.nodes:
@@ -138,11 +140,11 @@ class WavePlanner:
             zone,
             self._why(wave, [*misses.values(), *obstacles]),
             outcome.room,
-            self._previewer.step(wave, pods),
+            self._previewer.step(wave, pods).with_returning(outcome.room),
         )
 
     def _filled(self, start: Sequence[str], misses: Collection[str]) -> tuple[list[str], list[Obstacle]]:
-        """With every node that the limits let join, and what kept the others out."""
+        """The wave with every node that the limits let join, and what kept the others out."""
         limits, wave, taken = self._limits, list(start), Demand()
         for name in wave:
             taken.add(limits.demand(name))

@@ -75,7 +75,7 @@ async def build_apply(
     state_folder: Path,
     on_stage: OnStage = quietly,
 ) -> Plan:
-    """Raises a NodeplanError for another cluster, an unknown node, or a part that cannot be read."""
+    """The plan of an inventory. Raises a NodeplanError for another cluster or an unreadable part."""
     inventory = await bind_inventory(inventory, listing.backend, listing.cluster_id)
     async with started(checked_out_commit(inventory.file.parent)) as commit:
         plan = await asyncio.to_thread(_node_plan, inventory, listing, options)
@@ -140,7 +140,7 @@ def _idle_scope(diffs: Sequence[NodeDiff]) -> Iterator[Diagnostic]:
 
 
 def _group_sizes(inventory: Inventory, nodes: Mapping[str, Node]) -> Iterator[Diagnostic]:
-    """In the whole cluster, whatever the scope."""
+    """A note on each node group's size in the whole cluster, whatever the scope."""
     if groups := [profile for profile in inventory.profiles.values() if profile.expected_nodes]:
         resolved = filter(None, (inventory.resolve(name, node) for name, node in nodes.items()))
         sizes = Counter(profile for node in resolved for profile in node.profiles)
@@ -170,7 +170,7 @@ _CLUSTERS_AT_ONCE = 8
 async def build_all(
     root: Path, access: Access, options: PlanOptions, state_folder: Path
 ) -> dict[str, Plan | NodeplanError]:
-    """By the name of each cluster's folder."""
+    """Each cluster's plan or error, by the name of its folder."""
 
     async def build_one(folder: Path) -> Plan | NodeplanError:
         try:

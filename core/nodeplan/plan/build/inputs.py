@@ -1,4 +1,4 @@
-"""What a plan is built from: a snapshot of the nodes and, read at the same time, an inventory."""
+"""What a plan is built from: a listing of the nodes and, read at the same time, an inventory."""
 
 import asyncio
 import subprocess
@@ -33,7 +33,7 @@ _Shape = TypeVar("_Shape")
 class NodeListing:
     backend: Backend
     cluster_id: str
-    """Empty if it may not be read."""
+    """The UID of kube-system. Empty if it may not be read."""
     nodes: Mapping[str, Node]
     as_sent: Mapping[str, msgspec.Raw] = field(default_factory=dict)
     """Each node's JSON, unless the nodes come from a watch."""
@@ -117,7 +117,7 @@ def _naming(listing: NodeListing, files: Iterable[Path]) -> Iterator[Inventory]:
 
 
 async def checked_out_commit(folder: Path) -> str:
-    """Empty outside a checkout, or without git."""
+    """The commit that git has checked out. Empty outside a checkout, or without git."""
     return await asyncio.to_thread(_ask_git, folder)
 
 

@@ -2,19 +2,19 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.state import ClusterState, read_more, read_state
+from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.preview import DrainedPod, DrainOptions, DrainStep, Previewer, drain_step
+from nodeplan.nodes.drain.preview import DrainOptions, DrainStep, Previewer
 from nodeplan.nodes.surge import Deployment, list_marked, read_surge_facts
 from nodeplan.plan.build.builder import OnStage, build, quietly
 from nodeplan.plan.build.inputs import NodeListing
@@ -57,18 +57,23 @@ async def read_previewer(listing: NodeListing, options: DrainOptions) -> Preview
 
 
 async def build_drain_from(
-    names: Sequence[str], listing: NodeListing, previewer: Previewer, on_stage: OnStage = quietly
+    names: Sequence[str],
+    listing: NodeListing,
+    previewer: Previewer,
+    on_stage: OnStage = quietly,
+    only: Collection[str] | None = None,
 ) -> Plan:
-    state = previewer.state
-    step = await asyncio.to_thread(previewer.step, names)
+    """The plan that drains these nodes, or `only` the pods with these names."""
+    step = await asyncio.to_thread(previewer.step, names, None, only)
     steps = Plan(
         listing.backend.target.context,
         action=Action.DRAIN,
-        cordons=tuple(CordonStep.of(listing.nodes[name], True) for name in names),
+        cordons=tuple(CordonStep.of(listing.nodes[name], True) for name in names if step.cordons),
         drain=step,
-        own_diagnostics=tuple(_unread(state, names)),
+        own_diagnostics=tuple(_unread(previewer.state, names)),
     )
-    return await build(steps, dataclasses.replace(listing, state=state), on_stage)
+    plan = await build(steps, dataclasses.replace(listing, state=previewer.state), on_stage)
+    return replace(plan, drain=step.with_returning(plan.impact.room))
 
 
 def _unread(state: ClusterState, names: Sequence[str]) -> Iterator[Diagnostic]:
@@ -100,7 +105,7 @@ def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[
 
 
 async def build_drain_of_staying(staying: Sequence[StayingPods], listing: NodeListing) -> Plan:
-    """It cordons nothing: the taint keeps replacements away, and the nodes stay open to their own pods."""
+    """The drain of the pods that a new taint left behind. That keeps replacements away, so no cordon."""
     tainted = [
         group
         for group in staying
@@ -109,22 +114,5 @@ async def build_drain_of_staying(staying: Sequence[StayingPods], listing: NodeLi
     if not tainted:
         raise NodeplanError("The taint is gone again, so the pods would only come back.")
     names = list(dict.fromkeys(group.node for group in tainted))
-    chosen = {(group.node, pod) for group in tainted for pod in group.pods}
-    state = await read_more(listing.backend, ClusterState({}), [PODS, DISRUPTION_BUDGETS])
-    if cause := state.unread.get(PODS):
-        raise NodeplanError(cause)
-    pods = [pod for name in names for pod in state.pods_on(name)]
-    step = drain_step(
-        names, (pod for pod in pods if (pod.node, pod.full_name) in chosen), state.budgets, DrainOptions()
-    )
-    others = [
-        DrainedPod(pod.namespace, pod.name, pod.uid, pod.node, "the taint does not concern it", skipped=True)
-        for pod in pods
-        if (pod.node, pod.full_name) not in chosen
-    ]
-    step = replace(step, pods=(*step.pods, *others), cordons=False)
-    plan = Plan(listing.backend.target.context, action=Action.DRAIN, drain=step)
-    if cause := state.unread.get(DISRUPTION_BUDGETS):
-        said = f"Disruption budgets could not be read, but the server still enforces them: {cause}"
-        plan = plan.with_diagnostics(Diagnostic.warning(UNREAD_BUDGETS, said))
-    return await build(plan, listing)
+    chosen = {pod for group in tainted for pod in group.pods}
+    return await build_drain_from(names, listing, await read_previewer(listing, DrainOptions()), only=chosen)

@@ -19,6 +19,7 @@ from nodeplan.plan.build.forecast import forecast
 from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.parts import changed_part_sources, prepare_part
 from nodeplan.plan.model import Plan
+from nodeplan.plan.policy import is_sure_to_fit
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import PartMoved, PartOptions, Runner
 from nodeplan.text import listed
@@ -64,7 +65,7 @@ def require_allowed(plan: Plan, *, allow_disruption: bool, require_room: bool) -
             f"The pods that move may preempt {listed(victims, 3)}, which nothing creates again. "
             f"That needs {FORCE}. Nothing was changed."
         )
-    if require_room and plan.has_changes and plan.impact.verdict != "fits":
+    if require_room and plan.has_changes and not is_sure_to_fit(plan.impact.room):
         raise NoRoom(
             f"Nothing was changed: room is {plan.impact.verdict}, and --require-room takes only fits."
         )
@@ -76,7 +77,7 @@ def require_allowed(plan: Plan, *, allow_disruption: bool, require_room: bool) -
 async def what_remains(
     plan: Plan, backend: Backend, state_folder: Path, options: PartOptions, *, just_planned: bool
 ) -> Remaining:
-    """Raises WrongCluster or StalePlan. A plan that was just built on this backend is not compared again."""
+    """What is left to do of a plan. Raises WrongCluster or StalePlan, but trusts one `just_planned`."""
     reviewed = plan
     _require_none(await asyncio.to_thread(_changed_files, plan))
     moved: list[str] = []

@@ -139,7 +139,7 @@ class Writes:
         )
 
     def completed(self, entry: JournalEntry) -> JournalEntry:
-        """With the outcomes, and with only what really changed."""
+        """The journal entry with the outcomes, and with only what really changed."""
         result = self.result(entry.id)
         written = {each.node: each for each in result.nodes.nodes}
         cordons = {step.name: step for step in self.plan.cordons}
@@ -180,8 +180,8 @@ def _drained(node: JournalNode, drain: DrainResult | None) -> JournalNode:
     if drain is None or node.outcome is not StepState.APPLIED:
         return node
     gone = tuple(pod.pod for pod in drain.pods if pod.node == node.name and pod.state is DrainState.GONE)
+    surged = tuple(str(surge.workload) for surge in drain.surged if surge.node == node.name)
+    node = structs.replace(node, evicted=gone, surged=surged)
     if any(pod.node == node.name for pod in drain.remaining):
-        return structs.replace(
-            node, evicted=gone, outcome=StepState.FAILED, cause=drain.stopped or "pods remain"
-        )
-    return structs.replace(node, evicted=gone)
+        return structs.replace(node, outcome=StepState.FAILED, cause=drain.stopped or "pods remain")
+    return node

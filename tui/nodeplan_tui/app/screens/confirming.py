@@ -17,7 +17,7 @@ from nodeplan.nodes.drain.preview import DELETE_EMPTYDIR_DATA, FORCE, DrainActio
 from nodeplan.plan.execute.executor import ApplyOptions
 from nodeplan.plan.model import Action, Plan
 from nodeplan.scheduling.simulator.room import Room
-from nodeplan.text import counted
+from nodeplan.text import LONGEST_REASON, counted
 from nodeplan_tui.app.panes.plan_items import plan_items
 from nodeplan_tui.app.panes.styles import DRAIN_TONES, room_tone
 from nodeplan_tui.app.screens.dialog import Dialog
@@ -196,9 +196,6 @@ def _number(value: float | None, placeholder: str, id: str) -> Input:
     return Input(f"{value:.0f}" if value else "", placeholder, restrict=r"[0-9]{0,6}", id=id, compact=True)
 
 
-_LONGEST_REASON = 500
-
-
 class Tick(Checkbox):
     """Textual's own shows an X either way, and tells its state by colour alone."""
 
@@ -216,7 +213,7 @@ class ConfirmCordon(Confirm):
             proposed.options.reason,
             "shift+tab to say why",
             id="reason",
-            max_length=_LONGEST_REASON,
+            max_length=LONGEST_REASON,
             compact=True,
         )
 

@@ -11,8 +11,15 @@ from textual.binding import Binding
 from nodeplan.errors import NodeplanError
 from nodeplan.nodes.drain.evictor import DrainEvent, DrainState
 from nodeplan.operations.roll.command import Job
-from nodeplan.operations.roll.context import RollTools
-from nodeplan.operations.roll.events import NodeFailed, NodeMoved, RollEvent, Waiting, Warned, WaveBegan
+from nodeplan.operations.roll.context import (
+    NodeFailed,
+    NodeMoved,
+    RollEvent,
+    RollTools,
+    Waiting,
+    Warned,
+    WaveBegan,
+)
 from nodeplan.operations.roll.record import Step
 from nodeplan.operations.roll.roll import PAUSED, Roll
 from nodeplan.text import counted, listed

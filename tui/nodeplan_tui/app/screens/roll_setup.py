@@ -15,7 +15,7 @@ from nodeplan.operations.roll.preview import RollPreview
 from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
 from nodeplan.operations.roll.status import RollStatus
 from nodeplan.scheduling.simulator.room import Verdict
-from nodeplan.text import listed
+from nodeplan.text import LONGEST_REASON, listed
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
 from nodeplan_tui.app.screens.confirming import Confirm, Tick
 from nodeplan_tui.app.screens.dialog import Dialog, Viewer
@@ -23,7 +23,6 @@ from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
 from nodeplan_tui.app.widgets.outline import Outline, nested
 from nodeplan_tui.render import roll_text as report
 
-_LONGEST_REASON = 500
 _RISKS = (Verdict.TIGHT, Verdict.UNKNOWN, Verdict.NO_ROOM)
 
 
@@ -73,7 +72,7 @@ class RollForm(Dialog[RollChoice]):
         )
         self._most = Input(settings.max_unavailable, compact=True)
         self._wait = Input(settings.wait if proposed.has_wait else "", "needed with a command", compact=True)
-        self._reason = Input(settings.reason, max_length=_LONGEST_REASON, compact=True)
+        self._reason = Input(settings.reason, max_length=LONGEST_REASON, compact=True)
         self._surge = _Tick(
             "Add a replica first where a Deployment would be down (--surge)", drain.surge, compact=True
         )
