@@ -1,6 +1,7 @@
 """The controllers that make pods, each with the template of the pods that it would make now."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ class Workload(Struct, frozen=True, gc=False):
     """Of a Deployment's rollout. With the strategy Recreate, they are 100% and 0."""
     operator: str = ""
     """The kind of the custom resource that controls it."""
+    own_labels: Labels = ()
 
     @property
     def key(self) -> WorkloadKey:
@@ -65,6 +67,18 @@ class Workload(Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return str(self.key)
+
+    @property
+    def rollout_steps(self) -> tuple[int, int]:
+        """How many pods a Deployment's rollout may add, and how many it may lack."""
+
+        def pods(amount: int | str, rounding: Callable[[float], int]) -> int:
+            if isinstance(amount, int):
+                return amount
+            return rounding(int(amount[:-1]) * self.replicas / 100) if amount[:-1].isdecimal() else 0
+
+        surge, unavailable = pods(self.max_surge, math.ceil), pods(self.max_unavailable, math.floor)
+        return surge, unavailable or int(not surge)
 
     @property
     def constraints(self) -> Constraints:
@@ -184,6 +198,7 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
         disruptions_left=_disruptions_left(wire) if kind == "Job" else None,
         max_unavailable=rollout.max_unavailable,
         max_surge=rollout.max_surge,
+        own_labels=tuple(wire.metadata.labels.items()),
         operator=owner.kind if owner and "." in owner.group else "",
         failed_create=next(
             (each.message for each in wire.status.conditions if each.reason == "FailedCreate"), ""

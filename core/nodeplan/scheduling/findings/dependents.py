@@ -94,7 +94,7 @@ class Dependents:
     ) -> bool:
         for pod in (endpoints := self._endpoints[hook.service]):
             each = disruptions.get(pod.workload)
-            goes = each and not each.spared and any(other.uid == pod.uid for other in each.leaving)
+            goes = each and not each.spared and any(other.name == pod.name for other in each.leaving)
             if pod.ready and not (goes or pod.node in stopped):
                 return False
         return bool(endpoints)

@@ -66,7 +66,7 @@ class Judge:
             (
                 *filter(None, (self._finding(each, outcome, handling) for each in disruptions.values())),
                 *self._of_control_plane(losses.keys() if handling.restarts_nodes else stopped, stopped),
-                *self._of_idle_workloads(outcome),
+                *self._of_idle_workloads(outcome, handling),
                 *self._of_all(outcome),
             )
         )
@@ -283,7 +283,7 @@ class Judge:
                     idle.append((count, key, nodes, pod.needs.constraints.tolerates(CORDON)))
         return sorted(idle, key=lambda each: each[:2])
 
-    def _of_idle_workloads(self, outcome: Outcome) -> Iterator[Finding]:
+    def _of_idle_workloads(self, outcome: Outcome, handling: Handling) -> Iterator[Finding]:
         shared = outcome.displacement
         out, known = shared.view.out, len(self._simulation.occupancy.nodes)
         lost_count = int(np.count_nonzero(out.lost))
@@ -298,7 +298,7 @@ class Judge:
             ):
                 continue
             names = tuple(node.name for node in self._simulation.occupancy.nodes.members(nodes))
-            for_good = not (nodes & ~out.removed[:known]).any()
+            for_good = handling.is_for_good or not (nodes & ~out.removed[:known]).any()
             effect = Harm.DOWN if for_good and key.kind == "CronJob" else Harm.DEGRADED
             message = f"Its next pod has no node{'' if for_good else ' until one of these is back'}"
             fix = Advice("Let it run on other nodes") if for_good else None

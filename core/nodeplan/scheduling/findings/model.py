@@ -176,3 +176,5 @@ class Handling(Struct, frozen=True):
     waits_for_dead_nodes: bool = True
     restarts_nodes: bool = False
     """Whether drained nodes also stop for a while, as in a roll, and their static pods with them."""
+    is_for_good: bool = False
+    """Whether drained nodes are then deleted."""

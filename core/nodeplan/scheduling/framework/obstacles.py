@@ -8,6 +8,7 @@ from msgspec import Struct
 from nodeplan.kube.node import Taint
 from nodeplan.kube.quantity import spell_amount
 from nodeplan.kube.selectors import Requirement
+from nodeplan.text import counted
 
 
 class Cause(StrEnum):
@@ -81,6 +82,24 @@ class LowerRequest(_Fix, frozen=True):
         return f"request at most {self.most}"
 
 
+class AddNodes(Struct, frozen=True):
+    count: int
+    like: str
+    pool: str = ""
+    zone: str = ""
+
+    def __str__(self) -> str:
+        where = ", ".join(filter(None, [self.pool and f"pool {self.pool}", self.zone]))
+        return f"{counted(self.count, 'node')} like {self.like}" + (where and f" ({where})")
+
+
+class Grow(_Fix, frozen=True):
+    nodes: tuple[AddNodes, ...]
+
+    def __str__(self) -> str:
+        return f"Add {' and '.join(map(str, self.nodes))}"
+
+
 class Advice(_Fix, frozen=True):
     """A fix that only a person can carry out."""
 
@@ -90,7 +109,7 @@ class Advice(_Fix, frozen=True):
         return self.text
 
 
-Fix = Uncordon | RemoveTaint | SetLabel | FreeRoom | LowerRequest | Advice
+Fix = Uncordon | RemoveTaint | SetLabel | FreeRoom | LowerRequest | Grow | Advice
 
 
 class Obstacle(Struct, frozen=True):

@@ -88,8 +88,12 @@ class Tally:
 
 
 class Outcome:
-    def __init__(self, displacement: Displacement, *, is_quick: bool) -> None:
-        self.displacement, self._is_quick = displacement, is_quick
+    def __init__(self, displacement: Displacement, *, is_quick: bool, stops_at_first_miss: bool) -> None:
+        self.displacement, self._is_quick, self._stops_at_first_miss = (
+            displacement,
+            is_quick,
+            stops_at_first_miss,
+        )
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -112,7 +116,7 @@ class Outcome:
             # It is tight, or the orders that pack worst and best both fall short by several pods.
             totals = tally.totals
             is_plain = min(totals) == 0 < max(totals) or (len(totals) >= 3 and min(totals) >= 3)
-            if self._is_quick and (is_certain or is_plain):
+            if (self._is_quick and (is_certain or is_plain)) or (self._stops_at_first_miss and totals[-1]):
                 break
         return tally
 

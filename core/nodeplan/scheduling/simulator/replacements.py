@@ -88,6 +88,12 @@ class Replacements:
         name = f"{workload.name}-on-{node}"
         return replace(pod, name=name, uid=f"{workload} on {node}", node="", needs=needs)
 
+    def of_next_revision(self, workload: WorkloadKey) -> Pod:
+        """The first pod of a Deployment's next rollout, which changes nothing that the scheduler reads."""
+        pod = self.first_of(workload)
+        labels = tuple((dict(pod.labels) | {"pod-template-hash": "next"}).items())
+        return replace(pod, uid=f"{workload} next", node="", labels=labels)
+
     def _first_of(self, workload: WorkloadKey) -> Pod:
         """A new pod of the workload's current template, admitted as a running one was, if there is any."""
         if sibling := next((pod for pod in self._state.replicas.pods.get(workload, ()) if pod.is_held), None):

@@ -19,6 +19,7 @@ from nodeplan.scheduling.simulator.replay import (
     Bystanders,
     Displacement,
     Move,
+    Replay,
     move_of,
     new_move,
     waiting_move,
@@ -59,14 +60,24 @@ class Simulation:
             lowest_priority=min((pod.needs.priority for pod in state.pods), default=0),
         )
 
-    def run(self, scenario: Scenario, *, is_quick: bool = False) -> Outcome:
-        """With `is_quick`, the replays stop once the verdict is plain, so the details say less."""
-        return Outcome(self.with_nodes(scenario)._displacement(scenario), is_quick=is_quick)
+    def run(
+        self, scenario: Scenario, *, is_quick: bool = False, stops_at_first_miss: bool = False
+    ) -> Outcome:
+        """With `is_quick`, the replays stop once the verdict is plain, so the details say less.
 
-    def after(self, what: Scenario | Outcome) -> "Simulation":
-        """The cluster once the pods are placed in one likely way. Lost nodes stay out of service."""
+        With `stops_at_first_miss`, only `fits` is exact: any other verdict just says that it does not.
+        """
+        return Outcome(
+            self.with_nodes(scenario)._displacement(scenario),
+            is_quick=is_quick,
+            stops_at_first_miss=stops_at_first_miss,
+        )
+
+    def after(self, what: Scenario | Outcome, number: int = 0) -> "Simulation":
+        """The cluster once the pods are placed as in that replay. Lost nodes stay out of service."""
         outcome = what if isinstance(what, Outcome) else self.run(what)
-        replay, view = outcome.likely_replay, outcome.displacement.view
+        replay = Replay(outcome.displacement, number) if number else outcome.likely_replay
+        view = outcome.displacement.view
         waiting = [pod for pod in self.pending if pod.uid not in replay.started]
         return with_fields(
             self,
