@@ -14,7 +14,7 @@ from nodeplan.inventory.load import load_inventory
 from nodeplan.kube.kinds import BUILT_IN_KINDS, POD_SPEC_PATHS, GroupKind, dig
 from nodeplan.kube.managers import managers_of
 from nodeplan.kube.node import Field
-from nodeplan.kube.object_files import read_objects
+from nodeplan.kube.object_files import parse_objects
 from nodeplan.kube.resources import NODES
 from nodeplan.operations.api import Labeler
 from nodeplan.plan.build.node_steps import Planner
@@ -175,7 +175,7 @@ async def test_one_of_the_fleets_manifests_fits_no_node_after_the_plan():
 def test_a_real_server_accepts_every_object_of_a_sample(name, cluster):
     manifests = sorted((SAMPLES / name).glob("manifests/*.yaml"))
     for path in (SAMPLES / name / "state.yaml", *manifests):
-        for content, _ in read_objects(path):
+        for content, _ in parse_objects(path.read_bytes(), path):
             # The custom resource is left out, since a dry run of its definition serves nothing.
             if resource := BUILT_IN_KINDS.get(GroupKind.of(content["apiVersion"], content["kind"])):
                 content["metadata"].pop("namespace", None)

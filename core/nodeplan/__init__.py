@@ -8,53 +8,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nodeplan.addons.manifests.ordering import order_manifests
-    from nodeplan.addons.manifests.reading import read_manifests
-    from nodeplan.cluster.backend.errors import BackendError
-    from nodeplan.cluster.backend.live.backend import LiveBackend
-    from nodeplan.cluster.backend.mock.backend import MockBackend
-    from nodeplan.cluster.backend.protocol import Backend
-    from nodeplan.cluster.nodes import read_nodes
-    from nodeplan.errors import InputError, NodeplanError
-    from nodeplan.inventory.diff.change import Change
-    from nodeplan.inventory.load import load_inventory
-    from nodeplan.inventory.model import Inventory
-    from nodeplan.kube.node import Field
-    from nodeplan.operations.api import Labeler, apply_cluster, plan_cluster
-    from nodeplan.plan.build.node_steps import Planner
-    from nodeplan.plan.build.undo import plan_undo
-    from nodeplan.plan.execute.batches import Rollout
-    from nodeplan.plan.journal import Journal
-    from nodeplan.plan.model import Plan
-    from nodeplan.plan.results import ApplyResult, SyncResult
-    from nodeplan.steps import Operation
-
-__all__ = [
-    "ApplyResult",
-    "Backend",
-    "BackendError",
-    "Change",
-    "Field",
-    "InputError",
-    "Inventory",
-    "Journal",
-    "Labeler",
-    "LiveBackend",
-    "MockBackend",
-    "NodeplanError",
-    "Operation",
-    "Plan",
-    "Planner",
-    "Rollout",
-    "SyncResult",
-    "apply_cluster",
-    "load_inventory",
-    "order_manifests",
-    "plan_cluster",
-    "plan_undo",
-    "read_manifests",
-    "read_nodes",
-]
+    from nodeplan.addons.manifests.ordering import order_manifests as order_manifests
+    from nodeplan.addons.manifests.reading import read_manifests as read_manifests
+    from nodeplan.cluster.backend.errors import BackendError as BackendError
+    from nodeplan.cluster.backend.live.backend import LiveBackend as LiveBackend
+    from nodeplan.cluster.backend.mock.backend import MockBackend as MockBackend
+    from nodeplan.cluster.backend.protocol import Backend as Backend
+    from nodeplan.cluster.nodes import read_nodes as read_nodes
+    from nodeplan.errors import InputError as InputError
+    from nodeplan.errors import NodeplanError as NodeplanError
+    from nodeplan.inventory.diff.change import Change as Change
+    from nodeplan.inventory.load import load_inventory as load_inventory
+    from nodeplan.inventory.model import Inventory as Inventory
+    from nodeplan.kube.node import Field as Field
+    from nodeplan.operations.api import Labeler as Labeler
+    from nodeplan.operations.api import apply_cluster as apply_cluster
+    from nodeplan.operations.api import plan_cluster as plan_cluster
+    from nodeplan.plan.build.node_steps import Planner as Planner
+    from nodeplan.plan.build.undo import plan_undo as plan_undo
+    from nodeplan.plan.execute.batches import Rollout as Rollout
+    from nodeplan.plan.journal import Journal as Journal
+    from nodeplan.plan.model import Plan as Plan
+    from nodeplan.plan.results import ApplyResult as ApplyResult
+    from nodeplan.plan.results import SyncResult as SyncResult
+    from nodeplan.steps import Operation as Operation
 
 _MODULES = {
     "ApplyResult": "plan.results",
@@ -82,6 +59,8 @@ _MODULES = {
     "read_manifests": "addons.manifests.reading",
     "read_nodes": "cluster.nodes",
 }
+
+__all__ = list(_MODULES)
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.
 if not TYPE_CHECKING:

@@ -1,5 +1,3 @@
-import difflib
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,13 +34,16 @@ def test_the_diff_turns_the_old_lines_into_the_new(random, words, size):
     assert (patched(old, diff), bool(diff)) == (new, old != new)
 
 
-def test_its_form_is_that_of_difflib():
-    old = [str(number) for number in range(200)]
-    new = ["first", *old[:50], *old[52:120], "x", *old[121:199]]
-    assert list(diff_lines(old, new)) == list(difflib.unified_diff(old, new, lineterm=""))[2:]
+def test_a_large_value_with_few_changes_shows_only_those():
+    old = [str(number) for number in range(50_000)]
+    assert [line for line in diff_lines(old, [*old[:99], "x", *old[100:]]) if line[0] in "+-"] == [
+        "-99",
+        "+x",
+    ]
 
 
 @pytest.mark.parametrize("kept", [str, lambda number: "same"], ids=["unique lines", "repeated lines"])
-def test_a_large_half_changed_value_shows_only_its_changes(kept):
+def test_a_large_half_changed_value_shows_as_replaced(kept):
     old, new = ([f"{side}{at}" if at % 2 else kept(at) for at in range(50_000)] for side in "ab")
-    assert sum(line[0] in "+-" for line in diff_lines(old, new)) == 50_000
+    assert patched(old, diff := diff_lines(old, new)) == new
+    assert len(diff) == 100_001

@@ -12,5 +12,5 @@ def test_why_names_no_line_of_another_clusters_inventory(site, monkeypatch):
     assert "cluster.yaml:" in site.run("why").out
 
     site.declare(nodes, cluster_id="00000000-0000-0000-0000-000000000000")
-    for ran in (site.run("why"), site.run("why", "--inventory", site.folder)):
+    for ran in (site.run("why"), site.run("why", "--inventory", site.folder, code=2)):
         assert "cluster.yaml" not in ran.out and "another cluster" in ran.err

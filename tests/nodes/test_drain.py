@@ -180,7 +180,7 @@ async def test_a_drain_that_cordons_nothing_speaks_of_no_cordon():
     async def refuse(*arguments, **options):
         raise Forbidden("Not yours.")
 
-    backend.evict_within = refuse
+    backend.evict = refuse
     result = await drain(backend, plan)
     assert result.summary == "Not drained: 1 pod failed. Still there: default/one on a."
     assert not is_cordoned(backend)

@@ -80,7 +80,7 @@ async def test_a_count_that_someone_else_set_during_a_surge_stays():
         await add_replica(backend, "default", "web", "a", dry_run=False)
     assert backend.read(DEPLOYMENTS, "web", "default")["spec"]["replicas"] == 2
     assert [it.type for it in (await previewed(backend, "b")).diagnostics] == ["leftover_surge"]
-    await backend.patch_object(DEPLOYMENTS, "web", "default", {"spec": {"replicas": 5}})
+    await backend.patch(DEPLOYMENTS, "web", {"spec": {"replicas": 5}}, "default")
     assert "someone else" in await restore_count(backend, "default", "web")
     stored = backend.read(DEPLOYMENTS, "web", "default")
     assert (stored["spec"]["replicas"], MARK_KEY in stored["metadata"].get("labels", {})) == (5, False)

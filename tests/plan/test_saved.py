@@ -15,7 +15,7 @@ from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain
-from nodeplan.plan.saved import decode_plan, encode_plan, for_saving, load_plan, save_plan
+from nodeplan.plan.saved import _decode, encode_plan, for_saving, load_plan, save_plan
 from nodeplan_tui.render.plan_json import plan_json
 from tests.cli.mock_site import mock_site
 from tests.inventory.diff.inventories import inventory, stored
@@ -41,7 +41,7 @@ _PODS = st.lists(st.tuples(st.sampled_from("ab"), _LABELS, st.sampled_from([None
 
 
 def round_trip(plan):
-    return decode_plan(encode_plan(plan), Path("plan.json"))
+    return _decode(encode_plan(plan), Path("plan.json")).plan
 
 
 def cluster_of(live, pods):

@@ -8,7 +8,7 @@ import pytest
 import nodeplan
 from nodeplan.plan.saved import load_plan
 from tests.inventory.diff.inventories import RECORD, applied, inventory, lines, planned, record, stored
-from tests.released.surface import SITE
+from tests.released.test_released import SITE
 
 RELEASE = Path(__file__).with_name("ee194b6")
 GPU = {"labels": {"tier": "gpu", "/disk": "ssd"}, "taints": ["gpu=a100:NoSchedule"]}

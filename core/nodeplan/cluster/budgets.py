@@ -6,8 +6,7 @@ from functools import cache
 
 from msgspec import Struct, field
 
-from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.kind import Kind, Metadata, read_kind
+from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.cluster.pods import Labels, Pod
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
@@ -125,7 +124,3 @@ def _budget(wire: _WireBudget) -> Budget | None:
 
 
 BUDGET_KIND = Kind(DISRUPTION_BUDGETS, _WireBudget, _budget)
-
-
-async def list_budgets(backend: Backend) -> Budgets:
-    return Budgets(filter(None, (await read_kind(backend, BUDGET_KIND)).values()))

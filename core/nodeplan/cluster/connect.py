@@ -34,8 +34,3 @@ class Access:
 
         connection = Kubeconfig.load(self.kubeconfig).connection(pinned or self.context)
         return LiveBackend(connection, read_only=self.read_only, terminal=terminal)
-
-    def contexts(self) -> tuple[str, ...]:
-        from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
-
-        return () if self.mock else Kubeconfig.load(self.kubeconfig).contexts

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from nodeplan.cluster.backend.errors import ConfigError, Forbidden, NotFound
 from nodeplan.cluster.backend.protocol import Backend, Target
-from nodeplan.cluster.backend.replies import decode
-from nodeplan.kube.node import Node, Wire
+from nodeplan.cluster.backend.replies import Named, decode
+from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES
 
 CLUSTER_ID_RULE = '{apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}'
@@ -41,22 +41,42 @@ class ClusterIdentity(Struct, frozen=True, omit_defaults=True):
         """False for a plan that was made from nodes alone, with no backend."""
         return bool(self.server)
 
+    def why_another(self, target: Target, cluster_id: str, nodes: Mapping[str, Node] | None = None) -> str:
+        """The evidence that `target` is another cluster. Empty if it is this one.
+
+        The strongest sign that both sides have decides: the cluster_id, then the nodes' UIDs, then the names.
+        """
+        if self.live != target.live:
+            return "one is a mock"
+        if self.live and self.cluster_id and cluster_id:
+            return "" if self.cluster_id == cluster_id else f"its cluster_id is {cluster_id}"
+        if nodes is None:
+            # A tunnel's port changes from day to day, and nothing is written on this answer.
+            return "" if self.context == target.context else "it has another context"
+        if self.node_uids:
+            return (
+                "" if self._knows_one_of(nodes) else "none of the nodes that the plan saw is here, by its UID"
+            )
+        return "" if self.server == target.server else "it has another address"
+
+    def may_undo_on(self, target: Target, cluster_id: str, nodes: Mapping[str, Node]) -> bool:
+        """Two signs of three must agree: ports and context names get reused, and nodes get replaced."""
+        signs = [self.server == target.server, self.context == target.context, self._knows_one_of(nodes)]
+        return sum(signs) >= 2 and self.live == target.live and not self.has_another_id(cluster_id)
+
+    def has_another_id(self, cluster_id: str) -> bool:
+        return self.live and bool(cluster_id) and self.cluster_id not in ("", cluster_id)
+
+    def _knows_one_of(self, nodes: Mapping[str, Node]) -> bool:
+        return not {node.uid for node in nodes.values()}.isdisjoint(self.node_uids)
+
     def require_same(self, target: Target, nodes: Mapping[str, Node], cluster_id: str) -> None:
         """Raises WrongCluster."""
         require_context(self.pinned_context, target)
         require_cluster_id(self.pinned_id, target, cluster_id)
         if not self.is_known:
             return
-        if self.live != target.live:
-            evidence = "one is a mock"
-        elif self.live and self.cluster_id and cluster_id:
-            evidence = "" if self.cluster_id == cluster_id else f"its cluster_id is {cluster_id}"
-        elif self.node_uids:
-            knows_a_node = not {node.uid for node in nodes.values()}.isdisjoint(self.node_uids)
-            evidence = "" if knows_a_node else "none of the nodes that the plan saw is here, by its UID"
-        else:
-            evidence = "" if self.server == target.server else "it has another address"
-        if evidence:
+        if evidence := self.why_another(target, cluster_id, nodes):
             raise WrongCluster(
                 f"Nothing was changed. The plan is for {self.context} ({self.server}), and "
                 f"{target.context} ({target.server}) is another cluster: {evidence}. "
@@ -91,17 +111,9 @@ def _age(node: Node) -> tuple[float, str]:
     return created.timestamp() if created else 0, node.name
 
 
-class _Metadata(Wire, frozen=True):
-    uid: str = ""
-
-
-class _Namespace(Wire, frozen=True):
-    metadata: _Metadata
-
-
 async def read_cluster_id(backend: Backend) -> str:
     """The UID of `kube-system`. Empty if the user may not read it, or a mock does not hold it."""
     try:
-        return decode(await backend.get(NAMESPACES, "kube-system"), _Namespace).metadata.uid
+        return decode(await backend.get(NAMESPACES, "kube-system"), Named).metadata.uid
     except (Forbidden, NotFound):
         return ""

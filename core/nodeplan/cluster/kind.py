@@ -12,8 +12,7 @@ import msgspec
 from nodeplan.cluster import listing
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.backend.replies import decode
-from nodeplan.cluster.listing import ListMetadata, Page
+from nodeplan.cluster.backend.replies import ListMetadata, Named, Page, decode
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import Resource
 
@@ -67,7 +66,9 @@ class Kind(Generic[Item]):
             page = decode(reply, Page[self.shape])  # type: ignore[name-defined]
         except BackendError:
             raw = decode(reply, Page[msgspec.Raw])
-            return raw.metadata, {key: item for key, _, item in (self.read(bytes(it)) for it in raw.items)}
+            return raw.metadata, {
+                key: item for key, _, item in (self.read(bytes(content)) for content in raw.items)
+            }
         return page.metadata, {self.key(wire.metadata): self.keep(wire) for wire in page.items}
 
     def read(self, content: bytes) -> tuple[str, str, Item]:
@@ -75,22 +76,12 @@ class Kind(Generic[Item]):
         try:
             wire = msgspec.json.decode(content, type=self.shape)
         except msgspec.DecodeError as error:
-            metadata = decode(content, _Named).metadata
+            metadata = decode(content, Named).metadata
             key, cause = self.key(metadata), f"{str(error).replace('$.', '')}."
             if self.salvage is None:
                 raise BackendError(f"{self.resource.kind} {key} cannot be read: {cause}") from error
             return key, metadata.resource_version, self.salvage(content, cause)
         return self.key(wire.metadata), wire.metadata.resource_version, self.keep(wire)
-
-
-class _Name(Wire, frozen=True):
-    name: str
-    namespace: str = "default"
-    resource_version: str = ""
-
-
-class _Named(Wire, frozen=True):
-    metadata: _Name
 
 
 async def read_pages(backend: Backend, kind: Kind[Item]) -> AsyncGenerator[tuple[str, dict[str, Item]], None]:

@@ -65,7 +65,7 @@ class ClusterState:
     @cached_property
     def workloads(self) -> Mapping[WorkloadKey, Workload]:
         """Without those that are being deleted."""
-        found = (it for kind in WORKLOAD_KINDS.values() for it in self.of(kind).values())
+        found = (workload for kind in WORKLOAD_KINDS.values() for workload in self.of(kind).values())
         return {workload.key: workload for workload in found if workload and not workload.deleting}
 
     @cached_property
@@ -123,7 +123,9 @@ async def read_more(
 
     # Pods take longest, so they get the connections that are open already.
     selectors = [""] if pods_on is None else [f"spec.nodeName={node}" for node in pods_on]
-    requests = [(PODS, it) for it in selectors if PODS in wanted] + [(it, "") for it in wanted if it != PODS]
+    requests = [(PODS, each) for each in selectors if PODS in wanted] + [
+        (each, "") for each in wanted if each != PODS
+    ]
     parts = await concurrently(read, requests, len(requests))
     objects |= {resource: {} for resource in wanted if resource not in unread}
     for (resource, _), part in zip(requests, parts, strict=True):

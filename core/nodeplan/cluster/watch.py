@@ -10,7 +10,7 @@ import msgspec
 
 from nodeplan.cluster.backend.errors import BackendError, Expired, Forbidden, Unavailable
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.backend.replies import decode
+from nodeplan.cluster.backend.replies import Named, WatchEvent, decode
 from nodeplan.cluster.kind import Item, Kind, read_pages
 from nodeplan.cluster.nodes import NODE_KIND
 from nodeplan.kube.node import Node
@@ -47,19 +47,6 @@ class Interrupted:
 
 
 NodeEvent = Arrived[Node] | Deleted | Listed | Interrupted
-
-
-class _WatchEvent(msgspec.Struct):
-    type: str
-    object: msgspec.Raw
-
-
-class _Version(msgspec.Struct, rename="camel"):
-    resource_version: str
-
-
-class _Bookmark(msgspec.Struct):
-    metadata: _Version
 
 
 def follow_nodes(backend: Backend) -> AsyncGenerator[NodeEvent, None]:
@@ -110,9 +97,9 @@ async def _watch_from(
     while True:
         async with aclosing(backend.watch(kind.resource, version)) as lines:
             async for line in lines:
-                event = decode(line, _WatchEvent)
+                event = decode(line, WatchEvent[msgspec.Raw])
                 if event.type == "BOOKMARK":
-                    version = decode(bytes(event.object), _Bookmark).metadata.resource_version
+                    version = decode(bytes(event.object), Named).metadata.resource_version
                     continue
                 name, version, item = kind.read(bytes(event.object))
                 yield Deleted(name) if event.type == "DELETED" else Arrived({name: item})

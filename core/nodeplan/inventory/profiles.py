@@ -37,7 +37,9 @@ class Profile:
 
         def written_here(settings: Settings) -> Settings:
             return {
-                key: it._replace(overrode=()) for key, it in settings.items() if it.source.name == self.name
+                key: setting._replace(overrode=())
+                for key, setting in settings.items()
+                if setting.source.name == self.name
             }
 
         return Wanted(*({kind: written_here(part[kind]) for kind in part} for part in self.wanted))
@@ -56,7 +58,9 @@ def with_inherited(
     written: Mapping[str, Profile], places: Mapping[str, Location], problems: list[Problem]
 ) -> dict[str, Profile]:
     """`places` has the line of each `extends`. A parent that is not there is skipped."""
-    parents = {name: [each for each in it.extends if each in written] for name, it in written.items()}
+    parents = {
+        name: [each for each in profile.extends if each in written] for name, profile in written.items()
+    }
     profiles = dict(written)
     try:
         order = list(TopologicalSorter(parents).static_order())

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files.disk import read_bytes
 from nodeplan.files.json_reader import parse_json
 from nodeplan.files.scalars import colliding_keys, is_beyond_json, typed, typed_key
 from nodeplan.files.tree import Dialect, Document, YamlList, YamlMap, is_null
@@ -19,10 +18,6 @@ class FileObject(NamedTuple):
     content: dict[str, Any]
     """Plain JSON values. `apiVersion`, `kind` and `metadata.name` are text, and not empty."""
     location: Location
-
-
-def read_objects(path: Path) -> list[FileObject]:
-    return parse_objects(read_bytes(path), path)
 
 
 def parse_objects(content: bytes, file: Path) -> list[FileObject]:

@@ -147,7 +147,7 @@ async def _write(
         metadata = {"resourceVersion": now.metadata.resource_version, "labels": {MARK_KEY: wanted[1]}}
         patch = {"metadata": metadata, "spec": {"replicas": wanted[0]}}
         with suppress(Conflict):
-            return await backend.patch_object(DEPLOYMENTS, name, namespace, patch, dry_run=dry_run)
+            return await backend.patch(DEPLOYMENTS, name, patch, namespace, dry_run=dry_run)
     raise SurgeFailed(f"Deployment {namespace}/{name} changed each time that it was to be scaled.")
 
 
@@ -167,7 +167,7 @@ async def _disown_count(backend: Backend, namespace: str, name: str, stored: byt
             patch = [{"op": "test", "path": path, "value": entry}, {"op": "remove", "path": path}]
             # The count is right either way.
             with suppress(BackendError):
-                await backend.patch_object(DEPLOYMENTS, name, namespace, patch)
+                await backend.patch(DEPLOYMENTS, name, patch, namespace)
 
 
 AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)

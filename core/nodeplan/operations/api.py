@@ -20,7 +20,7 @@ from nodeplan.kube.selectors import Selector
 from nodeplan.plan.build.builder import PlanOptions, build, build_apply
 from nodeplan.plan.build.inputs import bind_inventory, read_node_listing
 from nodeplan.plan.build.node_steps import Planner
-from nodeplan.plan.execute.batches import Batching
+from nodeplan.plan.execute.batches import Rollout
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener, Progress
 from nodeplan.plan.journal import Journal, JournalEntry
@@ -60,11 +60,11 @@ async def apply_cluster(
     require_room: bool = False,
     dry_run: bool = False,
     reason: str = "",
-    rollout: Batching | None = None,
+    rollout: Rollout | None = None,
     journal: Journal | None = None,
 ) -> ApplyResult:
     """What `nodeplan apply` does. A refusal is a NodeplanError, and then nothing was written."""
-    batching = rollout or Batching(widens=True)
+    batching = rollout or Rollout(widens=True)
     try:
         options = ApplyOptions(
             dry_run, allow_disruption, require_room, batching, reason=checked_reason(reason)
@@ -120,7 +120,7 @@ class Labeler:
         planner = Planner(await bind_inventory(inventory, self._backend))
         listing = await read_node_listing(self._backend)
         plan = await build(planner.plan(listing.nodes), listing)
-        options = ApplyOptions(dry_run, allow_disruption, batching=Batching(), verify=verify)
+        options = ApplyOptions(dry_run, allow_disruption, batching=Rollout(), verify=verify)
         return await self._execute(plan, options, Listener(), just_planned=True)
 
     async def apply_plan(
@@ -130,7 +130,7 @@ class Labeler:
         dry_run: bool = False,
         verify: bool = True,
         allow_disruption: bool = False,
-        rollout: Batching | None = None,
+        rollout: Rollout | None = None,
         on_result: Callable[[NodeResult], None] = lambda result: None,
     ) -> SyncResult:
         """A refusal is a NodeplanError, and then nothing was written. One node's failure is a result."""
@@ -146,7 +146,7 @@ class Labeler:
             assert isinstance(progress, NodeResult), "only nodes are written"
             on_result(progress)
 
-        options = ApplyOptions(dry_run, allow_disruption, batching=rollout or Batching(), verify=verify)
+        options = ApplyOptions(dry_run, allow_disruption, batching=rollout or Rollout(), verify=verify)
         plan = plan if plan.identity.is_known else await self._with_impact(plan)
         return await self._execute(plan, options, Listener(pass_on), just_planned=False)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from nodeplan.addons.manifests.fitting import Unfit, unfit_workloads
 from nodeplan.addons.manifests.manifest import Manifest
 from nodeplan.addons.manifests.ordering import Ordering, order_manifests
 from nodeplan.addons.manifests.reading import read_manifests
@@ -12,8 +11,6 @@ from nodeplan.addons.manifests.section import ComparedManifests
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.plan.build.parts import Compared
-
-__all__ = ["ObjectSet", "Unfit", "object_sets", "unfit_workloads"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +30,16 @@ def object_sets(inventory: Inventory, compared: Iterable[Compared]) -> list[Obje
     """Manifests that were not compared with a cluster are ordered offline."""
     parts = list(compared)
     sets = [
-        ObjectSet("Manifests", it.manifests.ordering, compared=it.manifests) for it in parts if it.manifests
+        ObjectSet("Manifests", part.manifests.ordering, compared=part.manifests)
+        for part in parts
+        if part.manifests
     ]
     if inventory.manifests and not sets:
         sets.append(_ordered("Manifests", partial(read_manifests, inventory.manifests)))
     for part in parts:
-        sets += [_ordered(f"Release {name}", partial(list, it)) for name, it in part.rendered.items()]
+        sets += [
+            _ordered(f"Release {name}", partial(list, objects)) for name, objects in part.rendered.items()
+        ]
     if inventory.is_eksa:
         from nodeplan.addons.eksa.control_plane import rendered_manifests
 

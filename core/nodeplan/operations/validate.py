@@ -48,7 +48,7 @@ class Validation:
 def _oversized_nodes(inventory: Inventory) -> Iterator[Problem]:
     """A plan checks again, with the annotations that the live node has."""
     resolved = ((node, inventory.resolve(node.name)) for node in inventory.nodes.values())
-    wanted = [(node.name, node.location, it.values) for node, it in resolved if it]
+    wanted = [(node.name, node.location, entry.values) for node, entry in resolved if entry]
     for pool in inventory.pools:
         values = inventory.inherited([pool], "")[0].values
         wanted.append((f"a node of the pool {pool.name}", pool.location, values))
@@ -64,8 +64,10 @@ def validate_all(root: Path) -> dict[str, Validation]:
     """By the name of each cluster's folder."""
     found = {name: validate_files(folder, None) for name, folder in all_clusters(root).items()}
     return {
-        name: replace(it, problems=(*it.problems, *unpinned(it.inventory))) if it.inventory else it
-        for name, it in found.items()
+        name: replace(entry, problems=(*entry.problems, *unpinned(entry.inventory)))
+        if entry.inventory
+        else entry
+        for name, entry in found.items()
     }
 
 

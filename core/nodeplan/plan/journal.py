@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nodeplan.cluster.backend.protocol import Target
+from nodeplan.cluster.identity import ClusterIdentity
 from nodeplan.errors import InputError, Location, NodeplanError, Problem
 from nodeplan.files.disk import MEBIBYTE, read_bytes, write_atomically
 from nodeplan.inventory.diff.change import Change
@@ -22,10 +23,11 @@ from nodeplan.kube.node import Field, Taint
 from nodeplan.nodes.cordon import CordonStep
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import CordonResult, NodeResult
-from nodeplan.steps import StepState
+from nodeplan.steps import Operation, StepState
 from nodeplan.text import counted, listed
 
 JOURNAL_VERSION = 1
+_STEP_NOUNS = {"manifests": "manifest", "releases": "release", "subnets": "subnet tag"}
 
 
 class JournalChange(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -86,8 +88,8 @@ class JournalNode(Struct, frozen=True, omit_defaults=True):
     @property
     def plan_changes(self) -> list[Change]:
         return [
-            Change.between(self.name, it.field, it.key, it.old, it.value, self.record_key)
-            for it in self.changes
+            Change.between(self.name, each.field, each.key, each.old, each.value, self.record_key)
+            for each in self.changes
         ]
 
     def written(self, result: NodeResult, ours: NodeStep | None) -> "JournalNode":
@@ -103,6 +105,16 @@ class JournalNode(Struct, frozen=True, omit_defaults=True):
     def with_cordon(self, step: CordonStep, result: CordonResult) -> "JournalNode":
         cordoned = step.cordoned if result.changed else None
         return replace(self, cordoned=cordoned, outcome=result.state, cause=result.cause)
+
+
+class JournalStep(Struct, frozen=True, omit_defaults=True):
+    """A manifest, release or subnet tag. Its content stays out, since that may be secret."""
+
+    part: str
+    operation: Operation
+    subject: str
+    summary: str
+    outcome: StepState | None = None
 
 
 class Versioned(Struct, frozen=True):
@@ -124,6 +136,7 @@ class JournalEntry(Versioned, frozen=True):
     """As the cluster knows them."""
     commit: str = ""
     reason: str = ""
+    steps: tuple[JournalStep, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan, target: Target, user: str, reason: str) -> "JournalEntry":
@@ -146,6 +159,11 @@ class JournalEntry(Versioned, frozen=True):
             user,
             plan.commit,
             reason,
+            tuple(
+                JournalStep(section.part, step.operation, step.subject, step.summary)
+                for section in plan.sections
+                for step in section.steps
+            ),
         )
 
     @property
@@ -156,7 +174,10 @@ class JournalEntry(Versioned, frozen=True):
     def size(self) -> str:
         nodes = counted(len(self.nodes), "node")
         if self.kind is Action.APPLY:
-            return f"{counted(self.change_count, 'change')} on {nodes}"
+            parts = [f"{counted(self.change_count, 'change')} on {nodes}"] if self.nodes else []
+            totals = Counter(step.part for step in self.steps)
+            parts += (counted(total, _STEP_NOUNS.get(part, "step")) for part, total in totals.items())
+            return ", ".join(parts) or "no change"
         return f"{self.kind} of {nodes}"
 
     @property
@@ -169,21 +190,24 @@ class JournalEntry(Versioned, frozen=True):
 
     @property
     def outcome(self) -> str:
-        totals = Counter(node.outcome for node in self.nodes)
+        totals = Counter([node.outcome for node in self.nodes] + [step.outcome for step in self.steps])
         if totals[None]:
             return "interrupted"
         if len(totals) == 1:
             return str(*totals)
         return ", ".join(f"{totals[state]:,} {state}" for state in StepState if totals[state])
 
-    def is_beside(self, other: "JournalEntry") -> bool:
-        """Whether both ran on one cluster."""
-        if self.live and self.cluster_id and other.cluster_id:
-            return other.live and self.cluster_id == other.cluster_id
-        return (self.live, self.context) == (other.live, other.context)
+    @property
+    def target(self) -> Target:
+        return Target(self.context, self.server, self.live)
 
+    @property
+    def identity(self) -> ClusterIdentity:
+        uids = tuple(node.uid for node in self.nodes if node.uid)
+        return ClusterIdentity(self.context, self.server, self.live, self.cluster_id, uids)
 
-# The journal's folder. An entry is saved before a run's first write, and again when it ends.
+    def ran_on(self, target: Target, cluster_id: str) -> bool:
+        return not self.identity.why_another(target, cluster_id)
 
 
 _MOST_ENTRY_BYTES = 1024 * MEBIBYTE
@@ -258,7 +282,11 @@ class Journal:
         """The runs before it that stopped part-way and that it carried on, the latest first."""
         runs, keys = [], _keys(entry.nodes)
         for earlier in islice(self.read(before=entry.id), _MOST_LOOKED_BACK):
-            if earlier.kind is Action.APPLY and earlier.is_beside(entry):
+            if (
+                earlier.kind is Action.APPLY
+                and earlier.nodes
+                and earlier.ran_on(entry.target, entry.cluster_id)
+            ):
                 is_same_work = (earlier.cluster, earlier.undoes) == (entry.cluster, entry.undoes)
                 if not is_same_work or keys.isdisjoint(_keys(earlier.unfinished)):
                     break

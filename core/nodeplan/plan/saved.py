@@ -107,10 +107,6 @@ def encode_plan(plan: Plan, inventory: Fingerprint | None = None) -> bytes:
     return msgspec.json.format(msgspec.json.encode(saved, order="deterministic"), indent=1) + b"\n"
 
 
-def decode_plan(content: bytes, file: Path) -> Plan:
-    return _decode(content, file).plan
-
-
 def _decode(content: bytes, file: Path) -> _Saved:
     def refusal(cause: str) -> InputError:
         return InputError.at(Location(file), cause)

@@ -1,7 +1,7 @@
 import pytest
 
 from nodeplan.addons.config_hash import config_hash
-from nodeplan.addons.helm.values import Secrets, chart_values, same_values
+from nodeplan.addons.helm.values import Additions, Secrets, same_values
 from tests.addons.helm.inventories import inventory, release
 
 NOT_FARGATE = {"key": "eks.amazonaws.com/compute-type", "operator": "NotIn", "values": ["fargate"]}
@@ -44,7 +44,8 @@ KEY = "example.com/config-hash"
 )
 def test_what_the_chart_is_given(tmp_path, fields, expected):
     read = inventory(tmp_path, release(**fields))
-    assert chart_values(read.addons.releases[0], read) == expected
+    declared = read.addons.releases[0]
+    assert Additions.of(declared, read).added_to(declared.values) == expected
     assert read.addons.releases[0].values == fields.get("values", {})
 
 

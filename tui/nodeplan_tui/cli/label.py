@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nodeplan.errors import NodeplanError
 from nodeplan_tui.cli.options import (
     FILE,
     access_options,
@@ -23,8 +22,6 @@ from nodeplan_tui.cli.plan_options import apply_options
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
-    from nodeplan.inventory.model import Inventory
-    from nodeplan.plan.build.inputs import NodeListing
     from nodeplan.plan.execute.executor import ApplyOptions
 
 _KIND_NAMES = ("node", "nodes", "no")
@@ -81,7 +78,7 @@ def _change(
 
     from nodeplan.diagnostics import Diagnostic
     from nodeplan.kube.node import Field
-    from nodeplan.plan.build.inputs import read_node_listing
+    from nodeplan.plan.build.inputs import inventory_here, read_node_listing
     from nodeplan.plan.build.one_line import build_one_line, changes_for, is_change, parse_wanted
     from nodeplan_tui.cli.running import carry_out
 
@@ -102,9 +99,7 @@ def _change(
                     scope_of([*names, *node], selector) if every_node else named_scope(names, node, selector)
                 )
                 nodes = scope.live(listing.nodes)
-                inventory = await _inventory_here(
-                    path, cluster, listing, is_needed=save or bool(path or cluster)
-                )
+                inventory = await inventory_here(backend, path or (Path() if save else None), cluster, warn)
                 plan = await build_one_line(
                     wanted,
                     nodes,
@@ -130,20 +125,3 @@ def _change(
             return result.ok
 
     return DONE if asyncio.run(run()) else ERROR
-
-
-async def _inventory_here(
-    path: Path | None, cluster: str | None, listing: "NodeListing", *, is_needed: bool
-) -> "Inventory | None":
-    from nodeplan.cluster.identity import WrongCluster
-    from nodeplan.inventory.locate import NoInventory
-    from nodeplan.plan.build.inputs import inventory_for
-
-    try:
-        return await inventory_for(listing, path or Path(), cluster)
-    except NodeplanError as error:
-        if is_needed:
-            raise
-        if not isinstance(error, NoInventory | WrongCluster):
-            warn(f"The inventory here cannot be read, so it may revert this: {error}")
-        return None

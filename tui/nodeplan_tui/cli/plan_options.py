@@ -86,10 +86,10 @@ def _apply_options(
     pause: float,
     concurrency: int | None,
 ) -> "ApplyOptions":
-    from nodeplan.plan.execute.batches import DEFAULT_CONCURRENCY, Batching
+    from nodeplan.plan.execute.batches import DEFAULT_CONCURRENCY, Rollout
     from nodeplan.plan.execute.executor import ApplyOptions
 
-    batching = Batching(concurrency or DEFAULT_CONCURRENCY, batch, pause, widens=concurrency is None)
+    batching = Rollout(concurrency or DEFAULT_CONCURRENCY, batch, pause, widens=concurrency is None)
     return ApplyOptions(dry_run, allow_disruption, require_room, batching, reason=reason)
 
 

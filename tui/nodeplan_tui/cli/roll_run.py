@@ -16,7 +16,6 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.connect import Access
 from nodeplan.cluster.identity import WrongCluster
 from nodeplan.errors import NodeplanError
-from nodeplan.inventory.locate import NoInventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.scope import Scope
 from nodeplan.operations.roll.command import Command, CommandFailed, Job, Service, log_file, rehearse
@@ -33,7 +32,7 @@ from nodeplan.operations.roll.resuming import (
 from nodeplan.operations.roll.roll import NoRoll, Roll
 from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings
 from nodeplan.operations.roll.status import abort_roll, read_status
-from nodeplan.plan.build.inputs import NodeListing, inventory_for, read_node_listing
+from nodeplan.plan.build.inputs import NodeListing, inventory_here, read_node_listing
 from nodeplan.plan.journal import Journal
 from nodeplan.text import counted, listed, printable
 from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
@@ -239,15 +238,8 @@ def _ended_commands(record: Record, request: Request) -> list[str]:
 async def _inventory(request: Request, listing: NodeListing) -> Inventory | None:
     if request.inventory is None:
         return None
-    path, cluster = request.inventory
-    try:
-        return await inventory_for(listing, path or Path(), cluster)
-    except (NoInventory, WrongCluster) as error:
-        if path or cluster:
-            raise
-        if isinstance(error, WrongCluster):
-            warn("The inventory in this folder is for another cluster, so it is not used.")
-        return None
+    # A roll must not reopen nodes without the labels and taints of a file that has a slip in it.
+    return await inventory_here(listing.backend, *request.inventory, warn, passes_over=WrongCluster)
 
 
 def _chosen(scope: Scope, listing: NodeListing) -> set[str]:

@@ -12,7 +12,7 @@ from nodeplan_tui.cli.options import FILE, access_options, output_option
 from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
-    from nodeplan.cluster.backend.protocol import Backend, Target
+    from nodeplan.cluster.backend.protocol import Target
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.pods import Pod
     from nodeplan.cluster.state import ClusterState
@@ -44,14 +44,17 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     import asyncio
 
     from nodeplan.cluster.state import read_state
+    from nodeplan.inventory.locate import find_cluster_file
     from nodeplan.kube.resources import PODS
+    from nodeplan.plan.build.inputs import inventory_here, pinned_context
 
-    inventory = _inventory(path, cluster)
+    # Only an inventory that was asked for may choose the cluster.
+    pinned = pinned_context(find_cluster_file(path or Path(), cluster)) if path or cluster else ""
 
     async def read() -> "tuple[ClusterState, Target, Inventory | None]":
-        # Only an inventory that was asked for may choose the cluster.
-        async with access.open(inventory.context if inventory and (path or cluster) else "") as backend:
-            return await read_state(backend), backend.target, inventory and await _if_for(inventory, backend)
+        async with access.open(pinned) as backend:
+            inventory = await inventory_here(backend, path, cluster, warn)
+            return await read_state(backend), backend.target, inventory
 
     with activity("Reading the cluster"):
         state, target, inventory = asyncio.run(read())
@@ -72,31 +75,6 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         ):
             show(["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"])
     return DONE
-
-
-def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
-    from nodeplan.inventory.load import load_inventory
-    from nodeplan.inventory.locate import NoInventory
-
-    if path or cluster:
-        return load_inventory(path or ".", cluster)
-    try:
-        return load_inventory(".")
-    except NoInventory:
-        return None
-    except NodeplanError as error:
-        warn(f"The inventory here cannot be read, so none of its lines is named.\n{error}")
-        return None
-
-
-async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | None":
-    from nodeplan.plan.build.inputs import bind_inventory
-
-    try:
-        return await bind_inventory(inventory, backend)
-    except NodeplanError as error:
-        warn(f"The inventory is left out, so none of its lines is named. {error}")
-        return None
 
 
 def _planned(inventory: "Inventory | None", state: "ClusterState") -> "dict[str, Node]":

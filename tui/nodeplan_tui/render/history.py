@@ -29,7 +29,7 @@ class HistoryFilter:
             if self.key:
                 nodes = [node for node in map(self._with_the_key, nodes) if node.changes]
             is_here = not self.cluster or self.cluster in (entry.cluster, entry.context, entry.cluster_id)
-            if is_here and (nodes or not entry.nodes):
+            if is_here and (nodes or not (self.nodes or self.key)):
                 yield entry, nodes
 
     def _with_the_key(self, node: JournalNode) -> JournalNode:
@@ -75,6 +75,13 @@ def entry_lines(entry: JournalEntry, nodes: Iterable[JournalNode]) -> Iterator[s
         is_done = node.outcome is StepState.APPLIED
         fate = "" if is_done else f"  ({': '.join(filter(None, [node.outcome or 'not known', node.cause]))})"
         yield from (f"  {line}{fate}" for line in _node_lines(node))
+    yield from (f"  {line}" for line in step_lines(entry))
+
+
+def step_lines(entry: JournalEntry) -> Iterator[str]:
+    for step in entry.steps:
+        fate = "" if step.outcome is StepState.APPLIED else f"  ({step.outcome or 'not known'})"
+        yield f"[{step.operation.sign}] {step.subject}: {step.summary}{fate}"
 
 
 def entry_facts(entry: JournalEntry) -> Iterator[str]:
@@ -87,6 +94,8 @@ def _node_lines(node: JournalNode) -> list[str]:
     lines = list(map(str, node.plan_changes))
     if node.cordoned is not None:
         lines.append(f"[~] {node.name}: {'cordon' if node.cordoned else 'uncordon'}")
+    if node.surged:
+        lines.append(f"[+] {node.name}: surge {listed(node.surged, 20)}")
     if node.evicted:
         lines.append(f"[-] {node.name}: evict {listed(node.evicted, 20)}")
     return lines or [f"[ ] {node.name}: it was that way already"]

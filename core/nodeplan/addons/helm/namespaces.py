@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-import msgspec
-
 from nodeplan.cluster.backend.errors import Forbidden, NotFound
 from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.backend.replies import Named
 from nodeplan.cluster.listing import list_all
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import NAMESPACES
@@ -21,14 +20,6 @@ class NoNamespace(NamespaceLookupError):
 
 class SeveralNamespaces(NamespaceLookupError):
     title = "Ambiguous namespace"
-
-
-class _Metadata(msgspec.Struct):
-    name: str
-
-
-class _Namespace(msgspec.Struct):
-    metadata: _Metadata
 
 
 async def lacks_namespace(backend: Backend, name: str) -> bool:
@@ -49,7 +40,7 @@ async def find_namespace(backend: Backend, labels: Mapping[str, str]) -> str:
     if not labels:
         raise NamespaceLookupError("An empty selector would match every namespace. Give it a label.")
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    found = await list_all(backend, NAMESPACES, _Namespace, label_selector=selector)
+    found = await list_all(backend, NAMESPACES, Named, label_selector=selector)
     names = sorted(namespace.metadata.name for namespace in found)
     if not names:
         raise NoNamespace(

@@ -90,12 +90,18 @@ async def foreign_fields(backend: Backend, objects: Sequence[Manifest], namespac
                 namespace=manifest.namespace or namespace if resource.namespaced else ""
             )
             entries = dig_list(await read_object(backend, resource, key), "metadata", "managedFields")
-            writers = (dig_text(it, "manager") for it in entries if dig(it, "subresource") != "status")
+            writers = (
+                dig_text(entry, "manager") for entry in entries if dig(entry, "subresource") != "status"
+            )
             if not all(map(_is_helm, writers)):
                 metadata = manifest.content["metadata"] | {"namespace": key.namespace}
                 await backend.apply(resource, manifest.content | {"metadata": metadata}, dry_run=True)
         except Conflict as error:
-            return [f"{manifest.kind} {it}" for it in field_conflicts(error) if not _is_helm(it.manager)]
+            return [
+                f"{manifest.kind} {conflict}"
+                for conflict in field_conflicts(error)
+                if not _is_helm(conflict.manager)
+            ]
         except BackendError:
             pass  # This is only a forecast. Helm itself reports what it runs into.
         return []
@@ -191,7 +197,9 @@ async def _plan(
         remark._replace(text=secrets.scrubbed(remark.text))
         for remark in release_warnings(release, wanted, objects, nodes)
     ]
-    remarks += (Remark("server_warning", secrets.scrubbed(it), "the server warns of it.") for it in warnings)
+    remarks += (
+        Remark("server_warning", secrets.scrubbed(text), "the server warns of it.") for text in warnings
+    )
     if objection:
         text = "it does not pass against the cluster as it is now"
         remarks.append(Remark("refused", f"{text}: {secrets.one_line(objection)}", f"{text}."))
@@ -211,7 +219,9 @@ async def _plan(
     if summary and current and current.server_side and not backend.read_only:
         # A hook is not among the stored objects, and is made afresh.
         kept = {manifest.key for manifest in stored}
-        conflicts = await foreign_fields(backend, [it for it in objects if it.key in kept], wanted.namespace)
+        conflicts = await foreign_fields(
+            backend, [kept_object for kept_object in objects if kept_object.key in kept], wanted.namespace
+        )
     if conflicts:
         verb = "takes over" if options.force_conflicts else "needs --force-conflicts for"
         remarks.append(

@@ -74,19 +74,19 @@ async def plan_releases(
     compared = await compare_releases(inventory, backend, helm_for(backend), nodes_after, options)
     planned = tuple(
         PlannedRelease(
-            it.wanted.release,
-            it.wanted.additions,
-            Revision.of(it.latest),
+            release.wanted.release,
+            release.wanted.additions,
+            Revision.of(release.latest),
             position if declared.values else None,
-            it.secrets.paths,
-            len(it.conflicts),
+            release.secrets.paths,
+            len(release.conflicts),
         )
-        for position, (declared, it) in enumerate(zip(inventory.addons.releases, compared, strict=True))
-        if it.step
+        for position, (declared, release) in enumerate(zip(inventory.addons.releases, compared, strict=True))
+        if release.step
     )
-    steps = tuple(it.step for it in compared if it.step)
+    steps = tuple(release.step for release in compared if release.step)
     notices = () if backend.target.live else (Diagnostic.warning("simulated", _NO_HELM),)
-    has_values = any(it.position is not None for it in planned)
+    has_values = any(release.position is not None for release in planned)
     section = Section(
         "releases",
         steps,
@@ -99,10 +99,12 @@ async def plan_releases(
         ),
         new_pods=tuple(each.step.subject for each in compared if each.step and each.needs_room),
     )
-    uses = Counter(it.wanted.release.name for it in compared)
+    uses = Counter(release.wanted.release.name for release in compared)
     rendered = {
-        it.wanted.release.name if uses[it.wanted.release.name] == 1 else str(it.wanted): it.objects
-        for it in compared
+        release.wanted.release.name
+        if uses[release.wanted.release.name] == 1
+        else str(release.wanted): release.objects
+        for release in compared
     }
     return ComparedReleases(section, rendered)
 

@@ -55,10 +55,6 @@ class Additions(msgspec.Struct, frozen=True):
         return values
 
 
-def chart_values(release: Release, inventory: Inventory) -> dict[str, Any]:
-    return Additions.of(release, inventory).added_to(release.values)
-
-
 def same_values(one: Any, other: Any) -> bool:
     """Helm keeps every number as a float, and to Python alone is `true` the same as 1."""
     if isinstance(one, dict) and isinstance(other, dict):

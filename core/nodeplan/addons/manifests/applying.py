@@ -7,11 +7,8 @@ instead could deadlock, since one of them may hold what the awaited workload nee
 import asyncio
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from itertools import groupby
 from typing import Any
-
-import msgspec
 
 from nodeplan.addons.manifests.client_side import (
     client_side_managers,
@@ -41,10 +38,9 @@ from nodeplan.cluster.backend.errors import (
     Forbidden,
     NotFound,
     Unavailable,
-    Unsupported,
 )
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.backend.replies import decode, server_warnings
+from nodeplan.cluster.backend.replies import Named, decode, server_warnings
 from nodeplan.kube.kinds import CRD, GroupKind, custom_resources
 from nodeplan.kube.resources import Resource
 from nodeplan.steps import Operation, PartOptions, Step, StepResult, StepState
@@ -66,14 +62,6 @@ class FieldsOwned(Conflict):
         super().__init__(f"conflict over {named}. Drop the field, or pass --force-conflicts.")
 
 
-class _Metadata(msgspec.Struct, rename="camel"):
-    deletion_timestamp: str | None = None
-
-
-class _Stored(msgspec.Struct):
-    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
-
-
 async def send(
     backend: Backend, resource: Resource, body: _Object, *, read_first: bool, dry_run: bool, force: bool
 ) -> None:
@@ -81,12 +69,10 @@ async def send(
     if read_first and (live := await _read(backend, resource, body)) and client_side_managers(live):
         if not force and (conflicts := await other_conflicts(backend, resource, live, body)):
             raise FieldsOwned(conflicts)
-        # With a backend that cannot patch it, the object stays shared with kubectl.
-        with suppress(Unsupported):
-            if dry_run:
-                await dry_run_as_ours(backend, resource, live, body)
-                return
-            await _hand_over(backend, resource, live)
+        if dry_run:
+            await dry_run_as_ours(backend, resource, live, body)
+            return
+        await _hand_over(backend, resource, live)
     try:
         reply = await backend.apply(resource, body, dry_run=dry_run, force=force)
     except Conflict as error:
@@ -94,7 +80,7 @@ async def send(
             raise FieldsOwned(conflicts) from error
         raise
     # The server accepts a write to an object on its way out.
-    if decode(reply, _Stored).metadata.deletion_timestamp:
+    if decode(reply, Named).metadata.deletion_timestamp:
         raise BeingDeleted(deletion_of(decode(reply, _Object)))
 
 
@@ -164,7 +150,9 @@ class Run:
     async def finish(self) -> None:
         needed = self._needed()
         awaited = [entry for entry in needed if self._options.wait and not self._dry_run and entry.dependants]
-        jobs = {it.key for it in awaited if removes_itself(it.key.group_kind, it.manifest.content)}
+        jobs = {
+            entry.key for entry in awaited if removes_itself(entry.key.group_kind, entry.manifest.content)
+        }
         async with self._removed_jobs.watching(jobs):
             await self._run_rounds(needed)
 

@@ -63,14 +63,16 @@ async def dry_run_as_ours(backend: Backend, resource: Resource, live: _Object, b
     new = merged(ours, body)
     patch = _operations("/metadata", ours["metadata"], new["metadata"])
     patch += _operations("", live, new | {"metadata": live["metadata"]})
-    return await backend.patch_object(resource, *_address(live), patch, dry_run=True)
+    name, namespace = _address(live)
+    return await backend.patch(resource, name, patch, namespace, dry_run=True)
 
 
 async def hand_over(backend: Backend, resource: Resource, live: _Object) -> None:
     """Changes only `managedFields`. Raises Conflict if the object has changed since it was read."""
     metadata = as_ours(live)["metadata"]
     patch = {"metadata": {key: metadata[key] for key in ("managedFields", "resourceVersion")}}
-    await backend.patch_object(resource, *_address(live), patch)
+    name, namespace = _address(live)
+    await backend.patch(resource, name, patch, namespace)
 
 
 def _address(live: _Object) -> tuple[str, str]:
@@ -132,5 +134,6 @@ def _item(step: str, items: Iterable[Any]) -> Any:
         return key if key in items else None
     defaults = {"protocol": "TCP"}
     return next(
-        (it for it in items if isinstance(it, dict) and key.items() <= (key | defaults | it).items()), None
+        (item for item in items if isinstance(item, dict) and key.items() <= (key | defaults | item).items()),
+        None,
     )

@@ -31,7 +31,6 @@ from nodeplan.cluster.backend.errors import (
     NotFound,
     Refused,
     Unavailable,
-    Unsupported,
 )
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode, server_warnings
@@ -155,7 +154,7 @@ class Comparer:
             except (Refused, Conflict, NotFound) as error:
                 summary = "update, which the server refuses as things stand"
                 warning = Diagnostic.warning("refused", f"{entry.key}: {scrubbed(str(error), body, live)}")
-            except (Forbidden, Unavailable, Unsupported) as error:
+            except (Forbidden, Unavailable) as error:
                 summary = f"update (compared locally: {scrubbed(str(error), body, live)})"
         ours = as_ours(live, declared_only=True)
         new = new or predicted(ours, body)

@@ -11,8 +11,7 @@ from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.tiers import OFFLINE_KINDS, KindFacts, Kinds, holds_pod_spec, kinds_defined_in
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.backend.replies import decode
-from nodeplan.cluster.listing import Page
+from nodeplan.cluster.backend.replies import Page, decode
 from nodeplan.kube.kinds import CRD, GroupKind, dig, dig_list, dig_text
 from nodeplan.kube.resources import Resource
 from nodeplan.tasks import concurrently

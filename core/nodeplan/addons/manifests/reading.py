@@ -87,7 +87,9 @@ def _files_under(folder: Path) -> list[Path]:
         ):
             built[inner] = file
     files = [*found.files, *built.values()]
-    chosen = (next((built[it] for it in reversed(file.parents) if it in built), file) for file in files)
+    chosen = (
+        next((built[folder] for folder in reversed(file.parents) if folder in built), file) for file in files
+    )
     return sorted(set(chosen))
 
 

@@ -82,14 +82,14 @@ async def prepare_manifests(
         raise DamagedSection(section.part, "the steps and the objects differ in number")
     steps = dict(zip(planned, section.steps, strict=True))
     shown = {step: planned[key].server_warnings for key, step in steps.items()}
-    read_again = {key for key, it in planned.items() if it.read_again}
+    read_again = {key for key, known in planned.items() if known.read_again}
     discovery = Discovery(backend)
     if not just_planned:
         entries = [entry for entry in ordering.objects if entry.manifest.key in steps]
         compared = await Comparer(backend, discovery, options).compare(entries)
         now = {entry.manifest.key: compared[entry.key] for entry in entries}
         steps = {key: step for key, step in steps.items() if now[key].step}
-        read_again |= {key for key, it in now.items() if it.read_again}
+        read_again |= {key for key, known in now.items() if known.read_again}
         causes = ((step, _what_moved(step, planned[key], now[key])) for key, step in steps.items())
         if moved := [f"{step.subject} {cause} since the plan." for step, cause in causes if cause]:
             raise PartMoved(moved)

@@ -83,7 +83,11 @@ async def compare_manifests(
     ordering = replace(ordering, outside=dict(compress(outside, missing)), searched_cluster=True)
 
     steps = {entry.manifest.key: step for entry in ordering.objects if (step := compared[entry.key].step)}
-    carried = {it.manifest.key: _carried(it.manifest, compared[it.key]) for it in ordering.objects if steps}
+    carried = {
+        entry.manifest.key: _carried(entry.manifest, compared[entry.key])
+        for entry in ordering.objects
+        if steps
+    }
     details = ManifestDetails(
         tuple(carried.values()), tuple(kinds.items()), namespace, options.force_conflicts
     )
@@ -94,7 +98,9 @@ async def compare_manifests(
         await asyncio.to_thread(tuple, _diagnostics(ordering, compared, nodes)),
         as_details(details),
         tuple(
-            Source.of(file.path, file.digest, needed=any(it.key in read_again for it in file.manifests))
+            Source.of(
+                file.path, file.digest, needed=any(manifest.key in read_again for manifest in file.manifests)
+            )
             for file in files
         ),
         tuple(str(path.absolute()) for path in paths),
@@ -127,7 +133,10 @@ def _diagnostics(
     for key, comparison in compared.items():
         if comparison.warning:
             yield comparison.warning
-        yield from (Diagnostic.warning("server_warning", f"{key}: {it}") for it in comparison.server_warnings)
+        yield from (
+            Diagnostic.warning("server_warning", f"{key}: {warning}")
+            for warning in comparison.server_warnings
+        )
     unfit = {} if nodes is None else unfit_workloads((entry.manifest for entry in ordering.objects), nodes)
     for entry in ordering.objects:
         if found := unfit.get(entry.manifest.key):

@@ -7,8 +7,6 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-import msgspec
-
 from nodeplan.addons.manifests.discovery import Discovery, read_object
 from nodeplan.addons.manifests.graph import Group, Wait
 from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
@@ -17,7 +15,7 @@ from nodeplan.addons.manifests.readiness import Unready, has_finished, has_readi
 from nodeplan.addons.manifests.request import placed
 from nodeplan.cluster.backend.errors import BackendError, Unavailable
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.backend.replies import RawPage, decode
+from nodeplan.cluster.backend.replies import RawPage, WatchEvent, decode
 from nodeplan.kube.kinds import GroupKind, dig_text
 from nodeplan.kube.resources import JOBS
 from nodeplan.steps import PartOptions
@@ -29,11 +27,6 @@ from nodeplan.tasks import concurrently
 _WATCH_LAG_SECONDS = 10
 """How long after a read has missed a Job the watch may still bring its deletion."""
 _RECONNECT_SECONDS = 1
-
-
-class _Event(msgspec.Struct):
-    type: str
-    object: dict[str, Any]
 
 
 class RemovedJobs:
@@ -81,7 +74,7 @@ class RemovedJobs:
             try:
                 async with aclosing(self._backend.watch(JOBS, version)) as events:
                     async for line in events:
-                        event = decode(line, _Event)
+                        event = decode(line, WatchEvent[dict[str, Any]])
                         version = dig_text(event.object, "metadata", "resourceVersion") or version
                         if event.type == "DELETED":
                             self._keep(event.object)

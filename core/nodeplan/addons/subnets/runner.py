@@ -103,7 +103,7 @@ async def prepare_subnets(
     current = await store.read(list(details.clusters))
     left = [change for change in details.changes if not change.is_done(current.get(change.subnet_id, {}))]
     causes = ((change, _what_moved(change, details, current)) for change in left)
-    if moved := [f"{it.subnet_id} has changed since the plan: {cause}." for it, cause in causes if cause]:
+    if moved := [f"{tag.subnet_id} has changed since the plan: {cause}." for tag, cause in causes if cause]:
         raise PartMoved(moved)
     return replace(runner, changes=left)
 

@@ -57,7 +57,7 @@ async def plan_subnets(inventory: Inventory, backend: Backend, state_folder: Pat
     current = await store.read(list(dict.fromkeys(ids)))
     changes, warnings = compare_tags(subnets, here, current)
     # DescribeTags answers an unknown id as it does a subnet without tags.
-    untagged = dict.fromkeys(it.subnet_id for it in changes if not current[it.subnet_id])
+    untagged = dict.fromkeys(change.subnet_id for change in changes if not current[change.subnet_id])
     for subnet in await store.absent(list(untagged)):
         text = f"{subnet} does not exist in {store.region}. Check the id, the region and the account."
         warnings.append(Diagnostic.warning("missing_subnet", text))
@@ -69,7 +69,9 @@ async def plan_subnets(inventory: Inventory, backend: Backend, state_folder: Pat
         tuple(changes),
         {subnet: clusters_of(tags) for subnet, tags in current.items()},
     )
-    return Section("subnets", tuple(it.step for it in changes), (*notices, *warnings), as_details(details))
+    return Section(
+        "subnets", tuple(change.step for change in changes), (*notices, *warnings), as_details(details)
+    )
 
 
 def _set_elsewhere(tags: Sequence[RecordedTag]) -> list[Diagnostic]:

@@ -64,10 +64,6 @@ class Unavailable(BackendError):
     title = "Cluster unreachable"
 
 
-class Unsupported(BackendError):
-    """This backend does not implement an optional verb."""
-
-
 class ReadOnly(BackendError):
     title = "Read-only"
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
-from nodeplan.cluster.backend.errors import ReadOnly, Refused, Unsupported
+from nodeplan.cluster.backend.errors import ReadOnly, Refused
 from nodeplan.cluster.backend.replies import RawPage, decode
 from nodeplan.kube.resources import CONFIG_MAPS, LEASES, Resource
 
@@ -36,8 +36,7 @@ class Backend(ABC):
     """Replies are JSON as the API server sends it, so that each caller decodes only what it needs.
 
     Every method raises only `BackendError`s, after its own bounded retries. Use it as an async context
-    manager, or call `close`. A subclass needs only the abstract methods: the others fall back on them, or
-    raise `Unsupported`.
+    manager, or call `close`. With `read_only`, every write raises ReadOnly, even a dry run.
     """
 
     def __init__(self, target: Target, *, read_only: bool) -> None:
@@ -118,120 +117,60 @@ class Backend(ABC):
             resource, limit=500, label_selector=label_selector, field_selector=field_selector
         )
         pages = [decode(reply, RawPage) async for reply in replies]
-        return msgspec.json.encode(RawPage(pages[-1].metadata, [it for page in pages for it in page.items]))
+        items = [item for page in pages for item in page.items]
+        return msgspec.json.encode(RawPage(pages[-1].metadata, items))
 
+    @abstractmethod
     async def api_versions(self) -> Sequence[str]:
-        """All that are served: first each group's preferred version, then the others."""
-        raise self._unsupported("list the API versions")
+        """The API versions that are served: first each group's preferred one, then the others."""
 
     async def whoami(self) -> str:
         """The user's name as the cluster knows it; empty if it does not say. Never raises."""
         return ""
 
+    @abstractmethod
     async def patch(
-        self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool = False
+        self, resource: Resource, name: str, patch: Patch, namespace: str = "", *, dry_run: bool = False
     ) -> bytes:
-        """A JSON merge patch of a cluster-scoped object. Returns what was stored. Never creates.
+        """Changes an object, and returns what was stored. Never creates.
 
-        Raises Conflict if the patch names a `metadata.resourceVersion` that is no longer current.
+        Raises Conflict for a stale `metadata.resourceVersion`, and Refused for a `test` that fails. A patch
+        may be sent again after a lost answer, so guard one that must not take effect twice.
         """
-        self.require_writable()
-        return await self._patch(resource, name, patch, dry_run=dry_run)
 
+    @abstractmethod
     async def apply(
         self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool = False, force: bool = False
     ) -> bytes:
         """Server-side apply. Returns what was stored. Raises Conflict over another manager's field."""
-        self.require_writable()
-        return await self._apply(resource, manifest, dry_run=dry_run, force=force)
 
-    async def evict(self, namespace: str, name: str, uid: str, *, dry_run: bool = False) -> None:
-        """Raises EvictionBlocked at once, NotFound if the pod is gone, Conflict if it has another UID."""
-        self.require_writable()
-        await self._evict(namespace, name, uid, dry_run=dry_run)
-
-    async def evict_within(
-        self, namespace: str, name: str, uid: str, grace_period: int | None, *, dry_run: bool = False
+    @abstractmethod
+    async def evict(
+        self, namespace: str, name: str, uid: str, grace_period: int | None = None, *, dry_run: bool = False
     ) -> None:
-        """`evict`, giving the pod that many seconds to stop. None or a negative number means its own."""
-        if grace_period is None or grace_period < 0:
-            return await self.evict(namespace, name, uid, dry_run=dry_run)
-        self.require_writable()
-        return await self._evict_within(namespace, name, uid, grace_period, dry_run=dry_run)
+        """Evicts a pod, with its own grace period unless one of 0 seconds or more is given.
 
-    async def create(
-        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool = False
-    ) -> bytes:
-        """Returns what was stored. Raises Conflict if the name is taken.
-
-        Name the object: with `generateName`, a retry may make a second one.
+        Raises EvictionBlocked at once, NotFound if the pod is gone, and Conflict if it has another UID.
         """
-        self.require_writable()
-        return await self._create(resource, manifest, dry_run=dry_run)
 
-    async def patch_object(
-        self,
-        resource: Resource,
-        name: str,
-        namespace: str,
-        patch: Patch,
-        *,
-        subresource: str = "",
-        dry_run: bool = False,
-    ) -> bytes:
-        """`patch` for any object, or its `scale`. A JSON patch whose `test` fails raises Refused.
+    @abstractmethod
+    async def create(self, resource: Resource, manifest: Mapping[str, Any]) -> bytes:
+        """Creates an object. Raises Conflict if its name is taken. With `generateName`, a retry makes two."""
 
-        A patch may be sent again after a lost answer, so guard one that must not take effect twice.
-        """
-        self.require_writable()
-        return await self._patch_object(resource, name, namespace, patch, subresource, dry_run=dry_run)
-
-    async def delete_own(
-        self, resource: Resource, name: str, namespace: str, uid: str, *, resource_version: str = ""
-    ) -> None:
-        """Delete a Lease or ConfigMap that nodeplan made. Raises Conflict for another UID or version."""
-        self.require_writable()
+    async def delete_own(self, resource: Resource, name: str, namespace: str, uid: str) -> None:
+        """Deletes a Lease or ConfigMap that nodeplan made. Raises Conflict for another UID."""
         if resource not in (LEASES, CONFIG_MAPS) or not uid:
             raise Refused("nodeplan deletes only its own Lease or ConfigMap, and only by its UID.")
-        preconditions = {"uid": uid} | ({"resourceVersion": resource_version} if resource_version else {})
-        await self._delete(resource, name, namespace, preconditions)
+        await self._delete(resource, name, namespace, uid)
+
+    @abstractmethod
+    async def _delete(self, resource: Resource, name: str, namespace: str, uid: str) -> None: ...
 
     def require_writable(self) -> None:
         if self.read_only:
             raise ReadOnly
 
-    @abstractmethod
-    async def _patch(
-        self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
-    ) -> bytes: ...
 
-    @abstractmethod
-    async def _apply(
-        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
-    ) -> bytes: ...
-
-    @abstractmethod
-    async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None: ...
-
-    async def _evict_within(
-        self, namespace: str, name: str, uid: str, grace_period: int, *, dry_run: bool
-    ) -> None:
-        raise self._unsupported("evict with a grace period")
-
-    async def _create(self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool) -> bytes:
-        raise self._unsupported(f"create {resource.plural}")
-
-    async def _patch_object(
-        self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
-    ) -> bytes:
-        if resource.namespaced or subresource or isinstance(patch, list):
-            raise self._unsupported(f"patch {resource.plural} in this way")
-        return await self.patch(resource, name, patch, dry_run=dry_run)
-
-    async def _delete(
-        self, resource: Resource, name: str, namespace: str, preconditions: Mapping[str, str]
-    ) -> None:
-        raise self._unsupported(f"delete {resource.plural}")
-
-    def _unsupported(self, action: str) -> Unsupported:
-        return Unsupported(f"Cannot {action}: not supported by {type(self).__name__}.")
+def grace_option(seconds: int | None) -> dict[str, int]:
+    """The grace period as an eviction's options hold it. kubectl takes a negative one for the pod's own."""
+    return {} if seconds is None or seconds < 0 else {"gracePeriodSeconds": seconds}

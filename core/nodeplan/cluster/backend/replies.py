@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -18,9 +18,31 @@ class ListMetadata(msgspec.Struct, rename="camel", omit_defaults=True):
     page_token: str = msgspec.field(default="", name="continue")
 
 
-class RawPage(msgspec.Struct):
+class Page(msgspec.Struct, Generic[_Shape]):
     metadata: ListMetadata
-    items: list[msgspec.Raw]
+    items: list[_Shape]
+
+
+RawPage = Page[msgspec.Raw]
+
+
+class Names(msgspec.Struct, rename="camel"):
+    name: str = ""
+    namespace: str = "default"
+    uid: str = ""
+    resource_version: str = ""
+    deletion_timestamp: str | None = None
+
+
+class Named(msgspec.Struct):
+    """Any object, of which only what identifies it is read."""
+
+    metadata: Names = msgspec.field(default_factory=Names)
+
+
+class WatchEvent(msgspec.Struct, Generic[_Shape]):
+    type: str
+    object: _Shape
 
 
 def decode(reply: bytes, shape: type[_Shape]) -> _Shape:

@@ -67,7 +67,8 @@ def is_finished(subject: Subject, content: Any, workload: Subject) -> bool:
     if subject.kind == "Job":
         conditions = dig_list(content, "status", "conditions")
         return any(
-            dig(it, "type") in ("Complete", "Failed") and dig(it, "status") == "True" for it in conditions
+            dig(condition, "type") in ("Complete", "Failed") and dig(condition, "status") == "True"
+            for condition in conditions
         )
     return subject.kind == "ReplicaSet" and workload != subject and dig(content, "spec", "replicas") == 0
 
@@ -184,8 +185,16 @@ async def find_uses(backend: Backend, query: Query, *, deep: bool = False) -> Us
     if listings[0].error and all(listing.error for listing in listings):
         raise listings[0].error
     uses.sort(key=lambda use: (use.subject, use.found_in != use.subject.kind))
-    unread = [Unread(_name(it.resource), it.resource.kind, str(it.error)) for it in listings if it.error]
-    empty = [_name(it.resource) for it in listings if not (backend.target.live or it.total or it.error)]
+    unread = [
+        Unread(_name(listing.resource), listing.resource.kind, str(listing.error))
+        for listing in listings
+        if listing.error
+    ]
+    empty = [
+        _name(listing.resource)
+        for listing in listings
+        if not (backend.target.live or listing.total or listing.error)
+    ]
     return Usage(query, deep, uses, unread, empty)
 
 

@@ -73,7 +73,7 @@ def node_diagnostics(diffs: Sequence[NodeDiff]) -> list[Diagnostic]:
     missing = (diff for diff in diffs if diff.state is SyncState.MISSING)
     invalid = (diff for diff in diffs if diff.state is SyncState.INVALID)
     return [
-        *(Diagnostic.error("missing_node", it) for it in by_message(missing, lambda diff: diff.problems)),
-        *(Diagnostic.error("invalid_node", it) for it in by_message(invalid, lambda diff: diff.problems)),
-        *(Diagnostic.warning("shared_key", it) for it in by_message(diffs, lambda diff: diff.warnings)),
+        *(Diagnostic.error("missing_node", text) for text in by_message(missing, lambda diff: diff.problems)),
+        *(Diagnostic.error("invalid_node", text) for text in by_message(invalid, lambda diff: diff.problems)),
+        *(Diagnostic.warning("shared_key", text) for text in by_message(diffs, lambda diff: diff.warnings)),
     ]

@@ -160,7 +160,9 @@ class Transaction:
         drafts = {path: Draft(*file.result()) for path, file in self._edited.items()}
         edited = check_loads(self._inventory, drafts)
         read_unchanged(self._inventory)
-        rewrites = tuple(Rewrite(path, self._contents.get(path), it.content) for path, it in drafts.items())
+        rewrites = tuple(
+            Rewrite(path, self._contents.get(path), draft.content) for path, draft in drafts.items()
+        )
         check_rewrites(rewrites)
         return rewrites, edited
 

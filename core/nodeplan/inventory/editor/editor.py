@@ -49,7 +49,11 @@ def _changes(
     own: Wanted, below: Wanted, givers: Sequence[Wanted], edits: Sequence[Edit]
 ) -> tuple[dict[Key, str | None], dict[Key, bool]]:
     """`givers` are all that might give a key once the entry no longer does."""
-    had = {(field, key): it.value for field, settings in own.values.items() for key, it in settings.items()}
+    had = {
+        (field, key): setting.value
+        for field, settings in own.values.items()
+        for key, setting in settings.items()
+    }
     was_absent = {(field, key) for field, settings in own.absent.items() for key in settings}
     values, absent = dict(had), set(was_absent)
     for edit in _last_of_each(edits):
@@ -59,14 +63,16 @@ def _changes(
         if isinstance(edit, SetValue):
             absent.discard(target)
             given = [inherited, *(giver.setting(field, key) for giver in givers)]
-            is_given = all(it and not it.is_absent and it.value == edit.value for it in given)
+            is_given = all(
+                setting and not setting.is_absent and setting.value == edit.value for setting in given
+            )
             if is_given and every_effect not in absent and had.get(target) != edit.value:
                 # Back at its profile's value, the entry needs none of its own.
                 values.pop(target, None)
             else:
                 values[target] = edit.value
             continue
-        values = {it: value for it, value in values.items() if target not in (it, _without_effect(it))}
+        values = {key: value for key, value in values.items() if target not in (key, _without_effect(key))}
         if isinstance(edit, MakeAbsent):
             is_gone = inherited and inherited.is_absent and not _gives(below, target)
         else:
@@ -80,7 +86,11 @@ def _changes(
 
 
 def _last_of_each(edits: Sequence[Edit]) -> list[ValueEdit]:
-    return list({(it.field, it.key): it for it in edits if not isinstance(it, AssignProfile)}.values())
+    return list(
+        {
+            (change.field, change.key): change for change in edits if not isinstance(change, AssignProfile)
+        }.values()
+    )
 
 
 def _without_effect(key: Key) -> Key:
@@ -138,7 +148,7 @@ def edit_profile(
         transaction.edit(inventory.profiles[profile], edit)
         rewrites, inventory = transaction.checked()
         rewrite(rewrites)
-    heirs = {name for name, it in inventory.profiles.items() if profile in (name, *it.ancestors)}
+    heirs = {name for name, heir in inventory.profiles.items() if profile in (name, *heir.ancestors)}
     resolved = ((node, inventory.resolve(name, node)) for name, node in (live or {}).items())
     users = ((node, edits) for node, wanted in resolved if wanted and heirs.intersection(wanted.profiles))
     files = tuple(each.path for each in rewrites)
@@ -180,7 +190,11 @@ def _drafted(
     _check(inventory, edits.keys() - inventory.nodes.keys(), every_edit)
     wanted = {name: node_edit(inventory, name, each, live.get(name)) for name, each in edits.items()}
     changed = {name: edit for name, edit in wanted.items() if edit}
-    created = {it.profile for it in every_edit if isinstance(it, AssignProfile) and it.create and it.profile}
+    created = {
+        change.profile
+        for change in every_edit
+        if isinstance(change, AssignProfile) and change.create and change.profile
+    }
     for profile in {edit.profile for edit in changed.values() if edit.profile} - created:
         _require_profile(inventory, profile)
     created.difference_update(inventory.profiles)

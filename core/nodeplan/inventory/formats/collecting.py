@@ -282,7 +282,9 @@ def _unstable_selectors(inventory: Inventory) -> Iterable[Problem]:
         return
     owners: list[Profile | DeclaredNode] = [*inventory.profiles_in_use, *inventory.nodes.values()]
     first: dict[tuple[Field, str], Setting] = {}
-    for values in (part for wanted in (inventory.defaults, *(it.wanted for it in owners)) for part in wanted):
+    for values in (
+        part for wanted in (inventory.defaults, *(owner.wanted for owner in owners)) for part in wanted
+    ):
         for field, settings in values.items():
             for key, each in settings.items():
                 first.setdefault((field, key), each)

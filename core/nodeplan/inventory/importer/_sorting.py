@@ -248,7 +248,9 @@ class SortedFleet:
         counts = Counter(item for node in self.nodes.values() for item in node.left_out.items())
         rank = {rule: number for number, rule in enumerate(Rule)}
         found = (LeftOut(*key, reason, count) for (key, reason), count in counts.items())
-        return sorted(found, key=lambda it: (rank[it.reason.rule], it.reason.subject, it.field, it.key))
+        return sorted(
+            found, key=lambda left: (rank[left.reason.rule], left.reason.subject, left.field, left.key)
+        )
 
 
 def sort_fleet(fleet: Sequence[ImportNode], label_prefix: str | None, inventory: str = "") -> SortedFleet:

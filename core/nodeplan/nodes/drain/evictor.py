@@ -232,7 +232,7 @@ class Evictor:
         if surge := self._surges.get(pod.workload):
             surge.has_evicted = True
         try:
-            await self._backend.evict_within(
+            await self._backend.evict(
                 pod.namespace, pod.name, pod.uid, self._step.options.grace_period, dry_run=self._dry_run
             )
         except (NotFound, Conflict):

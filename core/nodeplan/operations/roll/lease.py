@@ -91,7 +91,7 @@ class Lease:
         try:
             if held:
                 patch = {"metadata": {"resourceVersion": held.metadata.resource_version}, "spec": spec}
-                await self._backend.patch_object(LEASES, NAME, NAMESPACE, patch)
+                await self._backend.patch(LEASES, NAME, patch, NAMESPACE)
             else:
                 metadata = {"name": NAME, "namespace": NAMESPACE}
                 manifest = {
@@ -129,7 +129,7 @@ class Lease:
             {"op": "replace", "path": "/spec/renewTime", "value": _now()},
         ]
         try:
-            await self._backend.patch_object(LEASES, NAME, NAMESPACE, patch)
+            await self._backend.patch(LEASES, NAME, patch, NAMESPACE)
         except (Refused, NotFound) as error:
             if await self._ours():
                 raise

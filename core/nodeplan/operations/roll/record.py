@@ -220,7 +220,7 @@ class RecordStore:
                     return
                 patch = {"metadata": {"resourceVersion": stored.metadata.resource_version}, "data": data}
                 try:
-                    reply = await self._backend.patch_object(CONFIG_MAPS, NAME, NAMESPACE, patch)
+                    reply = await self._backend.patch(CONFIG_MAPS, NAME, patch, NAMESPACE)
                     self._stored = decode(reply, _ConfigMap)
                     return
                 except (Conflict, NotFound):

@@ -49,7 +49,9 @@ class Round:
             # A signal must not hide what was written.
             if execution.has_begun:
                 self.on_applied(Applied(plan, execution.result))
-        applied = {it.node for it in execution.result.nodes.nodes if it.state is StepState.APPLIED}
+        applied = {
+            result.node for result in execution.result.nodes.nodes if result.state is StepState.APPLIED
+        }
         self._written += [step for step in plan.nodes if step.name in applied]
 
     def _with_own_writes(self, listing: NodeListing) -> NodeListing:

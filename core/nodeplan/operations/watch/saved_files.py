@@ -112,6 +112,8 @@ async def _stays(saved: Inventory, removals: int, report: Report) -> bool:
 
 def _refuse_new_warnings(saved: Inventory, last: Inventory) -> None:
     # Nobody is there to see a warning such as "Was it cut short?" before the removals that it warns of.
-    seen = {(it.location.file, it.message) for it in (*last.warnings, *saved.addons.warnings)}
-    if doubts := [it for it in saved.warnings if (it.location.file, it.message) not in seen]:
+    seen = {(warning.location.file, warning.message) for warning in (*last.warnings, *saved.addons.warnings)}
+    if doubts := [
+        warning for warning in saved.warnings if (warning.location.file, warning.message) not in seen
+    ]:
         raise InputError(doubts)

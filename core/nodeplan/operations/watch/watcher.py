@@ -94,7 +94,7 @@ class Backoff:
 
     def forget_quiet(self, now: float) -> None:
         self._streaks = {
-            key: it for key, it in self._streaks.items() if now < it.not_before + _FORGOTTEN_AFTER
+            key: streak for key, streak in self._streaks.items() if now < streak.not_before + _FORGOTTEN_AFTER
         }
 
 
@@ -285,7 +285,9 @@ class Watcher:
         return now >= until or changes != diff.changes
 
     def _due_part(self, step: NodeStep, now: float) -> NodeStep:
-        waiting = {it.target for it in step.changes if self._backoff.not_before(_streak(step, it)) > now}
+        waiting = {
+            change.target for change in step.changes if self._backoff.not_before(_streak(step, change)) > now
+        }
         if self._backoff.not_before(step.before.uid) > now or (waiting and len(waiting) == len(step.changes)):
             return NodeStep(step.before)
         return step.without(waiting)

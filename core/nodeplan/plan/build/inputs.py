@@ -2,7 +2,7 @@
 
 import asyncio
 import subprocess
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +14,13 @@ from nodeplan.cluster.backend.live.startup import load_client
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.connect import Access
-from nodeplan.cluster.identity import read_cluster_id, require_cluster_id, require_context
+from nodeplan.cluster.identity import WrongCluster, read_cluster_id, require_cluster_id, require_context
 from nodeplan.cluster.listing import list_all
 from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import InputError, NodeplanError
 from nodeplan.files.yaml_reader import peek_text
 from nodeplan.inventory.load import load_inventory
-from nodeplan.inventory.locate import SeveralClusters, find_cluster_file, project_clusters
+from nodeplan.inventory.locate import NoInventory, SeveralClusters, find_cluster_file, project_clusters
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NODES
@@ -95,24 +95,43 @@ async def open_inventory(
         yield inventory, await reading
 
 
-async def inventory_for(listing: NodeListing, path: Path, cluster: str | None) -> Inventory:
-    """The one at `path` or, in a project, the one that names this cluster. Raises WrongCluster."""
+async def inventory_here(
+    backend: Backend,
+    path: Path | None,
+    cluster: str | None,
+    warn: Callable[[str], None],
+    *,
+    passes_over: type[NodeplanError] = NodeplanError,
+) -> Inventory | None:
+    """The inventory at `path` or in the working folder. In a project, the one that names this cluster.
+
+    One that was asked for must be usable. Otherwise a fault of the type `passes_over` is a warning.
+    """
     try:
-        inventory = await asyncio.to_thread(load_inventory, path, cluster)
-    except SeveralClusters:
-        naming = await asyncio.to_thread(list, _naming(listing, project_clusters(path).values()))
-        if len(naming) != 1:
+        try:
+            inventory = await asyncio.to_thread(load_inventory, path or Path(), cluster)
+        except SeveralClusters:
+            found = _naming(path or Path(), backend.target.context, await read_cluster_id(backend))
+            if len(naming := await asyncio.to_thread(list, found)) != 1:
+                raise
+            [inventory] = naming
+        return await bind_inventory(inventory, backend)
+    except (NoInventory, passes_over) as error:
+        if path or cluster:
             raise
-        [inventory] = naming
-    return await bind_inventory(inventory, listing.backend, listing.cluster_id)
+        if isinstance(error, WrongCluster):
+            warn("The inventory in this folder is for another cluster, so it is not used.")
+        elif not isinstance(error, NoInventory):
+            warn(f"The inventory here cannot be read, so it is not used: {error}")
+        return None
 
 
-def _naming(listing: NodeListing, files: Iterable[Path]) -> Iterator[Inventory]:
-    for file in files:
+def _naming(project: Path, context: str, cluster_id: str) -> Iterator[Inventory]:
+    for file in project_clusters(project).values():
         # Another cluster's broken file is no reason to stop.
         with suppress(InputError):
-            found, context = load_inventory(file), listing.backend.target.context
-            if found.cluster_id == listing.cluster_id if found.cluster_id else found.context == context:
+            found = load_inventory(file)
+            if found.cluster_id == cluster_id if found.cluster_id else found.context == context:
                 yield found
 
 

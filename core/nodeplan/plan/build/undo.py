@@ -115,7 +115,7 @@ def _later_cordons(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic
     for later in takewhile(lambda each: each.id > entry.id, journal.read()):
         if (
             later.kind is not Action.APPLY
-            and later.is_beside(entry)
+            and later.ran_on(entry.target, entry.cluster_id)
             and later.may_have_written
             and not is_of_roll(later)
         ):
@@ -129,12 +129,8 @@ def _later_cordons(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic
 def _require_same_cluster(
     entry: JournalEntry, nodes: Mapping[str, Node], target: Target, cluster_id: str
 ) -> None:
-    # Two signs of three: a tunnel's port and a context's name change or get reused, and nodes get replaced.
-    knows_a_node = any(done.name in nodes and nodes[done.name].uid == done.uid for done in entry.nodes)
-    signs = [entry.server == target.server, entry.context == target.context, knows_a_node]
-    has_another_id = target.live and cluster_id and entry.cluster_id not in ("", cluster_id)
-    if entry.live != target.live or has_another_id or sum(signs) < 2:
-        evidence = ", which has another cluster_id" if has_another_id else ""
+    if not entry.identity.may_undo_on(target, cluster_id, nodes):
+        evidence = ", which has another cluster_id" if entry.identity.has_another_id(cluster_id) else ""
         raise WrongCluster(
             f"The {entry.kind} {entry.id} was made on another cluster: {entry.context} ({entry.server}), not "
             f"{target.context} ({target.server}){evidence}. "

@@ -17,7 +17,7 @@ _WRITES_A_SECOND, _MOST_EXTRA = 1000, 128
 
 
 @dataclass(frozen=True, slots=True)
-class Batching:
+class Rollout:
     concurrency: int = DEFAULT_CONCURRENCY
     batch: int | None = None
     """Nodes in a batch. With batches, the first failure stops all that has not started."""
@@ -26,7 +26,7 @@ class Batching:
     widens: bool = False
     """Whether a long round trip raises the concurrency."""
 
-    def at(self, round_trip: float) -> "Batching":
+    def at(self, round_trip: float) -> "Rollout":
         """As many more in flight as keep the server about as busy as it is from nearby."""
         extra = min(int(round_trip * _WRITES_A_SECOND), _MOST_EXTRA) if self.widens else 0
         return replace(self, concurrency=max(self.concurrency, extra))
@@ -40,14 +40,10 @@ class Batching:
             raise NodeplanError("A pause comes between batches, so give a batch size too.")
 
 
-Rollout = Batching
-"""Its released name."""
-
-
 class BatchRun:
     def __init__(
         self,
-        batching: Batching,
+        batching: Rollout,
         write: Callable[[NodeStep], Awaitable[StepState]],
         on_result: Callable[[NodeResult], None],
     ) -> None:

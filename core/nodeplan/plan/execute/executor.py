@@ -9,7 +9,7 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import InputError, NodeplanError
 from nodeplan.plan.build.undo import earlier_runs
-from nodeplan.plan.execute.batches import Batching
+from nodeplan.plan.execute.batches import Rollout
 from nodeplan.plan.execute.checks import Remaining, StalePlan, require_allowed, what_remains
 from nodeplan.plan.execute.events import leave_events
 from nodeplan.plan.execute.writes import Listener, Writes
@@ -25,7 +25,7 @@ class ApplyOptions:
     allow_disruption: bool = False
     """Consent to the harm that the plan names, and to no other."""
     require_room: bool = False
-    batching: Batching = field(default_factory=lambda: Batching(widens=True))
+    batching: Rollout = field(default_factory=lambda: Rollout(widens=True))
     parts: PartOptions = field(default_factory=PartOptions)
     reason: str = ""
     origin: str = ""
@@ -127,7 +127,7 @@ class Execution:
 
     async def _begin(self, plan: Plan) -> JournalEntry | None:
         if self._options.dry_run or not (
-            plan.changes or ((plan.cordons or plan.drain) and self._writes_something(plan))
+            _change_count(plan) or ((plan.cordons or plan.drain) and self._writes_something(plan))
         ):
             return None
         entry = JournalEntry.of(

@@ -14,8 +14,8 @@ from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.nodes.cordon import CordonStep, set_cordon
 from nodeplan.nodes.drain.evictor import DrainEvent, DrainResult, DrainState, Evictor
 from nodeplan.nodes.patch import NodeWrite
-from nodeplan.plan.execute.batches import Batching, BatchRun
-from nodeplan.plan.journal import JournalEntry, JournalNode
+from nodeplan.plan.execute.batches import BatchRun, Rollout
+from nodeplan.plan.journal import JournalEntry, JournalNode, JournalStep
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult, CordonResult, NodeResult, SyncResult
 from nodeplan.steps import OnWait, Runner, StepResult, StepState
@@ -54,7 +54,7 @@ class Writes:
         self._steps: dict[str, list[StepResult]] = {section.part: [] for section in plan.sections}
         self._evictor: Evictor | None = None
 
-    async def nodes(self, batching: Batching) -> None:
+    async def nodes(self, batching: Rollout) -> None:
         async def write(step: NodeStep) -> StepState:
             writing = NodeWrite(self._backend, step, dry_run=self._dry_run, verify=self._verify)
             self._node_writes[step.name] = writing
@@ -104,7 +104,7 @@ class Writes:
             )
             await self._evictor.run()
 
-    async def sections(self, runners: Mapping[str, Runner], batching: Batching) -> None:
+    async def sections(self, runners: Mapping[str, Runner], batching: Rollout) -> None:
         if batching.batch and any(result.state is StepState.FAILED for result in self._nodes.values()):
             self._untried = "the batches of nodes stopped"
             return
@@ -152,7 +152,12 @@ class Writes:
                 nodes.append(_drained(node.with_cordon(step, self._cordon_result(step)), result.drain))
             else:
                 nodes.append(_drained(structs.replace(node, outcome=StepState.APPLIED), result.drain))
-        return structs.replace(entry, nodes=nodes)
+        steps = tuple(
+            JournalStep(part, done.step.operation, done.step.subject, done.step.summary, done.state)
+            for part, results in result.sections.items()
+            for done in results
+        )
+        return structs.replace(entry, nodes=nodes, steps=steps)
 
     def _cordon_result(self, step: CordonStep) -> CordonResult:
         return self._cordons.get(step.name) or CordonResult(step.name, StepState.SKIPPED, cause=self._untried)

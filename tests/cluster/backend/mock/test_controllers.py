@@ -92,7 +92,7 @@ async def test_a_surge_opens_a_budget_and_leaves_one_pod():
 
     async def scale(replicas):
         patch = {"spec": {"replicas": replicas}}
-        await backend.patch_object(DEPLOYMENTS, "web", "default", patch, subresource="scale")
+        await backend.patch(DEPLOYMENTS, "web", patch, "default")
 
     await cordon(backend, "a")
     await scale(2)

@@ -8,13 +8,11 @@ from itertools import islice
 from textual.binding import Binding, BindingType
 
 from nodeplan.addons.manifests.manifest import Manifest
-from nodeplan.cluster.backend.protocol import Target
 from nodeplan.cluster.identity import read_cluster_id
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.errors import NodeplanError, Problem
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.values import full_label_key
-from nodeplan.plan.journal import JournalEntry
 from nodeplan.text import suggestion
 from nodeplan_tui.app.actions.applying import undo_entry
 from nodeplan_tui.app.actions.common import choice, wait_for
@@ -57,18 +55,12 @@ async def history(main: MainScreen) -> None:
     backend = main.session.require_backend()
     # Two clusters may have one context name. Without a connection, the name has to do.
     cluster_id = await read_cluster_id(backend) if main.session.fleet.is_current else ""
-    here = (it for it in launch.journal.read(problems.append) if _ran_on(it, backend.target, cluster_id))
+    here = (it for it in launch.journal.read(problems.append) if it.ran_on(backend.target, cluster_id))
     entries = await asyncio.to_thread(list, islice(here, _MOST_ENTRIES))
     if entry := await main.app.push_screen_wait(
         History(entries, problems, can_undo=not launch.access.read_only)
     ):
         await undo_entry(main, entry)
-
-
-def _ran_on(entry: JournalEntry, target: Target, cluster_id: str) -> bool:
-    if entry.live and target.live and entry.cluster_id and cluster_id:
-        return entry.cluster_id == cluster_id
-    return (entry.live, entry.context) == (target.live, target.context)
 
 
 async def show_yaml(main: MainScreen) -> None:

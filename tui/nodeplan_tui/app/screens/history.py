@@ -12,7 +12,7 @@ from nodeplan_tui.app.panes.plan_items import FoldedChanges, remarks
 from nodeplan_tui.app.screens.dialog import Viewer
 from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.app.widgets.outline import Item, branch, notes
-from nodeplan_tui.render.history import entry_facts, entry_lines
+from nodeplan_tui.render.history import entry_facts, entry_lines, step_lines
 
 
 class History(Viewer[JournalEntry]):
@@ -63,7 +63,9 @@ def _detail_items(entry: JournalEntry) -> Iterator[Item]:
     yield from notes("\n".join([entry.id, *entry_facts(entry)]), Tone.MUTED)
     yield from remarks((f"{node.name}: {node.cause}" for node in entry.nodes if node.cause), ())
     yield from FoldedChanges(change for node in entry.nodes for change in node.plan_changes).items()
+    yield from (Item([(line, Tone.PLAIN)]) for line in step_lines(entry))
     for node in entry.nodes:
+        yield from (Item([(f"surged {workload} for {node.name}", Tone.PLAIN)]) for workload in node.surged)
         if node.cordoned is not None:
             yield Item([(f"{'cordoned' if node.cordoned else 'uncordoned'} {node.name}", Tone.PLAIN)])
         evicted = (Item([(pod, Tone.PLAIN)]) for pod in node.evicted)

@@ -23,8 +23,9 @@ from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.readings import Readings
 
 if TYPE_CHECKING:
+    from nodeplan.addons.manifests.fitting import Unfit
     from nodeplan.addons.manifests.manifest import ObjectKey
-    from nodeplan.operations.object_sets import ObjectSet, Unfit
+    from nodeplan.operations.object_sets import ObjectSet
 
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 30, 20
 _MOST_SECONDS_WHILE_TYPING = 10
@@ -132,7 +133,7 @@ class Analysis:
                 self.impact = await forecast(self._backend, nodes, changed, state=state)
                 self._checked_with = planner
             if manifests := [it for each in self.object_sets or () for it in each.manifests]:
-                from nodeplan.operations.object_sets import unfit_workloads
+                from nodeplan.addons.manifests.fitting import unfit_workloads
 
                 self.unfit = await asyncio.to_thread(unfit_workloads, manifests, (nodes | changed).values())
             self.is_behind = self._is_plan_ahead

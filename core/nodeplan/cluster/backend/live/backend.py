@@ -28,8 +28,8 @@ from nodeplan.cluster.backend.live.connection import Connection
 from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
 from nodeplan.cluster.backend.live.settings import Settings
 from nodeplan.cluster.backend.progress import reading
-from nodeplan.cluster.backend.protocol import Backend, Patch, Target
-from nodeplan.cluster.backend.replies import decode
+from nodeplan.cluster.backend.protocol import Backend, Patch, Target, grace_option
+from nodeplan.cluster.backend.replies import WatchEvent, decode
 from nodeplan.kube.kinds import dig_text
 from nodeplan.kube.resources import PODS, Resource
 from nodeplan.text import printable
@@ -39,11 +39,6 @@ _FAR_SECONDS, _FAR_PAGE_FACTOR = 0.02, 4
 """Each page costs a round trip. From that one up, larger pages are worth their memory."""
 # The charset makes the client send the body as it is given.
 _APPLY_PATCH = "application/apply-patch+yaml; charset=utf-8"
-
-
-class _Event(msgspec.Struct):
-    type: str
-    object: msgspec.Raw
 
 
 class _Status(msgspec.Struct):
@@ -163,7 +158,7 @@ class LiveBackend(Backend):
         request = Request("GET", collection_path(resource), action_on("watch", resource), query)
         async with aclosing(await self._transport.stream(request)) as lines:
             async for line in lines:
-                event = decode(line, _Event)
+                event = decode(line, WatchEvent[msgspec.Raw])
                 if event.type == "ERROR":
                     status = bytes(event.object)
                     raise failure(request, decode(status, _Status).code, status)
@@ -175,7 +170,11 @@ class LiveBackend(Backend):
             served = decode(await self._transport.fetch(request), _Discovery).resources or []
         except NotFound:
             return []
-        return [Resource(api_version, it.kind, it.name, it.namespaced) for it in served if "/" not in it.name]
+        return [
+            Resource(api_version, kind.kind, kind.name, kind.namespaced)
+            for kind in served
+            if "/" not in kind.name
+        ]
 
     async def openapi(self, api_version: str) -> bytes:
         path = f"/openapi/v3{version_path(api_version)}"
@@ -207,64 +206,46 @@ class LiveBackend(Backend):
                 self._user = printable(dig_text(answer, "status", "userInfo", "username"))
             return self._user
 
-    async def _patch(
-        self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
+    async def patch(
+        self, resource: Resource, name: str, patch: Patch, namespace: str = "", *, dry_run: bool = False
     ) -> bytes:
-        return await self._patch_object(resource, name, "", patch, "", dry_run=dry_run)
-
-    async def _patch_object(
-        self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
-    ) -> bytes:
-        below = f"/{segment(subresource)}" if subresource else ""
-        path, action = (
-            self._object_path(resource, name, namespace) + below,
-            action_on("patch", resource) + below,
-        )
+        path, action = self._object_path(resource, name, namespace), action_on("patch", resource)
         content_type = f"application/{'json' if isinstance(patch, list) else 'merge'}-patch+json"
-        return await self._transport.fetch(
-            Request("PATCH", path, action, write_query(dry_run), patch, content_type)
-        )
+        return await self._write(Request("PATCH", path, action, write_query(dry_run), patch, content_type))
 
-    async def _create(self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool) -> bytes:
+    async def create(self, resource: Resource, manifest: Mapping[str, Any]) -> bytes:
         path = self._scoped_path(resource, (manifest.get("metadata") or {}).get("namespace") or "")
-        return await self._transport.fetch(
-            Request("POST", path, action_on("create", resource), write_query(dry_run), manifest)
-        )
+        action = action_on("create", resource)
+        return await self._write(Request("POST", path, action, write_query(False), manifest))
 
-    async def _delete(
-        self, resource: Resource, name: str, namespace: str, preconditions: Mapping[str, str]
-    ) -> None:
-        path, options = self._object_path(resource, name, namespace), {"preconditions": preconditions}
-        await self._transport.fetch(Request("DELETE", path, action_on("delete", resource), body=options))
+    async def _delete(self, resource: Resource, name: str, namespace: str, uid: str) -> None:
+        path, options = self._object_path(resource, name, namespace), {"preconditions": {"uid": uid}}
+        await self._write(Request("DELETE", path, action_on("delete", resource), body=options))
 
-    async def _apply(
-        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
+    async def apply(
+        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool = False, force: bool = False
     ) -> bytes:
         metadata = manifest.get("metadata") or {}
         path = self._object_path(resource, metadata.get("name") or "", metadata.get("namespace") or "")
         query = write_query(dry_run) | {"fieldValidation": "Strict", "force": str(force).lower()}
         action = action_on("patch", resource)
-        return await self._transport.fetch(
-            Request("PATCH", path, action, query, as_yaml(manifest), _APPLY_PATCH)
-        )
+        return await self._write(Request("PATCH", path, action, query, as_yaml(manifest), _APPLY_PATCH))
 
-    async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
-        await self._evict_within(namespace, name, uid, None, dry_run=dry_run)
-
-    async def _evict_within(
-        self, namespace: str, name: str, uid: str, grace_period: int | None, *, dry_run: bool
+    async def evict(
+        self, namespace: str, name: str, uid: str, grace_period: int | None = None, *, dry_run: bool = False
     ) -> None:
-        grace = {} if grace_period is None else {"gracePeriodSeconds": grace_period}
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"namespace": namespace, "name": name},
-            "deleteOptions": {"preconditions": {"uid": uid}, **grace},
+            "deleteOptions": {"preconditions": {"uid": uid}, **grace_option(grace_period)},
         }
         path = f"{self._object_path(PODS, name, namespace)}/eviction"
-        await self._transport.fetch(
-            Request("POST", path, "create pods/eviction", write_query(dry_run), eviction)
-        )
+        await self._write(Request("POST", path, "create pods/eviction", write_query(dry_run), eviction))
+
+    async def _write(self, request: Request) -> bytes:
+        self.require_writable()
+        return await self._transport.fetch(request)
 
     def _object_path(self, resource: Resource, name: str, namespace: str = "") -> str:
         return f"{self._scoped_path(resource, namespace)}/{segment(name)}"

@@ -20,7 +20,9 @@ from nodeplan.kube.resources import DISRUPTION_BUDGETS, PODS, REPLICA_SETS
 
 
 def controller_of(content: Object) -> Object:
-    return next((it for it in dig_list(content, "metadata", "ownerReferences") if dig(it, "controller")), {})
+    return next(
+        (owner for owner in dig_list(content, "metadata", "ownerReferences") if dig(owner, "controller")), {}
+    )
 
 
 def owners_of(store: Store, pod: Object) -> Iterator[Key]:
@@ -143,7 +145,10 @@ class Controllers:
         pod = decoded(self._store.find(key) or b"{}")
         if dig(pod, "metadata", "uid") == uid:
             running = {"ready": True, "restartCount": 0, "state": {"running": {"startedAt": now()}}}
-            containers = [{"name": dig(it, "name")} | running for it in dig_list(pod, "spec", "containers")]
+            containers = [
+                {"name": dig(container, "name")} | running
+                for container in dig_list(pod, "spec", "containers")
+            ]
             status = _status("Running", PodScheduled=True, Ready=True) | {"containerStatuses": containers}
             self._update(key, {"status": status})
             count_in_workloads(self._store, pod, ready=1)
@@ -177,9 +182,9 @@ class Controllers:
     def _from_template(self, key: Key, deployment: Object) -> Object:
         digest = _digest(encoded(dig(deployment, "spec", "template")))
         owned = (
-            it["metadata"]
-            for it in map(decoded, self._store.snapshot(REPLICA_SETS))
-            if controller_of(it).get("uid") == deployment["metadata"]["uid"]
+            replica_set["metadata"]
+            for replica_set in map(decoded, self._store.snapshot(REPLICA_SETS))
+            if controller_of(replica_set).get("uid") == deployment["metadata"]["uid"]
         )
         found = next(owned, {"name": f"{key.name}-{digest}", "uid": digest})
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": found["name"], "uid": found["uid"]}
@@ -212,7 +217,7 @@ class Controllers:
 
 def _status(phase: str, **conditions: bool) -> Object:
     listed = [{"type": kind, "status": str(holds)} for kind, holds in conditions.items()]
-    return {"phase": phase, "conditions": [it | {"lastTransitionTime": now()} for it in listed]}
+    return {"phase": phase, "conditions": [condition | {"lastTransitionTime": now()} for condition in listed]}
 
 
 def _is_active(pod: Object) -> bool:
@@ -222,8 +227,8 @@ def _is_active(pod: Object) -> bool:
 
 def _is_ready(pod: Object) -> bool:
     return any(
-        (dig(it, "type"), dig(it, "status")) == ("Ready", "True")
-        for it in dig_list(pod, "status", "conditions")
+        (dig(condition, "type"), dig(condition, "status")) == ("Ready", "True")
+        for condition in dig_list(pod, "status", "conditions")
     )
 
 

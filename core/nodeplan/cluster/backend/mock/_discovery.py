@@ -28,13 +28,17 @@ _POD_SPEC_SCHEMA = {
 def served(store: Store, api_version: str) -> list[Resource]:
     defined = [resource for resource, _ in _schemas(store, api_version)]
     kinds = {resource.kind for resource in defined}
-    return defined + [it for it in _stored(store) if it.api_version == api_version and it.kind not in kinds]
+    return defined + [
+        each for each in _stored(store) if each.api_version == api_version and each.kind not in kinds
+    ]
 
 
 def api_versions(store: Store) -> list[str]:
     crds = map(decoded, store.snapshot(BUILT_IN_KINDS[CRD]))
     custom = [resource for crd in crds for resource in custom_resources(crd)]
-    return list(dict.fromkeys(it.api_version for it in (*BUILT_IN_KINDS.values(), *custom, *_stored(store))))
+    return list(
+        dict.fromkeys(each.api_version for each in (*BUILT_IN_KINDS.values(), *custom, *_stored(store)))
+    )
 
 
 def _stored(store: Store) -> Iterator[Resource]:
@@ -53,7 +57,7 @@ def _plural(kind: str) -> str:
 def require_served(store: Store, resource: Resource) -> None:
     if resource in BUILT_IN_KINDS.values():
         return
-    if resource.kind not in {it.kind for it in served(store, resource.api_version)}:
+    if resource.kind not in {each.kind for each in served(store, resource.api_version)}:
         raise NotFound("the server could not find the requested resource")
 
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from nodeplan.cluster.backend.errors import Conflict, EvictionBlocked, Refused
+from nodeplan.cluster.backend.errors import EvictionBlocked, Refused
 from nodeplan.cluster.backend.mock._objects import Head, Key, decoded, merge_patched
 from nodeplan.cluster.backend.mock._store import Store
 from nodeplan.kube.node import NodeCondition, Wire
@@ -46,11 +46,7 @@ class Budget(Head, frozen=True):
 def evict(store: Store, key: Key, uid: str, *, dry_run: bool) -> None:
     pod = msgspec.json.decode(store.get(key), type=Pod)
     budget = _budget_to_spend(store, pod)
-    if uid and uid != pod.metadata.uid:
-        raise Conflict(
-            f"Operation cannot be fulfilled on {key}: the UID in the precondition ({uid}) does not match "
-            f"the UID in record ({pod.metadata.uid}). The object might have been deleted and then recreated"
-        )
+    store.require_uid(key, uid)
     if dry_run:
         return
     if budget:

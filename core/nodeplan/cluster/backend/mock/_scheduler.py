@@ -45,7 +45,9 @@ def choose_node(store: Store, pod: Object) -> str:
 
 def _is_up(node: Node) -> bool:
     """A node that was written by hand often has no conditions."""
-    return all(it.status == "True" for it in node.status.conditions if it.type == "Ready")
+    return all(
+        condition.status == "True" for condition in node.status.conditions if condition.type == "Ready"
+    )
 
 
 def _has_room(node: Node, used: Counter[str], wanted: Counter[str]) -> bool:
@@ -64,7 +66,9 @@ def _requests(pod: Object) -> Counter[str]:
 
 def _volume_affinities(store: Store, pod: Object) -> list[Affinity]:
     namespace = pod["metadata"]["namespace"]
-    claims = {dig_text(it, "persistentVolumeClaim", "claimName") for it in dig_list(pod, "spec", "volumes")}
+    claims = {
+        dig_text(volume, "persistentVolumeClaim", "claimName") for volume in dig_list(pod, "spec", "volumes")
+    }
     claims.discard("")
     stored = (store.find(Key("", "PersistentVolumeClaim", namespace, claim)) for claim in claims)
     bound = {dig_text(decoded(claim), "spec", "volumeName") for claim in stored if claim}

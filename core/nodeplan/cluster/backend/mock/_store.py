@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from nodeplan.cluster.backend.errors import Expired, NotFound, Refused
+from nodeplan.cluster.backend.errors import Conflict, Expired, NotFound, Refused
 from nodeplan.cluster.backend.mock._objects import Key, Object, decoded, encoded, head_of, now
 from nodeplan.kube.kinds import dig
 from nodeplan.kube.resources import NAMESPACES, Resource
@@ -57,6 +57,13 @@ class Store:
         if (content := self.find(key)) is None:
             raise NotFound(f"{key} not found")
         return content
+
+    def require_uid(self, key: Key, uid: str) -> None:
+        if uid not in ("", stored := head_of(self.get(key)).metadata.uid):
+            raise Conflict(
+                f"Operation cannot be fulfilled on {key}: the UID in the precondition ({uid}) does not match "
+                f"the UID in record ({stored}). The object might have been deleted and then recreated"
+            )
 
     def require_namespace(self, name: str) -> None:
         if name not in ("", _KUBE_SYSTEM):

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from nodeplan.cluster.backend.errors import Conflict, NotFound, Refused
+from nodeplan.cluster.backend.errors import Conflict, Refused
 from nodeplan.cluster.backend.mock import _managed_fields
 from nodeplan.cluster.backend.mock._objects import (
     Key,
@@ -20,7 +20,7 @@ from nodeplan.cluster.backend.mock._objects import (
 from nodeplan.cluster.backend.mock._store import Store
 from nodeplan.cluster.backend.mock._validation import Violation, metadata_violations, node_violations
 from nodeplan.cluster.backend.protocol import Patch
-from nodeplan.kube.kinds import dig, dig_text, without_nulls
+from nodeplan.kube.kinds import dig, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES, NODES
 
@@ -93,73 +93,30 @@ def _perform(content: Object, operation: Object) -> None:
             raise ValueError(operation["op"])
 
 
-_SCALABLE = {("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet")}
-
-
 def patch(store: Store, key: Key, changes: Patch, manager: str, *, dry_run: bool) -> bytes:
     old = decoded(store.get(key))
+    patched = json_patched(old, changes) if isinstance(changes, list) else merge_patched(old, changes)
     # The status is a subresource, which a patch of the object itself does not reach.
-    new = {field: value for field, value in _patched(old, changes).items() if field != "status"}
+    new = {field: value for field, value in patched.items() if field != "status"}
     new = _admitted(key, old, new | ({"status": old["status"]} if "status" in old else {}))
     if "generation" in old["metadata"] and new.get("spec") != old.get("spec"):
         new["metadata"]["generation"] = old["metadata"]["generation"] + 1
     return store.save(key, _managed_fields.updated(old, new, manager), dry_run=dry_run)
 
 
-def patch_subresource(
-    store: Store, key: Key, subresource: str, changes: Patch, manager: str, *, dry_run: bool
-) -> bytes:
-    if subresource != "scale" or key[:2] not in _SCALABLE:
-        raise NotFound("the server could not find the requested resource")
-    scale = _patched(_scale_of(decoded(store.get(key))), changes)
-    replicas = dig(scale, "spec", "replicas") or 0
-    if not isinstance(replicas, int) or replicas < 0:
-        raise Refused(f"{key} is invalid: spec.replicas must be greater than or equal to 0")
-    require_same(store, key, {"uid": dig_text(scale, "metadata", "uid")})
-    change = {"metadata": scale["metadata"], "spec": {"replicas": replicas}}
-    return encoded(_scale_of(decoded(patch(store, key, change, manager, dry_run=dry_run))))
-
-
-def _scale_of(workload: Object) -> Object:
-    wanted = dig(workload, "spec", "replicas")
-    kept = ("name", "namespace", "uid", "resourceVersion")
-    return {
-        "apiVersion": "autoscaling/v1",
-        "kind": "Scale",
-        "metadata": {field: workload["metadata"][field] for field in kept},
-        "spec": {} if wanted == 0 else {"replicas": wanted or 1},
-        "status": {"replicas": dig(workload, "status", "replicas") or 0},
-    }
-
-
-def _patched(old: Object, changes: Patch) -> Object:
-    new: Object = json_patched(old, changes) if isinstance(changes, list) else merge_patched(old, changes)
-    return new
-
-
-def create(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool) -> bytes:
+def create(store: Store, key: Key, manifest: Object, manager: str) -> bytes:
     store.require_namespace(key.namespace)
     if not key.name:
         raise Refused(f"{key} is invalid: metadata.name: Required value")
     if store.find(key):
         raise Conflict(f"{key} already exists", {"kind": "Status", "code": 409, "reason": "AlreadyExists"})
     new = _admitted(key, {}, _as_sent(key, manifest))
-    return store.save(key, _managed_fields.updated({}, new, manager), dry_run=dry_run)
+    return store.save(key, _managed_fields.updated({}, new, manager))
 
 
-def delete(store: Store, key: Key, preconditions: Mapping[str, str]) -> None:
-    require_same(store, key, preconditions)
+def delete(store: Store, key: Key, uid: str) -> None:
+    store.require_uid(key, uid)
     store.remove(key)
-
-
-def require_same(store: Store, key: Key, preconditions: Mapping[str, str]) -> None:
-    metadata = decoded(store.get(key))["metadata"]
-    for field, wanted in preconditions.items():
-        if wanted not in ("", metadata[field]):
-            raise Conflict(
-                f"Operation cannot be fulfilled on {key}: the {field} in the precondition ({wanted}) "
-                f"does not match the {field} in record ({metadata[field]})."
-            )
 
 
 def apply(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool, force: bool) -> bytes:

@@ -12,7 +12,7 @@ from nodeplan.cluster.backend.mock._controllers import Controllers
 from nodeplan.cluster.backend.mock._objects import Key, decoded, encoded
 from nodeplan.cluster.backend.mock._state_file import read_state
 from nodeplan.cluster.backend.mock._store import Lister, Store, is_version
-from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
+from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend, Patch, Target, grace_option
 from nodeplan.kube.kinds import dig_text
 from nodeplan.kube.resources import PODS, Resource
 
@@ -206,45 +206,34 @@ class MockBackend(Backend):
         await self._receive("discover", None)
         return _discovery.api_versions(self._store)
 
-    async def _patch(
-        self, resource: Resource, name: str, patch: Mapping[str, Any], *, dry_run: bool
-    ) -> bytes:
-        return await self._patch_object(resource, name, "", patch, "", dry_run=dry_run)
-
-    async def _patch_object(
-        self, resource: Resource, name: str, namespace: str, patch: Patch, subresource: str, *, dry_run: bool
+    async def patch(
+        self, resource: Resource, name: str, patch: Patch, namespace: str = "", *, dry_run: bool = False
     ) -> bytes:
         body = decoded(encoded({"operations": patch} if isinstance(patch, list) else patch))
         changes = body["operations"] if isinstance(patch, list) else body
 
         def perform(key: Key) -> bytes:
             with self._controllers.after_patch(key):
-                if subresource:
-                    return _writing.patch_subresource(
-                        self._store, key, subresource, changes, FIELD_MANAGER, dry_run=dry_run
-                    )
                 return _writing.patch(self._store, key, changes, FIELD_MANAGER, dry_run=dry_run)
 
         key = Key.at(resource, name, namespace or self.target.namespace)
         return await self._write(Write("patch", resource, name, key.namespace, body, dry_run), perform)
 
-    async def _create(self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool) -> bytes:
-        write = self._write_of("create", resource, manifest, dry_run)
+    async def create(self, resource: Resource, manifest: Mapping[str, Any]) -> bytes:
+        write = self._write_of("create", resource, manifest, dry_run=False)
 
         def perform(key: Key) -> bytes:
             _discovery.require_served(self._store, resource)
-            return _writing.create(self._store, key, dict(write.body), FIELD_MANAGER, dry_run=dry_run)
+            return _writing.create(self._store, key, dict(write.body), FIELD_MANAGER)
 
         return await self._write(write, perform)
 
-    async def _delete(
-        self, resource: Resource, name: str, namespace: str, preconditions: Mapping[str, str]
-    ) -> None:
-        write = Write("delete", resource, name, namespace or self.target.namespace, preconditions, False)
-        await self._write(write, lambda key: _writing.delete(self._store, key, preconditions))
+    async def _delete(self, resource: Resource, name: str, namespace: str, uid: str) -> None:
+        write = Write("delete", resource, name, namespace or self.target.namespace, {"uid": uid}, False)
+        await self._write(write, lambda key: _writing.delete(self._store, key, uid))
 
-    async def _apply(
-        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool, force: bool
+    async def apply(
+        self, resource: Resource, manifest: Mapping[str, Any], *, dry_run: bool = False, force: bool = False
     ) -> bytes:
         write = self._write_of("apply", resource, manifest, dry_run)
         body = dict(write.body)
@@ -255,18 +244,15 @@ class MockBackend(Backend):
 
         return await self._write(write, perform)
 
-    async def _evict(self, namespace: str, name: str, uid: str, *, dry_run: bool) -> None:
-        await self._evict_within(namespace, name, uid, None, dry_run=dry_run)
-
-    async def _evict_within(
-        self, namespace: str, name: str, uid: str, grace_period: int | None, *, dry_run: bool
+    async def evict(
+        self, namespace: str, name: str, uid: str, grace_period: int | None = None, *, dry_run: bool = False
     ) -> None:
         def perform(key: Key) -> None:
             with self._controllers.after_eviction(key):
                 _eviction.evict(self._store, key, uid, dry_run=dry_run)
 
-        grace = {} if grace_period is None else {"gracePeriodSeconds": grace_period}
-        await self._write(Write("evict", PODS, name, namespace, {"uid": uid, **grace}, dry_run), perform)
+        options = {"uid": uid, **grace_option(grace_period)}
+        await self._write(Write("evict", PODS, name, namespace, options, dry_run), perform)
 
     def _write_of(self, verb: Verb, resource: Resource, manifest: Mapping[str, Any], dry_run: bool) -> Write:
         body = decoded(encoded(manifest))
@@ -275,6 +261,7 @@ class MockBackend(Backend):
         return Write(verb, resource, key.name, key.namespace, body, dry_run)
 
     async def _write(self, write: Write, perform: Callable[[Key], _Result]) -> _Result:
+        self.require_writable()
         self.writes.append(write)
         await self._receive(write.verb, write.resource, write.name)
         result = perform(Key.at(write.resource, write.name, write.namespace))

@@ -1,14 +1,13 @@
-"""The verbs that a subclass may leave out: on the mock, on the real server, and without them."""
+"""Creating, deleting, JSON patches and short lists, on the mock and on the real server."""
 
 import json
 
 import pytest
 
 from nodeplan import NodeplanError
-from nodeplan.cluster.backend.errors import Conflict, NotFound, ReadOnly, Refused, Unsupported
+from nodeplan.cluster.backend.errors import Conflict, NotFound, ReadOnly, Refused
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.backend.mock.backend import MockBackend
-from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.kube.resources import (
     DEPLOYMENTS,
     EVENTS,
@@ -35,22 +34,15 @@ async def names(backend, resource, **selectors):
 
 async def test_a_lease_from_creation_to_deletion(world, namespace):
     backend = world.backend
-    await backend.create(LEASES, lease(namespace), dry_run=True)
     made = json.loads(await backend.create(LEASES, lease(namespace)))["metadata"]
     with pytest.raises(Conflict, match="already exists"):
         await backend.create(LEASES, lease(namespace))
     renewal = {"metadata": {"resourceVersion": made["resourceVersion"]}, "spec": {"holderIdentity": "me"}}
-    assert (
-        json.loads(await backend.patch_object(LEASES, "roll", namespace, renewal))["spec"] == renewal["spec"]
-    )
+    assert json.loads(await backend.patch(LEASES, "roll", renewal, namespace))["spec"] == renewal["spec"]
     with pytest.raises(Conflict):
-        await backend.patch_object(LEASES, "roll", namespace, renewal)
+        await backend.patch(LEASES, "roll", renewal, namespace)
     with pytest.raises(Conflict):
         await backend.delete_own(LEASES, "roll", namespace, "another-uid")
-    with pytest.raises(Conflict):
-        await backend.delete_own(
-            LEASES, "roll", namespace, made["uid"], resource_version=made["resourceVersion"]
-        )
     await backend.delete_own(LEASES, "roll", namespace, made["uid"])
     with pytest.raises(NotFound):
         await backend.get(LEASES, "roll", namespace)
@@ -66,10 +58,9 @@ async def test_scaling_and_json_patches(world, namespace):
     world.create(deployment_object(f"{namespace}/web", 1))
 
     async def patch(body, **options):
-        return json.loads(await world.backend.patch_object(DEPLOYMENTS, "web", namespace, body, **options))
+        return json.loads(await world.backend.patch(DEPLOYMENTS, "web", body, namespace, **options))
 
-    scale = await patch({"spec": {"replicas": 2}}, subresource="scale")
-    assert (scale["kind"], scale["spec"]) == ("Scale", {"replicas": 2})
+    assert (await patch({"spec": {"replicas": 2}}))["spec"]["replicas"] == 2
     steps = [{"op": op, "path": "/spec/replicas", "value": n} for op, n in (("test", 2), ("replace", 3))]
     assert (await patch(steps))["spec"]["replicas"] == 3
     with pytest.raises(Refused):
@@ -103,9 +94,9 @@ async def test_read_only_refuses_each_write(world):
     backend = await world.read_only_backend()
     for write in (
         backend.create(LEASES, lease("default")),
-        backend.patch_object(LEASES, "roll", "default", {}),
+        backend.patch(LEASES, "roll", {}, "default"),
         backend.delete_own(LEASES, "roll", "default", "uid"),
-        backend.evict_within("default", "a", "uid", 5),
+        backend.evict("default", "a", "uid", 5),
     ):
         with pytest.raises(ReadOnly):
             await write
@@ -117,7 +108,7 @@ async def test_a_grace_period_reaches_the_real_pod(cluster):
     pod = cluster.request("POST", "/api/v1/namespaces/default/pods", pod_object("a", "n1"))
     async with LiveBackend.open(str(cluster.kubeconfig)) as backend:
         assert backend.round_trip == 0
-        await backend.evict_within("default", "a", pod["metadata"]["uid"], 7)
+        await backend.evict("default", "a", pod["metadata"]["uid"], 7)
         assert json.loads(await backend.get(PODS, "a"))["metadata"]["deletionGracePeriodSeconds"] == 7
         assert backend.round_trip > 0
 
@@ -137,17 +128,3 @@ async def test_the_mock_serves_what_its_dump_holds():
 def test_the_mock_refuses_what_is_no_object():
     with pytest.raises(NodeplanError, match="apiVersion"):
         MockBackend([{"kind": "Node"}])
-
-
-async def test_a_subclass_with_only_the_first_verbs():
-    first = {"close", "list_page", "get", "watch", "discover", "openapi", "_patch", "_apply", "_evict"}
-    assert Backend.__abstractmethods__ == first
-    mock = MockBackend([*(node_object(f"n{number}") for number in range(501)), pod_object("a", "n1")])
-    subclass = type("Old", (Backend,), {name: staticmethod(getattr(mock, name)) for name in first})
-    backend = subclass(mock.target, read_only=False)
-    assert (len(await names(backend, NODES)), await backend.whoami(), backend.round_trip) == (501, "", 0)
-    await backend.patch_object(NODES, "n1", "", {"spec": {"unschedulable": True}})
-    await backend.evict_within("default", "a", "", None)
-    assert [write.verb for write in mock.writes] == ["patch", "evict"]
-    with pytest.raises(Unsupported, match="not supported by Old"):
-        await backend.create(LEASES, lease("default"))
