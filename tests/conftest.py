@@ -5,9 +5,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nodeplan.cluster.backend.mock import backend as mock_module
 from tests.support.control_plane import ControlPlane
 from tests.support.kubelets import Kubelets
+from tests.support.played_mock import PlayedMock
 from tests.support.programs import MissingProgram, find_program
+
+# Before any test module is imported.
+mock_module.MockBackend = PlayedMock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -10,7 +10,7 @@ from textual.worker import WorkerFailed
 import nodeplan as library
 from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
-from nodeplan.plan.build import builder, maintenance
+from nodeplan.plan.execute.executor import Execution
 from nodeplan_tui.cli import running
 from nodeplan_tui.render.plan_json import plan_json
 from tests.inventory.diff.inventories import settings_of
@@ -170,15 +170,14 @@ async def by_keys(case, cluster, folder):
 
 @pytest.fixture
 def built(monkeypatch):
-    """The plans that come out of the one builder."""
-    plans, build = [], builder.build
+    """The plans that reach the one executor."""
+    plans, begin = [], Execution.__init__
 
-    async def noting(*arguments):
-        plans.append(await build(*arguments))
-        return plans[-1]
+    def noting(execution, plan, *arguments):
+        plans.append(plan)
+        begin(execution, plan, *arguments)
 
-    for module in (builder, maintenance):
-        monkeypatch.setattr(module, "build", noting)
+    monkeypatch.setattr(Execution, "__init__", noting)
     return plans
 
 

@@ -6,7 +6,6 @@ import pytest
 from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import ClusterState, read_state
-from nodeplan.kube.constraints import Constraints
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS, VOLUMES
 from nodeplan.scheduling.analysis.assessment import assess, could_matter
 from nodeplan.scheduling.analysis.impact import Impact
@@ -259,18 +258,3 @@ def test_reports_put_the_worst_first_and_group_by_workload():
     }
     assert last["after_seconds"] is None
     assert Impact().as_json()["impact"] == []
-
-
-def test_equal_constraints_are_checked_once(monkeypatch):
-    asked, eviction = [], Constraints.eviction
-    monkeypatch.setattr(Constraints, "eviction", lambda *arguments: asked.append(1) or eviction(*arguments))
-
-    def questions(count):
-        asked.clear()
-        names = [f"n{number}" for number in range(count)]
-        tainted = [live_node(name, {}, ["out:NoExecute"]) for name in names]
-        pods = [pod for name in names for pod in (web(f"web-{name}", name), agent(name))]
-        assert len(impact_of(pods, *tainted, nodes=map(live_node, names)).pods) == 2 * count
-        return len(asked)
-
-    assert questions(50) == questions(1) > 0

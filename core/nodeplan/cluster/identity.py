@@ -38,7 +38,7 @@ class ClusterIdentity(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_known(self) -> bool:
-        """False for a plan that was made from nodes alone, with no backend."""
+        """Whether a cluster is named. A plan that was made from nodes alone names none."""
         return bool(self.server)
 
     def why_another(self, target: Target, cluster_id: str, nodes: Mapping[str, Node] | None = None) -> str:

@@ -26,7 +26,7 @@ class Load(NamedTuple):
 
 
 class LiveState:
-    """All but the nodes, which its owner follows. `on_change` is called for each event, so must be quick."""
+    """A cluster's objects but its nodes, kept current. `on_change` runs for each event, so must be quick."""
 
     def __init__(
         self,

@@ -38,7 +38,7 @@ def read_bytes(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
 
 
 def read_file(path: Path, most_bytes: int = MOST_FILE_BYTES) -> bytes:
-    """For a file that was found rather than given. It refuses a pipe or a device, which may never end."""
+    """Reads a file that was found rather than given. It refuses a pipe or a device, which may never end."""
     try:
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
@@ -68,7 +68,7 @@ def write_atomically(path: Path, content: bytes, *, mode: int) -> None:
 
 
 def replace_content(path: Path, content: bytes) -> None:
-    """For a person's own file, which keeps its mode, owner, group and links. It is created if need be.
+    """Writes a person's own file, which keeps its mode, owner, group and links, or creates it.
 
     The write is atomic unless that would lose one of these.
     """

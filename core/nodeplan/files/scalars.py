@@ -81,7 +81,7 @@ def is_beyond_json(value: object) -> bool:
 
 @lru_cache(maxsize=4096)
 def plain_meaning(text: str) -> Any:
-    """None, a boolean, a finite number or the text itself."""
+    """What an unquoted scalar means: None, a boolean, a finite number or the text itself."""
     if is_null(Plain(text)):
         return None
     if text in _BOOLEANS:

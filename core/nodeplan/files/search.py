@@ -51,7 +51,7 @@ def search(folder: Path, pattern: str, suffixes: Collection[str]) -> Found:
 
 
 def path_from(folder: Path, name: str) -> Path:
-    """Without '..', which after a symbolic link leads elsewhere than it seems to."""
+    """The path without '..', which after a symbolic link leads elsewhere than it seems to."""
     path, tidy = folder / name, Path(os.path.normpath(folder / name))
     if ".." not in path.parts:
         return tidy

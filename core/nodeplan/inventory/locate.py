@@ -48,7 +48,7 @@ def find_cluster_file(path: Path, cluster: str | None = None) -> Path:
 
 
 def project_clusters(path: Path) -> dict[str, Path]:
-    """By folder name: the clusters beside a cluster's file, or those of a project's root."""
+    """The clusters beside a cluster's file, or those of a project's root, by folder name."""
     return _clusters_in(path / "clusters" if path.is_dir() else path.parent.parent)
 
 

@@ -134,12 +134,12 @@ class Inventory:
 
     @property
     def digests(self) -> Mapping[Path, bytes]:
-        """Of each file that was read."""
+        """The digest of each file that was read."""
         return {Path(file): bytes.fromhex(digest) for file, digest in self.sources.digests.items()}
 
     @property
     def folders(self) -> tuple[Path, ...]:
-        """Those that hold its files, or are searched for them."""
+        """The folders that hold the inventory's files, or are searched for them."""
         return tuple(sorted(source_folders(self.sources)))
 
     @cached_property
@@ -168,7 +168,7 @@ class Inventory:
 
     @property
     def profiles_in_use(self) -> list[Profile]:
-        """Those that a node or a pool names, and those that these extend."""
+        """The profiles that a node or a pool names, and those that these extend."""
         named = [profile for name, profile in self.profiles.items() if name in self._profile_users]
         in_use = {name for profile in named for name in (profile.name, *profile.ancestors)}
         return [profile for name, profile in self.profiles.items() if name in in_use]
@@ -191,7 +191,7 @@ class Inventory:
         return tuple(problems)
 
     def resolve(self, name: str, live: Node | None = None) -> ResolvedNode | None:
-        """None if the inventory does not cover the node. A pool with a selector needs the live node."""
+        """A node's wanted values; None if it is not covered. A pool with a selector needs the live node."""
         declared = self.nodes.get(name)
         pools = self.pools_of(name, live)
         if declared is None and not pools:
@@ -211,7 +211,7 @@ class Inventory:
         return self._pool_index.pools_of(name, live)
 
     def inherited(self, pools: Sequence[Pool], profile: str) -> tuple[Wanted, tuple[str, ...]]:
-        """All that lies below a node's own values, and where its pools disagree."""
+        """The values that lie below a node's own, and where its pools disagree."""
         names = (*(pool.name for pool in pools), profile)
         if names not in self._inherited:
             known = [pool for pool in pools if pool.profile in self.profiles]

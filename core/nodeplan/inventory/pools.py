@@ -136,7 +136,7 @@ class PoolIndex:
         self._part_lengths = {len(part) for kind, part, _ in self._filed if kind is None}
 
     def pools_of(self, name: str, live: Node | None) -> tuple[Pool, ...]:
-        """In the order listed."""
+        """The pools that a node is in, in the order listed."""
         if not self._pools:
             return ()
         clues = set(self._clues_on(name, live))

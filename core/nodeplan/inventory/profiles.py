@@ -33,7 +33,7 @@ class Profile:
 
     @property
     def own(self) -> Wanted:
-        """Without what it inherits."""
+        """The profile's values without those that it inherits."""
 
         def written_here(settings: Settings) -> Settings:
             return {

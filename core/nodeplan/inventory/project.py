@@ -28,7 +28,7 @@ def unpinned(inventory: Inventory) -> tuple[Problem, ...]:
 
 
 def clusters_sharing(inventory: Inventory, file: Path) -> list[str]:
-    """By folder name, the clusters beside this one that read the file too. It loads each of them."""
+    """The folder names of the other clusters that read the file too. It loads each of them."""
     names = []
     for name, other in project_clusters(inventory.file).items():
         if other != inventory.file and os.path.isfile(other):  # noqa: PTH113 - never raises

@@ -47,7 +47,7 @@ def changed_sources(sources: Sources) -> list[str]:
 
 
 def source_folders(sources: Sources) -> set[Path]:
-    """Those in which a save or a new file could change the inventory."""
+    """The folders in which a save or a new file could change the inventory."""
     folders = {Path(file).parent for file in sources.digests}
     for each in sources.searches:
         folders.update(search(Path(each.folder), each.pattern, YAML_SUFFIXES).folders)

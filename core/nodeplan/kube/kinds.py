@@ -67,7 +67,7 @@ POD_SPEC_PATHS: Mapping[GroupKind, tuple[str, ...]] = {
 }
 
 
-def _plural(kind: str) -> str:
+def plural_of(kind: str) -> str:
     word = kind.lower()
     if word.endswith("y"):
         return f"{word[:-1]}ies"
@@ -75,7 +75,7 @@ def _plural(kind: str) -> str:
 
 
 BUILT_IN_KINDS: Mapping[GroupKind, Resource] = {
-    GroupKind.of(api_version, kind): Resource(api_version, kind, _plural(kind), namespaced)
+    GroupKind.of(api_version, kind): Resource(api_version, kind, plural_of(kind), namespaced)
     for namespaced, table in ((False, _CLUSTER_SCOPED), (True, _NAMESPACED))
     for api_version, kinds in table.items()
     for kind in kinds.split()

@@ -74,9 +74,6 @@ async def apply_cluster(
     return await Execution(plan, backend, journal or Journal(), options).run()
 
 
-# The library's way to write labels, taints and annotations alone. The executor does the writing.
-
-
 class _NoJournal(Journal):
     def save(self, entry: JournalEntry) -> None:
         pass

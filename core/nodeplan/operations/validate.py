@@ -61,7 +61,7 @@ def _oversized_nodes(inventory: Inventory) -> Iterator[Problem]:
 
 
 def validate_all(root: Path) -> dict[str, Validation]:
-    """By the name of each cluster's folder."""
+    """Each cluster's result, by the name of its folder."""
     found = {name: validate_files(folder, None) for name, folder in all_clusters(root).items()}
     return {
         name: replace(entry, problems=(*entry.problems, *unpinned(entry.inventory)))

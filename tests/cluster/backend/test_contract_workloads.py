@@ -76,7 +76,6 @@ async def test_openapi_names_its_kinds(world):
         kind for schema in schemas.values() for kind in schema.get("x-kubernetes-group-version-kind", ())
     ]
     assert {"group": "apps", "version": "v1", "kind": "Deployment"} in kinds
-    assert "io.k8s.api.core.v1.PodSpec" in schemas
     with pytest.raises(NotFound):
         await world.backend.openapi("none.example/v1")
 

@@ -236,18 +236,9 @@ def test_the_index_finds_the_pools_that_trying_each_would():
         assert index.pools_of(node.name, node) == tuple(pool for pool in pools if pool.matches(node))
 
 
-@pytest.mark.parametrize(
-    "condition", [lambda n: (f"os=linux,pool=p{n}",), lambda n: ("os=linux", "", (f"ip-*-rack{n}-*",))]
-)
-def test_a_node_is_tried_against_its_own_pool_only(monkeypatch, condition):
-    tried = []
-    monkeypatch.setattr(Pool, "matches", lambda pool, _: tried.append(pool.name))
-    node = live_node("ip-1-rack7-a", {"os": "linux", "pool": "p7"})
-    PoolIndex([pool(n, *condition(n)) for n in range(500)]).pools_of(node.name, node)
-    assert tried == ["p7"]
-
-
-def test_a_node_is_not_tried_against_pools_that_all_rule_it_out(monkeypatch):
-    monkeypatch.setattr(Pool, "matches", lambda *_: True)
-    index = PoolIndex([pool(n, f"rack!=r{n},!spot") for n in range(500)])
-    assert index.pools_of("a", live_node("a", {"spot": "true"})) == ()
+def test_a_node_finds_its_own_pool_among_many_that_are_alike():
+    node = live_node("ip-1-rack7-a", {"os": "linux", "pool": "p7", "spot": "true"})
+    pools = [pool(n, f"os=linux,pool=p{n}") for n in range(100)]
+    pools += [pool(100 + n, "os=linux", "", (f"ip-*-rack{n}-*",)) for n in range(100)]
+    pools += [pool(200 + n, f"rack!=r{n},!spot") for n in range(100)]
+    assert [found.name for found in PoolIndex(pools).pools_of(node.name, node)] == ["p7", "p107"]

@@ -66,7 +66,7 @@ def load_control_plane(path: Path, options: Options) -> ControlPlane:
 
 
 def save_privately(text: str, path: Path, inputs: Sequence[Path]) -> None:
-    """For the owner only, since it may hold credentials."""
+    """Saves a file for its owner only, since it may hold credentials."""
     # Unlike Path's methods, these never raise, so a path that cannot be reached is reported by the write.
     if os.path.exists(path) and (not os.path.isfile(path) or any(map(path.samefile, inputs))):  # noqa: PTH110, PTH113
         raise InputError.at(Location(path), "is an input, or not a plain file. Write to another file.")

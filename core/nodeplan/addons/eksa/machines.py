@@ -38,7 +38,7 @@ class _Machine(Wire, frozen=True):
 
 
 async def read_owners(backend: Backend, cluster: str) -> dict[str, Owner]:
-    """By node. Empty where Machines cannot be read, as on every cluster that another one manages."""
+    """The Machines' owners, by node. Empty where Machines cannot be read, as in a managed cluster."""
     owners = {}
     for machine in await _machines(backend, cluster):
         metadata, node = machine.metadata, machine.status.node_ref

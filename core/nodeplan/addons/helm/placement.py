@@ -22,14 +22,14 @@ def control_plane_tolerations() -> list[dict[str, str]]:
 
 
 def bootstrap_tolerations() -> list[dict[str, str]]:
-    """For what must start before nodes are initialised. The control plane's toleration is not among them."""
+    """The tolerations of what must start before nodes are initialised, without the control plane's."""
     return [
         _tolerating(Taint(key, Effect.NO_SCHEDULE.value, "true")) for key in (_UNINITIALIZED_KEY, _CILIUM_KEY)
     ]
 
 
 def placement_for(name: str, inventory: Inventory | None) -> dict[str, Any]:
-    """For `control-plane`, `bootstrap` or a profile. The first two need no inventory, and hide a profile."""
+    """The placement of `control-plane`, `bootstrap` or a profile. The first two hide a profile."""
     if name in BUILT_IN_PLACEMENTS:
         more = bootstrap_tolerations() if name == BOOTSTRAP else []
         return {"nodeSelector": control_plane_selector(), "tolerations": control_plane_tolerations() + more}

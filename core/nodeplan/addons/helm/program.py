@@ -38,7 +38,7 @@ _SERVER_WARNING = re.compile(r"^[IW][0-9]{4} .*? warnings\.go:[0-9]+\] (.+)$", r
 
 
 def failure_in(messages: str, code: int) -> HelmFailed:
-    """Without the warnings that come before the error."""
+    """The error in Helm's output, without the warnings before it."""
     before, marker, error = f"\n{messages}".partition("\nError: ")
     cause = (error if marker else before).partition("\nUse --debug flag")[0].strip()
     if cause.endswith("release: not found"):

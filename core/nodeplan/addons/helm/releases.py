@@ -79,7 +79,7 @@ def _without_empties(value: Any) -> Any:
 
 
 async def foreign_fields(backend: Backend, objects: Sequence[Manifest], namespace: str) -> tuple[str, ...]:
-    """Those that a server-side upgrade would change and that Helm does not own. Sends reads and dry runs."""
+    """The fields that an upgrade would change and that Helm does not own. Sends reads and dry runs."""
     discovery = Discovery(backend)
 
     async def conflicts(manifest: Manifest) -> list[str]:
@@ -264,7 +264,7 @@ async def _render(helm: Helm, wanted: Wanted, *, is_upgrade: bool) -> tuple[byte
 
 
 def summary_of(wanted: Wanted, current: Installed | None) -> str:
-    """Empty for a release that is unchanged."""
+    """What would happen to a release. Empty if it is unchanged."""
     release = wanted.release
     if current is None:
         return f"install {release.chart} {release.version}"

@@ -20,7 +20,7 @@ _Object = dict[str, Any]
 
 
 def client_side_managers(live: Mapping[str, Any]) -> set[str]:
-    """They are known by the annotation, since kubectl's manager has had several names."""
+    """kubectl's field managers, found by its annotation, since they have had several names."""
     return {dig_text(entry, "manager") for entry in _client_side_entries(live)}
 
 
@@ -46,7 +46,7 @@ def as_ours(live: _Object, *, declared_only: bool = False) -> _Object:
 async def other_conflicts(
     backend: Backend, resource: Resource, live: _Object, body: _Object
 ) -> list[FieldConflict]:
-    """Those that remain once the object is handed over."""
+    """The conflicts that remain once the object is handed over."""
     try:
         await backend.apply(resource, body, dry_run=True)
     except Conflict as error:

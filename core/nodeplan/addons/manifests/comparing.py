@@ -75,7 +75,7 @@ class Comparer:
         return {entry.key: result for entry, result in zip([*namespaces, *others], results, strict=True)}
 
     async def is_missing(self, key: ObjectKey, needed_by: Manifest) -> bool:
-        """False where the cluster will not say, since a user need not be allowed to read what pods mount."""
+        """Whether an object is known to be absent. A user need not be allowed to read what pods mount."""
         built_in = BUILT_IN_KINDS.get(key.group_kind)
         try:
             resource = built_in or await self._discovery.find(needed_by.api_version, key.group_kind.kind)

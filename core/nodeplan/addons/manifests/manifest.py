@@ -74,7 +74,7 @@ class Manifest:
         return next(iter(self.pod_specs), None)
 
     def yaml(self) -> str:
-        """With Secret values masked."""
+        """The manifest as YAML, with Secret values masked."""
         return dump_yaml(masked(self.content))
 
     def as_json(self) -> dict[str, Any]:

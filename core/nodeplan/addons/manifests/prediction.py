@@ -54,7 +54,7 @@ def predicted(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> Any:
 
 
 def merged(live: Mapping[str, Any], wanted: Mapping[str, Any]) -> Any:
-    """Without guesses, so it may differ from `live` where the server would change nothing."""
+    """The object after an apply, without guesses, so it may differ where the server changes nothing."""
     return _Merger(guess=False, custom=False).merge(live, wanted, _Place.root(live))
 
 
@@ -89,7 +89,7 @@ class _Place(NamedTuple):
 
 
 def is_ours(entry: Mapping[str, Any]) -> bool:
-    """For an entry of `managedFields`."""
+    """Whether an entry of `managedFields` is nodeplan's apply."""
     return (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply")
 
 

@@ -24,7 +24,7 @@ def has_readiness(group_kind: GroupKind) -> bool:
 
 
 def deletion_of(live: Mapping[str, Any]) -> str:
-    """As in `is being deleted (finalizers: …)`. Empty for an object that is not."""
+    """The words `is being deleted (finalizers: …)`. Empty for an object that is not."""
     if not dig(live, "metadata", "deletionTimestamp"):
         return ""
     finalizers = [*dig_list(live, "metadata", "finalizers"), *dig_list(live, "spec", "finalizers")]

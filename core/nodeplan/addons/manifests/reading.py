@@ -44,7 +44,7 @@ def read_manifests(paths: Sequence[Path], *, stdin: BinaryIO | None = None) -> l
 def read_manifest_files(
     paths: Sequence[Path], *, stdin: BinaryIO | None = None, pipes: Collection[Path] = ()
 ) -> list[ManifestFile]:
-    """Only `pipes` may be pipes, as in `order <(helm template …)`: any other might never end."""
+    """Reads the files. Only `pipes` may be pipes, as in `order <(helm …)`: another might never end."""
     files: list[ManifestFile] = []
     problems: list[Problem] = []
     for path in find_files(paths, problems):
@@ -61,7 +61,7 @@ def read_manifest_files(
 
 
 def parse_manifests(content: bytes, name: Path) -> list[Manifest]:
-    """For the output of a program such as `helm template`. Raises InputError."""
+    """The manifests in the output of a program such as `helm template`. Raises InputError."""
     return [Manifest(found.content, found.location) for found in parse_objects(content, name)]
 
 
@@ -94,7 +94,7 @@ def _files_under(folder: Path) -> list[Path]:
 
 
 def content_of(file: Path) -> bytes:
-    """For a kustomization, what it builds. Raises InputError."""
+    """A file's bytes or, for a kustomization, what it builds. Raises InputError."""
     return _kustomize(file) if file.name in _KUSTOMIZATIONS else read_file(file)
 
 

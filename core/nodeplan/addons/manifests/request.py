@@ -28,7 +28,7 @@ _NO_CA = ("", "Cg==", "XG4=")
 
 
 def request_body(entry: OrderedObject) -> _Object:
-    """In its namespace, and without what an export from a cluster left in it or a controller fills in."""
+    """The object in its namespace, without what an export left in it or a controller fills in."""
     body = with_encoded_data(without_bookkeeping(entry.manifest.content))
     body["metadata"].pop("namespace", None)
     if entry.key.namespace:

@@ -60,14 +60,14 @@ class ComparedManifests:
     _steps: Mapping[ObjectKey, Step]
 
     def step_for(self, manifest: Manifest) -> Step | None:
-        """None for an object that is unchanged."""
+        """The step for an object. None if it is unchanged."""
         return self._steps.get(manifest.key)
 
 
 async def compare_manifests(
     paths: Sequence[Path], backend: Backend, nodes: Collection[Node] | None, options: PartOptions
 ) -> ComparedManifests:
-    """With `nodes`, warns of workloads that fit none. Raises InputError or BackendError."""
+    """Compares the manifests with the cluster. With `nodes`, it warns of workloads that fit none."""
     files = await asyncio.to_thread(read_manifest_files, paths)
     manifests = [manifest for file in files for manifest in file.manifests]
     refuse_nodes(manifests)

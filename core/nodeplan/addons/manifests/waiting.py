@@ -21,9 +21,7 @@ from nodeplan.kube.resources import JOBS
 from nodeplan.steps import PartOptions
 from nodeplan.tasks import concurrently
 
-# How a Job ended that has removed itself. `ttlSecondsAfterFinished` removes a failed one just the same.
-
-
+# `ttlSecondsAfterFinished` removes a failed Job too, so only a watch tells how one ended.
 _WATCH_LAG_SECONDS = 10
 """How long after a read has missed a Job the watch may still bring its deletion."""
 _RECONNECT_SECONDS = 1

@@ -40,7 +40,7 @@ class TagStore(Protocol):
     async def read(self, subnet_ids: Sequence[str]) -> CurrentTags: ...
 
     async def absent(self, subnet_ids: Sequence[str]) -> list[str]:
-        """Those that do not exist, as far as it may be asked."""
+        """The subnets that do not exist, as far as AWS may be asked."""
 
     async def write(self, change: TagChange, *, dry_run: bool) -> None: ...
 
@@ -52,7 +52,7 @@ class Ec2:
 
     @classmethod
     async def connect(cls) -> Self:
-        """With the credentials, region and endpoint that the AWS CLI would use."""
+        """Connects with the credentials, region and endpoint that the AWS CLI would use."""
         return cls(await asyncio.to_thread(_new_client))
 
     async def read(self, subnet_ids: Sequence[str]) -> CurrentTags:

@@ -51,7 +51,7 @@ class _Content(_Versioned):
 
 
 class TagFile:
-    """One for each cluster and label prefix, so that one team's inventory never withdraws another's tags."""
+    """The tag record of one cluster and label prefix, so that no team withdraws another's tags."""
 
     def __init__(self, state_folder: Path, cluster: str, label_prefix: str) -> None:
         self._owner = cluster, label_prefix

@@ -11,9 +11,7 @@ from nodeplan.kube.node import Effect
 from nodeplan.kube.selectors import Requirement
 from nodeplan.kube.topology import REGION_LABELS, ZONE_LABELS
 
-# Searching an object whose fields nodeplan does not know. A doubtful match is a match. Pure.
-
-
+# In an object whose fields nodeplan does not know, a doubtful match is a match.
 _COPIES = {
     ("metadata", "managedFields"),
     ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
@@ -84,9 +82,6 @@ def _pattern(key: str) -> re.Pattern[str]:
     metric = "label(?:present)?_" + re.sub(r"\W", "_", key)
     value = r"""(?:\\?["']?[ ]*(?:==?|:)[ ]*\\?["']?(?P<value>[\w.-]+)(?![\w.|*+-]|,[\w.-]+(?![\w./=!-])))?"""
     return re.compile(rf"(?:(?:{start}){spelled}|{metric})(?![\w/]|[.-]\w){value}", re.ASCII)
-
-
-# The fields in which Kubernetes' own kinds refer to a node's labels and taints. Pure.
 
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

@@ -48,7 +48,7 @@ class Query:
         return self.value is None or requirement.matches({self.key: self.value}) != requirement.matches({})
 
     def is_named_by(self, toleration: Any) -> bool:
-        """One without a key tolerates everything, and so depends on no key."""
+        """Whether a toleration names the key. One without a key tolerates everything, so it names none."""
         effect = dig_text(toleration, "effect")
         if dig_text(toleration, "key") != self.key or (self.effect and effect and effect != self.effect):
             return False

@@ -26,8 +26,6 @@ from nodeplan.kube.kinds import (
 from nodeplan.kube.resources import CONFIG_MAPS, JOBS, NODE_METRICS, Resource
 from nodeplan.tasks import concurrently
 
-# Which workload an admin would edit to change a pod, a ReplicaSet or a Job. Pure.
-
 
 class Subject(NamedTuple):
     kind: str

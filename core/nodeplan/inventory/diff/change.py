@@ -68,7 +68,7 @@ class Change:
 
 
 def operation_between(old: str | None, value: str | None) -> Operation:
-    """With equal values, only the ownership changes."""
+    """The operation that leads from one value to another. With equal values, only the ownership changes."""
     if old == value:
         return Operation.ADOPT
     if old is None:

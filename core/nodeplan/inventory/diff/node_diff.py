@@ -62,7 +62,7 @@ def by_message(nodes: Iterable[NodeDiff], messages: Callable[[NodeDiff], tuple[s
 
 
 def once_each(said: Iterable[tuple[str, str]]) -> list[str]:
-    """Of pairs of a node's name and a message: each message once, after the nodes that have it."""
+    """Each message of the (node, message) pairs once, after the nodes that have it."""
     names: dict[str, list[str]] = {}
     for name, message in said:
         names.setdefault(message, []).append(name)

@@ -79,7 +79,7 @@ def parse_record(text: str | None) -> Record:
 
 @lru_cache(maxsize=1024)
 def format_record(record: Record) -> str | None:
-    """None when nothing is owned: the annotation then goes."""
+    """The annotation's text. None when nothing is owned: the annotation then goes."""
     inventories: dict[str, dict[str, list[str]]] = {}
     for claim in sorted(record, key=lambda each: (each.inventory, list(Field).index(each.field), each.key)):
         inventories.setdefault(claim.inventory, {}).setdefault(claim.field.plural, []).append(claim.key)

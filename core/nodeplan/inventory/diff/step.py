@@ -73,12 +73,12 @@ class NodeStep(Struct, frozen=True, omit_defaults=True, gc=False):
         return node
 
     def as_stored(self) -> Node:
-        """With the record too."""
+        """The node after the step, with its ownership record."""
         record = {self.record_key: format_record(self.owned_after)} if self.record_key else {}
         return self.after().with_values(Field.ANNOTATION, record)
 
     def without(self, keys: Collection[Key]) -> "NodeStep":
-        """Those keys keep their values and their owner."""
+        """The step without these keys, which keep their values and their owner."""
         changes = tuple(change for change in self.changes if change.target not in keys)
         kept = {key: owners_in(self.owned).get(key) for key in keys}
         owned_after = record_of({**owners_in(self.owned_after), **kept})

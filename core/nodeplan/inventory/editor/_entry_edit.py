@@ -17,7 +17,7 @@ from nodeplan.kube.syntax import parse_taint
 
 @dataclass(frozen=True, slots=True)
 class EntryEdit:
-    """Only what differs from the entry as it is."""
+    """A change to one entry, with only what differs from the entry as it is."""
 
     values: Mapping[Key, str | None]
     """None removes the key."""

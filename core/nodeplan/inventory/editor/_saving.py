@@ -30,7 +30,7 @@ class Draft(NamedTuple):
 
 
 class Rewrite(NamedTuple):
-    """None stands for a file that is not there."""
+    """A file's content before and after. None stands for a file that is not there."""
 
     path: Path
     old: bytes | None
@@ -83,7 +83,7 @@ def check_rewrites(rewrites: Sequence[Rewrite]) -> None:
 
 
 def rewrite(rewrites: Sequence[Rewrite]) -> None:
-    """If one file cannot be written, those before it are put back."""
+    """Writes the files. If one cannot be written, those before it are put back."""
     check_rewrites(rewrites)
     done: list[Rewrite] = []
     try:

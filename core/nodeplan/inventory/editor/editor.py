@@ -26,8 +26,6 @@ from nodeplan.kube.node import Node
 from nodeplan.kube.syntax import check_subdomain
 from nodeplan.text import counted, listed, suggestion
 
-# From what a person asks for to the least change of one entry, given the layers below it. Pure.
-
 
 def node_edit(inventory: Inventory, name: str, edits: Sequence[Edit], live: Node | None) -> EntryEdit:
     declared = inventory.nodes.get(name)

@@ -35,7 +35,7 @@ def check_ending(content: bytes, file: Path, problems: list[Problem], warnings: 
 
 
 def blank_fields(body: Document, *names: str) -> Iterator[Problem]:
-    """For the fields whose default would remove more, or write elsewhere, than any value."""
+    """The blank fields whose default would remove more, or write elsewhere, than any value."""
     for name in names:
         if isinstance(body.content, YamlMap) and is_blank(body.content.get(name)):
             yield Problem(body.at(name).location, f"{name} has no value. Give it one, or remove the line.")

@@ -21,7 +21,7 @@ from nodeplan.inventory.model import Addons
 
 
 class AddonEntries(Entry):
-    """Its fields join those of the cluster file."""
+    """The add-ons' fields, which join those of the cluster file."""
 
     releases: list[SkipValidation[ReleaseEntry]] = []
     """Helm releases, installed last, in this order."""

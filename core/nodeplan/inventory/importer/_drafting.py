@@ -37,7 +37,7 @@ _CONTEXT = re.compile(r"(?:arn:.*:cluster/|gke_[^_]+_[^_]+_|.*@)?(?P<cluster>.+?
 
 
 def cluster_name(context: str) -> str:
-    """Without what kubeadm and the clouds' tools put around it: a person has to type it to confirm."""
+    """The cluster's name, without what kubeadm and the clouds' tools add: a person has to type it."""
     found = _CONTEXT.fullmatch(context)
     return found["cluster"] if found else context
 
@@ -134,9 +134,6 @@ def _domain(key: str) -> str:
 
 def _company(domain: str) -> str:
     return ".".join(domain.split(".")[-2:])
-
-
-# From live nodes to the profiles, pools and entries that describe them. Pure.
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ def is_bookkeeping(field: Field, key: str) -> bool:
 
 
 def records_of(node: Node) -> dict[str, Record | None]:
-    """By label prefix; None for one that cannot be read."""
+    """A node's ownership records by label prefix; None for one that cannot be read."""
     records: dict[str, Record | None] = {}
     for key, text in node.annotations.items():
         if is_record_key(key):

@@ -186,7 +186,7 @@ class SortedNode:
         self.left_out[key] = reason
 
     def stray_taints(self) -> Iterator[Key]:
-        """Those left out that may well be a person's, if one was the last to change its taints."""
+        """The taints left out that may be a person's, if one was the last to change the node's taints."""
         for taint in self.node.taints if tainted_by_hand(self.node) else ():
             key = Field.TAINT, taint.identity
             rule = self.left_out[key].rule if key in self.left_out else None

@@ -45,5 +45,5 @@ def is_generated(value: str) -> bool:
 
 
 def looks_like_an_id(value: str) -> bool:
-    """Unlike `r12` or `rack-12`."""
+    """Whether a value is mostly digits, unlike `r12` or `rack-12`."""
     return len(value) > 4 and sum(map(str.isdigit, value)) > 3

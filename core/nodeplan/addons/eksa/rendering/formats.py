@@ -53,7 +53,7 @@ class Format(StrEnum):
 
 
 def if_set(**fields: Any) -> Data:
-    """Those that are not None, false or empty."""
+    """The fields that are not None, false or empty."""
     return {name: value for name, value in fields.items() if value}
 
 

@@ -80,7 +80,7 @@ class Fields:
         return self._document.file.parent / value if value else None
 
     def pem(self, name: str) -> bytes:
-        """From the file that `name` gives, or from `name-data`."""
+        """The certificate or key in the file that `name` gives, or in `name-data`."""
         path, data = self.path(name), self.text(f"{name}-data")
         if path and data:
             self.report(name, f"{name}-data is set too. Keep one.")

@@ -31,7 +31,7 @@ _MOST_OUTPUT_BYTES = 1024 * 1024
 
 
 class PluginProcess:
-    """One that is not `attached` has no way to open the terminal behind an app's back."""
+    """A credential plugin's process. Unless `attached`, it cannot open the terminal behind an app's back."""
 
     def __init__(
         self, command: Sequence[str], environment: Mapping[str, str], *, attached: bool, interactive: bool
@@ -62,7 +62,7 @@ class PluginProcess:
             thread.start()
 
     def waits_for_a_person(self, seconds: float) -> bool:
-        """As when it shows an address to sign in at. Otherwise it has exited, or its time is up."""
+        """Whether the plugin waits, as at an address to sign in at, rather than has exited or timed out."""
         return self._spoke_or_exited.wait(seconds) and not self._has_exited(_LINGERING_SECONDS)
 
     def converse(self, seconds: float) -> None:
@@ -84,7 +84,7 @@ class PluginProcess:
 
     @contextmanager
     def stopped_by_ctrl_c(self) -> Iterator[None]:
-        """So that Ctrl-C at a prompt gives up signing in, and returns to the app."""
+        """Makes Ctrl-C at a prompt give up signing in, and return to the app."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return

@@ -24,7 +24,7 @@ from nodeplan.text import printable
 
 
 def proxy_for(cluster: Cluster) -> str:
-    """Empty for a direct connection."""
+    """The proxy's URL. Empty for a direct connection."""
     if cluster.proxy_url or cluster.on_loopback:
         return cluster.proxy_url
     server = urlsplit(cluster.server)

@@ -188,7 +188,7 @@ class LiveBackend(Backend):
         return ["v1", *dict.fromkeys(version.group_version for version in preferred + every)]
 
     async def server_version(self) -> str:
-        """As in `v1.34.1-eks-4f2d`."""
+        """The server's version, as in `v1.34.1-eks-4f2d`."""
         reply = await self._transport.fetch(Request("GET", "/version", "get the server's version"))
         return dig_text(decode(reply, dict[str, Any]), "gitVersion")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """All times are seconds."""
+    """The limits of a connection. All times are seconds."""
 
     connect_timeout: float = 10
     request_timeout: float = 40

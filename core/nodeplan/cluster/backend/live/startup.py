@@ -8,7 +8,7 @@ _PACKAGES = ("kubernetes", "kubernetes.aio", "kubernetes.aio.utils")
 
 
 def skip_unused_client_modules() -> None:
-    """These packages import the whole client, with requests, oauthlib and pydantic; we use its REST layer.
+    """Skips the client's packages that import requests, oauthlib and pydantic; we use only its REST layer.
 
     They are left empty, so a program that uses the client itself must not call this.
     """

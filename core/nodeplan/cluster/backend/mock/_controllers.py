@@ -1,6 +1,5 @@
 """Playing the controllers, the scheduler and the kubelets, as far as a drain or a roll can tell."""
 
-import asyncio
 import hashlib
 import math
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ def controller_of(content: Object) -> Object:
 
 
 def owners_of(store: Store, pod: Object) -> Iterator[Key]:
-    """Its controller and then that one's Deployment, whether the dump holds them or not."""
+    """A pod's controller and then that one's Deployment, whether the dump holds them or not."""
     namespace, owner = pod["metadata"]["namespace"], controller_of(pod)
     yield (key := Key("apps", dig_text(owner, "kind"), namespace, dig_text(owner, "name")))
     if key.kind == "ReplicaSet":
@@ -93,11 +92,9 @@ _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
 
 class Controllers:
-    """They place only the pods that they made: one that is Pending in the dump stays so."""
+    """The controllers, scheduler and kubelets. They place only the pods that they made."""
 
-    def __init__(self, store: Store, *, is_on: bool) -> None:
-        self.start_delay = 0.0
-        self._is_on = is_on
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._pending: list[Key] = []
 
@@ -105,7 +102,7 @@ class Controllers:
     def after_eviction(self, key: Key) -> Iterator[None]:
         pod = decoded(self._store.get(key))
         yield
-        is_gone = self._is_on and self._store.find(key) is None
+        is_gone = self._store.find(key) is None
         if is_gone and _is_active(pod) and controller_of(pod).get("kind") in _REPLACING:
             count_in_workloads(self._store, pod, pods=-1, ready=-_is_ready(pod))
             self._create(pod)
@@ -113,7 +110,7 @@ class Controllers:
 
     @contextmanager
     def after_patch(self, key: Key) -> Iterator[None]:
-        is_deployment = self._is_on and key[:2] == ("apps", "Deployment")
+        is_deployment = key[:2] == ("apps", "Deployment")
         before = decoded(self._store.get(key)) if is_deployment else {}
         yield
         if is_deployment and (after := decoded(self._store.get(key))) != before:
@@ -130,18 +127,12 @@ class Controllers:
                 self._update(
                     key, {"spec": {"nodeName": node}, "status": _status("Pending", PodScheduled=True)}
                 )
-                self._start_soon(key, pod["metadata"]["uid"])
+                self.start(key, pod["metadata"]["uid"])
             elif not dig(pod, "status", "conditions"):
                 refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
                 self._update(key, {"status": {"conditions": [refusal]}})
 
-    def _start_soon(self, key: Key, uid: str) -> None:
-        if self.start_delay:
-            asyncio.get_running_loop().call_later(self.start_delay, self._start, key, uid)
-        else:
-            self._start(key, uid)
-
-    def _start(self, key: Key, uid: str) -> None:
+    def start(self, key: Key, uid: str) -> None:
         pod = decoded(self._store.find(key) or b"{}")
         if dig(pod, "metadata", "uid") == uid:
             running = {"ready": True, "restartCount": 0, "state": {"running": {"startedAt": now()}}}

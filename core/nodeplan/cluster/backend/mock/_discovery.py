@@ -1,28 +1,12 @@
 """Which kinds are served: the built-in ones, those that are defined, and any in the dump."""
 
-import re
 from collections.abc import Iterator
 
 from nodeplan.cluster.backend.errors import NotFound
 from nodeplan.cluster.backend.mock._objects import Object, decoded, encoded, head_of
 from nodeplan.cluster.backend.mock._store import Store
-from nodeplan.kube.kinds import (
-    BUILT_IN_KINDS,
-    CRD,
-    POD_SPEC_PATHS,
-    GroupKind,
-    custom_resources,
-    dig,
-    dig_list,
-)
+from nodeplan.kube.kinds import BUILT_IN_KINDS, CRD, custom_resources, dig, dig_list, plural_of
 from nodeplan.kube.resources import NODE_METRICS, Resource
-
-_POD_SPEC = "io.k8s.api.core.v1.PodSpec"
-_POD_SPEC_SCHEMA = {
-    "type": "object",
-    "required": ["containers"],
-    "properties": {"containers": {"type": "array"}, "nodeSelector": {"type": "object"}},
-}
 
 
 def served(store: Store, api_version: str) -> list[Resource]:
@@ -47,11 +31,7 @@ def _stored(store: Store) -> Iterator[Resource]:
         if head.kind == NODE_METRICS.kind:
             yield NODE_METRICS
         else:
-            yield Resource(head.api_version, head.kind, _plural(head.kind), bool(head.metadata.namespace))
-
-
-def _plural(kind: str) -> str:
-    return re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
+            yield Resource(head.api_version, head.kind, plural_of(head.kind), bool(head.metadata.namespace))
 
 
 def require_served(store: Store, resource: Resource) -> None:
@@ -62,7 +42,7 @@ def require_served(store: Store, resource: Resource) -> None:
 
 
 def openapi(store: Store, api_version: str) -> bytes:
-    """A custom kind has its whole schema; a built-in one has only the way to its pod spec."""
+    """The schemas of custom kinds. Those of built-in kinds are empty, since nodeplan never reads them."""
     group, _, version = api_version.rpartition("/")
     schemas = {
         f"{group or 'core'}.{version}.{resource.kind}": schema
@@ -71,16 +51,12 @@ def openapi(store: Store, api_version: str) -> bytes:
     }
     if not schemas:
         raise NotFound(f"the server has no OpenAPI document for {api_version}")
-    components = {"schemas": schemas | {_POD_SPEC: _POD_SPEC_SCHEMA}}
-    return encoded({"openapi": "3.0.0", "paths": {}, "components": components})
+    return encoded({"openapi": "3.0.0", "paths": {}, "components": {"schemas": schemas}})
 
 
 def _schemas(store: Store, api_version: str) -> Iterator[tuple[Resource, Object]]:
-    built_in = {
-        kind: resource for kind, resource in BUILT_IN_KINDS.items() if resource.api_version == api_version
-    }
-    if built_in:
-        yield from ((resource, _built_in_schema(kind)) for kind, resource in built_in.items())
+    if built_in := [resource for resource in BUILT_IN_KINDS.values() if resource.api_version == api_version]:
+        yield from ((resource, {}) for resource in built_in)
         return
     group, _, version = api_version.rpartition("/")
     for crd in (
@@ -93,12 +69,3 @@ def _schemas(store: Store, api_version: str) -> Iterator[tuple[Resource, Object]
         for resource in custom_resources(crd):
             if resource.api_version == api_version:
                 yield resource, by_version[version] or {}
-
-
-def _built_in_schema(kind: GroupKind) -> Object:
-    if kind not in POD_SPEC_PATHS:
-        return {"type": "object"}
-    schema: Object = {"allOf": [{"$ref": f"#/components/schemas/{_POD_SPEC}"}]}
-    for step in reversed(POD_SPEC_PATHS[kind]):
-        schema = {"type": "object", "properties": {step: schema}}
-    return schema

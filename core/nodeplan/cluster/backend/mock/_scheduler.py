@@ -19,7 +19,7 @@ from nodeplan.kube.resources import NODES, PODS, VOLUMES
 
 
 def choose_node(store: Store, pod: Object) -> str:
-    """Empty if none suits it. Of those that do, the one with the fewest of its kind, then the emptiest."""
+    """The suitable node with the fewest of the pod's siblings, then the emptiest. Empty if none suits."""
     try:
         rules = msgspec.convert(pod["spec"], PodSpec).as_template(daemon=False)
         volumes = _volume_affinities(store, pod)

@@ -115,9 +115,9 @@ def _checked(content: bytes) -> tuple[bytes, Key, list[str]]:
 def _faults(content: bytes) -> tuple[Key, list[str]]:
     head = head_of(content)
     key = head.key
-    faults = [str(violation) for violation in metadata_violations(head)]
+    faults = list(metadata_violations(head))
     if key[:2] == ("", "Node"):
-        faults += map(str, node_violations(msgspec.json.decode(content, type=Node)))
+        faults += node_violations(msgspec.json.decode(content, type=Node))
     elif shape := _SHAPES.get(key[:2]):
         msgspec.json.decode(content, type=shape)
     elif not key.group and GroupKind("", key.kind) not in BUILT_IN_KINDS:

@@ -15,9 +15,6 @@ from nodeplan.kube.kinds import dig
 from nodeplan.kube.resources import NAMESPACES, Resource
 from nodeplan.kube.selectors import Selector
 
-# The objects, their versions and their recent history. Kept as JSON, a fraction of the size of dicts.
-
-
 HISTORY = 10_000
 """Changes of one kind that a watch can lag behind."""
 
@@ -28,7 +25,7 @@ _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class _Table:
-    """One kind."""
+    """The objects of one kind, kept as JSON, which is a fraction of the size of dicts."""
 
     def __init__(self) -> None:
         self.objects: dict[tuple[str, str], bytes] = {}
@@ -156,9 +153,6 @@ def _uid(*parts: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, "/".join(parts)))
 
 
-# Paged lists. Every page of one list comes from the snapshot taken for its first.
-
-
 MOST_OPEN_LISTS = 32
 _SCANNED_BETWEEN_YIELDS = 500
 _SELECTABLE = {
@@ -177,6 +171,8 @@ _Test = Callable[[bytes], bool]
 
 
 class Lister:
+    """Paged lists. Every page of one list comes from the snapshot taken for its first."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._open: dict[str, tuple[int, Sequence[bytes]]] = {}

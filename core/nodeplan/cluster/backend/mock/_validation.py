@@ -1,7 +1,6 @@
 """What the API server refuses in an object's metadata and a node's taints."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from nodeplan.cluster.backend.mock._objects import Head
 from nodeplan.kube.node import Node, Taint
@@ -15,41 +14,31 @@ from nodeplan.kube.syntax import (
 )
 
 
-class Violation(NamedTuple):
-    path: tuple[str | int, ...]
-    message: str
-
-    def __str__(self) -> str:
-        return f"{'.'.join(map(str, self.path[:2]))}: {self.message}"
-
-
-def metadata_violations(head: Head) -> Iterator[Violation]:
+def metadata_violations(head: Head) -> Iterator[str]:
     labels, annotations = head.metadata.labels, head.metadata.annotations
     for key, value in labels.items():
         if message := _fault(check_key, key) or _fault(check_value, value):
-            yield Violation(("metadata", "labels", key), message)
+            yield f"metadata.labels: {message}"
     for key in annotations:
         if message := _fault(check_annotation_key, key):
-            yield Violation(("metadata", "annotations", key), message)
+            yield f"metadata.annotations: {message}"
     if (
         sum(len(key.encode()) + len(value.encode()) for key, value in annotations.items())
         > MOST_ANNOTATION_BYTES
     ):
-        yield Violation(
-            ("metadata", "annotations"), f"Too long: may not be more than {MOST_ANNOTATION_BYTES} bytes."
-        )
+        yield f"metadata.annotations: Too long: may not be more than {MOST_ANNOTATION_BYTES} bytes."
 
 
-def node_violations(node: Node) -> Iterator[Violation]:
+def node_violations(node: Node) -> Iterator[str]:
     if message := _fault(lambda name: check_subdomain(name, "node name"), node.name):
-        yield Violation(("metadata", "name"), message)
+        yield f"metadata.name: {message}"
     seen = set()
-    for index, taint in enumerate(node.taints):
+    for taint in node.taints:
         if message := _taint_fault(taint):
-            yield Violation(("spec", "taints", index), message)
+            yield f"spec.taints: {message}"
         elif taint.identity in seen:
             message = f"{taint.identity} is there twice: taints must be unique by key and effect pair."
-            yield Violation(("spec", "taints", index), message)
+            yield f"spec.taints: {message}"
         seen.add(taint.identity)
 
 

@@ -1,7 +1,6 @@
 """The steps that the API server takes between a write request and storage."""
 
 from base64 import b64encode
-from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -18,17 +17,15 @@ from nodeplan.cluster.backend.mock._objects import (
     merge_patched,
 )
 from nodeplan.cluster.backend.mock._store import Store
-from nodeplan.cluster.backend.mock._validation import Violation, metadata_violations, node_violations
+from nodeplan.cluster.backend.mock._validation import metadata_violations, node_violations
 from nodeplan.cluster.backend.protocol import Patch
 from nodeplan.kube.kinds import dig, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES, NODES
 
-# The status that an applied object reaches once all has gone well. The mock goes there at once.
-
 
 def settled_status(key: Key, content: Object) -> Object:
-    """A merge patch of the status; empty for a kind that nothing waits for."""
+    """A patch to the status that an applied object ends with. Empty for a kind that nothing waits for."""
     observed = {"observedGeneration": dig(content, "metadata", "generation")}
     match key.group, key.kind:
         case "apiextensions.k8s.io", "CustomResourceDefinition":
@@ -114,11 +111,6 @@ def create(store: Store, key: Key, manifest: Object, manager: str) -> bytes:
     return store.save(key, _managed_fields.updated({}, new, manager))
 
 
-def delete(store: Store, key: Key, uid: str) -> None:
-    store.require_uid(key, uid)
-    store.remove(key)
-
-
 def apply(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool, force: bool) -> bytes:
     store.require_namespace(key.namespace)
     old = decoded(store.find(key) or b"{}")
@@ -150,22 +142,6 @@ def _as_sent(key: Key, manifest: Object) -> Object:
     return sent
 
 
-def put(store: Store, content: Mapping[str, Any], manager: str) -> None:
-    new = decoded(encoded(content))
-    key = head_of(encoded(new)).key
-    old = decoded(store.find(key) or b"{}")
-    if old and new["metadata"].get("uid") not in (None, old["metadata"]["uid"]):
-        store.remove(key)
-        old = {}
-    if old:
-        kept = ("uid", "creationTimestamp", "managedFields")
-        inherited = {field: old["metadata"][field] for field in kept if field in old["metadata"]}
-        new["metadata"] = (
-            inherited | new["metadata"] | {"resourceVersion": old["metadata"]["resourceVersion"]}
-        )
-    store.save(key, _managed_fields.updated(old, new, manager))
-
-
 def _admitted(key: Key, old: Object, new: Object) -> Object:
     """The object as the server would store it, or the server's refusal."""
     try:
@@ -184,9 +160,9 @@ def _admitted(key: Key, old: Object, new: Object) -> Object:
         )
     violations = [*metadata_violations(head), *(node_violations(node) if node else ())]
     if old and head.metadata.uid not in ("", old["metadata"]["uid"]):
-        violations.append(Violation(("metadata", "uid"), "field is immutable"))
+        violations.append("metadata.uid: field is immutable")
     if violations:
-        raise Refused(f"{key} is invalid: {' '.join(map(str, violations))}")
+        raise Refused(f"{key} is invalid: {' '.join(violations)}")
     return _tidied(old, new, node)
 
 

@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 
 
 def fault(message: str) -> PydanticCustomError:
-    """Unlike a plain ValueError, this is reported with the path of its field in front."""
+    """An error that is reported with the path of its field in front, unlike a plain ValueError."""
     return PydanticCustomError("eks_anywhere", "{message}", {"message": message.removesuffix(".")})
 
 
@@ -76,7 +76,7 @@ def field_at(document: Document, path: str) -> Document:
 
 
 def text_at(document: Document, path: str) -> str:
-    """Empty where there is no text."""
+    """The text at a path. Empty where there is none."""
     content = field_at(document, path).content
     return str(content) if isinstance(content, str) and not is_null(content) else ""
 
