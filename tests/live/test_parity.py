@@ -214,5 +214,8 @@ async def test_every_way_in_gives_the_same_plan_diagnostics_and_refusal(
             assert [it for it in cluster.writes() if "dryRun" not in it["requestURI"]] == [], way
         # The nodes were made anew for each, so their times differ.
         reports.append([plan_json(plan) | {"last_writers": len(plan.last_writes)} for plan in built])
+    if case.action == "no consent":
+        # The app's own dialog stops it before the executor.
+        assert reports.pop(ways.index(through_the_app)) == []
     assert all(report == reports[0] for report in reports)
     assert len(reports[0]) == case.asks
