@@ -33,7 +33,7 @@ async def main(scratch):
     async with open_sample("crowded", scratch, (130, 30)) as ui:
         await ui.press("j", "j", "j", "enter")
         await ui.dialog("Pods (")
-        await ui.no_longer_see("Reading…")
+        await ui.until(lambda: "Reading…" not in ui.text())
         save(ui, "node")
     async with open_sample("gpu-fleet", scratch, SMALL) as ui:
         await ui.press("a")

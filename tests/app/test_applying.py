@@ -55,6 +55,8 @@ async def test_apply_writes_only_the_filtered_nodes(fleet):
 
 async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
     async with fleet(SMALL) as ui:
+        await ui.press("3", "G")
+        await ui.see("plan hurts", "to manifests")
         await ui.press("a")
         await ui.dialog("3 pods evicted", "type: ml-prod")
         await ui.press("G")
@@ -66,7 +68,6 @@ async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
         ui.app.screen.query_one("#consent").focus()
         await ui.press("end", "d", "enter")
         await ui.close("27 node changes applied; manifests: 9 applied")
-        await ui.press("3")
         await ui.see("No node changes")
         await ui.no_longer_see("to manifests")
         await ui.no_longer_see("plan hurts")

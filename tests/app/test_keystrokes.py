@@ -4,8 +4,8 @@ from nodeplan_tui.app.state import analysis, keystrokes
 
 async def test_the_impact_waits_for_a_pause_in_typing_but_a_save_does_not(inventory, lab, monkeypatch):
     async with lab() as ui:
-        monkeypatch.setattr(keystrokes, "_LULL_SECONDS", 3600)
-        monkeypatch.setattr(analysis, "_MOST_SECONDS_WHILE_TYPING", 3600)
+        monkeypatch.setattr(keystrokes, "LULL_SECONDS", 3600)
+        monkeypatch.setattr(analysis, "MOST_SECONDS_WHILE_TYPING", 3600)
         await ui.press("j")
         inventory.write_text(inventory.read_text().replace("edge", "core"))
         await ui.see("tier=core on c")

@@ -26,6 +26,7 @@ async def test_a_cordon_has_a_dry_run_and_a_reason_that_the_list_and_the_history
         await ui.approve()
         await ui.close("1 node cordoned")
         await ui.until(lambda: "SchedulingDisabled" in ui.row("b") and "bad disk" in ui.row("b"))
+        await ui.see("CORDONED")
         await ui.press("u")
         await ui.approve()
         await ui.close("1 node uncordoned")

@@ -130,6 +130,7 @@ async def test_wide_mode_scrolls_to_every_column_on_a_small_terminal(fleet):
 async def test_columns_come_back_when_the_cell_that_crowded_them_out_has_gone(lab):
     async with lab(size=SMALL) as ui:
         heading = ui.lines("NodeTable")[0]
+        await ui.see("PROFILE")
         ui.mock.put(node_object("long" * 10))
         await ui.no_longer_see("PROFILE")
         ui.mock.delete(NODES, "long" * 10)

@@ -90,6 +90,7 @@ async def test_long_names_leave_room_for_status_load_and_sync(browse):
         assert "NotReady,Cordoned 0% ····· 0% ·····" in row and row.endswith("unmanaged")
         await ui.press("ctrl+a", "C")
         assert ui.app.clipboard == " ".join(names)
+        await ui.see("2 marked")
         await ui.press("ctrl+a")
         await ui.no_longer_see("marked")
 
@@ -208,7 +209,7 @@ async def test_a_pending_pod_leads_to_the_nearest_node_and_to_the_line(inventory
         monkeypatch.setattr(ui.app, "suspend", nullcontext)
         await ui.filter("x:NoSchedule")
         await ui.press("P")
-        await ui.dialog("Deployment default/web 2 pods", "tolerate the taint dedicated=db", "cluster.yaml:4")
+        await ui.dialog("Deployment default/web: 2 pods", "tolerate the taint dedicated=db", "cluster.yaml:4")
         await ui.press("e")
         await ui.until(lambda: log.exists() and log.read_text() == f"+4 {inventory}\n")
         await ui.press("o")

@@ -76,7 +76,7 @@ async def test_a_stale_view_says_so_refuses_to_plan_and_recovers(lab):
 async def test_an_error_that_waiting_will_not_cure_waits_for_a_key(lab):
     async with lab() as ui:
         ui.mock.fail("watch", Forbidden("cannot watch nodes."))
-        await ui.see("Not allowed: cannot watch nodes. Press ctrl+r")
+        await ui.see("Not allowed: cannot watch nodes. Press ctrl+r", "STALE")
         ui.mock.heal()
         await ui.press("ctrl+r")
         await ui.no_longer_see("Not allowed")
@@ -99,8 +99,8 @@ async def test_switching_between_a_projects_clusters(tmp_path):
 
 
 async def test_a_cluster_that_keeps_changing_does_not_hide_the_impact(inventory, lab, monkeypatch):
-    monkeypatch.setattr("nodeplan_tui.app.state.analysis._LEAST_REST", 3600)
-    monkeypatch.setattr("nodeplan_tui.app.state.analysis._LONGEST_REST", 3600)
+    monkeypatch.setattr("nodeplan_tui.app.state.analysis.LEAST_REST", 3600)
+    monkeypatch.setattr("nodeplan_tui.app.state.analysis.LONGEST_REST", 3600)
     async with lab() as ui:
         await ui.mock.patch(NODES, "a", {"metadata": {"labels": {"busy": "yes"}}}, dry_run=False)
         await ui.see("No pod is hurt", "checking again…")

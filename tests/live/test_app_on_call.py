@@ -155,7 +155,7 @@ async def test_find_why_a_pod_is_pending(busy_cluster, tmp_path):
         create(busy_cluster, web("search", 2, "1500m", selector={"disk": "ssd"}))
         await ui.see("2 pods Pending")
         await ui.press("P")
-        await ui.dialog("Deployment default/search 2 pods", "tolerate the taint dedicated=db:NoSchedule")
+        await ui.dialog("Deployment default/search: 2 pods", "tolerate the taint dedicated=db:NoSchedule")
         await ui.press("o")
         await ui.at_main()
         assert ui.cursor() == "db"

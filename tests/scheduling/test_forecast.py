@@ -10,7 +10,8 @@ from nodeplan.kube.node import Field, NodeSpec
 from nodeplan.kube.resources import CRON_JOBS, PODS
 from nodeplan.plan.build.forecast import forecast
 from nodeplan.scheduling.analysis.impact import Impact
-from nodeplan_tui.render.impact_text import impact_lines
+from nodeplan_tui.render.impact_text import impact_document
+from nodeplan_tui.render.text import text_lines
 from tests.scheduling.clusters import ZONE, node, pod
 from tests.support.workloads import (
     container,
@@ -46,7 +47,12 @@ class Cluster(MockBackend):
 async def test_a_change_that_cannot_matter_reads_nothing():
     cluster = Cluster(A, pod("web", "a"))
     impact = await cluster.impact(taints={"soft:PreferNoSchedule": ""})
-    assert (impact.is_empty, impact.verdict, list(impact_lines(impact)), cluster.pod_lists) == (
+    assert (
+        impact.is_empty,
+        impact.verdict,
+        list(text_lines(impact_document(impact))),
+        cluster.pod_lists,
+    ) == (
         True,
         "fits",
         [],
@@ -118,7 +124,7 @@ async def test_losing_the_last_topology_key_strands_a_pod_that_spreads_by_it():
 async def test_a_no_schedule_taint_counts_the_pods_that_stay():
     cluster = Cluster(A, B, pod("web", "a"), pod("db", "a", tolerations=[toleration("out")]), pod("far", "b"))
     impact = await cluster.impact(taints={"out:NoSchedule": ""})
-    assert list(impact_lines(impact))[:2] == [
+    assert list(text_lines(impact_document(impact)))[:2] == [
         "Impact: No pod is hurt; 1 pod does not tolerate a new taint and stays",
         "  out:NoSchedule leaves 1 pod on a until a drain: default/web",
     ]

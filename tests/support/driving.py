@@ -24,6 +24,7 @@ _MOST_ROUNDS = 20
 class Ui:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
+        self._seen = []
 
     def send(self, *keys):
         """In one burst, as a paste or a slow line brings them."""
@@ -105,8 +106,12 @@ class Ui:
 
     async def see(self, *texts, within=None):
         await self.until(lambda: all(text in self.text(within) for text in texts), texts)
+        self._seen += texts
 
     async def no_longer_see(self, text, within=None):
+        assert any(text in seen for seen in self._seen), (
+            f"{text!r} was never seen, so its absence proves nothing"
+        )
         await self.until(lambda: text not in self.text(within), f"{text!r} to go")
 
     async def type(self, text):

@@ -20,7 +20,7 @@ _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class NodeplanApp(App[str]):
-    """Its result, if it has one, says why it ended before its time."""
+    """The app. Its result, if it has one, says why it ended early."""
 
     TITLE = "nodeplan"
     CSS_PATH = "shell.tcss"

@@ -45,7 +45,9 @@ class _Commands(click.Group):
         for job, names in _JOBS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(job):
-                formatter.write_dl([(f"{it.name:{width}}", it.get_short_help_str(100)) for it in commands])
+                formatter.write_dl(
+                    [(f"{each.name:{width}}", each.get_short_help_str(100)) for each in commands]
+                )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

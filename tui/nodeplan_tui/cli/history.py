@@ -12,6 +12,7 @@ from nodeplan_tui.cli.options import node_option, offline, output_option
 from nodeplan_tui.cli.output import DONE, ERROR, complain, json_text, say, show, write
 
 if TYPE_CHECKING:
+    from nodeplan_tui.render.document import Document
     from nodeplan_tui.render.history import Shown
 
 
@@ -35,7 +36,7 @@ def history(
       nodeplan history --node gpu-01 --key example.com/tier
     """
     from nodeplan.plan.journal import Journal
-    from nodeplan_tui.render.history import HistoryFilter, entry_lines, history_table
+    from nodeplan_tui.render.history import HistoryFilter, entry_item, history_table
 
     problems: list[Problem] = []
     journal = Journal()
@@ -45,7 +46,7 @@ def history(
         _stream_json(chosen)
     else:
         if entry_id or node or key:
-            blocks: Iterable[list[str]] = ([*entry_lines(*shown), ""] for shown in chosen)
+            blocks: Iterable[Document] = ([entry_item(*shown), ""] for shown in chosen)
         else:
             blocks = filter(None, [history_table(entry for entry, _ in chosen)])
         is_empty = True
@@ -53,11 +54,8 @@ def history(
             is_empty = False
             show(block)
         if is_empty:
-            say(
-                "Nothing in the journal matches."
-                if node or key or cluster
-                else "The journal holds no apply yet."
-            )
+            is_narrowed = node or key or cluster
+            say("Nothing in the journal matches." if is_narrowed else "The journal holds no apply yet.")
     for problem in problems:
         complain(str(problem))
     return ERROR if problems else DONE

@@ -44,13 +44,13 @@ def nodes(
     more: dict[str, object] = {}
     if by is None:
         reports = text.in_order(reports, text.column_named(sort, text.NODE_COLUMNS))
-        lines = text.table_lines(reports, text.NODE_COLUMNS)
+        table = text.node_table(reports, text.NODE_COLUMNS)
     else:
         grouping = Grouping.named(by, [report.node for report in reports]) if reports else Grouping((by,))
         key = grouping.keys[0]
         columns, groups = text.group_columns(by if grouping.keys[1:] else key), grouped(reports, grouping)
         groups = groups if sort == "name" else text.in_order(groups, text.column_named(sort, columns))
-        lines = text.table_lines(groups, columns)
+        table = text.node_table(groups, columns)
         more = {"by": key, "groups": [group.as_json() for group in groups]}
     for warning in warnings:
         warn(warning)
@@ -59,7 +59,7 @@ def nodes(
             {"version": 1, "nodes": [report.as_json() for report in reports], **more, "warnings": warnings}
         )
     elif reports:
-        show(lines)
+        show([table])
     else:
         say("No node matches the selector." if selector else "This cluster has no nodes.")
     return DONE

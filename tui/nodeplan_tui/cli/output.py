@@ -5,14 +5,17 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nodeplan.errors import NodeplanError
 from nodeplan.text import printable
+
+if TYPE_CHECKING:
+    from nodeplan_tui.render.document import Document
 
 DONE, CHANGES, ERROR = 0, 1, 2
 """A command returns its exit code, or raises a NodeplanError."""
@@ -42,9 +45,15 @@ def write(text: str) -> None:
             _lost.append(error)
 
 
-def show(lines: Iterable[str]) -> None:
-    if text := "\n".join(map(printable, lines)):
-        write(text + "\n")
+def show(document: "Document", to: Callable[[str], None] = write) -> None:
+    from nodeplan_tui.render.text import text_lines
+
+    if text := "\n".join(text_lines(document)):
+        to(text + "\n")
+
+
+def show_aside(document: "Document") -> None:
+    show(document, _to_stderr)
 
 
 def json_text(content: Any) -> str:
@@ -148,7 +157,7 @@ def _replace_line(text: str) -> None:
 
 @contextmanager
 def activity(first: str) -> Iterator[Callable[[str], None]]:
-    """For work of unknown length: one line on a terminal that says what is going on, and then goes."""
+    """A line on a terminal that says what work of unknown length is going on, and then goes."""
     from nodeplan_tui.cli.slow_reads import showing_slow_reads
 
     _replace_line(f"{first}…")

@@ -65,19 +65,19 @@ def plan(
             raise click.UsageError("--cluster, --context and --out are for one cluster: leave out --all.")
         with activity("Planning every cluster"):
             plans = asyncio.run(build_all(path, access, planning, state_folder))
-        _report_all(plans, output)
+        _report(plans, output)
         return max(map(_exit_code, plans.values()))
     try:
         planned = asyncio.run(_build(path, cluster, access, planning, state_folder))
     except NodeplanError as error:
         if output == "markdown":
-            _show_markdown({cluster or str(path): error})
+            _report_markdown({cluster or str(path): error})
         raise
     if out:
         from nodeplan.plan.saved import save_plan
 
         save_plan(planned, out)
-    _report(planned, output)
+    _report({planned.cluster: planned}, output, planned)
     if out:
         say(f"Saved. To apply exactly this: {_apply_command(out, access)}")
     return _exit_code(planned)
@@ -102,7 +102,9 @@ def _apply_command(file: Path, access: "Access") -> str:
         "--context": access.context,
         "--mock": access.mock,
     }
-    return shlex.join(["nodeplan", "apply", *(str(word) for it in options.items() if it[1] for word in it)])
+    return shlex.join(
+        ["nodeplan", "apply", *(str(word) for pair in options.items() if pair[1] for word in pair)]
+    )
 
 
 def _exit_code(planned: "Plan | NodeplanError") -> int:
@@ -111,39 +113,25 @@ def _exit_code(planned: "Plan | NodeplanError") -> int:
     return CHANGES if planned.has_drift else DONE
 
 
-def _report(planned: "Plan", output: str) -> None:
+def _report(plans: "Mapping[str, Plan | NodeplanError]", output: str, only: "Plan | None" = None) -> None:
     from nodeplan_tui.cli.running import say_diagnostics
-    from nodeplan_tui.render.plan_json import plan_json
-    from nodeplan_tui.render.plan_text import plan_lines
+    from nodeplan_tui.render.plan_json import plan_json, plans_json
+    from nodeplan_tui.render.plan_text import plan_document, plans_document
 
     if output == "json":
-        show_json(plan_json(planned))
+        show_json(plan_json(only) if only else plans_json(plans))
     elif output == "markdown":
-        _show_markdown({planned.cluster: planned})
+        _report_markdown(plans)
     else:
-        show(plan_lines(planned))
-    say_diagnostics(planned)
-
-
-def _report_all(plans: "Mapping[str, Plan | NodeplanError]", output: str) -> None:
-    from nodeplan_tui.cli.running import say_diagnostics
-    from nodeplan_tui.render.plan_json import plans_json
-    from nodeplan_tui.render.plan_text import plans_lines
-
-    if output == "json":
-        show_json(plans_json(plans))
-    elif output == "markdown":
-        _show_markdown(plans)
-    else:
-        show(plans_lines(plans))
+        show(plan_document(only) if only else plans_document(plans))
     for name, planned in plans.items():
         if isinstance(planned, NodeplanError):
             complain(f"{name}: {planned}")
         else:
-            say_diagnostics(planned, f"{name}: ")
+            say_diagnostics(planned, "" if only else f"{name}: ")
 
 
-def _show_markdown(plans: "Mapping[str, Plan | NodeplanError]") -> None:
+def _report_markdown(plans: "Mapping[str, Plan | NodeplanError]") -> None:
     from nodeplan_tui.render.plan_markdown import plans_markdown
 
     show(plans_markdown(plans).split("\n"))

@@ -35,7 +35,18 @@ from nodeplan.operations.roll.status import abort_roll, read_status
 from nodeplan.plan.build.inputs import NodeListing, inventory_here, read_node_listing
 from nodeplan.plan.journal import Journal
 from nodeplan.text import counted, listed, printable
-from nodeplan_tui.cli.output import DONE, ERROR, activity, complain, confirm, say, show, show_json, warn
+from nodeplan_tui.cli.output import (
+    DONE,
+    ERROR,
+    activity,
+    complain,
+    confirm,
+    say,
+    show,
+    show_aside,
+    show_json,
+    warn,
+)
 from nodeplan_tui.render import roll_text as report
 
 _STDIN = 0
@@ -159,7 +170,7 @@ async def resume(access: Access, request: Request) -> int:
             require_same_inventory(record, inventory, drops_inventory=drops)
         else:
             backend.require_writable()
-            say("\n".join(map(printable, report.status_lines(status))))
+            show_aside(report.status_document(status))
             require_same_work(record, inventory, has_command=has_command, drops_inventory=drops)
         if not keeps_its_wait(record):
             _require_wait(request)
@@ -179,7 +190,7 @@ async def show_status(access: Access, output: str) -> int:
     if output == "json":
         show_json(report.status_json(status, Journal().state_folder))
     else:
-        show(report.status_lines(status))
+        show(report.status_document(status))
         if status.record and not status.holder:
             show(report.advice_lines(status.record, backend.target.context))
     return ERROR if status.damage else DONE
@@ -189,7 +200,7 @@ async def abort(access: Access, yes: bool, output: str) -> int:
     async with access.open() as backend:
         backend.require_writable()
         status, record = await read_status(backend), None
-        say("\n".join(map(printable, report.status_lines(status))))
+        show_aside(report.status_document(status))
         if not status.is_clear:
             _ask(yes, "Restore the replica counts and clear the roll", backend)
             record = await abort_roll(backend, say)
@@ -271,9 +282,9 @@ def _ask(yes: bool, what: str, backend: Backend) -> None:
 
 def _show_preview(preview: RollPreview, request: Request) -> None:
     if request.output == "text":
-        show(report.preview_lines(preview))
+        show(report.preview_document(preview))
     elif not request.dry_run:
-        say("\n".join(map(printable, report.preview_lines(preview))))
+        show_aside(report.preview_document(preview))
     for diagnostic in preview.diagnostics:
         warn(diagnostic.message)
 

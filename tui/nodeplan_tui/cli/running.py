@@ -23,12 +23,13 @@ from nodeplan_tui.cli.output import (
     progress,
     say,
     show,
+    show_aside,
     show_json,
     warn,
 )
 from nodeplan_tui.cli.slow_reads import showing_slow_reads
 from nodeplan_tui.render.plan_json import Json, apply_json
-from nodeplan_tui.render.plan_text import done_notice, plan_lines, question, result_lines, stop_notice
+from nodeplan_tui.render.plan_text import done_notice, plan_document, question, result_lines, stop_notice
 
 AsJson = Callable[[Plan, ApplyResult], Json]
 
@@ -90,20 +91,20 @@ async def carry_out(
 def _show_plan(plan: Plan, output: str, *, will_ask: bool) -> None:
     if plan.undoes:
         # Which entry it is must show in every form of output.
-        say("\n".join(map(printable, plan.notes)))
+        show_aside(plan.notes)
         rest = tuple(each for each in plan.own_diagnostics if each.severity is not Severity.NOTE)
         plan = replace(plan, own_diagnostics=rest)
     if plan.action in (Action.CORDON, Action.UNCORDON):
         # Their stdout is a line for each node, as kubectl's is.
         is_aside = not plan.impact.is_empty or bool(plan.notes) or not plan.cordons
     elif output == "text":
-        show(plan_lines(plan))
+        show(plan_document(plan))
         is_aside = False
     else:
         # Whoever answers the question must still see what it is about.
         is_aside = bool(plan.drain) or (will_ask and plan.has_changes)
     if is_aside:
-        say("\n".join(map(printable, plan_lines(plan))))
+        show_aside(plan_document(plan))
     say_diagnostics(plan)
 
 

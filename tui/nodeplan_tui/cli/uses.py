@@ -31,7 +31,7 @@ def uses(key: str, deep: bool, access: "Access", output: str) -> int:
 
     from nodeplan.cluster.uses.query import Query
     from nodeplan.cluster.uses.search import find_uses
-    from nodeplan_tui.render.uses_text import usage_lines
+    from nodeplan_tui.render.uses_text import usage_document
 
     try:
         query = Query.parse(key)
@@ -51,5 +51,5 @@ def uses(key: str, deep: bool, access: "Access", output: str) -> int:
     if output == "json":
         show_json(usage.as_json())
     else:
-        show(usage_lines(usage))
+        show(usage_document(usage))
     return DONE

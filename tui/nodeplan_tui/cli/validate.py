@@ -29,10 +29,10 @@ def validate(path: Path, cluster: str | None, every_cluster: bool, output: str) 
     found = validate_all(path) if every_cluster else {"": validate_files(path, cluster)}
     if output == "json" and every_cluster:
         clusters = [
-            it.as_json() | {"folder": name} | ({} if it.inventory else {"cluster": name})
-            for name, it in found.items()
+            each.as_json() | {"folder": name} | ({} if each.inventory else {"cluster": name})
+            for name, each in found.items()
         ]
-        show_json({"version": 1, "valid": all(it["valid"] for it in clusters), "clusters": clusters})
+        show_json({"version": 1, "valid": all(each["valid"] for each in clusters), "clusters": clusters})
     elif output == "json":
         show_json(found[""].as_json())
     for each in found.values():

@@ -69,7 +69,7 @@ def whatif(
     from nodeplan.plan.policy import is_sure_to_fit
     from nodeplan.scheduling.analysis.whatif import WhatIf
     from nodeplan.scheduling.simulator.scenario import Loss, Scenario
-    from nodeplan_tui.render.whatif_text import each_lines, scenario_lines
+    from nodeplan_tui.render.whatif_text import each_document, scenario_document
 
     loss, lines = Loss(how), []
     chosen = _chosen(state, scope) if scope.is_narrowed or each else []
@@ -88,9 +88,9 @@ def whatif(
     worst = scenarios[0]
     if output == "json":
         content = {"version": 1, "as": how, "added": list(added), **worst.as_json()}
-        show_json(content | ({"scenarios": [it.as_json() for it in scenarios]} if each else {}))
+        show_json(content | ({"scenarios": [answer.as_json() for answer in scenarios]} if each else {}))
     else:
-        show([*lines, *(each_lines(scenarios, loss, each) if each else scenario_lines(worst, loss))])
+        show([*lines, *(each_document(scenarios, loss, each) if each else scenario_document(worst, loss))])
     return DONE if is_sure_to_fit(worst.room) else CHANGES
 
 

@@ -62,16 +62,18 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         raise NodeplanError(state.unread[PODS])
 
     from nodeplan.scheduling.analysis.why import why as explain
-    from nodeplan_tui.render.why_text import Origins, why_json, why_lines
+    from nodeplan_tui.render.why_text import Origins, why_document, why_json
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
     if output == "json":
-        show_json({"version": 1, "pods": [why_json(it, origins) for it in explanations]})
+        show_json({"version": 1, "pods": [why_json(each, origins) for each in explanations]})
     else:
-        show(why_lines(explanations, origins) if explanations else ["No pod is Pending for want of a node."])
+        show(
+            why_document(explanations, origins) if explanations else ["No pod is Pending for want of a node."]
+        )
         if not names and (
-            starting := [it.full_name for it in state.pods if it.node and it.phase == "Pending"]
+            starting := [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
         ):
             show(["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"])
     return DONE

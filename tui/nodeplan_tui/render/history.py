@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from nodeplan.plan.journal import JournalEntry, JournalNode
 from nodeplan.steps import StepState
 from nodeplan.text import listed
+from nodeplan_tui.render.document import Item, Table, Tone, fold
 
 Shown = tuple[JournalEntry, list[JournalNode]]
 """An entry, with the nodes and changes in it that were asked for."""
@@ -19,7 +20,7 @@ Shown = tuple[JournalEntry, list[JournalNode]]
 class HistoryFilter:
     nodes: tuple[str, ...] = ()
     key: str = ""
-    """With or without its prefix and, for a taint, its effect."""
+    """A key, with or without its prefix and, for a taint, its effect."""
     cluster: str = ""
     """The inventory's name for it, or the context's."""
 
@@ -46,8 +47,8 @@ def entry_json(entry: JournalEntry, nodes: list[JournalNode]) -> dict[str, Any]:
     return {**msgspec.to_builtins(replace(entry, nodes=nodes)), "outcome": entry.outcome}
 
 
-def history_table(entries: Iterable[JournalEntry]) -> list[str]:
-    """A heading, then a line for each entry. Nothing if there is none."""
+def history_table(entries: Iterable[JournalEntry]) -> list[Table]:
+    """A row for each entry. Nothing if there is none."""
     rows = [
         (
             entry.id,
@@ -61,21 +62,18 @@ def history_table(entries: Iterable[JournalEntry]) -> list[str]:
         )
         for entry in entries
     ]
-    if not rows:
-        return []
     heading = ("ID", "WHEN", "CLUSTER", "CONTEXT", "USER", "CHANGES", "OUTCOME", "REASON")
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)]
+    return [Table(heading, [[(text, Tone.PLAIN) for text in row] for row in rows])] if rows else []
 
 
-def entry_lines(entry: JournalEntry, nodes: Iterable[JournalNode]) -> Iterator[str]:
-    yield f"{entry.id}  {entry.time.astimezone():%Y-%m-%d %H:%M:%S}  {entry.size}: {_outcome(entry)}"
-    yield from (f"  {fact}" for fact in entry_facts(entry))
+def entry_item(entry: JournalEntry, nodes: Iterable[JournalNode]) -> Item:
+    details = list(entry_facts(entry))
     for node in nodes:
         is_done = node.outcome is StepState.APPLIED
         fate = "" if is_done else f"  ({': '.join(filter(None, [node.outcome or 'not known', node.cause]))})"
-        yield from (f"  {line}{fate}" for line in _node_lines(node))
-    yield from (f"  {line}" for line in step_lines(entry))
+        details += (line + fate for line in _node_lines(node))
+    title = f"{entry.id}  {entry.time.astimezone():%Y-%m-%d %H:%M:%S}  {entry.size}: {_outcome(entry)}"
+    return fold(title, [*details, *step_lines(entry)], Tone.STRONG)
 
 
 def step_lines(entry: JournalEntry) -> Iterator[str]:

@@ -1,84 +1,86 @@
-"""An impact and its room as lines of text, for the commands and the app. Two spaces indent a detail."""
+"""An impact and its room as a Document."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from nodeplan.scheduling.analysis.impact import Impact
-from nodeplan.scheduling.simulator.room import PodNote, Room, Verdict, WorkloadRoom
+from nodeplan.scheduling.simulator.room import Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
+from nodeplan_tui.render.document import Block, Item, Line, Tone, capped, fold
 
-_MOST_LINES, _MOST_WORKLOADS = 10, 25
+_MOST_WORKLOADS = 25
 
 
-def capped(lines: Sequence[str], indent: str) -> Iterator[str]:
-    yield from (indent + line for line in lines[:_MOST_LINES])
-    if len(lines) > _MOST_LINES:
-        yield f"{indent}and {len(lines) - _MOST_LINES:,} more (-o json lists all)"
+def room_tone(room: Room) -> Tone:
+    """Room for those that move is no comfort to a pod that is lost or pushed out."""
+    if room.verdict is Verdict.FITS and not (room.lost or room.preempted):
+        return Tone.GOOD
+    return Tone.ALARM if room.verdict is Verdict.NO_ROOM else Tone.CAUTION
 
 
 def scheduler_message(reasons: Mapping[str, int]) -> str:
-    """As in a FailedScheduling event, which sorts the counts as text."""
+    """The reasons as in a FailedScheduling event, which sorts the counts as text."""
     return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
 
 
-def room_lines(room: Room) -> Iterator[str]:
-    yield f"Room: {room.summary}"
-    fitting = [it.workload for it in room.workloads if it.verdict is Verdict.FITS]
-    others = [it for it in room.workloads if it.verdict is not Verdict.FITS]
-    for workload in others[:_MOST_WORKLOADS]:
-        yield from _workload_lines(workload)
+def room_item(room: Room) -> Item:
+    return fold(f"Room: {room.summary}", room_details(room), room_tone(room))
+
+
+def room_details(room: Room) -> Iterator[Block]:
+    others = [each for each in room.workloads if each.verdict is not Verdict.FITS]
+    yield from map(_workload_item, others[:_MOST_WORKLOADS])
     if hidden := others[_MOST_WORKLOADS:]:
-        yield f"  and {counted(len(hidden), 'more workload')}, none worse (-o json lists all)"
-    if fitting:
-        yield f"  fits: {listed(fitting)}"
-    of_workloads = {
-        doubt for workload in room.workloads for doubt in (*workload.unknown, *workload.named_doubts)
-    }
-    yield from capped([f"Unknown: {it}" for it in room.unknown if it not in of_workloads], "  ")
-    yield from _notes("Preempted", room.preempted)
-    yield from _notes("May come back", room.returning)
-    yield from _notes("Not replaced", room.lost)
+        yield f"and {counted(len(hidden), 'more workload')}, none worse (-o json lists all)"
+    if fitting := [each.workload for each in room.workloads if each.verdict is Verdict.FITS]:
+        yield f"fits: {listed(fitting)}"
+    said = {doubt for workload in room.workloads for doubt in (*workload.unknown, *workload.named_doubts)}
+    yield from capped([f"Unknown: {doubt}" for doubt in room.unknown if doubt not in said])
+    pods = {"Preempted": room.preempted, "May come back": room.returning, "Not replaced": room.lost}
+    for title, notes in pods.items():
+        yield from capped([f"{title}: {note}" for note in notes])
     if room.autoscaler and room.verdict is not Verdict.FITS:
-        yield f"  An autoscaler may add nodes: {room.autoscaler}."
-    yield from (f"  {assumption}" for assumption in room.assumptions)
+        yield f"An autoscaler may add nodes: {room.autoscaler}."
+    yield from room.assumptions
 
 
-def _workload_lines(workload: WorkloadRoom) -> Iterator[str]:
-    pods = counted(len(workload.pods), "pod")
+def _workload_item(workload: WorkloadRoom) -> Item:
+    pods, pending = counted(len(workload.pods), "pod"), " Pending" if workload.pending else ""
     if not workload.pending:
         pods += f" ({listed(workload.pods, 2)})"
-    else:
-        pods = (
-            f"up to {workload.pending:,} of {pods} Pending" if len(workload.pods) > 1 else f"{pods} Pending"
-        )
-    yield f"  {workload.verdict.words}: {workload.workload}, {pods}"
-    yield from capped([*map(str, workload.short), *workload.unknown], "    ")
+    elif len(workload.pods) > 1:
+        pods = f"up to {workload.pending:,} of {pods}"
+    details = list(capped([*map(str, workload.short), *workload.unknown]))
     if workload.reasons:
-        yield f"    The scheduler would say: {scheduler_message(workload.reasons)}"
+        details.append(f"The scheduler would say: {scheduler_message(workload.reasons)}")
+    return fold(f"{workload.verdict.words}: {workload.workload}, {pods}{pending}", details)
 
 
-def _notes(title: str, notes: Sequence[PodNote]) -> Iterator[str]:
-    return capped([f"{title}: {note}" for note in notes], "  ")
-
-
-# An impact as lines of text, for the commands and the app. Two spaces indent a detail.
-
-
-def impact_lines(impact: Impact) -> Iterator[str]:
-    """None for an impact that is empty."""
+def impact_document(impact: Impact, aside: Line = ()) -> Iterator[Block]:
+    """An impact and its room, or nothing if it is empty."""
     if impact.is_empty:
         return
-    yield impact.headline
-    for workload in impact.by_workload():
-        yield f"  {workload}"
-        yield from capped([f"{pod.pod} on {pod.node}" for pod in workload.pods], "    ")
-    findings = (*impact.stranded_workloads, *impact.budgets, *impact.volumes, *impact.gains)
-    yield from (f"  {finding}" for finding in (*findings, *staying_lines(impact), *impact.not_checked))
+    tone = Tone.CAUTION if impact.pods or impact.staying else Tone.HEADING
+    headline = [(impact.headline, Tone.ALARM if impact.needs_consent else tone)]
+    yield Item(headline, "impact", aside, lambda: _impact_details(impact), is_open=True)
     if impact.room != Room():
-        yield from room_lines(impact.room)
+        yield room_item(impact.room)
 
 
-def staying_lines(impact: Impact) -> Iterator[str]:
+def _impact_details(impact: Impact) -> Iterator[Item]:
+    for hurt in impact.by_workload():
+        pods = (f"{pod.pod} on {pod.node}" for pod in hurt.pods)
+        yield fold(str(hurt), pods, Tone.BAD if hurt.outcome.disrupts else Tone.CAUTION, is_open=False)
+    for tone, sentences in (
+        (Tone.BAD, (*impact.stranded_workloads, *impact.budgets, *impact.volumes)),
+        (Tone.PLAIN, impact.gains),
+        (Tone.CAUTION, _staying_lines(impact)),
+        (Tone.MUTED, impact.not_checked),
+    ):
+        yield from (Item([(str(sentence), tone)]) for sentence in sentences)
+
+
+def _staying_lines(impact: Impact) -> Iterator[str]:
     """A sentence for each new NoSchedule taint that leaves pods where they are."""
     by_taint = defaultdict(list)
     for group in impact.staying:

@@ -1,4 +1,4 @@
-"""The table of nodes, and of their totals, as lines of text."""
+"""The table of nodes, and of their totals."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,8 +7,9 @@ from typing import TypeVar
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.quantity import spell_amount
 from nodeplan.nodes.report import NodeGroup, NodeReport
-from nodeplan.text import printable, suggestion
+from nodeplan.text import suggestion
 from nodeplan_tui.render import node_columns as columns
+from nodeplan_tui.render.document import Table, Tone
 from nodeplan_tui.render.node_columns import Column, Loaded
 
 _Row = TypeVar("_Row")
@@ -71,14 +72,9 @@ def in_order(rows: Sequence[_Row], column: Column[_Row]) -> list[_Row]:
     return sorted(rows, key=column.rank_of, reverse=column.largest_first)
 
 
-def table_lines(rows: Sequence[_Row], among: Sequence[Column[_Row]]) -> list[str]:
+def node_table(rows: Sequence[_Row], among: Sequence[Column[_Row]]) -> Table:
     """A column that says nothing of any row is left out."""
-    table = []
-    for column in among:
-        cells = [printable(column.text(row)) for row in rows]
-        if any(cell not in _NOTHING for cell in cells):
-            width = max(map(len, [column.title, *cells]))
-            table.append(
-                [it.rjust(width) if column.is_number else it.ljust(width) for it in [column.title, *cells]]
-            )
-    return ["  ".join(line).rstrip() for line in zip(*table, strict=True)]
+    shown = [column for column in among if any(column.text(row) not in _NOTHING for row in rows)]
+    cells = [[(column.text(row), Tone.PLAIN) for column in shown] for row in rows]
+    numbers = [column.title for column in shown if column.is_number]
+    return Table([column.title for column in shown], cells, numbers)

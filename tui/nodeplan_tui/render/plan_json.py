@@ -35,10 +35,13 @@ def plan_json(plan: Plan) -> Json:
 
 
 def plans_json(plans: Mapping[str, Plan | NodeplanError]) -> Json:
-    """Of `plan --all`, by the name of each cluster's folder."""
+    """The JSON of `plan --all`, by the name of each cluster's folder."""
     clusters = [
-        {"folder": name, **(_unplanned_json(name, it) if isinstance(it, NodeplanError) else plan_json(it))}
-        for name, it in plans.items()
+        {
+            "folder": name,
+            **(_unplanned_json(name, plan) if isinstance(plan, NodeplanError) else plan_json(plan)),
+        }
+        for name, plan in plans.items()
     ]
     return {"version": 1, "clusters": clusters}
 
@@ -62,24 +65,24 @@ def apply_json(plan: Plan, result: ApplyResult) -> Json:
         "journal_id": result.journal_id or None,
         "results": [
             *(
-                {"node": it.node, "state": it.state, "cause": it.cause, "warnings": list(it.warnings)}
-                for it in result.nodes.nodes
+                {"node": node.node, "state": node.state, "cause": node.cause, "warnings": list(node.warnings)}
+                for node in result.nodes.nodes
             ),
             *(
                 {
-                    "subject": it.step.subject,
-                    "state": it.state,
-                    "cause": it.message,
-                    "warnings": list(it.warnings),
+                    "subject": each.step.subject,
+                    "state": each.state,
+                    "cause": each.message,
+                    "warnings": list(each.warnings),
                 }
-                for it in result.steps
+                for each in result.steps
             ),
         ],
     }
 
 
 def maintenance_json(plan: Plan, result: ApplyResult) -> Json:
-    """Of a cordon, an uncordon or a drain."""
+    """The JSON of a cordon, an uncordon or a drain."""
     shared = {
         "version": 1,
         **plan.impact.as_json(),
@@ -107,8 +110,8 @@ def _cordons_json(plan: Plan, result: ApplyResult) -> Json:
     return {
         "cordoned": plan.action is Action.CORDON,
         "nodes": [
-            {"node": it.node, "changed": it.changed and it.state in done, "error": it.cause or None}
-            for it in result.cordons
+            {"node": each.node, "changed": each.changed and each.state in done, "error": each.cause or None}
+            for each in result.cordons
         ],
     }
 

@@ -14,8 +14,9 @@ from nodeplan.inventory.importer.shapes import may_be_secret
 from nodeplan.kube.node import Field
 from nodeplan.plan.model import Plan
 from nodeplan.text import counted, listed, printable
-from nodeplan_tui.render.impact_text import impact_lines
+from nodeplan_tui.render.impact_text import impact_document
 from nodeplan_tui.render.plan_text import change_lines, hints, strict_lines
+from nodeplan_tui.render.text import text_lines
 
 MOST_BYTES = 65_000
 """GitHub takes 65,536 characters, and none is shorter than a byte."""
@@ -26,7 +27,7 @@ _LEAST_FOR_A_CLUSTER = 1600
 
 
 def plans_markdown(plans: Mapping[str, Plan | NodeplanError]) -> str:
-    """By the cluster's name. An error stands for a cluster that could not be planned."""
+    """The comment for plans by cluster name. An error stands for a cluster that could not be planned."""
     if len(plans) == 1:
         [(name, plan)] = plans.items()
         return _cluster(name, plan, MOST_BYTES)
@@ -43,7 +44,7 @@ def plans_markdown(plans: Mapping[str, Plan | NodeplanError]) -> str:
 
 
 def _verdict(plan: Plan | NodeplanError) -> tuple[int, str]:
-    """With its rank, the worst first."""
+    """A plan's verdict, with its rank, the worst first."""
     if isinstance(plan, NodeplanError):
         return 0, "❌ Could not be planned"
     if plan.problems:
@@ -69,7 +70,7 @@ def _cluster(name: str, plan: Plan | NodeplanError, most: int) -> str:
     parts.append(f"{plan.summary}.\n")
     for title, lines in (
         ("Errors", plan.problems),
-        ("Impact", [] if plan.impact.is_empty else list(impact_lines(plan.impact))),
+        ("Impact", list(text_lines(impact_document(plan.impact)))),
         ("Warnings", plan.warnings),
         ("Not in the inventory", list(strict_lines(plan))),
         ("Notes", [*plan.notes, *hints(plan)]),

@@ -1,4 +1,4 @@
-"""A plan and its result as lines of text."""
+"""A plan and its result as Documents."""
 
 import shlex
 from collections import Counter
@@ -10,20 +10,21 @@ from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import ApplyResult
 from nodeplan.steps import Operation, StepState
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.impact_text import impact_lines
+from nodeplan_tui.render.document import Block
+from nodeplan_tui.render.impact_text import impact_document
 
 _LONGEST_CHANGE = 400
 
 
-def plan_lines(plan: Plan) -> Iterator[str]:
-    """All but its warnings and errors."""
+def plan_document(plan: Plan) -> Iterator[Block]:
+    """A plan, without its warnings and errors."""
     yield from plan.notes
     yield from change_lines(plan)
     yield from strict_lines(plan)
     if plan.has_drift:
         yield ""
     if not plan.impact.is_empty:
-        yield from impact_lines(plan.impact)
+        yield from impact_document(plan.impact)
         yield ""
     if plan.drain:
         yield plan.summary
@@ -34,10 +35,10 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     yield from hints(plan)
 
 
-def plans_lines(plans: Mapping[str, Plan | NodeplanError]) -> Iterator[str]:
+def plans_document(plans: Mapping[str, Plan | NodeplanError]) -> Iterator[Block]:
     for name, plan in plans.items():
         yield f"== {name}"
-        yield from ["It could not be planned."] if isinstance(plan, NodeplanError) else plan_lines(plan)
+        yield from ["It could not be planned."] if isinstance(plan, NodeplanError) else plan_document(plan)
         yield ""
     made = [plan for plan in plans.values() if not (isinstance(plan, NodeplanError) or plan.problems)]
     drifted = sum(plan.has_drift for plan in made)
@@ -48,7 +49,7 @@ def plans_lines(plans: Mapping[str, Plan | NodeplanError]) -> Iterator[str]:
 
 
 def change_lines(plan: Plan) -> Iterator[str]:
-    last_writes = {(it.node, it.field, it.key): it for it in plan.last_writes}
+    last_writes = {(last.node, last.field, last.key): last for last in plan.last_writes}
     for change in plan.changes:
         yield _shortened(str(change))
         if last_writes and (last := last_writes.get((change.node, *change.target))):
@@ -65,19 +66,16 @@ def change_lines(plan: Plan) -> Iterator[str]:
 
 
 def strict_lines(plan: Plan) -> Iterator[str]:
-    for it in plan.undeclared:
-        yield _shortened(
-            f"[?] {it.node}: {it.field} {it.field.spell(it.key, it.value)} is not in the inventory"
-        )
+    for key in plan.undeclared:
+        spelled = key.field.spell(key.key, key.value)
+        yield _shortened(f"[?] {key.node}: {key.field} {spelled} is not in the inventory")
     yield from (f"[?] {name}: the inventory does not cover this node" for name in plan.uncovered)
 
 
 def hints(plan: Plan) -> Iterator[str]:
     if plan.undeclared or plan.uncovered:
-        keys, nodes = (
-            counted(len(plan.undeclared), "undeclared key"),
-            counted(len(plan.uncovered), "uncovered node"),
-        )
+        keys = counted(len(plan.undeclared), "undeclared key")
+        nodes = counted(len(plan.uncovered), "uncovered node")
         yield f"Strict: {keys} and {nodes}. An apply leaves them alone: declare them, or remove them."
     if plan.adoptable:
         yield (
@@ -104,7 +102,7 @@ def question(plan: Plan, target: Target) -> str:
 
 
 def result_lines(plan: Plan, result: ApplyResult, target: Target) -> Iterator[str]:
-    """All but its warnings and failures."""
+    """A result, without its warnings and failures."""
     if plan.drain:
         yield from [result.summary] if result.ok else ()
         return
@@ -138,7 +136,7 @@ def stop_notice(plan: Plan, result: ApplyResult, target: Target) -> str:
 
 
 def done_notice(result: ApplyResult, target: Target) -> str:
-    """For when the result itself could not be shown."""
+    """The notice for when the result itself could not be shown."""
     entry = f" In the history as {result.journal_id}." if result.journal_id else ""
     return "\n".join([result.summary + entry, *_undo_hint(result, target)])
 

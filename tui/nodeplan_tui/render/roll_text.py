@@ -1,8 +1,9 @@
-"""A roll as lines of text and as JSON, for the command and the app."""
+"""A roll as Documents and as JSON, for the command and the app."""
 
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ from nodeplan.operations.roll.status import RollStatus
 from nodeplan.operations.roll.waves import Wave
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.impact_text import capped, room_lines
+from nodeplan_tui.render.document import Block, Item, Tone, capped, fold
+from nodeplan_tui.render.impact_text import room_details
+from nodeplan_tui.render.text import text_lines
 
 Json = dict[str, Any]
 _MOST_NAMES = 20
@@ -32,32 +35,30 @@ def wave_title(number: int, wave: Wave, most_names: int = _MOST_NAMES) -> str:
     return f"Wave {number:,}{zone}: {listed(wave.nodes, most_names)}"
 
 
-def wave_lines(number: int, wave: Wave) -> Iterator[str]:
-    yield wave_title(number, wave)
+def wave_item(number: int, wave: Wave) -> Item:
     room = (
         ""
         if wave.room.verdict is Verdict.FITS and not wave.room.preempted
         else f" (accepted: {wave.room.summary})"
     )
-    yield f"  {counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
-    yield from capped([f"{surge}." for surge in wave.drain.surges], "  ")
+    size = f"{counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
+    surges = capped([f"{surge}." for surge in wave.drain.surges])
+    return fold(wave_title(number, wave), [size, *surges], Tone.HEADING)
 
 
-def preview_lines(preview: RollPreview) -> Iterator[str]:
-    """All but its warnings. Two spaces indent a detail."""
-    for number, wave in enumerate(preview.waves, 1):
-        yield from wave_lines(number, wave)
-    yield from blocked_lines(preview)
-    yield ""
-    yield from summary_lines(preview)
-    yield from change_lines(preview)
+def preview_document(preview: RollPreview) -> Iterator[Block]:
+    """All of a roll's preview but its warnings."""
+    yield from starmap(wave_item, enumerate(preview.waves, 1))
+    yield from blocked_items(preview)
+    *summary, last = summary_lines(preview)
+    yield from ("", *summary)
+    yield fold(last, change_lines(preview))
 
 
-def blocked_lines(preview: RollPreview) -> Iterator[str]:
+def blocked_items(preview: RollPreview) -> Iterator[Block]:
     for number, (node, why, room) in enumerate(preview.blocked[:_MOST_NAMES]):
-        yield f"Cannot go: {node}: {why.reason}"
-        if room and number < _MOST_ROOMS:
-            yield from list(room_lines(room))[1:]
+        details = room_details(room) if room and number < _MOST_ROOMS else ()
+        yield fold(f"Cannot go: {node}: {why.reason}", details, Tone.BAD)
     if rest := len(preview.blocked[_MOST_NAMES:]):
         yield f"Cannot go: {counted(rest, 'more node')} (-o json lists all)"
 
@@ -76,13 +77,13 @@ def change_lines(preview: RollPreview) -> Iterator[str]:
     nodes = defaultdict(list)
     for change in preview.changes:
         nodes[f"[{change.operation.sign}] {change.description}"].append(change.node)
-    yield from (f"  {change}: {listed(names, _MOST_NAMES)}" for change, names in nodes.items())
+    yield from (f"{change}: {listed(names, _MOST_NAMES)}" for change, names in nodes.items())
 
 
 def event_text(event: RollEvent) -> str:
     match event:
         case WaveBegan(number, wave):
-            return "\n".join(wave_lines(number, wave))
+            return "\n".join(text_lines([wave_item(number, wave)]))
         case NodeMoved(node, Step.SKIPPED, detail):
             return f"{node}: skipped: {detail}"
         case NodeMoved(node, _, detail):
@@ -131,18 +132,18 @@ def aborted_lines(record: Record | None, context: str) -> Iterator[str]:
         yield "Nothing of a roll or a surge is left."
         return
     yield f"The roll {record.id} is aborted: {progress_of(record)}."
-    if names := [it.name for it in record.in_progress if not it.was_cordoned]:
+    if names := [node.name for node in record.in_progress if not node.was_cordoned]:
         uncordon = shlex.join(["nodeplan", "uncordon", *names, "--context", context])
         yield f"Nodes that were in progress stay cordoned. Check them, and then: {uncordon}"
     for node in record.nodes:
         if node.command:
             yield f"The command for {node.name} was not seen to end. Look for it on {node.command.host}."
-    if waiting := [it.name for it in record.at(Step.WAITING)]:
+    if waiting := [node.name for node in record.at(Step.WAITING)]:
         yield f"Not serviced: {listed(waiting, _MOST_NAMES)}."
 
 
 def changed_flags(settings: RollSettings) -> list[str]:
-    """Those that differ from their defaults, as they would be typed."""
+    """The flags that differ from their defaults, as they would be typed."""
     chosen = msgspec.structs.asdict(settings) | msgspec.structs.asdict(settings.drain)
     defaults = msgspec.structs.asdict(RollSettings()) | msgspec.structs.asdict(DrainOptions())
     words = []
@@ -158,25 +159,29 @@ def how_stopped(node: NodeRecord) -> str:
     return f"{'failed' if node.failure else 'stopped'} while {node.step.words}"
 
 
-def status_lines(status: RollStatus) -> Iterator[str]:
+def status_document(status: RollStatus) -> Iterator[Block]:
     if record := status.record:
         by = f" by {record.by}" if record.by else ""
         yield f"Roll {record.id}, begun{by} at {record.started:%Y-%m-%d %H:%M:%S} UTC: {progress_of(record)}."
         if flags := changed_flags(record.settings):
             yield f"With: {shlex.join(flags)}"
         if status.holder:
-            yield f"It is running on {status.holder}, or was killed there less than 30 s ago."
+            state = f"It is running on {status.holder}, or was killed there less than 30 s ago."
         else:
-            yield f"It has stopped: {record.stopped or 'its process ended without a word.'}"
-        for it in record.in_progress:
-            state = it.step.words if status.holder and not it.failure else how_stopped(it)
-            yield f"  {it.name}: {state}{it.failure and f': {it.failure}'}"
-        for step in (Step.WAITING, Step.DONE, Step.SKIPPED):
-            if names := [node.name for node in record.at(step)]:
-                yield f"  {step}: {listed(names, _MOST_NAMES)}"
+            state = f"It has stopped: {record.stopped or 'its process ended without a word.'}"
+        yield fold(state, _node_states(record, is_running=bool(status.holder)))
     else:
         yield status.damage or "There is no unfinished roll."
-    yield from (f"{it} has a replica that a surge added." for it in status.surged)
+    yield from (f"{workload} has a replica that a surge added." for workload in status.surged)
+
+
+def _node_states(record: Record, *, is_running: bool) -> Iterator[str]:
+    for node in record.in_progress:
+        state = node.step.words if is_running and not node.failure else how_stopped(node)
+        yield f"{node.name}: {state}{node.failure and f': {node.failure}'}"
+    for step in (Step.WAITING, Step.DONE, Step.SKIPPED):
+        if names := [node.name for node in record.at(step)]:
+            yield f"{step}: {listed(names, _MOST_NAMES)}"
 
 
 def _wave_json(wave: Wave) -> Json:

@@ -1,8 +1,9 @@
-"""Why pods are Pending, as lines of text."""
+"""Why pods are Pending, as a Document and as JSON."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,7 +14,8 @@ from nodeplan.kube.node import Field, Node
 from nodeplan.scheduling.analysis.why import Explanation
 from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.impact_text import capped, scheduler_message
+from nodeplan_tui.render.document import Block, Item, Tone, branch
+from nodeplan_tui.render.impact_text import scheduler_message
 
 _FIELDS = {Cause.TAINT: Field.TAINT, Cause.LABEL: Field.LABEL}
 
@@ -42,61 +44,85 @@ class Origins:
             f"{setting.source} {verb}{'' if is_applied else ', which is not applied yet'}",
         )
 
-    def note(self, node: str, obstacle: Obstacle) -> str:
-        found = self.find(node, obstacle.cause, obstacle.key)
-        return f" ({found[0]}: {found[1]})" if found else ""
-
 
 def why_json(explanation: Explanation, origins: Origins) -> dict[str, Any]:
     def source(node: str, cause: Cause, key: str) -> dict[str, Any] | None:
         found = origins.find(node, cause, key)
         return found and {"file": str(found[0].file), "line": found[0].line}
 
-    def described(node: str, it: Obstacle) -> dict[str, Any]:
-        fields = {"cause": it.cause.value, "key": it.key, "message": it.message, "fix": smallest_change([it])}
-        return fields | {"source": source(node, it.cause, it.key)}
+    def described(node: str, obstacle: Obstacle) -> dict[str, Any]:
+        fields = {
+            "cause": obstacle.cause.value,
+            "key": obstacle.key,
+            "message": obstacle.message,
+            "fix": smallest_change([obstacle]),
+        }
+        return fields | {"source": source(node, obstacle.cause, obstacle.key)}
 
     plain = ("pod", "workload", "message", "reasons", "short", "fix", "unknown", "autoscaler")
     return {name: getattr(explanation, name) for name in plain} | {
         "workload": str(explanation.workload),
         "short": list(map(str, explanation.short)),
         "obstacles": [
-            {"cause": it.cause.value, "key": it.key, "message": it.message, "nodes": len(it.nodes)}
-            for it in explanation.obstacles
+            {
+                "cause": obstacle.cause.value,
+                "key": obstacle.key,
+                "message": obstacle.message,
+                "nodes": len(obstacle.nodes),
+            }
+            for obstacle in explanation.obstacles
         ],
         "nearest": [
-            {"node": near.node, "obstacles": [described(near.node, it) for it in near.obstacles]}
+            {"node": near.node, "obstacles": [described(near.node, each) for each in near.obstacles]}
             for near in explanation.nearest
         ],
     }
 
 
-def why_lines(explanations: Sequence[Explanation], origins: Origins | None = None) -> Iterator[str]:
+class Lead(NamedTuple):
+    """The subject of a row: the node that comes nearest, and the inventory's line that is in the way."""
+
+    node: str = ""
+    location: Location | None = None
+
+
+def why_document(explanations: Sequence[Explanation], origins: Origins) -> Iterator[Block]:
     """The pods of a workload that have the same answer get it once."""
-    for number, (answer, alike) in enumerate(groupby(explanations, lambda it: replace(it, pod=""))):
-        pods = [it.pod for it in alike]
-        if number:
-            yield ""
-        yield f"{answer.workload}: {counted(len(pods), 'pod')} ({listed(pods, 3)})"
-        yield from explanation_lines(answer, origins or Origins())
+    for number, (answer, alike) in enumerate(groupby(explanations, lambda each: replace(each, pod=""))):
+        pods = [each.pod for each in alike]
+        nearest = [_nearest_item(near.node, near.obstacles, origins) for near in answer.nearest]
+        leads = [item.subject for item in nearest if isinstance(item.subject, Lead)] or [Lead()]
+        lead = Lead(leads[0].node, next((each.location for each in leads if each.location), None))
+        count = f"{counted(len(pods), 'pod')} ({listed(pods, 3)})"
+        line = [(f"{answer.workload}: ", Tone.STRONG), (count, Tone.CAUTION)]
+        yield from [""] if number else ()
+        yield Item(line, (answer.workload, pods[0]), (), partial(_details, answer, nearest), True, lead)
 
 
-def explanation_lines(answer: Explanation, origins: Origins) -> Iterator[str]:
-    yield f"  {answer.message}"
-    yield from (f"  Short: {it}" for it in answer.short)
-    if answer.nearest:
-        yield "  In the way:"
-        yield from capped(list(map(str, answer.obstacles)), "    ")
-        yield "  Nearest:"
-        for near in answer.nearest:
-            found = (it.message + origins.note(near.node, it) for it in near.obstacles)
-            yield f"    {near.node}: {'; '.join(found)}"
+def _nearest_item(node: str, obstacles: Sequence[Obstacle], origins: Origins) -> Item:
+    found = [origins.find(node, obstacle.cause, obstacle.key) for obstacle in obstacles]
+    said = (
+        obstacle.message + (f" ({origin[0]}: {origin[1]})" if origin else "")
+        for obstacle, origin in zip(obstacles, found, strict=True)
+    )
+    lead = Lead(node, next((origin[0] for origin in found if origin), None))
+    return Item([(f"{node}: ", Tone.KEY), ("; ".join(said), Tone.PLAIN)], node, subject=lead)
+
+
+def _details(answer: Explanation, nearest: Sequence[Item]) -> Iterator[Block]:
+    def labelled(label: str, text: object, tone: Tone) -> Item:
+        return Item([(f"{label}: ", Tone.MUTED), (str(text), tone)])
+
+    yield answer.message
+    yield from (labelled("Short", short, Tone.CAUTION) for short in answer.short)
+    if nearest:
+        yield from branch("In the way:", map(str, answer.obstacles), is_open=False)
+        yield from branch("Nearest:", nearest)
     if answer.fix:
-        yield f"  Smallest change: {answer.fix}."
-    if answer.nearest:
-        yield f"  The scheduler says: {scheduler_message(answer.reasons)}"
-    elif answer.reasons:
-        yield f"  The scheduler says: {next(iter(answer.reasons))}"
-    yield from (f"  Unknown: {doubt}" for doubt in answer.unknown)
+        yield labelled("Smallest change", f"{answer.fix}.", Tone.GOOD)
+    if nearest or answer.reasons:
+        said = scheduler_message(answer.reasons) if nearest else next(iter(answer.reasons))
+        yield labelled("The scheduler says", said, Tone.PLAIN)
+    yield from (labelled("Unknown", doubt, Tone.CAUTION) for doubt in answer.unknown)
     if answer.autoscaler:
-        yield f"  An autoscaler may add nodes: {answer.autoscaler}."
+        yield f"An autoscaler may add nodes: {answer.autoscaler}."

@@ -35,7 +35,9 @@ async def confirm_and_apply(main: MainScreen, verb: str, words: str, plan: Plan,
     if not has_changes(main, plan, words):
         return
     result = await confirm_and_run(main, ConfirmApply, verb, words, plan, title)
-    written = {it.node for it in result.nodes.nodes if it.state is StepState.APPLIED} if result else set()
+    written = (
+        {node.node for node in result.nodes.nodes if node.state is StepState.APPLIED} if result else set()
+    )
     if staying := [group for group in plan.impact.staying if group.node in written]:
         await offer_to_drain(main, staying)
 

@@ -8,8 +8,7 @@ from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.model import Plan
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Waiting
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Tone
 
 _Result = TypeVar("_Result")
 
@@ -17,7 +16,7 @@ _Result = TypeVar("_Result")
 async def wait_for(
     main: MainScreen, title: str, message: str, work: Callable[[], Awaitable[_Result]]
 ) -> _Result | None:
-    """None if it was cancelled."""
+    """The result of the work, or None if it was cancelled."""
     outcome = await main.app.push_screen_wait(Waiting(title, message, work))
     if isinstance(outcome, NodeplanError):
         raise outcome

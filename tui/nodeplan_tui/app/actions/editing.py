@@ -28,12 +28,14 @@ from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges
 from nodeplan_tui.app.screens.asking import Picker, Prompt, TreePicker
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.screens.main import MainScreen
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Tone
 
 
 async def offer_removal(main: MainScreen, left: Sequence[Change]) -> None:
-    keys, names = sorted({(it.field, it.key) for it in left}), sorted({it.node for it in left})
+    keys, names = (
+        sorted({(change.field, change.key) for change in left}),
+        sorted({change.node for change in left}),
+    )
     words = f"{listed([key for _, key in keys], 2)} from {listed(names, 2)}"
     choices = [
         choice("Leave it on the nodes", False),
@@ -54,7 +56,7 @@ async def _removal_plan(left: Sequence[Change], listing: NodeListing) -> Plan:
         NodeStep(node, changes)
         for name, removals in groupby(sorted(left, key=attrgetter("node")), attrgetter("node"))
         if (node := listing.nodes.get(name))
-        and (changes := tuple(it for it in removals if it.found_on(node) == it.old))
+        and (changes := tuple(change for change in removals if change.found_on(node) == change.old))
     )
     return await build(Plan(listing.backend.target.context, nodes=steps), listing)
 
@@ -121,7 +123,10 @@ async def _ask(main: MainScreen, dialog: Dialog[Answer], caution: str) -> Answer
 
 
 async def _ask_what(main: MainScreen, words: str, more: list[Item], caution: str = "") -> object:
-    fields = [choice(f"Set or remove {'an' if it is Field.ANNOTATION else 'a'} {it}", it) for it in Field]
+    fields = [
+        choice(f"Set or remove {'an' if field is Field.ANNOTATION else 'a'} {field}", field)
+        for field in Field
+    ]
     return await _ask(
         main, Picker[object](f"Edit {words} in the file", [*fields, *more], is_menu=True), caution
     )
@@ -144,12 +149,19 @@ def _with_effects(word: str) -> list[str]:
     taint, colon, typed = word.partition(":")
     if not (colon or "=" in taint):
         return []
-    return [f"{taint}:{it}" for it in Effect if it.lower().startswith(typed.lower()) and it != typed]
+    return [
+        f"{taint}:{effect}"
+        for effect in Effect
+        if effect.lower().startswith(typed.lower()) and effect != typed
+    ]
 
 
 async def _ask_profile(main: MainScreen, names: Collection[str], words: str) -> Sequence[Edit] | None:
     inventory = main.session.require_inventory()
-    choices = [choice(it.name, AssignProfile(it.name), it.display_name) for it in inventory.profiles.values()]
+    choices = [
+        choice(profile.name, AssignProfile(profile.name), profile.display_name)
+        for profile in inventory.profiles.values()
+    ]
     current = {inventory.nodes[name].profile if name in inventory.nodes else "" for name in names}
 
     def to_create(name: str) -> list[Item]:

@@ -7,8 +7,7 @@ from nodeplan.operations.import_cluster import import_cluster
 from nodeplan_tui.app.screens.asking import Picker, Prompt
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.state.destinations import Destination, destinations
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Tone
 
 
 async def import_inventory(main: MainScreen) -> None:

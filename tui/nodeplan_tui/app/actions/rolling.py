@@ -28,8 +28,8 @@ from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.roll_progress import RollProgress
 from nodeplan_tui.app.screens.roll_setup import ConfirmRoll, RollChoice, RollForm, UnfinishedRoll
 from nodeplan_tui.app.screens.working import Progress
-from nodeplan_tui.app.widgets.lines import Span, Tone
 from nodeplan_tui.render import roll_text as report
+from nodeplan_tui.render.document import Span, Tone
 
 _PLAYED_SECONDS = 2
 

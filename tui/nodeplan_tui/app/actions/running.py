@@ -19,7 +19,7 @@ from nodeplan_tui.app.screens.confirming import Approval, Confirm
 from nodeplan_tui.app.screens.draining import DrainProgress
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Progress
-from nodeplan_tui.app.widgets.lines import Span, Tone
+from nodeplan_tui.render.document import Span, Tone
 from nodeplan_tui.render.plan_text import stop_notice
 
 
@@ -54,12 +54,12 @@ async def confirm_and_run(
 def _with_place(words: str, plan: Plan) -> str:
     if plan.action is Action.APPLY and plan.cluster:
         return f"{words} ({plan.cluster})" if words == WHOLE_CLUSTER else f"{words} in {plan.cluster}"
-    names = listed([it.name for it in plan.cordons], 3)
+    names = listed([step.name for step in plan.cordons], 3)
     return words if names in ("", words) else f"{words} ({names})"
 
 
 async def run_plan(main: MainScreen, title: str, plan: Plan, options: ApplyOptions) -> ApplyResult | None:
-    """None if it was refused or stopped."""
+    """The result, or None if the plan was refused or stopped."""
     session = main.session
     backend = session.require_backend()
     execution = Execution(plan, backend, session.launch.journal, options)

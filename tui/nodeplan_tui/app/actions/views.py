@@ -30,8 +30,8 @@ from nodeplan_tui.app.screens.overview import Overview
 from nodeplan_tui.app.screens.profiles import Profiles
 from nodeplan_tui.app.state.preferences import remember_theme
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item, Outline, branch
+from nodeplan_tui.app.widgets.outline import Outline
+from nodeplan_tui.render.document import Item, Tone, branch
 
 _MOST_ENTRIES = 100
 
@@ -55,7 +55,7 @@ async def history(main: MainScreen) -> None:
     backend = main.session.require_backend()
     # Two clusters may have one context name. Without a connection, the name has to do.
     cluster_id = await read_cluster_id(backend) if main.session.fleet.is_current else ""
-    here = (it for it in launch.journal.read(problems.append) if it.ran_on(backend.target, cluster_id))
+    here = (past for past in launch.journal.read(problems.append) if past.ran_on(backend.target, cluster_id))
     entries = await asyncio.to_thread(list, islice(here, _MOST_ENTRIES))
     if entry := await main.app.push_screen_wait(
         History(entries, problems, can_undo=not launch.access.read_only)

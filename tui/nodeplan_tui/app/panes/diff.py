@@ -8,11 +8,12 @@ from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState, by_message
 from nodeplan.kube.node import Field
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.pane import OutlinePane
-from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges, impact_items, remarks, section_items
+from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges, remarks, section_items
 from nodeplan_tui.app.panes.styles import OPERATION_TONES, shortened
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Tone, plain
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.app.widgets.lines import plain
+from nodeplan_tui.render.document import Block, Item, Tone, branch, notes
+from nodeplan_tui.render.impact_text import impact_document
 
 _QUIET_STATES = {
     SyncState.IN_SYNC: "In sync: nothing to change.",
@@ -57,34 +58,32 @@ class DiffPane(OutlinePane):
         if state != self._painted:
             self._painted = state
             items = list(self._cluster_items() if self.is_whole else self._node_items(node))
-            self.is_empty = self.is_whole and [item.key for item in items] in ([], [_NOTHING])
-            about = (
-                "whole cluster · w: one node"
-                if self.is_whole
-                else f"{node.name if node else ''} · w: cluster"
-            )
+            self.is_empty = self.is_whole and all(getattr(item, "key", None) == _NOTHING for item in items)
+            about = f"{node.name if node else ''} · w: cluster"
+            about = "whole cluster · w: one node" if self.is_whole else about
             if (about := "" if self.is_empty else about) != self._about:
                 self._about, self.border_subtitle = about, plain(about)
             self.body.show(items)
 
-    def _cluster_items(self) -> Iterator[Item]:
+    def _cluster_items(self) -> Iterator[Block]:
         inventory, analysis = self.session.inventory, self.session.analysis
         if inventory is None:
             yield Item([("There is no inventory to compare the cluster with.", Tone.MUTED)], _NOTHING)
             return
         nodes = [plan for plan in self._notable.values() if plan.problems or plan.warnings]
-        yield from remarks([*map(str, inventory.problems), *by_message(nodes, lambda it: it.problems)], ())
+        yield from remarks(
+            [*map(str, inventory.problems), *by_message(nodes, lambda node: node.problems)], ()
+        )
         if size := self._folded.size:
             if impact := analysis.shown_impact:
-                yield from impact_items(
-                    impact, [("checking again…", Tone.MUTED)] if analysis.is_behind else ()
-                )
+                aside = [("checking again…", Tone.MUTED)] if analysis.is_behind else []
+                yield from impact_document(impact, aside)
             else:
                 yield Item([("Impact: checking…", Tone.MUTED)], "impact")
             yield from branch(f"{counted(size, 'change')} to nodes", self._folded.items(), key="nodes")
         elif self.session.fleet.is_listed:
             yield Item([("No node changes.", Tone.GOOD)], _NOTHING)
-        warnings = [*map(str, inventory.warnings), *by_message(nodes, lambda it: it.warnings)]
+        warnings = [*map(str, inventory.warnings), *by_message(nodes, lambda node: node.warnings)]
         for part, section in analysis.sections.items():
             if isinstance(section, NodeplanError):
                 yield from remarks([f"{part}: {section}"], ())
@@ -96,7 +95,7 @@ class DiffPane(OutlinePane):
             keys = counted(self._adoptable, "declared key")
             yield from notes(f"{keys} already in place, set by someone else. {_ADOPTING}", Tone.MUTED)
 
-    def _node_items(self, node: NodeDiff | None) -> Iterator[Item]:
+    def _node_items(self, node: NodeDiff | None) -> Iterator[Block]:
         if node is None:
             yield from notes("No node is selected.", Tone.MUTED)
             return
@@ -109,7 +108,7 @@ class DiffPane(OutlinePane):
             pods = [pod for pod in impact.pods if pod.node == node.name]
             hurt = (Item([(str(pod), Tone.BAD if pod.outcome.disrupts else Tone.CAUTION)]) for pod in pods)
             yield from branch("Impact of the whole plan on this node's pods", hurt)
-            yield from () if impact.known else impact_items(impact)
+            yield from () if impact.known else impact_document(impact)
 
 
 def _noted(plan: NodeDiff | None) -> tuple[object, ...]:

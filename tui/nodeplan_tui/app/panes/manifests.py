@@ -9,8 +9,7 @@ from nodeplan.text import counted
 from nodeplan_tui.app.panes.pane import OutlinePane
 from nodeplan_tui.app.panes.plan_items import remarks
 from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, place, yaml_items
-from nodeplan_tui.app.widgets.lines import Span, Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.document import Item, Span, Tone, branch, notes
 
 if TYPE_CHECKING:
     from nodeplan.addons.manifests.ordering import OrderedObject

@@ -11,10 +11,10 @@ from nodeplan.cluster.health.load import allocatable_of, gpus_in, is_gpu
 from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.kube.node import Node
 from nodeplan.steps import Operation
-from nodeplan_tui.app.panes.styles import SYNC_LOOKS, load_tone
+from nodeplan_tui.app.panes.styles import SYNC_MARKS, load_tone
 from nodeplan_tui.app.state.readings import Entry
-from nodeplan_tui.app.widgets.lines import Tone
 from nodeplan_tui.render import node_columns as core
+from nodeplan_tui.render.document import Tone
 from nodeplan_tui.render.node_columns import Column, NodeFacts, age_of, role_labels
 
 _WORST_FIRST = ("invalid", "missing", "drifted", "orphaned", "in sync", "unmanaged")
@@ -30,9 +30,9 @@ Room = tuple[int, int]
 class ListColumn(Column[Entry]):
     tone: Callable[[Entry], Tone] = lambda entry: Tone.PLAIN
     brief: Callable[[Entry], str] | None = None
-    """For a narrow pane."""
+    """The shorter form, for a narrow pane."""
     room: Callable[[Entry], Room] | None = None
-    """For text that changes with time or with pods, which must move no column. Such text is not searched."""
+    """The width kept for text that changes with time or with pods. Such text is not searched."""
     is_declared: bool = False
     """Whether it says anything of a node that is missing."""
 
@@ -45,7 +45,9 @@ def _bar(column: Column[NodeFacts]) -> ListColumn:
     share = column.share
     assert share, "a bar needs a share"
     room = 8 + PERCENT_WIDTH, 5 + PERCENT_WIDTH
-    return _listed(column, is_number=False, tone=lambda it: load_tone(share(it)), room=lambda it: room)
+    return _listed(
+        column, is_number=False, tone=lambda entry: load_tone(share(entry)), room=lambda entry: room
+    )
 
 
 def _used(column: Column[NodeFacts]) -> ListColumn:
@@ -80,7 +82,7 @@ def _gpu_room(entry: Entry) -> Room:
 
 
 def role_of(diff: NodeDiff) -> str:
-    """As declared, or else as kubectl shows it."""
+    """A node's role as declared, or else as kubectl shows it."""
     if diff.resolved and diff.resolved.declared:
         return diff.resolved.declared.role.value
     return role_labels(diff.live) if diff.live else ""
@@ -94,14 +96,14 @@ def profile_of(diff: NodeDiff) -> str:
 
 
 def _sync_state(entry: Entry) -> str:
-    return f"{SYNC_LOOKS[entry.diff.state][0]} {entry.diff.state}"
+    return f"{SYNC_MARKS[entry.diff.state][0]} {entry.diff.state}"
 
 
 def _sync(entry: Entry) -> str:
     if not entry.diff.changes:
         return _sync_state(entry)
     totals = Counter([change.operation for change in entry.diff.changes])
-    return f"{_sync_state(entry)} {''.join([f'{it.sign}{totals[it]}' for it in Operation if it in totals])}"
+    return f"{_sync_state(entry)} {''.join([f'{op.sign}{totals[op]}' for op in Operation if op in totals])}"
 
 
 def _muted(entry: Entry) -> Tone:
@@ -112,7 +114,9 @@ def _of_node(title: str, text: Callable[[Node], str]) -> ListColumn:
     return ListColumn(title, lambda entry: text(entry.node))
 
 
-NAME = _listed(core.NAME, tone=lambda it: Tone.STRONG if it.diff.changes else Tone.PLAIN, is_declared=True)
+NAME = _listed(
+    core.NAME, tone=lambda entry: Tone.STRONG if entry.diff.changes else Tone.PLAIN, is_declared=True
+)
 STATUS = _listed(core.STATUS, tone=status_tone, brief=_brief_status)
 ROLE = _listed(core.ROLE, text=lambda entry: role_of(entry.diff), is_declared=True)
 PROFILE = ListColumn("PROFILE", lambda entry: profile_of(entry.diff), is_declared=True)
@@ -128,7 +132,7 @@ SYNC = ListColumn(
     "SYNC",
     _sync,
     lambda entry: (_WORST_FIRST.index(entry.diff.state), -len(entry.diff.changes)),
-    tone=lambda entry: SYNC_LOOKS[entry.diff.state][1],
+    tone=lambda entry: SYNC_MARKS[entry.diff.state][1],
     brief=_sync_state,
     is_declared=True,
 )

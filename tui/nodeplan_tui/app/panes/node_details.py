@@ -17,9 +17,9 @@ from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.nodes.drain.preview import DrainAction, PodAction, Previewer
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import DRAIN_TONES, load_tone, shortened
-from nodeplan_tui.app.widgets.lines import Span, Tone, aligned
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.document import Item, Span, Table, Tone, branch, notes
 from nodeplan_tui.render.node_columns import age, age_of, percent
+from nodeplan_tui.render.text import table_lines
 
 _LATEST_EVENTS = 5
 _LEAST_WIDTH_FOR_OWNERS = 120
@@ -32,11 +32,12 @@ def moment(when: datetime) -> str:
 
 def condition_items(node: Node) -> Iterator[Item]:
     """Faults come first, and open to their messages."""
-    conditions = sorted(node.status.conditions, key=lambda it: (not is_fault(it), it.type != "Ready"))
+    conditions = sorted(node.status.conditions, key=lambda each: (not is_fault(each), each.type != "Ready"))
     if not conditions:
         yield from notes("None: no kubelet has reported for this node.", Tone.CAUTION)
         return
-    heading, *lines = aligned(["TYPE", "STATUS", "FOR", "REASON"], [*map(_condition_cells, conditions)])
+    table = Table(["TYPE", "STATUS", "FOR", "REASON"], [*map(_condition_cells, conditions)])
+    heading, *lines = table_lines(table)
     yield Item([("  ", Tone.PLAIN), *heading], "heading")
     for condition, line in zip(conditions, lines, strict=True):
         details = partial(_condition_details, condition)
@@ -105,7 +106,7 @@ def resource_items(node: Node, fullness: Fullness, pods: Collection[Pod]) -> Ite
     present = {name for each in (capacity, allocatable, requested or {}) for name in each if each[name]}
     names = [*_FIRST_RESOURCES, *sorted(present.difference(_FIRST_RESOURCES))]
     titles = ["RESOURCE", "CAPACITY", "ALLOCATABLE", "REQUESTS", "LIMITS", *(["USED"] if used else [])]
-    lines = aligned(titles, [*map(row, names)], numbers=titles[1:])
+    lines = table_lines(Table(titles, [*map(row, names)], numbers=titles[1:]))
     yield from (Item(line, key) for key, line in zip(["heading", *names], lines, strict=True))
 
 
@@ -118,14 +119,18 @@ def system_items(node: Node) -> Iterator[Item]:
         "Kernel": info.kernel_version,
         "Platform": "/".join(filter(None, [info.operating_system, info.architecture])),
         "Boot ID": info.boot_id,
-        "Addresses": ", ".join(f"{it.address} ({it.type})" for it in node.status.addresses),
+        "Addresses": ", ".join(f"{address.address} ({address.type})" for address in node.status.addresses),
         "Created": moment(created) if created else "",
     }
-    return (Item([(f"{name:11}", Tone.MUTED), (it, Tone.PLAIN)], name) for name, it in facts.items() if it)
+    return _fact_items({name: fact for name, fact in facts.items() if fact}, 11)
+
+
+def _fact_items(facts: dict[str, str], width: int) -> Iterator[Item]:
+    return (Item([(name.ljust(width), Tone.MUTED), (facts[name], Tone.PLAIN)], name) for name in facts)
 
 
 def pod_items(previewer: Previewer, node: str, pods: Collection[Pod], width: int) -> Iterator[Item]:
-    """Those in trouble first."""
+    """A node's pods, those in trouble first."""
     ordered = sorted(pods, key=lambda pod: (not _is_in_trouble(pod), pod.is_daemon, pod.namespace, pod.name))
     budgets = previewer.state.budgets if previewer.state.has(DISRUPTION_BUDGETS) else None
     # In the order of a drain, which decides who gets a budget's last eviction.
@@ -134,7 +139,7 @@ def pod_items(previewer: Previewer, node: str, pods: Collection[Pod], width: int
     has_owners = width >= _LEAST_WIDTH_FOR_OWNERS
     titles = ["POD", "STATUS", "RESTARTS", "CPU", "MEM", "DRAIN", *(["AGE", "OWNER", "BUDGET"] * has_owners)]
     rows = [_pod_cells(pod, actions[pod.full_name], budgets)[: len(titles)] for pod in ordered]
-    heading, *lines = aligned(titles, rows, numbers=("RESTARTS", "CPU", "MEM", "AGE"), width=width)
+    heading, *lines = table_lines(Table(titles, rows, numbers=("RESTARTS", "CPU", "MEM", "AGE")), width)
     yield Item([("  ", Tone.PLAIN), *heading], "heading")
     for pod, line in zip(ordered, lines, strict=True):
         yield Item(line, pod.full_name, children=partial(_pod_details, pod, actions[pod.full_name], budgets))
@@ -167,7 +172,7 @@ def _pod_cells(pod: Pod, drain: PodAction, budgets: Budgets | None) -> list[Span
         (pod.full_name, Tone.PLAIN),
         (_pod_status(pod), Tone.BAD if _is_in_trouble(pod) else Tone.PLAIN),
         (str(pod.restarts), Tone.CAUTION if pod.restarts else Tone.MUTED),
-        *((spell_amount(it, requests.get(it, 0)), Tone.PLAIN) for it in ("cpu", "memory")),
+        *((spell_amount(each, requests.get(each, 0)), Tone.PLAIN) for each in ("cpu", "memory")),
         (drain.action + "?" * is_unsure, DRAIN_TONES[drain.action]),
         (age(time.time() - pod.created) if pod.created else "", Tone.MUTED),
         (_owner(pod), Tone.PLAIN),
@@ -188,4 +193,4 @@ def _pod_details(pod: Pod, drain: PodAction, budgets: Budgets | None) -> Iterato
         "Budget": _budget_words(pod, budgets) or "none",
         "Drain": f"{drain.action}: {drain.reason}",
     }
-    return (Item([(f"{name:10}", Tone.MUTED), (it, Tone.PLAIN)], name) for name, it in facts.items())
+    return _fact_items(facts, 10)

@@ -43,8 +43,12 @@ class Only(StrEnum):
 
 
 def searched_keys(plan: NodeDiff) -> str:
-    """Its labels and taints, live and about to be set, as they are typed."""
-    words = [it.field.spell(it.key, it.value) for it in plan.changes if it.field is not Field.ANNOTATION]
+    """A node's labels and taints, live and about to be set, as they are typed."""
+    words = [
+        change.field.spell(change.key, change.value)
+        for change in plan.changes
+        if change.field is not Field.ANNOTATION
+    ]
     if node := plan.live:
         words += map("=".join, node.labels.items())
         words += map(str, node.taints)

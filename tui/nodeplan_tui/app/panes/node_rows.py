@@ -40,7 +40,7 @@ class NodeRows:
         self._rows: dict[str, Row] = {}
         self._sorted: list[Row] = []
         self._shown: list[Row] = []
-        """Those that pass the filter."""
+        """The rows that pass the filter."""
         self._rooms = Counter[tuple[Room, ...]]()
         self._shared_rooms: dict[tuple[Room, ...], tuple[Room, ...]] = {}
         self._domains = Counter[tuple[str, int]]()
@@ -58,7 +58,7 @@ class NodeRows:
 
     @property
     def rooms(self) -> list[Room]:
-        """Of each column's widest cell. Rows that the filter hides count, so that typing moves no column."""
+        """Each column's widest cell. Hidden rows count, so that typing moves no column."""
         by_column = zip(*self._rooms, [(0, 0)] * len(self.columns), strict=True)
         return [(max(rooms)[0], max(brief for _, brief in rooms)) for rooms in by_column]
 
@@ -67,7 +67,7 @@ class NodeRows:
         """The domain, or the end of it, that all the names with a domain have in common."""
         shared = []
         for labels in zip(
-            *(reversed(it.split(".")) for it in {domain for domain, _ in self._domains if domain}),
+            *(reversed(name.split(".")) for name in {domain for domain, _ in self._domains if domain}),
             strict=False,
         ):
             if len(set(labels)) > 1:
@@ -77,7 +77,7 @@ class NodeRows:
 
     @property
     def shortened_name_room(self) -> int:
-        """With an ellipsis in place of the shared suffix."""
+        """The name, with an ellipsis in place of the shared suffix."""
         saved = max(len(self.shared_suffix) - 1, 0)
         return max((length - saved if domain else length for domain, length in self._domains), default=0)
 

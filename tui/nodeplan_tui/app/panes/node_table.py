@@ -26,7 +26,8 @@ from nodeplan_tui.app.panes.styles import bar
 from nodeplan_tui.app.state.readings import Entry, Readings
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.app.widgets.lines import Line, Span, Tone, clipped, padded
+from nodeplan_tui.render.document import Line, Span, Tone
+from nodeplan_tui.render.text import clipped, padded
 
 MARGIN = 3
 """The cursor's bar, the mark and a space."""
@@ -138,7 +139,9 @@ class Layout:
         return padded(text.rjust(slot.width) if slot.column.is_number else text, slot.width + self.gap)
 
     def _squeeze(self, brief: Sequence[ListColumn], left_out: Sequence[ListColumn]) -> None:
-        self.slots = [it for it in self.slots if it.column not in left_out or it.column is self._sorted_by]
+        self.slots = [
+            slot for slot in self.slots if slot.column not in left_out or slot.column is self._sorted_by
+        ]
         for slot in self.slots:
             if slot.column in brief:
                 room = self._rooms[slot.column][1]

@@ -22,7 +22,7 @@ WHOLE_CLUSTER = "the whole cluster"
 
 class Choice(NamedTuple):
     names: list[str] | None
-    """None for the whole cluster."""
+    """The chosen nodes, or None for the whole cluster."""
     words: str
 
 

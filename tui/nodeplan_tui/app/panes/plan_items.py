@@ -8,21 +8,18 @@ from nodeplan.diagnostics import Diagnostic, Severity, messages
 from nodeplan.inventory.diff.change import Change
 from nodeplan.kube.node import Field
 from nodeplan.plan.model import Plan, section_summary
-from nodeplan.scheduling.analysis.impact import Impact, WorkloadImpact
-from nodeplan.scheduling.simulator.room import Room
 from nodeplan.steps import Operation, Section, Step
-from nodeplan.text import counted, listed
-from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, room_tone, shortened
-from nodeplan_tui.app.widgets.lines import Line, Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
-from nodeplan_tui.render.impact_text import room_lines, staying_lines
+from nodeplan.text import counted
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, diff_items, shortened
+from nodeplan_tui.render.document import Block, Item, Line, Tone, branch, notes
+from nodeplan_tui.render.impact_text import impact_document
 
 _MOST_FOLDS = 500
 
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """As a subject: the changes that a row stands for."""
+    """A row's subject: the changes that a row stands for."""
 
     each: tuple[Change, ...]
 
@@ -84,47 +81,6 @@ def _change_line(change: Change) -> Line:
     return line
 
 
-def impact_items(impact: Impact, aside: Line = ()) -> list[Item]:
-    if impact.is_empty:
-        return []
-
-    def details() -> Iterator[Item]:
-        yield from map(_workload_item, impact.by_workload())
-        for finding in (*impact.stranded_workloads, *impact.budgets, *impact.volumes):
-            yield from notes(f"! {finding}", Tone.BAD)
-        if impact.room != Room():
-            yield from nested(room_lines(impact.room), room_tone(impact.room))
-        for gain in impact.gains:
-            yield from notes(f"+ {gain}")
-        for sentence in staying_lines(impact):
-            yield from notes(sentence, Tone.CAUTION)
-        for sentence in impact.not_checked:
-            yield from notes(sentence, Tone.MUTED)
-
-    tone = (
-        Tone.ALARM
-        if impact.needs_consent
-        else Tone.CAUTION
-        if impact.pods or impact.staying
-        else Tone.HEADING
-    )
-    return [Item([(impact.headline, tone)], "impact", aside, children=details, is_open=True)]
-
-
-def _workload_item(hurt: WorkloadImpact) -> Item:
-    def pods() -> Iterator[Item]:
-        return (Item([(str(pod), Tone.PLAIN)]) for pod in hurt.pods)
-
-    tone = Tone.ALARM if hurt.outcome.disrupts else Tone.CAUTION
-    nodes = listed(sorted({pod.node for pod in hurt.pods}), 2)
-    line = [
-        (f"{hurt.workload}: ", Tone.STRONG),
-        (f"{counted(len(hurt.pods), 'pod')} {hurt.outcome.words}", tone),
-        (f" on {nodes}", Tone.MUTED),
-    ]
-    return Item(line, (hurt.workload, hurt.outcome), children=pods)
-
-
 def section_items(section: Section) -> list[Item]:
     if not section.steps:
         return []
@@ -153,12 +109,14 @@ def diagnostic_items(diagnostics: Iterable[Diagnostic]) -> list[Item]:
     ]
 
 
-def plan_items(plan: Plan) -> Iterator[Item]:
-    """All that the command prints of it, but a drain's pods."""
+def plan_items(plan: Plan) -> Iterator[Block]:
+    """All that the command prints of a plan, but a drain's pods."""
     yield from diagnostic_items(plan.diagnostics)
-    yield from impact_items(plan.impact)
+    yield from impact_document(plan.impact)
     yield from branch("Nodes", FoldedChanges(plan.changes).items())
-    writes = (Item([(f"{it.node}: {it.field} {it.key} was {it}", Tone.MUTED)]) for it in plan.last_writes)
+    writes = (
+        Item([(f"{last.node}: {last.field} {last.key} was {last}", Tone.MUTED)]) for last in plan.last_writes
+    )
     yield from branch("Values that others set", writes)
     if not plan.drain:
         yield from (Item([(step.name, Tone.PLAIN)]) for step in plan.cordons if step.differs)

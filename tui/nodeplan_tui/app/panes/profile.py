@@ -23,10 +23,9 @@ from nodeplan_tui.app.panes.setting_items import (
     setting_items,
     values_items,
 )
-from nodeplan_tui.app.panes.styles import OPERATION_TONES, SYNC_LOOKS
+from nodeplan_tui.app.panes.styles import OPERATION_TONES, SYNC_MARKS
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Span, Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.document import Item, Span, Tone, branch, notes
 
 _SECONDS_BEFORE_ASKING = 0.25
 """So that holding a key down asks the server nothing."""
@@ -75,7 +74,7 @@ class ProfilePane(OutlinePane):
         if node is None:
             yield from notes("No node is selected.", Tone.MUTED)
             return
-        sign, tone = SYNC_LOOKS[node.state]
+        sign, tone = SYNC_MARKS[node.state]
         yield Item(
             [(node.name, Tone.STRONG), (f"  {self._facts(node)}", Tone.MUTED)],
             "name",

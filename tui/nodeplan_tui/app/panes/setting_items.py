@@ -10,8 +10,7 @@ from nodeplan.kube.node import Field, Node
 from nodeplan.scheduling.analysis.fit import fit
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import place, shortened, yaml_items
-from nodeplan_tui.app.widgets.lines import Line, Span, Tone
-from nodeplan_tui.app.widgets.outline import Item, branch
+from nodeplan_tui.render.document import Item, Line, Span, Tone, branch
 
 
 def pair(field: Field, key: str, value: str) -> Line:

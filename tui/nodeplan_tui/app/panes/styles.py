@@ -1,16 +1,14 @@
-"""How the library's states look. Each has a sign or a word, so colour is never the only clue."""
+"""The tones of the library's states. Each has a sign or a word, so colour is never the only clue."""
 
 from collections.abc import Iterable, Iterator
 
 from nodeplan.errors import Location
 from nodeplan.inventory.diff.node_diff import SyncState
 from nodeplan.nodes.drain.preview import DrainAction
-from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.steps import Operation, StepState
-from nodeplan_tui.app.widgets.lines import Line, Span, Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Line, Span, Tone
 
-SYNC_LOOKS: dict[SyncState, Span] = {
+SYNC_MARKS: dict[SyncState, Span] = {
     SyncState.IN_SYNC: ("●", Tone.GOOD),
     SyncState.DRIFTED: ("▲", Tone.CAUTION),
     SyncState.MISSING: ("×", Tone.BAD),
@@ -48,13 +46,6 @@ def shortened(value: str) -> str:
     """An annotation can fill a hundred screens. The node's YAML has all of it."""
     extra = len(value) - _MOST_VALUE_CHARACTERS
     return value if extra <= 0 else f"{value[:_MOST_VALUE_CHARACTERS]}… ({extra:,} more characters)"
-
-
-def room_tone(room: Room) -> Tone:
-    """Room for those that move is no comfort to a pod that is lost or pushed out."""
-    if room.verdict is Verdict.FITS and not (room.lost or room.preempted):
-        return Tone.GOOD
-    return Tone.ALARM if room.verdict is Verdict.NO_ROOM else Tone.CAUTION
 
 
 def load_tone(share: float | None) -> Tone:

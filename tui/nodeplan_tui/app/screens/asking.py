@@ -9,8 +9,10 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
-from nodeplan_tui.app.widgets.lines import Tone, content, text_of
-from nodeplan_tui.app.widgets.outline import Item, Outline, notes
+from nodeplan_tui.app.widgets.lines import content
+from nodeplan_tui.app.widgets.outline import Outline
+from nodeplan_tui.render.document import Item, Tone, notes
+from nodeplan_tui.render.text import text_of
 
 _MOST_COMPLETIONS = 5
 
@@ -24,7 +26,7 @@ class _Tree(Outline):
 
 
 class TreePicker(Dialog[Answer]):
-    """Its answer is the chosen item's subject."""
+    """A list to choose from. Its answer is the chosen item's subject."""
 
     HINT = "enter: choose · l: open · esc: close"
 
@@ -96,11 +98,11 @@ class Picker(Dialog[Answer]):
         if (typed := self._query.value.strip()) == self._typed:
             return
         self._typed, words = typed, typed.lower().split()
-        holding = [it for it in self._items if all(word in text_of(it.line).lower() for word in words)]
-        named = [it for it in self._items if it.key == typed]
-        holding.sort(key=lambda it: not text_of(it.line).lower().startswith(typed.lower()))
+        holding = [item for item in self._items if all(word in text_of(item.line).lower() for word in words)]
+        named = [item for item in self._items if item.key == typed]
+        holding.sort(key=lambda item: not text_of(item.line).lower().startswith(typed.lower()))
         offers = self._otherwise(typed) if typed and not named else ()
-        self._shown = [*named, *(it for it in holding if it not in named), *offers]
+        self._shown = [*named, *(item for item in holding if item not in named), *offers]
         self._choices.show(self._shown or notes(f"Nothing matches {typed!r}.", Tone.CAUTION))
         self._choices.move_to(0 if typed else self._start)
 

@@ -19,10 +19,12 @@ from nodeplan.plan.model import Action, Plan
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import LONGEST_REASON, counted
 from nodeplan_tui.app.panes.plan_items import plan_items
-from nodeplan_tui.app.panes.styles import DRAIN_TONES, room_tone
+from nodeplan_tui.app.panes.styles import DRAIN_TONES
 from nodeplan_tui.app.screens.dialog import Dialog
-from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
-from nodeplan_tui.app.widgets.outline import Item, Outline, branch
+from nodeplan_tui.app.widgets.lines import content, plain
+from nodeplan_tui.app.widgets.outline import Outline
+from nodeplan_tui.render.document import Document, Item, Line, Tone, branch
+from nodeplan_tui.render.impact_text import room_tone
 
 
 class Approval(NamedTuple):
@@ -89,7 +91,7 @@ class Confirm(Dialog[Approval]):
     def summary(self, plan: Plan) -> str:
         return f"{plan.summary}."
 
-    def details(self, plan: Plan) -> Iterable[Item]:
+    def details(self, plan: Plan) -> Document:
         return plan_items(plan)
 
     def on_mount(self) -> None:
@@ -254,11 +256,11 @@ class ConfirmDrain(ConfirmCordon):
     def summary(self, plan: Plan) -> str:
         return f"{plan.summary}. {'A drain cordons first' if plan.cordons else 'No node is cordoned'}."
 
-    def details(self, plan: Plan) -> Iterable[Item]:
+    def details(self, plan: Plan) -> Document:
         order = list(DRAIN_TONES)
         pods = sorted(_drain_of(plan).actions, key=lambda each: order.index(each.action))
-        items = [Item([(str(it), DRAIN_TONES[it.action])], it.pod.full_name) for it in pods]
-        held = sum(it.action in (DrainAction.REFUSED, DrainAction.BLOCKED) for it in pods)
+        items = [Item([(str(each), DRAIN_TONES[each.action])], each.pod.full_name) for each in pods]
+        held = sum(each.action in (DrainAction.REFUSED, DrainAction.BLOCKED) for each in pods)
         return [*branch("In the way", items[:held]), *plan_items(plan), *branch("Pods", items[held:])]
 
     def approval(self) -> Approval:

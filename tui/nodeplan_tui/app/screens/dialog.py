@@ -12,14 +12,15 @@ from textual.widgets import Input, Static
 
 from nodeplan.text import printable
 from nodeplan_tui.app.widgets.bindings import key
-from nodeplan_tui.app.widgets.lines import Tone, content, plain
-from nodeplan_tui.app.widgets.outline import Item, Outline
+from nodeplan_tui.app.widgets.lines import content, plain
+from nodeplan_tui.app.widgets.outline import Outline
+from nodeplan_tui.render.document import Document, Tone
 
 Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer | None]):
-    """Its answer is None when it is closed or refused."""
+    """A dialog, whose answer is None when it is closed or refused."""
 
     BINDINGS = [Binding("escape,q", "close", "Close")]
     HINT = "esc: close"
@@ -61,7 +62,7 @@ class Viewer(Dialog[Answer]):
         key("N", "next_match(-1)", "Previous match"),
     ]
 
-    def __init__(self, title: str, items: Iterable[Item] = (), hint: str = "") -> None:
+    def __init__(self, title: str, items: Document = (), hint: str = "") -> None:
         super().__init__(title, hint)
         self.outline = Outline(items)
         self._query = Input(placeholder="search", compact=True)
@@ -103,7 +104,7 @@ class TextViewer(Viewer[None]):
     BINDINGS = [Binding("c,C", "copy", "Copy")]
     HINT = "/: search · n N: next, previous · c: copy · esc: close"
 
-    def __init__(self, title: str, text: str, items: Iterable[Item]) -> None:
+    def __init__(self, title: str, text: str, items: Document) -> None:
         super().__init__(title, items)
         self._text = text
 

@@ -8,8 +8,7 @@ from nodeplan.nodes.drain.evictor import DrainEvent, DrainState
 from nodeplan.nodes.drain.preview import DrainStep
 from nodeplan.text import counted
 from nodeplan_tui.app.screens.working import Progress
-from nodeplan_tui.app.widgets.lines import Span, Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Span, Tone
 
 _DONE = (DrainState.GONE, DrainState.CHECKED, DrainState.SKIPPED)
 

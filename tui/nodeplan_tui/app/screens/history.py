@@ -1,6 +1,6 @@
 """Past applies, cordons and drains, each of which opens to its changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from textual.binding import Binding
@@ -10,22 +10,22 @@ from nodeplan.plan.journal import JournalEntry
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import FoldedChanges, remarks
 from nodeplan_tui.app.screens.dialog import Viewer
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
-from nodeplan_tui.render.history import entry_facts, entry_lines, step_lines
+from nodeplan_tui.render.document import Document, Item, Tone, branch, notes
+from nodeplan_tui.render.history import entry_facts, entry_item, step_lines
+from nodeplan_tui.render.text import text_lines
+
+_NOTHING = "Nothing yet. Each apply, cordon and drain of this cluster is listed here."
 
 
 class History(Viewer[JournalEntry]):
-    """Its answer is the apply to undo."""
+    """The history. Its answer is the apply to undo."""
 
     BINDINGS = [Binding("U", "undo", "Undo this apply"), Binding("H", "close", "Close")]
 
     def __init__(
         self, entries: Sequence[JournalEntry], problems: Sequence[Problem], *, can_undo: bool
     ) -> None:
-        nothing = notes(
-            "Nothing yet. Each apply, cordon and drain of this cluster is listed here.", Tone.MUTED
-        )
+        nothing = notes(_NOTHING, Tone.MUTED)
         self._all_items = [*([*map(_entry_item, entries)] or nothing), *remarks(map(str, problems), ())]
         hint = f"enter: its changes · /: search · {'U: undo it · ' if can_undo else ''}esc: close"
         super().__init__("History", self._all_items, hint)
@@ -35,10 +35,11 @@ class History(Viewer[JournalEntry]):
     def search(self, text: str) -> bool:
         """Keeps the entries that hold every word, in their nodes and changes too."""
         self._texts = self._texts or {
-            entry.id: "\n".join(entry_lines(entry, entry.nodes)).lower() for entry in self._entries
+            entry.id: "\n".join(text_lines([entry_item(entry, entry.nodes)])).lower()
+            for entry in self._entries
         }
         words = text.lower().split()
-        kept = [it for it in self._entries if all(word in self._texts[it.id] for word in words)]
+        kept = [entry for entry in self._entries if all(word in self._texts[entry.id] for word in words)]
         self.outline.show(map(_entry_item, kept) if words else self._all_items)
         self.outline.highlight(text)
         return bool(kept)
@@ -59,16 +60,14 @@ def _entry_item(entry: JournalEntry) -> Item:
     return Item(line, entry.id, outcome, partial(_detail_items, entry), subject=entry)
 
 
-def _detail_items(entry: JournalEntry) -> Iterator[Item]:
+def _detail_items(entry: JournalEntry) -> Document:
     yield from notes("\n".join([entry.id, *entry_facts(entry)]), Tone.MUTED)
     yield from remarks((f"{node.name}: {node.cause}" for node in entry.nodes if node.cause), ())
     yield from FoldedChanges(change for node in entry.nodes for change in node.plan_changes).items()
-    yield from (Item([(line, Tone.PLAIN)]) for line in step_lines(entry))
+    yield from step_lines(entry)
     for node in entry.nodes:
-        yield from (Item([(f"surged {workload} for {node.name}", Tone.PLAIN)]) for workload in node.surged)
+        yield from (f"surged {workload} for {node.name}" for workload in node.surged)
         if node.cordoned is not None:
-            yield Item([(f"{'cordoned' if node.cordoned else 'uncordoned'} {node.name}", Tone.PLAIN)])
-        evicted = (Item([(pod, Tone.PLAIN)]) for pod in node.evicted)
-        yield from branch(
-            f"{counted(len(node.evicted), 'pod')} evicted from {node.name}", evicted, is_open=False
-        )
+            yield f"{'cordoned' if node.cordoned else 'uncordoned'} {node.name}"
+        title = f"{counted(len(node.evicted), 'pod')} evicted from {node.name}"
+        yield from branch(title, node.evicted, is_open=False)

@@ -7,8 +7,7 @@ from textual.binding import Binding
 from nodeplan_tui.app.screens.asking import Picker
 from nodeplan_tui.app.state.destinations import Destination
 from nodeplan_tui.app.widgets.bindings import action_key, key
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Tone
 
 # The keys of the main screen. The help and the menu are built from this table. An action's name is its module
 # in `actions` and its function there.
@@ -82,7 +81,7 @@ _COMMAND_OF = {"context": "ctx", "cluster": "cluster"}
 
 
 class Menu(Picker[str | Destination]):
-    """Its answer is a place to switch to, or an action of the main screen."""
+    """The command list. Its answer is a place to switch to, or an action of the main screen."""
 
     def __init__(self, keys: Iterable[tuple[Binding, str]], places: Sequence[Destination]) -> None:
         """Each binding comes with the key to show for it."""

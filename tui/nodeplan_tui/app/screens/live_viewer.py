@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
 
 from nodeplan.cluster.state import ClusterState
 from nodeplan_tui.app.screens.dialog import Answer, Viewer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Document
 
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.5, 30, 10
 
@@ -20,7 +19,7 @@ class LiveViewer(Viewer[Answer]):
         self.session = session
         self._is_outdated = asyncio.Event()
 
-    def items(self) -> Iterator[Item]:
+    def items(self) -> Document:
         raise NotImplementedError
 
     async def prepare(self) -> None:

@@ -29,7 +29,7 @@ from nodeplan_tui.app.state.destinations import Destination, destinations
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.app.widgets.lines import Tone
+from nodeplan_tui.render.document import Tone
 
 _KEYS = [binding for group in GROUPS.values() for binding in group]
 _WRITING_IDS = {binding.id for binding in WRITING}
@@ -113,9 +113,9 @@ class MainScreen(Screen[None]):
         if self.is_busy:
             return
         keys = [
-            (it, self.app.get_key_display(it.with_key(it.key.partition(",")[0])))
-            for it in _KEYS
-            if self.offers(it.id) and it not in (MENU, BACK_OR_QUIT)
+            (each, self.app.get_key_display(each.with_key(each.key.partition(",")[0])))
+            for each in _KEYS
+            if self.offers(each.id) and each not in (MENU, BACK_OR_QUIT)
         ]
         places = await asyncio.to_thread(destinations, self.session)
         await self.app.push_screen(Menu(keys, places), self._follow_menu)

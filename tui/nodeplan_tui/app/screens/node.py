@@ -19,8 +19,7 @@ from nodeplan_tui.app.panes.node_columns import status_tone
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.document import Item, Tone, branch, notes
 from nodeplan_tui.render.node_columns import closure_text
 
 _Read = TypeVar("_Read")
@@ -80,8 +79,8 @@ class NodeScreen(LiveViewer[None]):
 
     def _heartbeat_item(self, node: Node) -> Item:
         lease = self._heartbeat
-        reports = [it.last_heartbeat_time for it in node.status.conditions if it.type == "Ready"]
-        times = [it for it in (lease, *reports) if isinstance(it, datetime)]
+        reports = [each.last_heartbeat_time for each in node.status.conditions if each.type == "Ready"]
+        times = [moment for moment in (lease, *reports) if isinstance(moment, datetime)]
         text = details.moment(max(times, key=datetime.timestamp)) if times else "not recorded"
         line = [("Last heartbeat: ", Tone.MUTED), (text, Tone.PLAIN)]
         if isinstance(lease, BackendError) and not isinstance(lease, NotFound):

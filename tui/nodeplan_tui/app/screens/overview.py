@@ -14,12 +14,11 @@ from nodeplan.kube.topology import zone_of
 from nodeplan.kube.version import version_sort_key
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.node_columns import profile_of
-from nodeplan_tui.app.panes.styles import BUSY, FULL, SYNC_LOOKS
+from nodeplan_tui.app.panes.styles import BUSY, FULL, SYNC_MARKS
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Span, Tone
-from nodeplan_tui.app.widgets.outline import Item
+from nodeplan_tui.render.document import Item, Span, Tone
 
 _MOST_NODES_WITH_GAPS = 500
 
@@ -31,7 +30,7 @@ class _Colouring(StrEnum):
     VERSION = "version"
 
 
-class _Look(NamedTuple):
+class _Mark(NamedTuple):
     place: int
     """In the legend. A group's heading counts all but the first."""
     sign: str
@@ -39,32 +38,32 @@ class _Look(NamedTuple):
     words: str
 
 
-_SYNC = {state: _Look(at, *SYNC_LOOKS[state], state) for at, state in enumerate(SyncState)}
+_SYNC = {state: _Mark(at, *SYNC_MARKS[state], state) for at, state in enumerate(SyncState)}
 _MISSING = _SYNC[SyncState.MISSING]._replace(place=99)
 _LOADS = (
-    (FULL, _Look(3, "●", Tone.ALARM, f"from {FULL:.0%}")),
-    (BUSY, _Look(2, "◕", Tone.CAUTION, f"from {BUSY:.0%}")),
-    (0.5, _Look(1, "◑", Tone.GOOD, "from 50%")),
-    (0, _Look(0, "○", Tone.GOOD, "below 50%")),
+    (FULL, _Mark(3, "●", Tone.ALARM, f"from {FULL:.0%}")),
+    (BUSY, _Mark(2, "◕", Tone.CAUTION, f"from {BUSY:.0%}")),
+    (0.5, _Mark(1, "◑", Tone.GOOD, "from 50%")),
+    (0, _Mark(0, "○", Tone.GOOD, "below 50%")),
 )
 _NEWEST_FIRST = (("●", Tone.GOOD), ("▲", Tone.CAUTION), ("◆", Tone.KEY), ("■", Tone.BAD))
 
 
-def _load_look(entry: Entry) -> _Look:
+def _load_mark(entry: Entry) -> _Mark:
     share = entry.fullness.fullest_share
     if share is None:
-        return _Look(4, "?", Tone.MUTED, "unknown")
-    return next(look for least, look in _LOADS if share >= least)
+        return _Mark(4, "?", Tone.MUTED, "unknown")
+    return next(mark for least, mark in _LOADS if share >= least)
 
 
-def _health_look(entry: Entry) -> _Look:
+def _health_mark(entry: Entry) -> _Mark:
     node = entry.node
     if node.readiness != "Ready":
-        return _Look(1, "!", Tone.ALARM, "NotReady")
+        return _Mark(1, "!", Tone.ALARM, "NotReady")
     if wrong := faults(node):
-        return _Look(2, "▲", Tone.CAUTION, wrong[0])
+        return _Mark(2, "▲", Tone.CAUTION, wrong[0])
     return (
-        _Look(3, "◆", Tone.KEY, "cordoned") if node.spec.unschedulable else _Look(0, "●", Tone.GOOD, "Ready")
+        _Mark(3, "◆", Tone.KEY, "cordoned") if node.spec.unschedulable else _Mark(0, "●", Tone.GOOD, "Ready")
     )
 
 
@@ -94,37 +93,38 @@ class Overview(LiveViewer[None]):
         self.repaint()
 
     def items(self) -> Iterator[Item]:
-        plans, look_of = self.session.fleet.plans, self._look_of()
-        groups: dict[str, list[_Look]] = defaultdict(list)
+        plans, mark_of = self.session.fleet.plans, self._mark_of()
+        groups: dict[str, list[_Mark]] = defaultdict(list)
         for _, plan in sorted(plans.items()):
-            look = look_of(Entry(plan, self.session.readings)) if plan.live else _MISSING
-            groups[self._group_of(plan)].append(look)
+            mark = mark_of(Entry(plan, self.session.readings)) if plan.live else _MISSING
+            groups[self._group_of(plan)].append(mark)
         about = " (requests of the fullest resource)" if self._colouring is _Colouring.LOAD else ""
-        totals = sorted(Counter(look for looks in groups.values() for look in looks).items())
-        legend = [(f"  {look.sign} {count:,} {look.words}", look.tone) for look, count in totals]
+        totals = sorted(Counter(mark for marks in groups.values() for mark in marks).items())
+        legend = [(f"  {mark.sign} {count:,} {mark.words}", mark.tone) for mark, count in totals]
         yield Item([(f"By {self._colouring}", Tone.STRONG), (about, Tone.MUTED)], "colouring")
         yield Item(legend, "legend")
         gap = " " if len(plans) <= _MOST_NODES_WITH_GAPS else ""
         across = max((self.app.size.width - 12) // len(f"●{gap}"), 1)
-        for group, looks in sorted(groups.items(), key=lambda group: (not group[0], group[0])):
+        for group, marks in sorted(groups.items(), key=lambda group: (not group[0], group[0])):
             title = group or ("no zone" if self._by_zone else "no profile")
-            notable = [f"{count:,} {it.words}" for it, count in sorted(Counter(looks).items()) if it.place]
-            facts = " · ".join([counted(len(looks), "node"), *notable])
+            counts = sorted(Counter(marks).items())
+            notable = [f"{count:,} {mark.words}" for mark, count in counts if mark.place]
+            facts = " · ".join([counted(len(marks), "node"), *notable])
             yield Item([(title, Tone.HEADING), (f"  {facts}", Tone.MUTED)], ("title", group))
-            for start in range(0, len(looks), across):
-                yield Item(_cells(looks[start : start + across], gap), (group, start))
+            for start in range(0, len(marks), across):
+                yield Item(_cells(marks[start : start + across], gap), (group, start))
 
-    def _look_of(self) -> Callable[[Entry], _Look]:
+    def _mark_of(self) -> Callable[[Entry], _Mark]:
         if self._colouring is _Colouring.SYNC:
             return lambda entry: _SYNC[entry.diff.state]
         if self._colouring is not _Colouring.VERSION:
-            return _load_look if self._colouring is _Colouring.LOAD else _health_look
+            return _load_mark if self._colouring is _Colouring.LOAD else _health_mark
         versions = {node.status.node_info.kubelet_version for node in self.session.fleet.nodes.values()}
-        looks = {
-            version: _Look(at, *_NEWEST_FIRST[min(at, len(_NEWEST_FIRST) - 1)], version or "unknown")
+        marks = {
+            version: _Mark(at, *_NEWEST_FIRST[min(at, len(_NEWEST_FIRST) - 1)], version or "unknown")
             for at, version in enumerate(sorted(versions, key=version_sort_key, reverse=True))
         }
-        return lambda entry: looks[entry.node.status.node_info.kubelet_version]
+        return lambda entry: marks[entry.node.status.node_info.kubelet_version]
 
     def _group_of(self, plan: NodeDiff) -> str:
         if self._by_zone:
@@ -132,5 +132,5 @@ class Overview(LiveViewer[None]):
         return profile_of(plan)
 
 
-def _cells(looks: list[_Look], gap: str) -> list[Span]:
-    return [((look.sign + gap) * len(list(run)), look.tone) for look, run in groupby(looks)]
+def _cells(marks: list[_Mark], gap: str) -> list[Span]:
+    return [((mark.sign + gap) * len(list(run)), mark.tone) for mark, run in groupby(marks)]

@@ -20,11 +20,10 @@ from nodeplan_tui.app.panes.setting_items import (
     placement_item,
     values_items,
 )
-from nodeplan_tui.app.panes.styles import SYNC_LOOKS, place
+from nodeplan_tui.app.panes.styles import SYNC_MARKS, place
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Line, Span, Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, notes
+from nodeplan_tui.render.document import Item, Line, Span, Tone, branch, notes
 
 
 class Profiles(LiveViewer[None]):
@@ -88,18 +87,18 @@ class Profiles(LiveViewer[None]):
         yield from branch(
             "Overridden by", (item for plan in users for item in _override_items(profile, plan))
         )
-        looks = ((plan, *SYNC_LOOKS[plan.state]) for plan in users)
+        marks = ((plan, *SYNC_MARKS[plan.state]) for plan in users)
         used_by = (
-            Item([(f"{it.name}  ", Tone.PLAIN), (f"{sign} {it.state}", tone)], it.name)
-            for it, sign, tone in looks
+            Item([(f"{node.name}  ", Tone.PLAIN), (f"{sign} {node.state}", tone)], node.name)
+            for node, sign, tone in marks
         )
         yield from branch("Used by", used_by, is_open=len(users) <= 12)
         yield placement_item(inventory.for_placement(profile.name), self.session.fleet.nodes.values())
 
 
 def _use(inventory: Inventory, profile: Profile, nodes: int) -> Span:
-    heirs = [it.name for it in inventory.profiles.values() if profile.name in it.extends]
-    is_named = nodes or profile.expected_nodes or any(it.profile == profile.name for it in inventory.pools)
+    heirs = [heir.name for heir in inventory.profiles.values() if profile.name in heir.extends]
+    is_named = nodes or profile.expected_nodes or any(own.profile == profile.name for own in inventory.pools)
     facts = [
         counted(nodes, "node") if is_named else "",
         f"{profile.expected_nodes} expected" if profile.expected_nodes else "",

@@ -25,9 +25,8 @@ from nodeplan.operations.roll.roll import PAUSED, Roll
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.screens.draining import on_clock
 from nodeplan_tui.app.screens.working import Progress
-from nodeplan_tui.app.widgets.lines import Span, Tone
-from nodeplan_tui.app.widgets.outline import Item, notes
 from nodeplan_tui.render import roll_text as report
+from nodeplan_tui.render.document import Item, Span, Tone, notes
 
 _TONES = {Step.DONE: Tone.GOOD, Step.SKIPPED: Tone.CAUTION}
 _SECONDS_TO_CONFIRM = 5

@@ -19,9 +19,10 @@ from nodeplan.text import LONGEST_REASON, listed
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
 from nodeplan_tui.app.screens.confirming import Confirm, Tick
 from nodeplan_tui.app.screens.dialog import Dialog, Viewer
-from nodeplan_tui.app.widgets.lines import Line, Tone, content, plain
-from nodeplan_tui.app.widgets.outline import Outline, nested
+from nodeplan_tui.app.widgets.lines import content, plain
+from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render import roll_text as report
+from nodeplan_tui.render.document import Line, Tone
 
 _RISKS = (Verdict.TIGHT, Verdict.UNKNOWN, Verdict.NO_ROOM)
 
@@ -39,7 +40,7 @@ class UnfinishedRoll(Viewer[str]):
     HINT = "r: resume… · a: abort… · esc: close"
 
     def __init__(self, status: RollStatus) -> None:
-        super().__init__("A roll is unfinished", nested(report.status_lines(status), Tone.PLAIN))
+        super().__init__("A roll is unfinished", report.status_document(status))
 
     def action_choose(self, choice: str) -> None:
         self.answer(choice)
@@ -150,15 +151,12 @@ class ConfirmRoll(Dialog[bool]):
         refusal = preview.refusal
         self.frame.styles.height = 32
         self._yes = Button("Roll", "warning", id="yes", compact=True, disabled=bool(refusal))
-        waves = [
-            line for number, wave in enumerate(preview.waves, 1) for line in report.wave_lines(number, wave)
-        ]
         self._details = Outline(
             [
-                *nested(report.blocked_lines(preview), Tone.BAD),
+                *report.blocked_items(preview),
                 *diagnostic_items(preview.diagnostics),
-                *nested(line.strip() for line in report.change_lines(preview)),
-                *nested(waves),
+                *report.change_lines(preview),
+                *(report.wave_item(number, wave) for number, wave in enumerate(preview.waves, 1)),
             ]
         )
         self._summary = "\n".join(report.summary_lines(preview))

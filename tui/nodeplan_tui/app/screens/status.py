@@ -11,10 +11,11 @@ from nodeplan.inventory.diff.live_diffs import LiveDiffs
 from nodeplan.inventory.diff.node_diff import SyncState
 from nodeplan.inventory.locate import NoInventory, SeveralClusters
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.styles import SYNC_LOOKS
+from nodeplan_tui.app.panes.styles import SYNC_MARKS
 from nodeplan_tui.app.state.readings import Readings
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Span, Tone, content, plain
+from nodeplan_tui.app.widgets.lines import content, plain
+from nodeplan_tui.render.document import Span, Tone
 
 _MOST_ERROR_LINES = 3
 
@@ -84,7 +85,7 @@ def health(readings: Readings) -> Iterator[Span]:
 def sync_totals(fleet: LiveDiffs) -> Iterator[Span]:
     for state in SyncState:
         if fleet.totals[state]:
-            sign, tone = SYNC_LOOKS[state]
+            sign, tone = SYNC_MARKS[state]
             yield f"  {sign} {fleet.totals[state]:,} {state}", tone
 
 

@@ -10,12 +10,10 @@ from nodeplan.nodes.drain.preview import DrainAction, DrainOptions, PodAction, P
 from nodeplan.scheduling.analysis.whatif import Answer, WhatIf
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
-from nodeplan_tui.app.panes.styles import room_tone
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.app.widgets.lines import Tone
-from nodeplan_tui.app.widgets.outline import Item, branch, nested, notes
-from nodeplan_tui.render.impact_text import room_lines
+from nodeplan_tui.render.document import Block, Item, Tone, branch, notes
+from nodeplan_tui.render.impact_text import room_details, room_tone
 
 _MOST_TITLE_WIDTH, _MOST_BLOCKED_SHOWN = 60, 3
 _MEANINGS = {
@@ -26,7 +24,7 @@ _MEANINGS = {
 
 
 class WhatIfScreen(LiveViewer[bool]):
-    """Its answer is True to go on to a drain."""
+    """The what-if screen. Its answer is True to go on to a drain."""
 
     BINDINGS = [Binding("r", "drain", "Drain them"), Binding("W", "close", "Close")]
 
@@ -52,7 +50,7 @@ class WhatIfScreen(LiveViewer[bool]):
         names = [name for name in self._node_names if name in state.nodes]
         is_dump = not self.session.require_backend().target.live
         drain = await asyncio.to_thread(Previewer(state, DrainOptions(), is_dump=is_dump).step, names)
-        self._blocked = [it for it in drain.actions if it.action is DrainAction.BLOCKED]
+        self._blocked = [each for each in drain.actions if each.action is DrainAction.BLOCKED]
         self._has_budgets = state.has(DISRUPTION_BUDGETS)
         what_if = await asyncio.to_thread(WhatIf, state)
         for loss in Loss:
@@ -71,7 +69,7 @@ class WhatIfScreen(LiveViewer[bool]):
             yield from notes("Disruption budgets cannot be read, so a drain may have to wait.", Tone.CAUTION)
         yield from branch(
             f"A drain would wait: {counted(len(self._blocked), 'pod')} blocked by a budget",
-            (Item([(f"{it.pod.full_name}: {it.reason}", Tone.CAUTION)]) for it in self._blocked),
+            (Item([(f"{each.pod.full_name}: {each.reason}", Tone.CAUTION)]) for each in self._blocked),
             key="blocked",
             is_open=len(self._blocked) <= _MOST_BLOCKED_SHOWN,
         )
@@ -85,24 +83,20 @@ class WhatIfScreen(LiveViewer[bool]):
         line = [(f"{loss.capitalize():9}", Tone.STRONG)]
         if scenario := self._scenarios.get(loss):
             line.append((scenario.room.summary, room_tone(scenario.room)))
-            if scenario.room.preempted:
-                line.append((f"; {counted(len(scenario.room.preempted), 'pod')} preempted", Tone.ALARM))
-            if scenario.room.lost:
-                line.append((f"; {counted(len(scenario.room.lost), 'pod')} not replaced", Tone.ALARM))
-            if scenario.unavailable:
-                line.append(
-                    (f"; {counted(len(scenario.unavailable), 'workload')} down meanwhile", Tone.ALARM)
-                )
+            for harmed, noun, fate in (
+                (scenario.room.preempted, "pod", "preempted"),
+                (scenario.room.lost, "pod", "not replaced"),
+                (scenario.unavailable, "workload", "down meanwhile"),
+            ):
+                line += [(f"; {counted(len(harmed), noun)} {fate}", Tone.ALARM)] if harmed else []
         else:
-            line.append(
-                ("simulating…" if self.session.readings.is_listed else "reading the pods…", Tone.MUTED)
-            )
+            stage = "simulating…" if self.session.readings.is_listed else "reading the pods…"
+            line.append((stage, Tone.MUTED))
         return Item(line, loss)
 
 
-def _detail_items(scenario: Answer, loss: Loss) -> Iterator[Item]:
+def _detail_items(scenario: Answer, loss: Loss) -> Iterator[Block]:
     yield from notes(_MEANINGS[loss], Tone.MUTED)
-    _, *details = room_lines(scenario.room)
-    yield from nested(details, Tone.PLAIN)
+    yield from room_details(scenario.room)
     down = (Item([(workload, Tone.BAD)]) for workload in scenario.unavailable)
     yield from branch("Left with no ready replica", down)

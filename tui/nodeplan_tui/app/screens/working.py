@@ -10,14 +10,15 @@ from textual.worker import Worker
 
 from nodeplan.errors import NodeplanError
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
-from nodeplan_tui.app.widgets.lines import Line, Span, Tone, content, plain
-from nodeplan_tui.app.widgets.outline import Item, Outline
+from nodeplan_tui.app.widgets.lines import content, plain
+from nodeplan_tui.app.widgets.outline import Outline
+from nodeplan_tui.render.document import Item, Line, Span, Tone
 
 _LATEST_SHOWN = 10
 
 
 class Waiting(Dialog[Answer | NodeplanError]):
-    """Its answer is the work's result or error. Closing it cancels the work, so it is for reads only."""
+    """A dialog that waits for a read, and gives its result or error. Closing it cancels the read."""
 
     HINT = "esc: cancel"
 

@@ -27,12 +27,13 @@ if TYPE_CHECKING:
     from nodeplan.addons.manifests.manifest import ObjectKey
     from nodeplan.operations.object_sets import ObjectSet
 
-_LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.2, 30, 20
-_MOST_SECONDS_WHILE_TYPING = 10
+LEAST_REST, LONGEST_REST, REST_PER_SECOND_OF_WORK = 0.2, 30, 20
+"""The pace at which the impact is checked again, in seconds."""
+MOST_SECONDS_WHILE_TYPING = 10
 
 
 class Analysis:
-    """For display only. An apply works all of it out again, from pods that it reads then."""
+    """The impact and the sections, for display only. An apply works them out again."""
 
     def __init__(
         self,
@@ -43,7 +44,7 @@ class Analysis:
         keystrokes: Keystrokes,
     ) -> None:
         self.impact: Impact | None = None
-        """None until it is first checked."""
+        """None until the plan is first checked."""
         self.is_behind = False
         """Whether the plan has changed since."""
         self.sections: dict[Part, Section | NodeplanError] = {}
@@ -69,7 +70,7 @@ class Analysis:
 
     @property
     def shown_impact(self) -> Impact | None:
-        """None where "no harm" would mislead. A busy cluster is always ahead, so that alone hides nothing."""
+        """The impact, or None where "no harm" would mislead. Being behind alone hides nothing."""
         is_of_this_plan = self.impact != Impact() and self._checked_with is self._fleet.planner
         return (
             self.impact
@@ -114,7 +115,7 @@ class Analysis:
         work = 0.0
         while True:
             await self._impact_wanted.wait()
-            await self._keystrokes.lull(_MOST_SECONDS_WHILE_TYPING, unless=self._has_new_inventory)
+            await self._keystrokes.lull(MOST_SECONDS_WHILE_TYPING, unless=self._has_new_inventory)
             self._has_new_inventory.clear()
             await self._current_plan()
             self._impact_wanted.clear()
@@ -132,7 +133,7 @@ class Analysis:
                     state = live.snapshot(nodes)
                 self.impact = await forecast(self._backend, nodes, changed, state=state)
                 self._checked_with = planner
-            if manifests := [it for each in self.object_sets or () for it in each.manifests]:
+            if manifests := [manifest for each in self.object_sets or () for manifest in each.manifests]:
                 from nodeplan.addons.manifests.fitting import unfit_workloads
 
                 self.unfit = await asyncio.to_thread(unfit_workloads, manifests, (nodes | changed).values())
@@ -141,9 +142,9 @@ class Analysis:
             # In a cluster that never stops changing, this must not starve the keys.
             # The lesser of two rounds counts, since one alone may have paid for an import.
             work, earlier_work = time.process_time() - started, work
-            rest = max(_LEAST_REST, _REST_PER_SECOND_OF_WORK * min(work, earlier_work))
+            rest = max(LEAST_REST, REST_PER_SECOND_OF_WORK * min(work, earlier_work))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_new_inventory.wait(), min(rest, _LONGEST_REST))
+                await asyncio.wait_for(self._has_new_inventory.wait(), min(rest, LONGEST_REST))
 
     async def _follow_sections(self) -> None:
         while True:
@@ -183,9 +184,7 @@ class Analysis:
         return sections
 
     async def _show_objects(self, inventory: Inventory) -> None:
-        planned = [
-            self._compared[part] for part, it in self.sections.items() if not isinstance(it, NodeplanError)
-        ]
+        planned = [self._compared[part] for part, made in self.sections.items() if isinstance(made, Section)]
         self.object_sets = await asyncio.to_thread(_object_sets, inventory, planned)
         self._announce()
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-_LULL_SECONDS = 0.3
+LULL_SECONDS = 0.3
 
 
 class Keystrokes:
@@ -12,7 +12,7 @@ class Keystrokes:
         self._lull_begins = 0.0
 
     def note(self) -> None:
-        self._lull_begins = time.monotonic() + _LULL_SECONDS
+        self._lull_begins = time.monotonic() + LULL_SECONDS
 
     async def lull(self, most_seconds: float, unless: asyncio.Event | None = None) -> None:
         """Until no key has come for a moment, but for `most_seconds` at most."""

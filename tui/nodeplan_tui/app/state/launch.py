@@ -16,7 +16,7 @@ class Launch:
     access: Access
     cluster: str | None = None
     scope: Scope = field(default_factory=Scope)
-    """Its selector starts as the filter, and its names as the marks."""
+    """The scope's selector starts as the filter, and its names as the marks."""
     journal: Journal = field(default_factory=Journal)
     rollout: Rollout = field(default_factory=Rollout)
     manifests: PartOptions = field(default_factory=PartOptions)

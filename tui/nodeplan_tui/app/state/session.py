@@ -56,7 +56,7 @@ class Session:
         self._task: asyncio.Task[None] | None = None
         self.readings = Readings(self.fleet.nodes, self._changed.set)
         self.edits: list[EditResult] = []
-        """Those made to the files from the app, the latest last."""
+        """The edits made to the files from the app, the latest last."""
         self.keystrokes = Keystrokes()
         self.analysis = Analysis(self.fleet, self.readings, launch, self._changed.set, self.keystrokes)
 

@@ -12,7 +12,7 @@ from textual.style import Style
 
 from nodeplan.text import printable
 from nodeplan_tui.app.widgets.bindings import key
-from nodeplan_tui.app.widgets.lines import Line, Tone
+from nodeplan_tui.render.document import Line, Tone
 
 
 class LineList(ScrollView, can_focus=True):

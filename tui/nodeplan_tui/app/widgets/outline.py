@@ -1,8 +1,7 @@
 """A tree of wrapped lines. Rows have keys, so the cursor and the folds survive new content."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple, TypeVar
 
 from textual import events
@@ -10,55 +9,17 @@ from textual.geometry import Size
 
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.app.widgets.lines import Line, Tone, highlighted, spelled_out, text_of, width_of, wrap
+from nodeplan_tui.render.document import Document, Item, Line, Table, Tone
+from nodeplan_tui.render.text import highlighted, spelled_out, table_lines, text_of, width_of, wrap
 
 _Subject = TypeVar("_Subject")
-
-
-@dataclass(slots=True)
-class Item:
-    line: Line
-    key: Hashable = None
-    """Unique among its siblings. By default its text."""
-    aside: Line = ()
-    """At the right edge, or below where there is no room."""
-    children: Callable[[], Iterable["Item"]] | None = None
-    is_open: bool = False
-    subject: object = None
-    """What keys act on while the cursor is here or below."""
-
-
-def notes(text: str, tone: Tone = Tone.PLAIN) -> list[Item]:
-    return [Item([(line, tone)]) for line in text.split("\n")]
-
-
-def branch(title: str, children: Iterable[Item], *, is_open: bool = True, key: Hashable = None) -> list[Item]:
-    """A heading over its children, or nothing if there are none."""
-    listed = list(children)
-    return [Item([(title, Tone.HEADING)], key, children=lambda: listed, is_open=is_open)] if listed else []
-
-
-def nested(lines: Iterable[str], tone: Tone = Tone.HEADING) -> list[Item]:
-    """Indented text as an open tree. `tone` is for the outermost lines."""
-    top: list[Item] = []
-    levels = [(-1, top)]
-    for line in filter(str.strip, lines):
-        depth = len(line) - len(line.lstrip(" "))
-        while len(levels) > 1 and levels[-1][0] >= depth:
-            levels.pop()
-        siblings = levels[-1][1]
-        if len(levels) > 1 and not siblings:
-            levels[-2][1][-1].children = siblings.copy
-        siblings.append(Item([(line.strip(), tone if siblings is top else Tone.PLAIN)], is_open=True))
-        levels.append((depth, []))
-    return top
 
 
 class _Row(NamedTuple):
     path: tuple[Hashable, ...]
     item: Item
     subjects: tuple[object, ...]
-    """Its own, then those of the rows that it lies under."""
+    """The row's own subject, then those of the rows that it lies under."""
     lines: range
 
 
@@ -69,7 +30,7 @@ class Outline(LineList):
         key("h,left", "fold", "Close"),
     ]
 
-    def __init__(self, items: Iterable[Item] = (), *, id: str | None = None) -> None:
+    def __init__(self, items: Document = (), *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._items = list(items)
         self._folds: dict[tuple[Hashable, ...], bool] = {}
@@ -78,7 +39,7 @@ class Outline(LineList):
         self._width = 0
         self._sought: re.Pattern[str] | None = None
 
-    def show(self, items: Iterable[Item]) -> None:
+    def show(self, items: Document) -> None:
         self._items = list(items)
         self._lay_out()
 
@@ -179,8 +140,8 @@ class Outline(LineList):
         self.virtual_size = Size(0, len(self._lines))
         self.refresh_changed_lines()
 
-    def _add(self, items: Iterable[Item], parent: tuple[Hashable, ...], above: tuple[object, ...]) -> None:
-        for item in items:
+    def _add(self, items: Document, parent: tuple[Hashable, ...], above: tuple[object, ...]) -> None:
+        for item in self._as_items(items, self._width - 2 * len(parent)):
             path = (*parent, text_of(item.line) if item.key is None else item.key)
             is_open = self._is_open(path, item)
             subjects = above if item.subject is None else (item.subject, *above)
@@ -190,6 +151,14 @@ class Outline(LineList):
             self._rows.append(_Row(path, item, subjects, range(start, len(self._lines))))
             if is_open and item.children:
                 self._add(item.children(), path, subjects)
+
+    @staticmethod
+    def _as_items(document: Document, width: int) -> Iterator[Item]:
+        for block in document:
+            if isinstance(block, Table):
+                yield from map(Item, table_lines(block, width))
+            else:
+                yield Item([(block, Tone.PLAIN)]) if isinstance(block, str) else block
 
     def _wrapped(self, lead: str, item: Item) -> list[Line]:
         hanging = len(lead) + 2
