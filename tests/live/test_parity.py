@@ -10,7 +10,7 @@ from textual.worker import WorkerFailed
 import nodeplan as library
 from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
-from nodeplan.plan.build import builder, maintenance
+from nodeplan.plan.execute.executor import Execution
 from nodeplan_tui.cli import running
 from nodeplan_tui.render.plan_json import plan_json
 from tests.inventory.diff.inventories import settings_of
@@ -170,15 +170,14 @@ async def by_keys(case, cluster, folder):
 
 @pytest.fixture
 def built(monkeypatch):
-    """The plans that come out of the one builder."""
-    plans, build = [], builder.build
+    """The plans that reach the one executor."""
+    plans, begin = [], Execution.__init__
 
-    async def noting(*arguments):
-        plans.append(await build(*arguments))
-        return plans[-1]
+    def noting(execution, plan, *arguments):
+        plans.append(plan)
+        begin(execution, plan, *arguments)
 
-    for module in (builder, maintenance):
-        monkeypatch.setattr(module, "build", noting)
+    monkeypatch.setattr(Execution, "__init__", noting)
     return plans
 
 
@@ -215,5 +214,8 @@ async def test_every_way_in_gives_the_same_plan_diagnostics_and_refusal(
             assert [it for it in cluster.writes() if "dryRun" not in it["requestURI"]] == [], way
         # The nodes were made anew for each, so their times differ.
         reports.append([plan_json(plan) | {"last_writers": len(plan.last_writes)} for plan in built])
+    if case.action == "no consent":
+        # The app's own dialog stops it before the executor.
+        assert reports.pop(ways.index(through_the_app)) == []
     assert all(report == reports[0] for report in reports)
     assert len(reports[0]) == case.asks

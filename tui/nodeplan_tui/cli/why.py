@@ -12,7 +12,7 @@ from nodeplan_tui.cli.options import FILE, access_options, output_option
 from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
 
 if TYPE_CHECKING:
-    from nodeplan.cluster.backend.protocol import Backend, Target
+    from nodeplan.cluster.backend.protocol import Target
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.pods import Pod
     from nodeplan.cluster.state import ClusterState
@@ -44,14 +44,17 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     import asyncio
 
     from nodeplan.cluster.state import read_state
+    from nodeplan.inventory.locate import find_cluster_file
     from nodeplan.kube.resources import PODS
+    from nodeplan.plan.build.inputs import inventory_here, pinned_context
 
-    inventory = _inventory(path, cluster)
+    # Only an inventory that was asked for may choose the cluster.
+    pinned = pinned_context(find_cluster_file(path or Path(), cluster)) if path or cluster else ""
 
     async def read() -> "tuple[ClusterState, Target, Inventory | None]":
-        # Only an inventory that was asked for may choose the cluster.
-        async with access.open(inventory.context if inventory and (path or cluster) else "") as backend:
-            return await read_state(backend), backend.target, inventory and await _if_for(inventory, backend)
+        async with access.open(pinned) as backend:
+            inventory = await inventory_here(backend, path, cluster, warn)
+            return await read_state(backend), backend.target, inventory
 
     with activity("Reading the cluster"):
         state, target, inventory = asyncio.run(read())
@@ -59,44 +62,21 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         raise NodeplanError(state.unread[PODS])
 
     from nodeplan.scheduling.analysis.why import why as explain
-    from nodeplan_tui.render.why_text import Origins, why_json, why_lines
+    from nodeplan_tui.render.why_text import Origins, why_document, why_json
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
     if output == "json":
-        show_json({"version": 1, "pods": [why_json(it, origins) for it in explanations]})
+        show_json({"version": 1, "pods": [why_json(each, origins) for each in explanations]})
     else:
-        show(why_lines(explanations, origins) if explanations else ["No pod is Pending for want of a node."])
+        show(
+            why_document(explanations, origins) if explanations else ["No pod is Pending for want of a node."]
+        )
         if not names and (
-            starting := [it.full_name for it in state.pods if it.node and it.phase == "Pending"]
+            starting := [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
         ):
             show(["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"])
     return DONE
-
-
-def _inventory(path: Path | None, cluster: str | None) -> "Inventory | None":
-    from nodeplan.inventory.load import load_inventory
-    from nodeplan.inventory.locate import NoInventory
-
-    if path or cluster:
-        return load_inventory(path or ".", cluster)
-    try:
-        return load_inventory(".")
-    except NoInventory:
-        return None
-    except NodeplanError as error:
-        warn(f"The inventory here cannot be read, so none of its lines is named.\n{error}")
-        return None
-
-
-async def _if_for(inventory: "Inventory", backend: "Backend") -> "Inventory | None":
-    from nodeplan.plan.build.inputs import bind_inventory
-
-    try:
-        return await bind_inventory(inventory, backend)
-    except NodeplanError as error:
-        warn(f"The inventory is left out, so none of its lines is named. {error}")
-        return None
 
 
 def _planned(inventory: "Inventory | None", state: "ClusterState") -> "dict[str, Node]":

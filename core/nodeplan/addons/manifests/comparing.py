@@ -31,7 +31,6 @@ from nodeplan.cluster.backend.errors import (
     NotFound,
     Refused,
     Unavailable,
-    Unsupported,
 )
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode, server_warnings
@@ -76,7 +75,7 @@ class Comparer:
         return {entry.key: result for entry, result in zip([*namespaces, *others], results, strict=True)}
 
     async def is_missing(self, key: ObjectKey, needed_by: Manifest) -> bool:
-        """False where the cluster will not say, since a user need not be allowed to read what pods mount."""
+        """Whether an object is known to be absent. A user need not be allowed to read what pods mount."""
         built_in = BUILT_IN_KINDS.get(key.group_kind)
         try:
             resource = built_in or await self._discovery.find(needed_by.api_version, key.group_kind.kind)
@@ -155,7 +154,7 @@ class Comparer:
             except (Refused, Conflict, NotFound) as error:
                 summary = "update, which the server refuses as things stand"
                 warning = Diagnostic.warning("refused", f"{entry.key}: {scrubbed(str(error), body, live)}")
-            except (Forbidden, Unavailable, Unsupported) as error:
+            except (Forbidden, Unavailable) as error:
                 summary = f"update (compared locally: {scrubbed(str(error), body, live)})"
         ours = as_ours(live, declared_only=True)
         new = new or predicted(ours, body)

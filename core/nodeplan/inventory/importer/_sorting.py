@@ -186,7 +186,7 @@ class SortedNode:
         self.left_out[key] = reason
 
     def stray_taints(self) -> Iterator[Key]:
-        """Those left out that may well be a person's, if one was the last to change its taints."""
+        """The taints left out that may be a person's, if one was the last to change the node's taints."""
         for taint in self.node.taints if tainted_by_hand(self.node) else ():
             key = Field.TAINT, taint.identity
             rule = self.left_out[key].rule if key in self.left_out else None
@@ -248,7 +248,9 @@ class SortedFleet:
         counts = Counter(item for node in self.nodes.values() for item in node.left_out.items())
         rank = {rule: number for number, rule in enumerate(Rule)}
         found = (LeftOut(*key, reason, count) for (key, reason), count in counts.items())
-        return sorted(found, key=lambda it: (rank[it.reason.rule], it.reason.subject, it.field, it.key))
+        return sorted(
+            found, key=lambda left: (rank[left.reason.rule], left.reason.subject, left.field, left.key)
+        )
 
 
 def sort_fleet(fleet: Sequence[ImportNode], label_prefix: str | None, inventory: str = "") -> SortedFleet:

@@ -1,40 +1,28 @@
 """Which kinds are served: the built-in ones, those that are defined, and any in the dump."""
 
-import re
 from collections.abc import Iterator
 
 from nodeplan.cluster.backend.errors import NotFound
 from nodeplan.cluster.backend.mock._objects import Object, decoded, encoded, head_of
 from nodeplan.cluster.backend.mock._store import Store
-from nodeplan.kube.kinds import (
-    BUILT_IN_KINDS,
-    CRD,
-    POD_SPEC_PATHS,
-    GroupKind,
-    custom_resources,
-    dig,
-    dig_list,
-)
+from nodeplan.kube.kinds import BUILT_IN_KINDS, CRD, custom_resources, dig, dig_list, plural_of
 from nodeplan.kube.resources import NODE_METRICS, Resource
-
-_POD_SPEC = "io.k8s.api.core.v1.PodSpec"
-_POD_SPEC_SCHEMA = {
-    "type": "object",
-    "required": ["containers"],
-    "properties": {"containers": {"type": "array"}, "nodeSelector": {"type": "object"}},
-}
 
 
 def served(store: Store, api_version: str) -> list[Resource]:
     defined = [resource for resource, _ in _schemas(store, api_version)]
     kinds = {resource.kind for resource in defined}
-    return defined + [it for it in _stored(store) if it.api_version == api_version and it.kind not in kinds]
+    return defined + [
+        each for each in _stored(store) if each.api_version == api_version and each.kind not in kinds
+    ]
 
 
 def api_versions(store: Store) -> list[str]:
     crds = map(decoded, store.snapshot(BUILT_IN_KINDS[CRD]))
     custom = [resource for crd in crds for resource in custom_resources(crd)]
-    return list(dict.fromkeys(it.api_version for it in (*BUILT_IN_KINDS.values(), *custom, *_stored(store))))
+    return list(
+        dict.fromkeys(each.api_version for each in (*BUILT_IN_KINDS.values(), *custom, *_stored(store)))
+    )
 
 
 def _stored(store: Store) -> Iterator[Resource]:
@@ -43,22 +31,18 @@ def _stored(store: Store) -> Iterator[Resource]:
         if head.kind == NODE_METRICS.kind:
             yield NODE_METRICS
         else:
-            yield Resource(head.api_version, head.kind, _plural(head.kind), bool(head.metadata.namespace))
-
-
-def _plural(kind: str) -> str:
-    return re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
+            yield Resource(head.api_version, head.kind, plural_of(head.kind), bool(head.metadata.namespace))
 
 
 def require_served(store: Store, resource: Resource) -> None:
     if resource in BUILT_IN_KINDS.values():
         return
-    if resource.kind not in {it.kind for it in served(store, resource.api_version)}:
+    if resource.kind not in {each.kind for each in served(store, resource.api_version)}:
         raise NotFound("the server could not find the requested resource")
 
 
 def openapi(store: Store, api_version: str) -> bytes:
-    """A custom kind has its whole schema; a built-in one has only the way to its pod spec."""
+    """The schemas of custom kinds. Those of built-in kinds are empty, since nodeplan never reads them."""
     group, _, version = api_version.rpartition("/")
     schemas = {
         f"{group or 'core'}.{version}.{resource.kind}": schema
@@ -67,16 +51,12 @@ def openapi(store: Store, api_version: str) -> bytes:
     }
     if not schemas:
         raise NotFound(f"the server has no OpenAPI document for {api_version}")
-    components = {"schemas": schemas | {_POD_SPEC: _POD_SPEC_SCHEMA}}
-    return encoded({"openapi": "3.0.0", "paths": {}, "components": components})
+    return encoded({"openapi": "3.0.0", "paths": {}, "components": {"schemas": schemas}})
 
 
 def _schemas(store: Store, api_version: str) -> Iterator[tuple[Resource, Object]]:
-    built_in = {
-        kind: resource for kind, resource in BUILT_IN_KINDS.items() if resource.api_version == api_version
-    }
-    if built_in:
-        yield from ((resource, _built_in_schema(kind)) for kind, resource in built_in.items())
+    if built_in := [resource for resource in BUILT_IN_KINDS.values() if resource.api_version == api_version]:
+        yield from ((resource, {}) for resource in built_in)
         return
     group, _, version = api_version.rpartition("/")
     for crd in (
@@ -89,12 +69,3 @@ def _schemas(store: Store, api_version: str) -> Iterator[tuple[Resource, Object]
         for resource in custom_resources(crd):
             if resource.api_version == api_version:
                 yield resource, by_version[version] or {}
-
-
-def _built_in_schema(kind: GroupKind) -> Object:
-    if kind not in POD_SPEC_PATHS:
-        return {"type": "object"}
-    schema: Object = {"allOf": [{"$ref": f"#/components/schemas/{_POD_SPEC}"}]}
-    for step in reversed(POD_SPEC_PATHS[kind]):
-        schema = {"type": "object", "properties": {step: schema}}
-    return schema

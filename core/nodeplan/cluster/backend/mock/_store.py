@@ -9,14 +9,11 @@ from typing import Any
 
 import msgspec
 
-from nodeplan.cluster.backend.errors import Expired, NotFound, Refused
+from nodeplan.cluster.backend.errors import Conflict, Expired, NotFound, Refused
 from nodeplan.cluster.backend.mock._objects import Key, Object, decoded, encoded, head_of, now
 from nodeplan.kube.kinds import dig
 from nodeplan.kube.resources import NAMESPACES, Resource
 from nodeplan.kube.selectors import Selector
-
-# The objects, their versions and their recent history. Kept as JSON, a fraction of the size of dicts.
-
 
 HISTORY = 10_000
 """Changes of one kind that a watch can lag behind."""
@@ -28,7 +25,7 @@ _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class _Table:
-    """One kind."""
+    """The objects of one kind, kept as JSON, which is a fraction of the size of dicts."""
 
     def __init__(self) -> None:
         self.objects: dict[tuple[str, str], bytes] = {}
@@ -57,6 +54,13 @@ class Store:
         if (content := self.find(key)) is None:
             raise NotFound(f"{key} not found")
         return content
+
+    def require_uid(self, key: Key, uid: str) -> None:
+        if uid not in ("", stored := head_of(self.get(key)).metadata.uid):
+            raise Conflict(
+                f"Operation cannot be fulfilled on {key}: the UID in the precondition ({uid}) does not match "
+                f"the UID in record ({stored}). The object might have been deleted and then recreated"
+            )
 
     def require_namespace(self, name: str) -> None:
         if name not in ("", _KUBE_SYSTEM):
@@ -149,9 +153,6 @@ def _uid(*parts: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, "/".join(parts)))
 
 
-# Paged lists. Every page of one list comes from the snapshot taken for its first.
-
-
 MOST_OPEN_LISTS = 32
 _SCANNED_BETWEEN_YIELDS = 500
 _SELECTABLE = {
@@ -170,6 +171,8 @@ _Test = Callable[[bytes], bool]
 
 
 class Lister:
+    """Paged lists. Every page of one list comes from the snapshot taken for its first."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._open: dict[str, tuple[int, Sequence[bytes]]] = {}

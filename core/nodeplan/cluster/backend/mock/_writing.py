@@ -1,13 +1,12 @@
 """The steps that the API server takes between a write request and storage."""
 
 from base64 import b64encode
-from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 import msgspec
 
-from nodeplan.cluster.backend.errors import Conflict, NotFound, Refused
+from nodeplan.cluster.backend.errors import Conflict, Refused
 from nodeplan.cluster.backend.mock import _managed_fields
 from nodeplan.cluster.backend.mock._objects import (
     Key,
@@ -18,17 +17,15 @@ from nodeplan.cluster.backend.mock._objects import (
     merge_patched,
 )
 from nodeplan.cluster.backend.mock._store import Store
-from nodeplan.cluster.backend.mock._validation import Violation, metadata_violations, node_violations
+from nodeplan.cluster.backend.mock._validation import metadata_violations, node_violations
 from nodeplan.cluster.backend.protocol import Patch
-from nodeplan.kube.kinds import dig, dig_text, without_nulls
+from nodeplan.kube.kinds import dig, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import NAMESPACES, NODES
 
-# The status that an applied object reaches once all has gone well. The mock goes there at once.
-
 
 def settled_status(key: Key, content: Object) -> Object:
-    """A merge patch of the status; empty for a kind that nothing waits for."""
+    """A patch to the status that an applied object ends with. Empty for a kind that nothing waits for."""
     observed = {"observedGeneration": dig(content, "metadata", "generation")}
     match key.group, key.kind:
         case "apiextensions.k8s.io", "CustomResourceDefinition":
@@ -93,73 +90,25 @@ def _perform(content: Object, operation: Object) -> None:
             raise ValueError(operation["op"])
 
 
-_SCALABLE = {("apps", "Deployment"), ("apps", "ReplicaSet"), ("apps", "StatefulSet")}
-
-
 def patch(store: Store, key: Key, changes: Patch, manager: str, *, dry_run: bool) -> bytes:
     old = decoded(store.get(key))
+    patched = json_patched(old, changes) if isinstance(changes, list) else merge_patched(old, changes)
     # The status is a subresource, which a patch of the object itself does not reach.
-    new = {field: value for field, value in _patched(old, changes).items() if field != "status"}
+    new = {field: value for field, value in patched.items() if field != "status"}
     new = _admitted(key, old, new | ({"status": old["status"]} if "status" in old else {}))
     if "generation" in old["metadata"] and new.get("spec") != old.get("spec"):
         new["metadata"]["generation"] = old["metadata"]["generation"] + 1
     return store.save(key, _managed_fields.updated(old, new, manager), dry_run=dry_run)
 
 
-def patch_subresource(
-    store: Store, key: Key, subresource: str, changes: Patch, manager: str, *, dry_run: bool
-) -> bytes:
-    if subresource != "scale" or key[:2] not in _SCALABLE:
-        raise NotFound("the server could not find the requested resource")
-    scale = _patched(_scale_of(decoded(store.get(key))), changes)
-    replicas = dig(scale, "spec", "replicas") or 0
-    if not isinstance(replicas, int) or replicas < 0:
-        raise Refused(f"{key} is invalid: spec.replicas must be greater than or equal to 0")
-    require_same(store, key, {"uid": dig_text(scale, "metadata", "uid")})
-    change = {"metadata": scale["metadata"], "spec": {"replicas": replicas}}
-    return encoded(_scale_of(decoded(patch(store, key, change, manager, dry_run=dry_run))))
-
-
-def _scale_of(workload: Object) -> Object:
-    wanted = dig(workload, "spec", "replicas")
-    kept = ("name", "namespace", "uid", "resourceVersion")
-    return {
-        "apiVersion": "autoscaling/v1",
-        "kind": "Scale",
-        "metadata": {field: workload["metadata"][field] for field in kept},
-        "spec": {} if wanted == 0 else {"replicas": wanted or 1},
-        "status": {"replicas": dig(workload, "status", "replicas") or 0},
-    }
-
-
-def _patched(old: Object, changes: Patch) -> Object:
-    new: Object = json_patched(old, changes) if isinstance(changes, list) else merge_patched(old, changes)
-    return new
-
-
-def create(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool) -> bytes:
+def create(store: Store, key: Key, manifest: Object, manager: str) -> bytes:
     store.require_namespace(key.namespace)
     if not key.name:
         raise Refused(f"{key} is invalid: metadata.name: Required value")
     if store.find(key):
         raise Conflict(f"{key} already exists", {"kind": "Status", "code": 409, "reason": "AlreadyExists"})
     new = _admitted(key, {}, _as_sent(key, manifest))
-    return store.save(key, _managed_fields.updated({}, new, manager), dry_run=dry_run)
-
-
-def delete(store: Store, key: Key, preconditions: Mapping[str, str]) -> None:
-    require_same(store, key, preconditions)
-    store.remove(key)
-
-
-def require_same(store: Store, key: Key, preconditions: Mapping[str, str]) -> None:
-    metadata = decoded(store.get(key))["metadata"]
-    for field, wanted in preconditions.items():
-        if wanted not in ("", metadata[field]):
-            raise Conflict(
-                f"Operation cannot be fulfilled on {key}: the {field} in the precondition ({wanted}) "
-                f"does not match the {field} in record ({metadata[field]})."
-            )
+    return store.save(key, _managed_fields.updated({}, new, manager))
 
 
 def apply(store: Store, key: Key, manifest: Object, manager: str, *, dry_run: bool, force: bool) -> bytes:
@@ -193,22 +142,6 @@ def _as_sent(key: Key, manifest: Object) -> Object:
     return sent
 
 
-def put(store: Store, content: Mapping[str, Any], manager: str) -> None:
-    new = decoded(encoded(content))
-    key = head_of(encoded(new)).key
-    old = decoded(store.find(key) or b"{}")
-    if old and new["metadata"].get("uid") not in (None, old["metadata"]["uid"]):
-        store.remove(key)
-        old = {}
-    if old:
-        kept = ("uid", "creationTimestamp", "managedFields")
-        inherited = {field: old["metadata"][field] for field in kept if field in old["metadata"]}
-        new["metadata"] = (
-            inherited | new["metadata"] | {"resourceVersion": old["metadata"]["resourceVersion"]}
-        )
-    store.save(key, _managed_fields.updated(old, new, manager))
-
-
 def _admitted(key: Key, old: Object, new: Object) -> Object:
     """The object as the server would store it, or the server's refusal."""
     try:
@@ -227,9 +160,9 @@ def _admitted(key: Key, old: Object, new: Object) -> Object:
         )
     violations = [*metadata_violations(head), *(node_violations(node) if node else ())]
     if old and head.metadata.uid not in ("", old["metadata"]["uid"]):
-        violations.append(Violation(("metadata", "uid"), "field is immutable"))
+        violations.append("metadata.uid: field is immutable")
     if violations:
-        raise Refused(f"{key} is invalid: {' '.join(map(str, violations))}")
+        raise Refused(f"{key} is invalid: {' '.join(violations)}")
     return _tidied(old, new, node)
 
 
