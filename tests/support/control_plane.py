@@ -6,7 +6,7 @@ import random
 import socket
 import ssl
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -143,8 +143,8 @@ class ControlPlane:
         )
         wait_until(self._is_ready, "kube-apiserver", timeout=120)
 
-    def start_controllers(self):
-        """kube-controller-manager and kube-scheduler, which really place and evict pods."""
+    def start_controllers(self, *flags):
+        """kube-scheduler, and kube-controller-manager with those flags. They really place and evict pods."""
         shared = [
             f"--kubeconfig={self.kubeconfig_for('admin')}",
             "--leader-elect=false",
@@ -152,7 +152,7 @@ class ControlPlane:
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
         ]
-        self._start("kube-controller-manager", f"--controllers={CONTROLLERS}", *shared)
+        self._start("kube-controller-manager", f"--controllers={CONTROLLERS}", *shared, *flags)
         self._start("kube-scheduler", *shared)
 
     def kill(self, name):
@@ -173,6 +173,13 @@ class ControlPlane:
         if reply.status >= 400:
             raise ApiFailure(reply.status, content)
         return json.loads(content) if "json" in reply.getheader("Content-Type", "") else content
+
+    def watch(self, path):
+        """The events of a collection, from its objects of now until the server stops."""
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
+        with closing(connection):
+            connection.request("GET", f"{path}?watch=1", headers={"Authorization": "Bearer admin-token"})
+            yield from map(json.loads, connection.getresponse())
 
     def add_nodes(self, *nodes):
         return [self.request("POST", "/api/v1/nodes", node) for node in nodes]

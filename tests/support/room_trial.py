@@ -1,19 +1,10 @@
 """Building a crowded cluster under the real scheduler, draining it, and noting what happens."""
 
 import asyncio
-import json
 import re
-import threading
 import time
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException, HTTPSConnection
-from queue import Empty, SimpleQueue
-from tempfile import mkdtemp
 
-from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.kube.scope import Scope
@@ -22,15 +13,14 @@ from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
-from tests.support.control_plane import ApiFailure, ControlPlane, ignoring
+from tests.support.control_plane import ignoring
 from tests.support.crowded import PRIORITY_CLASSES, crowd
 from tests.support.kubelets import Kubelets
+from tests.support.trial_runner import run_each
 from tests.support.waiting import wait_until
 from tests.support.workloads import create, path_of, pods_in
 
 _QUIET_SECONDS = 1.5
-_ATTEMPTS = 3
-_HICCUPS = (ApiFailure, AssertionError, BackendError, HTTPException, OSError)
 _OF_THE_NODES = re.compile(r"0/(\d+) nodes are available: (.*?)\.(?: |$)")
 
 
@@ -56,67 +46,13 @@ class RoomTrial:
         return [pod for pod in self.after.state.pods if pod.is_unscheduled and pod.uid not in waiting]
 
 
-class _TrialPlane(ControlPlane):
-    """Once its controllers run, it keeps connections open. A TLS handshake costs more than a request."""
-
-    _connections = None
-
-    def start_controllers(self):
-        super().start_controllers()
-        self._connections = {}
-
-    def disconnect(self):
-        while self._connections:
-            self._connections.popitem()[1].close()
-
-    def request(self, method, path, body=None, content_type="application/json"):
-        if self._connections is None:
-            return super().request(method, path, body, content_type)
-        if (thread := threading.get_ident()) not in self._connections:
-            self._connections[thread] = HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
-        connection = self._connections[thread]
-        headers = {"Authorization": "Bearer admin-token", "Content-Type": content_type}
-        connection.request(method, path, None if body is None else json.dumps(body), headers)
-        reply = connection.getresponse()
-        if (content := reply.read()) and reply.status < 400:
-            return json.loads(content)
-        raise ApiFailure(reply.status, content)
-
-
 def run_trials(folder, seeds, side_by_side):
-    """Yields each seed with its trial, as they end. A trial mostly waits, so several can share a machine."""
-    waiting, ended = deque((seed, 1) for seed in seeds), SimpleQueue()
-    with ThreadPoolExecutor(side_by_side) as pool:
-        workers = [pool.submit(_work, folder, waiting, ended) for _ in range(side_by_side)]
-        try:
-            while not (all(worker.done() for worker in workers) and ended.empty()):
-                with suppress(Empty):
-                    yield ended.get(timeout=1)
-        finally:
-            waiting.clear()
-    for worker in workers:
-        worker.result()
+    def run(cluster, seed):
+        cluster.empty()
+        with Kubelets(cluster) as cluster.kubelets:
+            return run_trial(cluster, seed)
 
-
-def _work(folder, waiting, ended):
-    """A trial that breaks off has no outcome. It is run again, and its control plane is not used again."""
-    while waiting:
-        with _TrialPlane(mkdtemp(dir=folder), audit=False) as cluster:
-            cluster.start_controllers()
-            while waiting:
-                seed, attempt = waiting.popleft()
-                try:
-                    cluster.empty()
-                    with Kubelets(cluster) as cluster.kubelets:
-                        trial = run_trial(cluster, seed)
-                except _HICCUPS as error:
-                    print(f"seed {seed}: attempt {attempt} broke off: {error!r:.300}", flush=True)
-                    if attempt < _ATTEMPTS:
-                        waiting.append((seed, attempt + 1))
-                    break
-                finally:
-                    cluster.disconnect()
-                ended.put((seed, trial))
+    return run_each(run, folder, seeds, side_by_side)
 
 
 def run_trial(cluster, seed):
