@@ -19,7 +19,12 @@ FIRST_SEED = int(os.environ.get("NODEPLAN_FIRST_SEED", "0"))
 KEPT = os.environ.get("NODEPLAN_OBSERVATIONS")
 """A folder that keeps what was seen. A batch that is there is judged again, and not run again."""
 GRAVE = ("lost", "down", "blocked")
-ANNOUNCED_BY = {"lost": ("lost",), "down": GRAVE, "blocked": GRAVE, "interrupted": (*GRAVE, "interrupted")}
+ANNOUNCED_BY = {
+    "lost": ("lost",),
+    "down": GRAVE,
+    "blocked": (*GRAVE, "unknown"),
+    "interrupted": (*GRAVE, "interrupted"),
+}
 
 
 def batches_of_seeds():

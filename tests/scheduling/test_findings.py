@@ -251,7 +251,7 @@ _OTHER_NAMESPACES = {
 @pytest.mark.parametrize(
     ("more", "expected"),
     [
-        ({}, ["hook down webhook 1→0", "api down webhook 1→0"]),
+        ({}, ["hook down webhook 1→0", "api down? webhook 1→0"]),
         (
             {"namespaceSelector": _OTHER_NAMESPACES},
             ["hook interrupted only_replica 1→1", "api interrupted only_replica 1→1"],

@@ -175,11 +175,19 @@ class ControlPlane:
         return json.loads(content) if "json" in reply.getheader("Content-Type", "") else content
 
     def watch(self, path):
-        """The events of a collection, from its objects of now until the server stops."""
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
-        with closing(connection):
-            connection.request("GET", f"{path}?watch=1", headers={"Authorization": "Bearer admin-token"})
-            yield from map(json.loads, connection.getresponse())
+        """The events of a collection from its start. It resumes where the server ends it."""
+        version = "0"
+        while True:
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
+            with closing(connection):
+                headers = {"Authorization": "Bearer admin-token"}
+                connection.request("GET", f"{path}?watch=1&resourceVersion={version}", headers=headers)
+                reply = connection.getresponse()
+                for event in map(json.loads, reply if reply.status == 200 else ()):
+                    if event["type"] == "ERROR":
+                        return
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    yield event
 
     def add_nodes(self, *nodes):
         return [self.request("POST", "/api/v1/nodes", node) for node in nodes]

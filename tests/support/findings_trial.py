@@ -75,7 +75,9 @@ class Batch:
 def run_batches(folder, batches, side_by_side):
     """Each batch is a tuple of seeds. Where no node fails, the kubelets are spared their heartbeats."""
     for fails in (False, True):
-        grace = "10s" if fails else "1h"
+        chosen = [seeds for seeds in batches if fails == (max(seeds) >= FIRST_FAILURE)]
+        # The larger a batch, the later its heartbeats.
+        grace = f"{max([10, *(2 * len(seeds) for seeds in chosen)])}s" if fails else "1h"
         controller_flags = (
             "--controllers=nodelifecycle",
             "--node-monitor-period=1s",
@@ -86,7 +88,7 @@ def run_batches(folder, batches, side_by_side):
         yield from run_each(
             _run_batch,
             folder,
-            [seeds for seeds in batches if fails == (max(seeds) >= FIRST_FAILURE)],
+            chosen,
             side_by_side,
             server_flags=(*SERVER_FLAGS, "--default-unreachable-toleration-seconds=2"),
             controller_flags=controller_flags,

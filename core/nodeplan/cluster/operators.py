@@ -41,12 +41,22 @@ class Operator(NamedTuple):
     """A `key` or `key=value` that the pod must have too."""
     serves: bool = True
     """False where the pods of one owner are not a service that is down without them."""
+    keeps_names: bool = False
+    """Whether a new pod takes the old one's name, and so must wait until that is gone."""
 
 
 _OPERATORS = (
-    Operator("CloudNativePG", ("postgresql.cnpg.io", "Cluster"), Fate.RECREATED, Release.SWITCHOVER),
+    Operator(
+        "CloudNativePG",
+        ("postgresql.cnpg.io", "Cluster"),
+        Fate.RECREATED,
+        Release.SWITCHOVER,
+        keeps_names=True,
+    ),
     Operator("Longhorn", ("longhorn.io", "InstanceManager"), Fate.STAYS, Release.CORDON, serves=False),
-    Operator("Strimzi", ("core.strimzi.io", "StrimziPodSet"), Fate.RECREATED, Release.ATTEMPT),
+    Operator(
+        "Strimzi", ("core.strimzi.io", "StrimziPodSet"), Fate.RECREATED, Release.ATTEMPT, keeps_names=True
+    ),
     Operator("KubeVirt", ("kubevirt.io", "VirtualMachineInstance"), Fate.MIGRATED, Release.ATTEMPT),
     Operator("KubeVirt", ("", "Pod"), Fate.STAYS, label="kubevirt.io=hotplug-disk", serves=False),
     Operator("OpenKruise", ("apps.kruise.io", "CloneSet"), Fate.RECREATED),

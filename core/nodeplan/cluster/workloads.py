@@ -60,6 +60,8 @@ class Workload(Struct, frozen=True, gc=False):
     operator: str = ""
     """The kind of the custom resource that controls it."""
     own_labels: Labels = ()
+    replaces_when_ended: bool = False
+    """A Job that neither counts nor replaces a pod that is still terminating."""
 
     @property
     def key(self) -> WorkloadKey:
@@ -147,6 +149,7 @@ class _Spec(Wire, frozen=True):
     backoff_limit: int = 6
     backoff_limit_per_index: int | None = None
     pod_failure_policy: _FailurePolicy = _FailurePolicy()
+    pod_replacement_policy: str = ""
     volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
 
 
@@ -196,6 +199,7 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
         min_ready_seconds=spec.min_ready_seconds,
         is_ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         disruptions_left=_disruptions_left(wire) if kind == "Job" else None,
+        replaces_when_ended=spec.pod_replacement_policy == "Failed" or bool(spec.pod_failure_policy.rules),
         max_unavailable=rollout.max_unavailable,
         max_surge=rollout.max_surge,
         own_labels=tuple(wire.metadata.labels.items()),

@@ -14,6 +14,18 @@ from nodeplan.text import counted, listed
 
 _Covered = dict[WorkloadKey, tuple[Disruption, list[Pod]]]
 """For one budget, each workload with those of its evicted pods that the budget covers."""
+_Evictions = list[tuple[Disruption, Pod]]
+
+
+def _who_must_ask(budget: Budget, spare: int, covered: _Covered) -> tuple[_Evictions, _Evictions]:
+    """The evictions that the budget must allow, and those of pods that it lets go for not being ready."""
+    asking, passing = _Evictions(), _Evictions()
+    is_met_soon = not budget.sync_failure and spare >= 0 and budget.desired > 0
+    for each, pods in covered.values():
+        for pod in pods:
+            passes = not pod.ready and (budget.lets_unready_go or (is_met_soon and not is_starting(pod)))
+            (passing if passes else asking).append((each, pod))
+    return asking, passing
 
 
 class BudgetJudge:
@@ -22,9 +34,12 @@ class BudgetJudge:
         self._state, self._replicas, self._surged, self._closed = state, state.replicas, surged, closed
 
     def judge(self, disruptions: Iterable[Disruption]) -> None:
-        """Sets `blocked`, `spared` and `doubt`, given `stuck`."""
+        """Sets `blocked`, `held`, `spared` and `doubt` afresh, given `stuck`."""
         by_budget: dict[Budget, _Covered] = defaultdict(dict)
+        surged = []
         for each in disruptions:
+            each.blocked, each.held, each.spared = None, set(), 0
+            surged += [each] * (each.key in self._surged)
             # The Eviction API asks no budget about a pod that has not started, or is terminating.
             for pod in (pod for pod in each.evicted if pod.phase != "Pending" and not pod.terminating):
                 budgets = self._state.budgets.covering(pod)
@@ -36,42 +51,58 @@ class BudgetJudge:
                         why(FindingCause.TWO_BUDGETS, message, "Keep one of the budgets"),
                     )
                     each.spared += pod.ready
-                    each.stuck.pop(pod.uid, None)
+                    each.held.add(pod.uid)
                 elif budgets:
                     by_budget[budgets[0]].setdefault(each.key, (each, []))[1].append(pod)
         for budget, covered in by_budget.items():
             self._apply(budget, covered)
+        for each in surged:
+            each.spared = max(each.spared, 1)
 
     def _apply(self, budget: Budget, covered: _Covered) -> None:
         added = sum(key in self._surged for key in covered)
         spare = 0 if budget.sync_failure else self._replicas.spare(budget, added)
-        ready = [(each, pod) for each, pods in covered.values() for pod in pods if pod.ready]
-        waits = self._waiting_for_replacements(budget, spare, ready) if spare > 0 else None
+        asking, passing = _who_must_ask(budget, spare, covered)
+        # A starting pod that goes for good is one less, and a broken one may get ready elsewhere.
+        spare -= sum(is_starting(pod) and pod.uid in each.stuck for each, pod in passing)
+        hoped = sum(not (is_starting(pod) or each.is_stuck_for_sure(pod)) for each, pod in passing)
+        waits = self._waiting_for_replacements(budget, spare, asking) if spare > 0 else None
         for each, pods in covered.values():
-            own = [pod for pod in pods if pod.ready]
+            own = [pod for other, pod in asking if other is each]
             allowed, found = max(spare, 0), waits if own else None
-            if spare <= 0 and (own or not (budget.lets_unready_go or (spare == 0 < budget.desired))):
-                found = self._spent(budget, each, pods)
+            if own and spare <= 0 < spare + hoped:
+                message = f"Budget {budget.name} waits for a broken pod to get ready on another node"
+                allowed, found = spare + hoped, (Harm.UNKNOWN, why(FindingCause.BUDGET_UNHEALTHY, message))
+            elif own and spare <= 0:
+                found = self._spent(budget, each, own)
                 # An operator that lifts the budget moves one pod at a time.
                 allowed = 0 if found and found[0] is Harm.BLOCKED else 1
-            elif not (found or budget.allowed or added or (not own and budget.lets_unready_go)):
+            elif own and not (found or budget.allowed or added):
                 found = self._starting(budget, each)
-            each.spared += max(len(own) - allowed, 0)
+            # What the workload's own pods must first make up for takes none of its ready pods away.
+            owed = len(each.starting) + sum(
+                other is each and not is_starting(pod) for other, pod in passing if spare <= 0
+            )
+            at_once = max(allowed - owed, min(allowed, budget.allowed), 0)
+            each.spared += max(sum(pod.ready for pod in pods) - at_once, 0)
             if found and found[0] is Harm.BLOCKED:
                 each.blocked = each.blocked or found
-                for pod in [pod for pod in own if pod.uid in each.stuck][allowed:]:
-                    del each.stuck[pod.uid]
+                stuck = [pod.uid for pod in own if pod.uid in each.stuck]
+                each.held.update(stuck[allowed:] if allowed else (pod.uid for pod in own))
             elif found:
                 each.doubt = each.doubt or found[1]
 
-    def _waiting_for_replacements(
-        self, budget: Budget, spare: int, ready: list[tuple[Disruption, Pod]]
-    ) -> Judgement | None:
+    def _waiting_for_replacements(self, budget: Budget, spare: int, asking: _Evictions) -> Judgement | None:
         """Each replacement that never gets ready uses up one of the evictions that the budget allows."""
-        stuck = [each.stuck[pod.uid] for each, pod in ready if pod.uid in each.stuck]
-        if len(stuck) < spare or len(ready) <= spare:
+        ownerless = why(FindingCause.NO_OWNER, "Nothing replaces a pod with no owner")
+        stuck = [
+            each.stuck.get(pod.uid, ownerless)
+            for each, pod in asking
+            if pod.uid in each.stuck or not pod.controller
+        ]
+        if len(stuck) < spare or len(asking) <= spare:
             return None
-        is_shared = len({each.key for each, _ in ready}) > 1
+        is_shared = len({each.key for each, _ in asking}) > 1
         # Where room runs out, it does so for the last to be evicted, for whom nobody waits.
         if len(stuck) == spare and not is_shared and stuck[0].cause is FindingCause.NO_ROOM:
             return None
@@ -83,7 +114,7 @@ class BudgetJudge:
         return Harm.BLOCKED, cause._replace(message=message, is_certain=is_certain)
 
     def _starting(self, budget: Budget, each: Disruption) -> Judgement | None:
-        if not (starting := sum(not pod.ready and is_starting(pod) for pod in each.pods)):
+        if not (starting := len(each.starting)):
             return None
         message = f"Budget {budget.name} waits for {counted(starting, 'pod')} to get ready"
         fix = "" if each.going else "Set unhealthyPodEvictionPolicy: AlwaysAllow"
@@ -117,12 +148,8 @@ class BudgetJudge:
                 "Set unhealthyPodEvictionPolicy: AlwaysAllow",
             )
             return Harm.BLOCKED, why(FindingCause.BUDGET_UNHEALTHY, message, fix)
-        # A pod that is not ready may be so only on the node that it leaves.
-        is_certain = all(pod.ready for pod in pods) or not budget.lets_unready_go
         message = f"{name} is used up by pods that are not ready"
-        return Harm.BLOCKED, why(
-            FindingCause.BUDGET_UNHEALTHY, message, "Repair those pods", is_certain=is_certain
-        )
+        return Harm.BLOCKED, why(FindingCause.BUDGET_UNHEALTHY, message, "Repair those pods")
 
     def _of_operator(self, name: str, each: Disruption, operator: str, release: Release) -> Judgement | None:
         if release is Release.SWITCHOVER:
@@ -146,7 +173,7 @@ class BudgetJudge:
         return None
 
     def _loosening(self, budget: Budget, each: Disruption) -> str:
-        if self._replicas.never_allows(budget, 1):
+        if self._replicas.never_allows(budget, 1) or not each.can_scale or each.stuck:
             return "Loosen the budget"
         more = (each.owner.replicas if each.owner else len(each.pods)) + 1
         if autoscaler := self._state.autoscalers.get(each.key):

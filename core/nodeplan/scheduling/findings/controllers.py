@@ -1,33 +1,25 @@
-"""When a controller does not replace a pod: Jobs that fail, StatefulSets that wait, and failed nodes."""
-
-from collections import Counter
-from collections.abc import Collection, Iterable
+"""When a controller does not replace a pod: work that ends, machines, and StatefulSets that wait."""
 
 from nodeplan.cluster.operators import MACHINE_KIND, RUNNER_IS_BUSY_KIND, Fate, has_built_in_owner
-from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.replicas import is_starting
 from nodeplan.cluster.state import ClusterState
-from nodeplan.kube.constraints import UNREACHABLE
-from nodeplan.kube.node import Node
-from nodeplan.kube.topology import zone_of
-from nodeplan.scheduling.findings.disruption import Disruption, Judgement, Why, why
+from nodeplan.scheduling.findings.disruption import Disruption, Judgement, why
 from nodeplan.scheduling.findings.model import FindingCause, Harm
 
-_UNHEALTHY_SHARE, _LARGE_ZONE = 0.55, 50
-"""The node controller's --unhealthy-zone-threshold and --large-cluster-size-threshold."""
-_EXCLUDED = "node.kubernetes.io/exclude-disruption"
 _WAIT = "Let it finish first"
 
 
 def lost_work(each: Disruption, state: ClusterState) -> Judgement | None:
     """The judgement on work that ends with its pod. None for a workload whose pods are just replaced."""
-    running = [pod for pod in each.leaving if not pod.terminating]
+    running = [pod for pod in each.leaving if not (pod.terminating or pod.uid in each.held)]
     if not running or running[0].mirror:
+        return None
+    if each.operator and each.operator.fate is Fate.LOST:
+        return _of_operator(each, each.operator.name, state)
+    if not (running := [pod for pod in running if pod.uid not in each.lingering]):
         return None
     if each.key.kind == "Job" and has_built_in_owner(running[0]):
         return _of_job(each, len(running))
-    if each.operator and each.operator.fate is Fate.LOST:
-        return _of_operator(each, each.operator.name, state)
     if running[0].controller is None:
         return Harm.LOST, why(
             FindingCause.NO_OWNER, "It has no owner, so nothing creates it again", "Run it under a controller"
@@ -45,9 +37,8 @@ def _of_job(each: Disruption, leaving: int) -> Judgement | None:
     message = (
         "Losing a pod fails the Job" if left == 0 else f"Losing {leaving} pods passes the Job's backoffLimit"
     )
-    return Harm.LOST, why(
-        FindingCause.JOB_FAILS, message, f"{_WAIT}, or ignore DisruptionTarget in its podFailurePolicy"
-    )
+    fix = _WAIT if each.evicted else "Ignore DisruptionTarget in its podFailurePolicy"
+    return Harm.LOST, why(FindingCause.JOB_FAILS, message, fix)
 
 
 def _of_operator(each: Disruption, operator: str, state: ClusterState) -> Judgement | None:
@@ -96,7 +87,7 @@ def wait_in_order(each: Disruption) -> None:
     if not (each.owner and each.owner.is_ordered):
         return
     broken = [pod for pod in each.pods if pod.uid in each.stuck or not (pod.ready or is_starting(pod))]
-    young = [pod for pod in each.pods if not pod.ready and is_starting(pod)]
+    young = each.starting
     for pod in each.leaving:
         if earlier := [other for other in broken if other.ordinal < pod.ordinal]:
             first = min(earlier, key=lambda other: other.ordinal)
@@ -104,43 +95,12 @@ def wait_in_order(each: Disruption) -> None:
             if cause := each.stuck.get(first.uid):
                 each.stuck.setdefault(pod.uid, cause)
             else:
+                # A pod that leaves too may get ready elsewhere.
+                fix, stays = f"Repair {first.name} first", first not in each.leaving
                 each.stuck.setdefault(
-                    pod.uid, why(FindingCause.ORDERED_READY, message, f"Repair {first.name} first")
+                    pod.uid, why(FindingCause.ORDERED_READY, message, fix, is_certain=stays)
                 )
         elif earlier := [other for other in young if other.ordinal < pod.ordinal]:
             each.doubt = why(
                 FindingCause.ORDERED_READY, f"No later pod is created until {earlier[0].name} is ready"
             )
-
-
-def on_failed_node(pod: Pod, is_paused: bool) -> Why | None:
-    """Why nothing replaces a pod of a node that has failed."""
-    if is_paused:
-        message = "With so many nodes down, the node controller evicts no pod"
-        return why(
-            FindingCause.EVICTIONS_PAUSED, message, "Delete the failed nodes, or taint them out-of-service"
-        )
-    if pod.constraints.eviction([UNREACHABLE]) is None:
-        return why(
-            FindingCause.DEAD_NODE,
-            "It tolerates an unreachable node for good",
-            "Give that toleration a tolerationSeconds",
-        )
-    if pod.controller_kind == "StatefulSet":
-        message = "A StatefulSet does not replace a pod on a dead node"
-        return why(FindingCause.DEAD_NODE, message, "Delete the failed node, or taint it out-of-service")
-    return None
-
-
-def paused_zones(nodes: Iterable[Node], failed: Collection[str]) -> set[str]:
-    """The zones in which the node controller stops evicting. Nodes with no zone are one zone."""
-    counted = [node for node in nodes if _EXCLUDED not in node.labels]
-    sizes = Counter(map(zone_of, counted))
-    down = Counter(zone_of(node) for node in counted if node.name in failed or node.readiness == "NotReady")
-    if down == sizes:
-        return set(sizes)
-    return {
-        zone
-        for zone, count in down.items()
-        if 2 < count < sizes[zone] <= _LARGE_ZONE and count >= _UNHEALTHY_SHARE * sizes[zone]
-    }

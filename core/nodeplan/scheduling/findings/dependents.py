@@ -6,6 +6,7 @@ from functools import cached_property
 
 from nodeplan.cluster.namespaces import NAME_LABEL, NAMESPACE_LABELS_KIND
 from nodeplan.cluster.pods import Pod, WorkloadKey
+from nodeplan.cluster.replicas import is_starting
 from nodeplan.cluster.services import API_SERVICE_KIND, SERVICE_SELECTOR_KIND, WEBHOOK_KINDS, Webhook
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.resources import API_SERVICES, NAMESPACES, SERVICES
@@ -59,8 +60,8 @@ class Dependents:
 
     def refuse_replacements(
         self, disruptions: Mapping[WorkloadKey, Disruption], stopped: Collection[str]
-    ) -> None:
-        """Marks the pods that a webhook with no ready pod refuses. `stopped` names the dead nodes."""
+    ) -> bool:
+        """Marks the pods that a silent webhook refuses, and says if any is. `stopped` has the dead nodes."""
         silent = [
             hook
             for hook in self._closed
@@ -74,6 +75,7 @@ class Dependents:
             for each in disruptions.values():
                 for pod in (pod for pod in each.leaving if pod.controller and self._covers(hook, pod)):
                     self._refuse(hook, each, pod, is_own=each.key in own)
+        return bool(silent)
 
     def _refuse(self, hook: Webhook, each: Disruption, pod: Pod, *, is_own: bool) -> None:
         whom = "its own replacement" if is_own else "new pods"
@@ -81,9 +83,13 @@ class Dependents:
             message = f"With no ready pod, webhook {hook.name} may refuse {whom}"
             each.doubt = why(FindingCause.WEBHOOK, message)
         else:
-            fix = "Exempt its own namespace from the webhook" if is_own else ""
+            fix = "Exempt its own pods from the webhook" if is_own else ""
             message = f"With no ready pod, webhook {hook.name} refuses {whom}"
-            each.stuck.setdefault(pod.uid, why(FindingCause.WEBHOOK, message, fix))
+            # A ReplicaSet asks at once, which may be before the webhook's last pod is evicted.
+            may_slip = (
+                bool(each.evicted) and pod.controller_kind == "ReplicaSet" and (not is_own or each.ready > 1)
+            )
+            each.stuck.setdefault(pod.uid, why(FindingCause.WEBHOOK, message, fix, is_certain=not may_slip))
 
     def _is_in_doubt(self, hook: Webhook) -> bool:
         needs_labels = hook.namespaces.keys - {NAME_LABEL} and not self._state.has(NAMESPACES)
@@ -95,7 +101,7 @@ class Dependents:
         for pod in (endpoints := self._endpoints[hook.service]):
             each = disruptions.get(pod.workload)
             goes = each and not each.spared and any(other.name == pod.name for other in each.leaving)
-            if pod.ready and not (goes or pod.node in stopped):
+            if (pod.ready or is_starting(pod)) and not (goes or pod.node in stopped):
                 return False
         return bool(endpoints)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nodeplan.cluster.operators import Operator
 from nodeplan.cluster.pods import Pod, WorkloadKey
+from nodeplan.cluster.replicas import is_starting
 from nodeplan.cluster.workloads import Workload
 from nodeplan.scheduling.findings.model import FindingCause, Harm
 from nodeplan.scheduling.framework.obstacles import Advice, Fix
@@ -38,6 +39,12 @@ class Disruption:
     """Those of them that go through the Eviction API."""
     stuck: dict[str, Why] = field(default_factory=dict)
     """By UID, the leaving pods that no ready pod replaces."""
+    lingering: set[str] = field(default_factory=set)
+    """The UIDs of those that stay on a dead node, and so neither fail nor are replaced."""
+    is_slowed: bool = False
+    """Whether the node controller evicts them at its reduced rate."""
+    held: set[str] = field(default_factory=set)
+    """The UIDs of the pods that a budget never lets go, in the order of evictions that harms most."""
     spared: int = 0
     """How many of the ready pods that leave are, at any moment, not yet evicted or replaced already."""
     preempted: Why | None = None
@@ -54,10 +61,34 @@ class Disruption:
         return [pod for pod in self.leaving if pod.ready and not pod.terminating]
 
     @property
+    def starting(self) -> list[Pod]:
+        return [pod for pod in self.pods if not pod.ready and is_starting(pod)]
+
+    @property
+    def missing(self) -> list[Why]:
+        """For each pod that goes and is not replaced, the cause."""
+        return [cause for uid, cause in self.stuck.items() if uid not in self.held]
+
+    @property
+    def can_scale(self) -> bool:
+        """Whether another replica can be advised. One that has data or an operator may not bear a second."""
+        has_no_data = not any(pod.claims for pod in self.pods)
+        return self.key.kind == "Deployment" and has_no_data and not (self.owner and self.owner.operator)
+
+    def is_stuck_for_sure(self, pod: Pod) -> bool:
+        return pod.uid in self.stuck and self.stuck[pod.uid].is_certain
+
+    @property
     def ready_after(self) -> int:
-        return max(self.ready - sum(pod.uid in self.stuck for pod in self.going), 0)
+        """A pod that is starting makes up for one that is lost."""
+        gone = self.stuck.keys() - self.held
+        starting = sum(pod.uid not in gone for pod in self.starting) if gone else 0
+        return max(self.ready - max(sum(pod.uid in gone for pod in self.going) - starting, 0), 0)
 
     @property
     def fewest_ready(self) -> int:
         """At the worst moment."""
         return min(self.ready - len(self.going) + self.spared, self.ready_after)
+
+
+Disruptions = dict[WorkloadKey, Disruption]

@@ -1,5 +1,6 @@
 """What comes of a scenario: replays until the verdict is known, and words only when they are asked for."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -94,6 +95,11 @@ class Outcome:
             is_quick,
             stops_at_first_miss,
         )
+
+    def with_moves(self, moves: Sequence[Move]) -> "Outcome":
+        """Of the same scenario, replayed as thoroughly, if these were the pods that move."""
+        shared = dataclasses.replace(self.displacement, moves=moves)
+        return Outcome(shared, is_quick=self._is_quick, stops_at_first_miss=False)
 
     @cached_property
     def verdict(self) -> Verdict:

@@ -1,0 +1,92 @@
+"""Which pods of each workload leave in a scenario, and which of them no ready pod replaces."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from nodeplan.cluster.operators import Fate, operator_of
+from nodeplan.cluster.pods import Pod, WorkloadKey
+from nodeplan.scheduling.findings.controllers import lost_work
+from nodeplan.scheduling.findings.disruption import Disruption, Disruptions, why
+from nodeplan.scheduling.findings.model import (
+    FindingCause,
+    Handling,
+    Harm,
+)
+from nodeplan.scheduling.findings.unplaced import why_unplaced
+from nodeplan.scheduling.simulator.outcome import Outcome
+from nodeplan.scheduling.simulator.scenario import Loss
+
+
+def disruptions_of(outcome: Outcome, handling: Handling) -> Disruptions:
+    shared, found = outcome.displacement, Disruptions()
+    losses, state = shared.scenario.losses, shared.view.state
+
+    def add(pod: Pod) -> Disruption:
+        if (each := found.get(key := pod.workload)) is None:
+            pods = state.replicas.pods.get(key, [])
+            each = found[key] = Disruption(key, state.workloads.get(key), pods, None)
+        operator = operator_of(pod)
+        if each.operator is None or (operator and operator.fate is Fate.LOST):
+            each.operator = operator
+        each.leaving.append(pod)
+        return each
+
+    for move in shared.moves:
+        pod, loss = move.pod, losses.get(move.pod.node)
+        if move.is_waiting or pod.mirror or (pod.is_daemon and pod.node) or loss is Loss.FAILED:
+            continue
+        each = add(pod)
+        if handling.evicts and pod.node:
+            each.evicted.append(pod)
+    for name in (name for name, loss in losses.items() if loss is Loss.FAILED):
+        for pod in shared.before.pods_on(shared.before.nodes.positions[name]).values():
+            if pod.leaves_in_a_drain:
+                add(replace(pod, node=name))
+    for key, victims in outcome.tally.victims.items():
+        each, by = [add(move.pod) for move, _ in victims][-1], victims[0][1].workload
+        is_certain = outcome.tally.preempted_in[key] == len(outcome.tally.pending)
+        each.preempted = why(
+            FindingCause.PREEMPTED,
+            f"{by} preempts it",
+            "Make room, so that no pod is preempted",
+            is_certain=is_certain,
+        )
+    return found
+
+
+def mark_unplaced(outcome: Outcome, disruptions: Disruptions) -> set[WorkloadKey]:
+    """Marks the pods whose replacements find no node. Returns the workloads where that is so by design."""
+    by_design = set()
+    for key, (unplaced, occupancy) in outcome.tally.unplaced.items():
+        pods = dict.fromkeys(option.to_place for _, option in unplaced)
+        causes = {pod: why_unplaced(pod, occupancy) for pod in pods}
+        if all(cause.cause is not FindingCause.NO_ROOM for cause in causes.values()):
+            by_design.add(key)
+        is_certain = all(pending[key] == len(unplaced) for pending in outcome.tally.pending)
+        for move, option in unplaced if key in disruptions else ():
+            disruptions[key].stuck[move.pod.uid] = causes[option.to_place]._replace(is_certain=is_certain)
+    return by_design
+
+
+def without_uncreated(outcome: Outcome, disruptions: Disruptions) -> Outcome | None:
+    """The outcome without the replacements that are sure never to be made. None if their room is not missed.
+
+    They are those of a Job that fails, and of pods that stay on a dead node.
+    """
+    shared, uncreated = outcome.displacement, set[str]()
+    if not any(
+        cause.cause is FindingCause.NO_ROOM for each in disruptions.values() for cause in each.missing
+    ):
+        return None
+    for each in disruptions.values():
+        uncreated |= each.lingering
+        lost = lost_work(each, shared.view.state) if each.key.kind == "Job" and not each.preempted else None
+        if lost and lost[0] is Harm.LOST:
+            uncreated.update(pod.uid for pod in each.leaving)
+    if not any(move.pod.uid in uncreated for move in shared.moving):
+        return None
+    moves = [
+        dataclasses.replace(move, options=()) if move.pod.uid in uncreated else move for move in shared.moves
+    ]
+    return outcome.with_moves(moves)
