@@ -1,0 +1,1 @@
+"""Searches over scenarios: which nodes can go, and the fewest to add."""

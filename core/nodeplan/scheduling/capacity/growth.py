@@ -1,0 +1,191 @@
+"""The fewest nodes to add so that the pods of a scenario find room."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from nodeplan.cluster.pods import WorkloadKey
+from nodeplan.kube.node import Node
+from nodeplan.kube.topology import HOST_LABEL, instance_type_of, is_control_plane, pool_of, zone_of
+from nodeplan.scheduling.findings.unplaced import EXPENDABLE_BELOW
+from nodeplan.scheduling.framework.filters import Step
+from nodeplan.scheduling.framework.obstacles import AddNodes
+from nodeplan.scheduling.plugins.pod_topology_spread import TopologySpread
+from nodeplan.scheduling.simulator.outcome import Outcome
+from nodeplan.scheduling.simulator.replay import Option
+from nodeplan.scheduling.simulator.scenario import Loss, Scenario
+from nodeplan.scheduling.simulator.simulation import Simulation
+from nodeplan.scheduling.snapshot.occupancy import Occupancy
+
+_MOST_ROUNDS, _MOST_MODELS = 24, 60
+
+
+class Growth(NamedTuple):
+    add: tuple[AddNodes, ...] = ()
+    helped: frozenset[WorkloadKey] = frozenset()
+    """The workloads whose pods all find room with those nodes."""
+    beyond_help: tuple[WorkloadKey, ...] = ()
+    """Those that keep Pending pods with any more nodes like the cluster's."""
+
+    def as_json(self) -> dict[str, Any]:
+        add = [
+            {"count": each.count, "like": each.like, "pool": each.pool, "zone": each.zone}
+            for each in self.add
+        ]
+        return {"add": add, "more_nodes_cannot_help": list(map(str, self.beyond_help))}
+
+
+def fewest_nodes_to_add(simulation: Simulation, scenario: Scenario, outcome: Outcome | None = None) -> Growth:
+    """Every replay was run with the nodes that it names, and failed with one fewer of any kind."""
+    outcome = outcome or simulation.run(scenario)
+    if not (short := _short(outcome)):
+        return Growth()
+    search = _Search(simulation, scenario)
+    counts: Counter[str] = Counter()
+    for _ in range(_MOST_ROUNDS):
+        if not (more := search.estimate(counts, outcome)):
+            break
+        counts += more
+        outcome = search.run(counts)
+    left = _short(outcome)
+    for like in sorted(counts, key=counts.__getitem__):
+        search.trim(counts, like, left)
+    add = (
+        AddNodes(counts[name], name, pool_of(node), zone_of(node))
+        for name, node in search.models.items()
+        if counts[name]
+    )
+    return Growth(tuple(add), frozenset(short.keys() - left.keys()), tuple(sorted(left, key=str)))
+
+
+def _unplaced(outcome: Outcome) -> Iterator[Option]:
+    for unplaced, _ in outcome.tally.unplaced.values():
+        yield from (option for _, option in unplaced if option.pod.needs.priority >= EXPENDABLE_BELOW)
+
+
+def _short(outcome: Outcome) -> Counter[WorkloadKey]:
+    """For each workload, the most pods that a replay left without a node."""
+    return Counter(option.pod.workload for option in _unplaced(outcome))
+
+
+class _Search:
+    def __init__(self, simulation: Simulation, scenario: Scenario) -> None:
+        self._simulation, self._scenario = simulation, scenario
+        self._taken = {*simulation.occupancy.nodes.positions, *(new.node.name for new in scenario.added)}
+        self.models = _models(simulation, scenario.losses)
+
+    def run(self, counts: Mapping[str, int], *, is_quick: bool = False) -> Outcome:
+        scenario = self._scenario
+        for like, count in counts.items():
+            scenario |= Scenario.adding(count, self.models[like], self._taken)
+        return self._simulation.run(scenario, is_quick=is_quick)
+
+    def estimate(self, counts: Counter[str], outcome: Outcome) -> Counter[str]:
+        """More nodes for the pods that are still left over: each time, the kind that takes most of them."""
+        if not (
+            left := sorted(
+                _unplaced(outcome), key=lambda option: [-amount for _, amount in option.pod.requests]
+            )
+        ):
+            return Counter()
+        trial = self.run(counts + Counter(self.models.keys())).displacement
+        fresh = {
+            new.like: trial.before.nodes.positions[new.node.name]
+            for new in trial.scenario.added
+            if new.like in self.models
+        }
+        # The pods that did find a node decide what a spread or an affinity still allows.
+        placed = next(iter(outcome.tally.unplaced.values()))[1]
+        more: Counter[str] = Counter()
+
+        def filling(like: str) -> list[Option]:
+            occupancy, position, taken, refused = trial.emptied.fork(), fresh[like], [], set()
+            for option in left:
+                if option.to_place not in refused:
+                    pod = trial.view.to_place(option.pod, is_new=option.to_place.subject.is_new)
+                    local = [each for each in pod.varying if each.step is not Step.SPREAD]
+                    if pod.feasible(occupancy, local)[position] and _spread_allows(
+                        option, placed, self.models[like]
+                    ):
+                        occupancy.add(option.pod, position)
+                        taken.append(option)
+                    else:
+                        refused.add(option.to_place)
+            return taken
+
+        while left and self.models:
+            like, taken = max(((like, filling(like)) for like in self.models), key=lambda each: len(each[1]))
+            if not taken:
+                break
+            more[like] += 1
+            gone = {option.pod.uid for option in taken}
+            left = [option for option in left if option.pod.uid not in gone]
+        return more
+
+    def trim(self, counts: Counter[str], like: str, left: Counter[WorkloadKey]) -> None:
+        """Lowers one count as far as that leaves no more pods without a node."""
+        too_few, step = -1, 1
+        while counts[like] - too_few > 1:
+            tried = max(counts[like] - step, (counts[like] + too_few) // 2)
+            if _short(self.run({**counts, like: tried})) - left:
+                too_few = tried
+            else:
+                counts[like], step = tried, 2 * step
+
+
+def _spread_allows(option: Option, placed: Occupancy, model: Node) -> bool:
+    """Whether the pod's spread would let it into the domains of a node like this one."""
+    position = placed.nodes.positions[model.name]
+    wide = (
+        each
+        for each in option.to_place.varying
+        if isinstance(each, TopologySpread) and not each.domains.are_single_nodes
+    )
+    return not any(each.refuses(placed)[position] for each in wide)
+
+
+def _models(simulation: Simulation, losses: Mapping[str, Loss]) -> dict[str, Node]:
+    """One node of each pool, zone and size, smallest first. None is in a zone that has failed."""
+    nodes, out = simulation.occupancy.nodes, simulation.out
+    failed = {name for name, loss in losses.items() if loss is Loss.FAILED}
+    dead_zones = _dead_zones(nodes.members(out.present), failed)
+    kinds: dict[object, Node] = {}
+
+    def preference(at: int) -> tuple[object, ...]:
+        """A node that stays is the better example, and one with devices costs most."""
+        has_devices = any(nodes.allocatable[row, at] for name, row in nodes.rows.items() if "/" in name)
+        return has_devices, out.lost[at] or nodes.nodes[at].name in losses, *nodes.sizes[:, at]
+
+    for position in sorted(range(len(nodes)), key=preference):
+        node = nodes.nodes[position]
+        if (
+            node.name in simulation.state.nodes
+            and not is_control_plane(node)
+            and zone_of(node) not in dead_zones
+        ):
+            pool = pool_of(node) or _shared_labels(node)
+            taints = frozenset(
+                taint.identity for taint in node.taints if not taint.key.startswith("node.kubernetes.io/")
+            )
+            size = instance_type_of(node) or nodes.allocatable[: len(nodes.rows), position].tobytes()
+            kinds.setdefault((pool, zone_of(node), size, taints), node)
+    return {node.name: node for node in list(kinds.values())[:_MOST_MODELS]}
+
+
+def _shared_labels(node: Node) -> frozenset[tuple[str, str]]:
+    return frozenset(
+        (key, value)
+        for key, value in node.labels.items()
+        if value not in (node.name, node.labels.get(HOST_LABEL))
+    )
+
+
+def _dead_zones(nodes: Collection[Node], failed: Collection[str]) -> set[str]:
+    """The zones whose several nodes have all failed."""
+    sizes, down = (
+        Counter(map(zone_of, nodes)),
+        Counter(zone_of(node) for node in nodes if node.name in failed),
+    )
+    return {
+        zone for zone in down if zone and down[zone] == sizes[zone] and (down[zone] > 1 or len(sizes) > 1)
+    }
