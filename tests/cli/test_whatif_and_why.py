@@ -102,7 +102,7 @@ def test_why_names_the_obstacle_the_fix_and_the_line():
     assert "nvidia.com/gpu=present:NoSchedule" in taint and "disk: ssd" in label
     assert text.count("Deployment data/reports: 2 pods") == 1
     assert re.findall("Smallest change: (.*)", text) == [
-        "free 1.2 cpu on web-c2, or request at most 1.8 cpu.",
+        "for both pods, free 1.2 cpu on web-c2; and free 1.3 cpu on web-a1; or else request at most 1.7 cpu.",
         "tolerate the taint nvidia.com/gpu=present:NoSchedule, or remove it from gpu-c1.",
         "apply the inventory, after which web-c2 takes it.",
     ]

@@ -17,7 +17,7 @@ def replica_set(**spec):
 
 
 @pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet", "Job"])
-def test_the_template_counts_and_not_the_pod(kind):
+def test_the_template_counts_beside_the_pod(kind):
     def with_template(running, **spec):
         return verdict(
             A,
@@ -27,7 +27,8 @@ def test_the_template_counts_and_not_the_pod(kind):
         )
 
     assert with_template(SMALL, containers=LARGE) == "no_room"
-    assert with_template(LARGE, containers=SMALL) == "fits"
+    # A Job has but one template. Of the others, the larger pod may be of admission or of an earlier one.
+    assert with_template(LARGE, containers=SMALL) == ("no_room" if kind == "Job" else "tight")
     assert with_template(SMALL, selector={"disk": "ssd"}) == "no_room"
 
 
@@ -52,9 +53,12 @@ def test_what_admission_added_to_the_pod_is_added_again(admitted):
     assert verdict(A, B, pod("web", "a", **admitted), replica_set()) == "no_room"
 
 
-def test_a_toleration_that_was_added_by_hand_is_lost():
-    cluster = A, node("b", taints=["x:NoSchedule"]), pod("web", "a", tolerations=[toleration("x")])
-    assert (verdict(*cluster), verdict(*cluster, replica_set())) == ("fits", "no_room")
+def test_a_toleration_is_added_again_unless_the_pod_was_edited():
+    running = pod("web", "a", tolerations=[toleration("x")])
+    cluster = A, node("b", taints=["x:NoSchedule"]), running, replica_set()
+    assert verdict(*cluster) == "fits"
+    running["metadata"]["generation"] = 2
+    assert verdict(*cluster) == "tight"
 
 
 def test_during_a_rollout_either_template_may_make_the_replacement():

@@ -106,6 +106,7 @@ def test_a_node_attaches_only_so_many_volumes(limit, expected):
         pod("held", "b", claims=["x"]),
     )
     assert verdict(*cluster, pod("db", "a", claims=["y"])) == expected
+    cluster[4]["spec"]["accessModes"] = cluster[3]["spec"]["accessModes"] = ["ReadWriteMany"]
     assert verdict(*cluster, pod("sharing", "a", claims=["x"])) == "fits"
 
 
@@ -139,9 +140,8 @@ def free_volume():
     ("objects", "words"),
     [
         ([pod("web", "a", schedulerName="volcano")], "the scheduler volcano"),
-        ([pod("web", "a", "9", schedulerName="volcano")], "the scheduler volcano"),
         ([pod("web", "a", schedulingGates=[{"name": "x"}])], "scheduling gates"),
-        ([pod("web", "a", owner="Cluster/db")], "owner is a Cluster"),
+        ([pod("web", "a", owner="Cluster/db")], "owner, a Cluster"),
         (
             [pod("web", "a", resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "t"}])],
             "claims devices",

@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 
+from tests.support.mutating import mutated
 from tests.support.objects import node_object
 from tests.support.workloads import (
     claim_object,
@@ -33,7 +34,37 @@ class Crowd:
 
 
 def crowd(seed):
-    return _Dice(seed).crowd()
+    made, dice = _Dice(seed).crowd(), random.Random(f"admission {seed}")
+    for content in made.objects:
+        if content["kind"] in ("Deployment", "StatefulSet", "Job"):
+            template = content["spec"]["template"]
+            _cache_image(template, made.nodes, dice)
+            if dice.random() < 0.4:
+                _leave_to_admission(template)
+    return made
+
+
+def _cache_image(template, nodes, dice):
+    """Half of the workloads have an image of their own, of up to 3 GB, on about half of the nodes."""
+    if dice.random() < 0.5:
+        name = f"example.invalid/{template['metadata']['labels']['app']}:1"
+        template["spec"]["containers"][0]["image"] = name
+        image = {"names": [name], "sizeBytes": dice.choice([50, 300, 1000, 3000]) * 10**6}
+        for node in nodes:
+            if dice.random() < 0.5:
+                node["status"].setdefault("images", []).append(image)
+
+
+def _leave_to_admission(template):
+    """The template asks next to nothing, and the webhook gives each pod its size, sidecar and rules."""
+    spec, main = template["spec"], template["spec"]["containers"][0]
+    fields = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "initContainers")
+    patch = [
+        {"op": "add", "path": f"/spec/{name}", "value": spec.pop(name)} for name in fields if name in spec
+    ]
+    patch.append({"op": "add", "path": "/spec/containers/0/resources", "value": main.get("resources", {})})
+    main["resources"] = {"requests": {"cpu": "10m", "memory": "10Mi"}}
+    template["metadata"] = mutated(template["metadata"], patch)
 
 
 class _Dice(random.Random):

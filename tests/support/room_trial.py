@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from nodeplan.cluster.backend.live.backend import LiveBackend
@@ -16,6 +17,7 @@ from nodeplan.scheduling.simulator.scenario import Loss
 from tests.support.control_plane import ignoring
 from tests.support.crowded import PRIORITY_CLASSES, crowd
 from tests.support.kubelets import Kubelets
+from tests.support.mutating import mutating_webhook
 from tests.support.trial_runner import run_each
 from tests.support.waiting import wait_until
 from tests.support.workloads import create, path_of, pods_in
@@ -49,7 +51,7 @@ class RoomTrial:
 def run_trials(folder, seeds, side_by_side):
     def run(cluster, seed):
         cluster.empty()
-        with Kubelets(cluster) as cluster.kubelets:
+        with mutating_webhook(cluster), Kubelets(cluster) as cluster.kubelets:
             return run_trial(cluster, seed)
 
     return run_each(run, folder, seeds, side_by_side)
@@ -194,4 +196,8 @@ def counts_in(message):
     total, body = _OF_THE_NODES.match(message).groups()
     if not body[0].isdigit():
         return {body: int(total)}
-    return {reason: int(count) for count, _, reason in (part.partition(" ") for part in body.split(", "))}
+    counts = Counter()
+    for count, _, reason in (part.partition(" ") for part in body.split(", ")):
+        # Before 1.34.2, the reason names the taint.
+        counts[re.sub(r"taint \{.*\}", "taint(s)", reason)] += int(count)
+    return dict(counts)

@@ -10,7 +10,7 @@ from nodeplan.cluster.backend.errors import BackendError, Forbidden
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.kind import Item, Kind
 from nodeplan.cluster.pods import Pod
-from nodeplan.cluster.state import KINDS, ClusterState, means_none
+from nodeplan.cluster.state import KINDS, ClusterState, means_none, read_server_version
 from nodeplan.cluster.watch import Arrived, Deleted, Interrupted, Listed, follow
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS, Resource
@@ -41,6 +41,7 @@ class LiveState:
         self.unread: dict[Resource, str] = {}
         """The kinds that cannot be read now, each with the cause. What was last seen of them is kept."""
         self._backend = backend
+        self._server_version = ""
         self._on_change = on_change
         self._relist_seconds = relist_seconds
         self._objects: dict[Resource, dict[str, Any]] = {resource: {} for resource in kinds}
@@ -56,6 +57,7 @@ class LiveState:
         async with asyncio.TaskGroup() as tasks:
             for resource in self._objects:
                 tasks.create_task(self._follow(resource))
+            self._server_version = await read_server_version(self._backend, self._objects)
 
     def is_listed(self, resource: Resource) -> bool:
         """Whether a whole list has arrived."""
@@ -95,7 +97,7 @@ class LiveState:
         objects = {
             resource: dict(found) for resource, found in self._objects.items() if resource not in unread
         }
-        return ClusterState(dict(nodes), objects, unread)
+        return ClusterState(dict(nodes), objects, unread, self._server_version)
 
     async def _follow(self, resource: Resource) -> None:
         while True:

@@ -24,7 +24,8 @@ class Quota(NamedTuple):
 class DeviceClaim(NamedTuple):
     is_allocated: bool
     nodes: Affinity | None
-    users: int
+    users: tuple[str, ...]
+    """The names of the pods for which it is reserved."""
 
 
 class _Namespace(Wire, frozen=True):
@@ -56,9 +57,13 @@ class _Allocation(Wire, frozen=True):
     node_selector: Affinity | None = None
 
 
+class _User(Wire, frozen=True):
+    name: str = ""
+
+
 class _DeviceStatus(Wire, frozen=True):
     allocation: _Allocation | None = None
-    reserved_for: tuple[Wire, ...] = ()
+    reserved_for: tuple[_User, ...] = ()
 
 
 class _DeviceClaim(Wire, frozen=True):
@@ -69,7 +74,16 @@ class _DeviceClaim(Wire, frozen=True):
 def _device_claim(wire: _DeviceClaim) -> DeviceClaim:
     allocation = wire.status.allocation
     nodes = allocation.node_selector if allocation else None
-    return DeviceClaim(allocation is not None, nodes, len(wire.status.reserved_for))
+    return DeviceClaim(allocation is not None, nodes, tuple(user.name for user in wire.status.reserved_for))
+
+
+class _DeviceClassSpec(Wire, frozen=True):
+    extended_resource_name: str = ""
+
+
+class _DeviceClass(Wire, frozen=True):
+    metadata: Metadata
+    spec: _DeviceClassSpec = _DeviceClassSpec()
 
 
 NAMESPACE_LABELS_KIND: Kind[dict[str, str]] = Kind(
@@ -77,3 +91,7 @@ NAMESPACE_LABELS_KIND: Kind[dict[str, str]] = Kind(
 )
 QUOTA_KIND = Kind(resources.RESOURCE_QUOTAS, _Quota, _quota)
 DEVICE_CLAIM_KIND = Kind(resources.RESOURCE_CLAIMS, _DeviceClaim, _device_claim, is_optional=True)
+DEVICE_CLASS_KIND: Kind[str] = Kind(
+    resources.DEVICE_CLASSES, _DeviceClass, lambda wire: wire.spec.extended_resource_name, is_optional=True
+)
+"""For each class, the extended resource that its devices stand for, if any."""

@@ -1,7 +1,8 @@
 """Reading pods into a form small enough to hold 150,000: few fields, and equal parts shared."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -14,11 +15,12 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.kind import Kind, Metadata, Owner, read_kind
 from nodeplan.kube.constraints import Constraints
+from nodeplan.kube.known_fields import strict, unheard_of, without_unread
 from nodeplan.kube.needs import Needs, needs_of
 from nodeplan.kube.node import Quantities, Wire
 from nodeplan.kube.pod_spec import Container, PodSpec, Resources
-from nodeplan.kube.quantity import thousandths
-from nodeplan.kube.requests import Amounts, pod_requests, requested
+from nodeplan.kube.quantity import in_units, thousandths
+from nodeplan.kube.requests import Amounts, largest, pod_requests, requested
 from nodeplan.kube.resources import PODS
 
 _Shared = TypeVar("_Shared", bound=Hashable)
@@ -90,6 +92,10 @@ class Pod(Struct, frozen=True, gc=False):
     """The seconds that it gets to stop."""
     is_fault_tolerant: bool = False
     """A Ray head that keeps its state elsewhere."""
+    is_edited: bool = False
+    """Its spec was changed after admission. A server before 1.33 does not say."""
+    is_autoscaled: bool = False
+    """A VerticalPodAutoscaler set its requests."""
 
     def is_available(self, min_ready_seconds: int) -> bool:
         """Whether it has been ready for as long as its workload's `minReadySeconds` asks."""
@@ -154,6 +160,7 @@ class _Annotations(Wire, frozen=True):
     safe_to_evict: str = field(default="", name=_SAFE_TO_EVICT)
     do_not_disrupt: str = field(default="", name=_DO_NOT_DISRUPT)
     ray_fault_tolerance: str = field(default="", name="ray.io/ft-enabled")
+    vpa_updates: str | None = None
 
     @property
     def do_not_evict(self) -> str:
@@ -191,6 +198,29 @@ class _ContainerStatus(Wire, frozen=True):
     allocated_resources: Quantities = {}
 
 
+class _DeviceAmount(Wire, frozen=True):
+    name: str = ""
+    quantity: str | float = 0
+    per_pod: str | float = 0
+    per_container: str | float = 0
+
+
+class _DeviceResources(Wire, frozen=True):
+    """The cpu and memory that a ResourceClaim takes of the node. 1.36 has `resources`, and 1.37 the rest."""
+
+    containers: tuple[str, ...] = ()
+    resources: Quantities = {}
+    mapping: tuple[_DeviceAmount, ...] = ()
+    overhead: tuple[_DeviceAmount, ...] = ()
+
+    def amounts(self) -> Iterator[tuple[str, int]]:
+        written = [(name, amount, 1) for name, amount in self.resources.items()]
+        for each in self.mapping + self.overhead:
+            written += [(each.name, each.quantity, 1), (each.name, each.per_pod, 1)]
+            written.append((each.name, each.per_container, len(self.containers)))
+        return ((name, times * in_units(name, thousandths(str(amount)))) for name, amount, times in written)
+
+
 class _Status(Wire, frozen=True):
     phase: str = ""
     reason: str = ""
@@ -199,6 +229,9 @@ class _Status(Wire, frozen=True):
     conditions: tuple[_Condition, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: Quantities | None = None
+    node_allocatable_resource_claim_statuses: tuple[_DeviceResources, ...] = ()
 
 
 class _WirePod(Wire, frozen=True):
@@ -232,47 +265,74 @@ def _workload(metadata: Metadata, owner: Owner | None) -> WorkloadKey:
     return _shared(WorkloadKey(kind, metadata.namespace, name))
 
 
-def _portable(spec: PodSpec, owner: Owner | None) -> PodSpec:
+def _portable_needs(spec: PodSpec, owner: Owner | None) -> Needs:
     """Without what ties the pod to the node that it is on, so that the pods of a workload are equal."""
-    if owner and owner.kind == "DaemonSet":
+    is_daemon = owner is not None and owner.kind == "DaemonSet"
+    if spec.node_name:
         # A DaemonSet overwrites its pod's node affinity with the node's name.
-        spec = (spec.with_required(None) if spec.node_name else spec).of_daemon()
-    return replace(spec, node_name="") if spec.node_name else spec
+        spec = replace(spec.with_required(None) if is_daemon else spec, node_name="")
+    return _of_daemon(needs_of(spec)) if is_daemon else needs_of(spec)
+
+
+@lru_cache(maxsize=1024)
+def _of_daemon(needs: Needs) -> Needs:
+    return needs_of(needs.spec.of_daemon())
 
 
 def _held_requests(spec: PodSpec, status: _Status, needs: Needs) -> Amounts:
-    """During a resize, a container holds the most of what it asks, was granted and really has."""
+    held = _resized(spec, status)
+    requests = needs.requests if held is spec else _shared(pod_requests(held))
+    if not status.node_allocatable_resource_claim_statuses:
+        return requests
+    total, whole_pod = Counter(dict(requests)), spec.resources.requests if spec.resources else {}
+    for claim in status.node_allocatable_resource_claim_statuses:
+        for name, amount in claim.amounts():
+            total[name] += 0 if name in whole_pod else amount
+    return _shared(tuple(sorted((+total).items())))
+
+
+def _resized(spec: PodSpec, status: _Status) -> PodSpec:
+    """During a resize, a pod or container holds the most of what it asks, was granted and really has."""
     actual = {
-        it.name: (it.resources.requests, it.allocated_resources)
-        for it in (*status.init_container_statuses, *status.container_statuses)
-        if it.resources is not None
+        each.name: (each.resources.requests, each.allocated_resources)
+        for each in (*status.init_container_statuses, *status.container_statuses)
+        if each.resources is not None
     }
-    if not actual or all(
-        amounts == container.resources.requests
-        for container in (*spec.init_containers, *spec.containers)
-        for amounts in actual.get(container.name, ())
+    if not (spec.resources and (status.resources or status.allocated_resources)) and (
+        not actual
+        or all(
+            amounts == container.resources.requests
+            for container in spec.all_containers
+            for amounts in actual.get(container.name, ())
+        )
     ):
-        return needs.requests
-    refused = any(it.type == "PodResizePending" and it.reason == "Infeasible" for it in status.conditions)
+        return spec
+    refused = any(
+        (each.type, each.reason) == ("PodResizePending", "Infeasible") for each in status.conditions
+    )
 
     def resized(container: Container) -> Container:
         if container.name not in actual:
             return container
-        sources = (*actual[container.name], {} if refused else requested(container))
-        pairs = sorted(
-            (pair for it in sources for pair in it.items()), key=lambda it: thousandths(str(it[1]))
-        )
-        return replace(container, resources=Resources(dict(pairs)))
+        most = largest(*actual[container.name], {} if refused else requested(container))
+        return replace(container, resources=Resources(most))
 
-    init = tuple(resized(it) if it.is_sidecar else it for it in spec.init_containers)
-    held = replace(spec, containers=tuple(map(resized, spec.containers)), init_containers=init)
-    return _shared(pod_requests(held))
+    if whole := spec.resources:
+        granted = status.resources.requests if status.resources else {}, status.allocated_resources or {}
+        most = largest(*granted, {} if refused else whole.requests)
+        whole = Resources(
+            {name: most.get(name, asked) for name, asked in whole.requests.items()}, whole.limits
+        )
+    init = tuple(resized(each) if each.is_sidecar else each for each in spec.init_containers)
+    return replace(
+        spec, containers=tuple(map(resized, spec.containers)), init_containers=init, resources=whole
+    )
 
 
 def _compact(wire: _WirePod) -> Pod:
-    metadata, spec, status = wire.metadata, wire.spec, wire.status
+    metadata, spec, status = wire.metadata, without_unread(wire.spec), wire.status
     owner = metadata.controller
-    needs = needs_of(_portable(spec, owner))
+    needs = _portable_needs(spec, owner)
     try:
         requests = _held_requests(spec, status, needs)
     except ValueError as error:
@@ -317,12 +377,21 @@ def _compact(wire: _WirePod) -> Pod:
         ready_since=int(since.timestamp()) if ready and since else 0,
         grace_period=spec.termination_grace_period_seconds,
         is_fault_tolerant=metadata.annotations.ray_fault_tolerance == "true",
+        # Deleting a pod raises its generation too.
+        is_edited=metadata.generation > (2 if metadata.deletion_timestamp else 1),
+        is_autoscaled=metadata.annotations.vpa_updates is not None,
     )
 
 
 def _salvage(content: bytes, cause: str) -> Pod:
     """Keeps each field that can be read, so that the pod still shows on its node, and marks the pod."""
     written = decode(content, dict[str, Any])
+    try:
+        wire = msgspec.convert(written, _WirePod)
+    except msgspec.ValidationError as error:
+        cause = f"{str(error).replace('$.', '')}."
+    else:
+        return _compact(replace(wire, spec=replace(wire.spec, unheard_of=unheard_of(written.get("spec")))))
 
     def readable(part: str, shape: type[Wire], **given: str) -> Any:
         fields = dict(given)
@@ -339,7 +408,7 @@ def _salvage(content: bytes, cause: str) -> Pod:
     return replace(pod, needs=replace(pod.needs, unreadable=cause))
 
 
-POD_KIND = Kind(PODS, _WirePod, _compact, _salvage)
+POD_KIND = Kind(PODS, strict(_WirePod), _compact, _salvage)
 
 
 async def list_pods(backend: Backend, *, node: str = "") -> list[Pod]:

@@ -17,8 +17,9 @@ from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey
 from nodeplan.cluster.replicas import Replicas
 from nodeplan.cluster.workloads import AUTOSCALER_KIND, WORKLOAD_KINDS, Autoscaler, Workload
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import PODS, Resource
-from nodeplan.tasks import concurrently
+from nodeplan.kube.resources import DEVICE_CLASSES, PODS, Resource
+from nodeplan.kube.version import release_of
+from nodeplan.tasks import concurrently, started
 
 _KINDS: tuple[Kind[Any], ...] = (
     POD_KIND,
@@ -28,11 +29,12 @@ _KINDS: tuple[Kind[Any], ...] = (
     storage.CLAIM_KIND,
     storage.STORAGE_CLASS_KIND,
     storage.VOLUME_LIMIT_KIND,
-    storage.TRACKS_CAPACITY_KIND,
+    storage.DRIVER_KIND,
     storage.ATTACHMENT_KIND,
     namespaces.NAMESPACE_LABELS_KIND,
     namespaces.QUOTA_KIND,
     namespaces.DEVICE_CLAIM_KIND,
+    namespaces.DEVICE_CLASS_KIND,
     AUTOSCALER_KIND,
     *services.WEBHOOK_KINDS,
     services.SERVICE_SELECTOR_KIND,
@@ -52,6 +54,16 @@ class ClusterState:
     """Of each kind that was read, what is kept of its objects, by `name` or `namespace/name`."""
     unread: Mapping[Resource, str] = field(default_factory=dict)
     """The kinds that could not be read, each with the cause."""
+    server_version: str = ""
+    """Empty if the server did not say."""
+
+    @cached_property
+    def version(self) -> tuple[int, int] | None:
+        """The server's release, or else the newest kubelet's, which is never later."""
+        of_kubelets = {node.status.node_info.kubelet_version for node in self.nodes.values()}
+        return release_of(self.server_version) or max(
+            filter(None, map(release_of, of_kubelets)), default=None
+        )
 
     def has(self, resource: Resource) -> bool:
         return resource in self.objects
@@ -105,6 +117,14 @@ def means_none(resource: Resource, error: BackendError) -> bool:
     return KINDS[resource].is_optional and isinstance(error, NotFound)
 
 
+async def read_server_version(backend: Backend, kinds: Collection[Resource]) -> str:
+    """Empty if the server does not say, or if these kinds are too few for a simulation, which alone asks."""
+    try:
+        return await backend.server_version() if DEVICE_CLASSES in kinds else ""
+    except BackendError:
+        return ""
+
+
 async def read_state(
     backend: Backend, nodes: Mapping[str, Node] | None = None, kinds: Iterable[Resource] = KINDS
 ) -> ClusterState:
@@ -146,9 +166,13 @@ async def read_more(
     requests = [(PODS, each) for each in selectors if PODS in wanted] + [
         (each, "") for each in wanted if each != PODS
     ]
-    parts = await concurrently(read, requests, len(requests))
+    async with started(read_server_version(backend, wanted)) as reading_version:
+        parts = await concurrently(read, requests, len(requests))
+        version = await reading_version or state.server_version
     objects |= {resource: {} for resource in wanted if resource not in unread}
     for (resource, _), part in zip(requests, parts, strict=True):
         if resource not in unread:
             objects[resource] = {**objects[resource], **part}
-    return ClusterState(state.nodes, objects, {kind: unread[kind] for kind in KINDS if kind in unread})
+    return ClusterState(
+        state.nodes, objects, {kind: unread[kind] for kind in KINDS if kind in unread}, version
+    )

@@ -8,14 +8,13 @@ from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.kube import resources, topology
 from nodeplan.kube.constraints import NAME_FIELD, Affinity, Term
 from nodeplan.kube.node import Quantities, Wire
-from nodeplan.kube.pod_spec import Disk, Resources
+from nodeplan.kube.pod_spec import MIGRATED_DRIVERS, BuiltInDisks, Resources
 from nodeplan.kube.quantity import thousandths
 from nodeplan.kube.selectors import Requirement
 
 ZONE_LABELS = {key: keys[0] for keys in (topology.ZONE_LABELS, topology.REGION_LABELS) for key in keys}
 """Each with its current spelling."""
-EBS_DRIVER, GCE_DRIVER = "ebs.csi.aws.com", "pd.csi.storage.gke.io"
-_MIGRATED = {"kubernetes.io/aws-ebs": EBS_DRIVER, "kubernetes.io/gce-pd": GCE_DRIVER}
+_MIGRATED = dict(MIGRATED_DRIVERS.values())
 _ANY_NAME = (Requirement(NAME_FIELD, "Exists"),)
 
 
@@ -31,6 +30,8 @@ class Volume(NamedTuple):
     storage_class: str
     is_free: bool
     size: int
+    is_built_in_disk: bool
+    """It is attached to a node, though by no CSI driver."""
 
 
 class Claim(NamedTuple):
@@ -43,6 +44,16 @@ class Claim(NamedTuple):
     is_lost: bool
     is_deleting: bool
     size: int
+    for_one_node: bool = False
+
+
+class Driver(NamedTuple):
+    """A CSIDriver. The defaults hold for a driver that has no such object."""
+
+    tracks_capacity: bool = False
+    attaches: bool = True
+    must_be_installed: bool = False
+    """The scheduler keeps its volumes off the nodes that lack it."""
 
 
 class StorageClass(NamedTuple):
@@ -86,14 +97,12 @@ class _Csi(Wire, frozen=True):
     volume_handle: str = ""
 
 
-class _VolumeSpec(Wire, frozen=True):
+class _VolumeSpec(BuiltInDisks, frozen=True):
     node_affinity: _VolumeAffinity = _VolumeAffinity()
     claim_ref: _ClaimReference | None = None
     storage_class_name: str = ""
     capacity: Quantities = {}
     csi: _Csi | None = None
-    aws_elastic_block_store: Disk | None = None
-    gce_persistent_disk: Disk | None = None
 
 
 class _Volume(Wire, frozen=True):
@@ -122,11 +131,7 @@ def _volume(wire: _Volume) -> Volume:
     # A released volume keeps its old claim's name, which a new claim may have taken since.
     is_released = wire.status.phase in ("Released", "Failed")
     claim = None if is_released else spec.claim_ref
-    csi = spec.csi or _Csi()
-    if spec.aws_elastic_block_store:
-        csi = _Csi(EBS_DRIVER, spec.aws_elastic_block_store.volume_id)
-    elif spec.gce_persistent_disk:
-        csi = _Csi(GCE_DRIVER, spec.gce_persistent_disk.pd_name)
+    csi = spec.csi or _Csi(*spec.migrated or ())
     return Volume(
         wire.metadata.name,
         affinity=spec.node_affinity.required and _by_labels_only(spec.node_affinity.required),
@@ -137,6 +142,7 @@ def _volume(wire: _Volume) -> Volume:
         storage_class=spec.storage_class_name,
         is_free=not (claim or is_released),
         size=_size(spec.capacity),
+        is_built_in_disk=bool(spec.iscsi or spec.rbd or spec.fc),
     )
 
 
@@ -165,6 +171,7 @@ def _claim(wire: _Claim) -> Claim:
         is_lost=wire.status.phase == "Lost",
         is_deleting=wire.metadata.deletion_timestamp is not None,
         size=_size(spec.resources.requests),
+        for_one_node=set(spec.access_modes) == {"ReadWriteOnce"},
     )
 
 
@@ -216,6 +223,8 @@ class _CsiSpec(Wire, frozen=True):
 
     drivers: tuple[_Driver, ...] | None = None
     storage_capacity: bool = False
+    attach_required: bool = True
+    prevent_pod_scheduling_if_missing: bool = False
     node_name: str = ""
     source: _Source = _Source()
 
@@ -225,19 +234,21 @@ class _CsiObject(Wire, frozen=True):
     spec: _CsiSpec = _CsiSpec()
 
 
-def _limits(wire: _CsiObject) -> dict[str, int]:
-    drivers = wire.spec.drivers or ()
-    return {it.name: it.allocatable.count for it in drivers if it.allocatable.count is not None}
+def _limits(wire: _CsiObject) -> dict[str, int | None]:
+    return {driver.name: driver.allocatable.count for driver in wire.spec.drivers or ()}
+
+
+def _driver(wire: _CsiObject) -> Driver:
+    spec = wire.spec
+    return Driver(spec.storage_capacity, spec.attach_required, spec.prevent_pod_scheduling_if_missing)
 
 
 VOLUME_KIND = Kind(resources.VOLUMES, _Volume, _volume)
 CLAIM_KIND = Kind(resources.CLAIMS, _Claim, _claim)
 STORAGE_CLASS_KIND = Kind(resources.STORAGE_CLASSES, _StorageClass, _storage_class)
 VOLUME_LIMIT_KIND = Kind(resources.CSI_NODES, _CsiObject, _limits)
-"""For each node, the most volumes by driver."""
-TRACKS_CAPACITY_KIND: Kind[bool] = Kind(
-    resources.CSI_DRIVERS, _CsiObject, lambda it: it.spec.storage_capacity
-)
+"""For each node, its drivers, each with the most volumes if it has a limit."""
+DRIVER_KIND = Kind(resources.CSI_DRIVERS, _CsiObject, _driver)
 ATTACHMENT_KIND: Kind[Attachment] = Kind(
     resources.VOLUME_ATTACHMENTS,
     _CsiObject,

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.kind import Kind, Metadata, Owner
 from nodeplan.cluster.pods import Labels, WorkloadKey
 from nodeplan.kube import resources
 from nodeplan.kube.constraints import Constraints
+from nodeplan.kube.kinds import dig
+from nodeplan.kube.known_fields import strict, unheard_of, without_unread
 from nodeplan.kube.needs import Needs, needs_of
 from nodeplan.kube.node import Wire
 from nodeplan.kube.pod_spec import PodSpec
@@ -46,7 +50,7 @@ class Workload(Struct, frozen=True, gc=False):
     revision: str = ""
     """A StatefulSet's `controller-revision-hash` for the template."""
     partition: int = 0
-    """A StatefulSet's pods with a lower ordinal keep their revision."""
+    """So many of a StatefulSet's pods, from the first ordinal up, keep their revision."""
     min_ready_seconds: int = 0
     failed_create: str = ""
     """Why a Deployment or a ReplicaSet cannot create a pod, as its status says."""
@@ -60,8 +64,15 @@ class Workload(Struct, frozen=True, gc=False):
     operator: str = ""
     """The kind of the custom resource that controls it."""
     own_labels: Labels = ()
+    first_ordinal: int = 0
+    has_one_template: bool = False
+    """Its template is known not to have changed since it made any of its pods."""
     replaces_when_ended: bool = False
-    """A Job that neither counts nor replaces a pod that is still terminating."""
+    """It makes a new pod only once the old one has ended, and not when that begins to terminate."""
+    wanted: int = 0
+    """How many pods it should have now, whatever its kind."""
+    created: int = 0
+    """How many it has, as its status says."""
 
     @property
     def key(self) -> WorkloadKey:
@@ -132,8 +143,16 @@ class _FailurePolicy(Wire, frozen=True):
     rules: tuple[_FailureRule, ...] = ()
 
 
+class _JobSpec(Wire, frozen=True):
+    template: _Template = field(default_factory=_Template)
+
+
 class _JobTemplate(Wire, frozen=True):
-    spec: "_Spec | None" = None
+    spec: _JobSpec | None = None
+
+
+class _Ordinals(Wire, frozen=True):
+    start: int = 0
 
 
 class _Spec(Wire, frozen=True):
@@ -150,10 +169,13 @@ class _Spec(Wire, frozen=True):
     backoff_limit_per_index: int | None = None
     pod_failure_policy: _FailurePolicy = _FailurePolicy()
     pod_replacement_policy: str = ""
+    parallelism: int = 1
+    completions: int | None = None
     volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
+    ordinals: _Ordinals = _Ordinals()
 
 
-class _Condition(Wire, frozen=True):
+class _Condition(_PodCondition, frozen=True):
     reason: str = ""
     message: str = ""
 
@@ -162,6 +184,11 @@ class _Status(Wire, frozen=True):
     conditions: tuple[_Condition, ...] = ()
     update_revision: str = ""
     failed: int = 0
+    succeeded: int = 0
+    active: int = 0
+    replicas: int = 0
+    desired_number_scheduled: int = 0
+    current_number_scheduled: int = 0
 
 
 class _Head(Wire, frozen=True):
@@ -173,7 +200,7 @@ class _WireWorkload(_Head, frozen=True):
     status: _Status = _Status()
 
 
-def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
+def _workload(kind: str, wire: _WireWorkload, unheard: tuple[str, ...] = ()) -> Workload | None:
     """None for one that can make no pod: an old ReplicaSet, or a dump's object without a template."""
     spec = wire.spec
     template = ((spec.job_template and spec.job_template.spec) or spec).template
@@ -183,14 +210,28 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
     rollout = (
         _RollingUpdate(0, "100%", 0) if spec.strategy.type == "Recreate" else spec.strategy.rolling_update
     )
+    claim_templates = tuple(claim.metadata.name for claim in spec.volume_claim_templates)
+    # A claim template takes the place of the volume of its name.
+    volumes = tuple(each for each in template.spec.volumes if each.name not in claim_templates)
+    pod = replace(without_unread(template.spec), volumes=volumes, unheard_of=unheard)
+    # What controls a ReplicaSet makes a new one for each template, and says so in a label.
+    is_revision = kind == "ReplicaSet" and (
+        owner is not None or any(key.endswith("template-hash") for key in template.metadata.labels)
+    )
+    replacement_policy = spec.pod_replacement_policy or ("Failed" if spec.pod_failure_policy.rules else "")
     return Workload(
         kind,
         wire.metadata.namespace,
         wire.metadata.name,
         labels=tuple(template.metadata.labels.items()),
-        needs=needs_of(template.spec),
-        claims=template.spec.claims,
-        claim_templates=tuple(claim.metadata.name for claim in spec.volume_claim_templates),
+        needs=needs_of(pod),
+        claims=pod.claims,
+        claim_templates=claim_templates,
+        first_ordinal=spec.ordinals.start,
+        has_one_template=kind == "Job" or is_revision or wire.metadata.generation == 1,
+        replaces_when_ended=kind == "StatefulSet" or replacement_policy == "Failed",
+        wanted=_wanted(kind, wire),
+        created=wire.status.replicas or wire.status.current_number_scheduled or wire.status.active,
         replicas=spec.replicas,
         paused=spec.paused or spec.suspend,
         deleting=wire.metadata.deletion_timestamp is not None,
@@ -199,7 +240,6 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
         min_ready_seconds=spec.min_ready_seconds,
         is_ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         disruptions_left=_disruptions_left(wire) if kind == "Job" else None,
-        replaces_when_ended=spec.pod_replacement_policy == "Failed" or bool(spec.pod_failure_policy.rules),
         max_unavailable=rollout.max_unavailable,
         max_surge=rollout.max_surge,
         own_labels=tuple(wire.metadata.labels.items()),
@@ -208,6 +248,17 @@ def _workload(kind: str, wire: _WireWorkload) -> Workload | None:
             (each.message for each in wire.status.conditions if each.reason == "FailedCreate"), ""
         ),
     )
+
+
+def _wanted(kind: str, wire: _WireWorkload) -> int:
+    spec, status = wire.spec, wire.status
+    if kind != "Job":
+        return {"DaemonSet": status.desired_number_scheduled, "CronJob": 0}.get(kind, spec.replicas)
+    if spec.suspend or any(each.status == "True" for each in status.conditions):
+        return 0
+    if spec.completions is None:
+        return 0 if status.succeeded else spec.parallelism
+    return min(spec.parallelism, spec.completions - status.succeeded)
 
 
 def _disruptions_left(job: _WireWorkload) -> int | None:
@@ -225,14 +276,22 @@ def _disruptions_left(job: _WireWorkload) -> int | None:
     return max(spec.backoff_limit - job.status.failed, 0)
 
 
-def _salvage(kind: str, content: bytes, cause: str) -> Workload:
+def _salvage(kind: str, content: bytes, cause: str) -> Workload | None:
+    written = decode(content, dict[str, Any])
+    try:
+        wire = msgspec.convert(written, _WireWorkload)
+    except msgspec.ValidationError as error:
+        cause = f"{str(error).replace('$.', '')}."
+    else:
+        spec = dig(written, "spec", "jobTemplate", "spec") or written.get("spec")
+        return _workload(kind, wire, unheard_of(dig(spec, "template", "spec")))
     metadata = decode(content, _Head).metadata
     return Workload(kind, metadata.namespace, metadata.name, needs=Needs(unreadable=cause))
 
 
 WORKLOAD_KINDS: Mapping[Resource, Kind[Workload | None]] = {
     resource: Kind(
-        resource, _WireWorkload, partial(_workload, resource.kind), partial(_salvage, resource.kind)
+        resource, strict(_WireWorkload), partial(_workload, resource.kind), partial(_salvage, resource.kind)
     )
     for resource in (
         resources.DAEMON_SETS,

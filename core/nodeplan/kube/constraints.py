@@ -1,5 +1,6 @@
 """What a pod asks of a node, and how the scheduler and the controllers of Kubernetes 1.34 check it."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import product
@@ -15,6 +16,9 @@ NAME_FIELD = "metadata.name"
 
 TaintPattern = tuple[str, str | None, str]
 """Key, value and effect. An empty key or effect stands for any, as does None for the value."""
+
+_DECIMAL = re.compile("0|-?[1-9][0-9]*")
+"""Unlike a selector, a toleration compares no number that has a plus sign or a leading zero."""
 
 CORDON = Taint("node.kubernetes.io/unschedulable", Effect.NO_SCHEDULE.value)
 UNREACHABLE = Taint("node.kubernetes.io/unreachable", Effect.NO_EXECUTE.value)
@@ -44,6 +48,8 @@ class Toleration(Wire, frozen=True, cache_hash=True):
         return self.operator in ("Gt", "Lt")
 
     def tolerates(self, taint: Taint) -> bool:
+        if self.compares and not (_DECIMAL.fullmatch(self.value) and _DECIMAL.fullmatch(taint.value)):
+            return False
         return self.pattern in patterns_of(taint) and (
             not self.compares or Requirement("", self.operator, (self.value,)).matches({"": taint.value})
         )

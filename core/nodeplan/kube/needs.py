@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from sys import intern
 
 import msgspec
 from msgspec import Struct
@@ -90,10 +91,23 @@ class Needs(Struct, frozen=True, cache_hash=True, gc=False):
     gated: bool = False
     unreadable: str = ""
     """What is wrong with the spec. The other fields then say less than the truth."""
+    unheard_of: tuple[str, ...] = ()
+    """The paths of the fields that nodeplan does not know."""
+    images: tuple[str, ...] = ()
+    disks: tuple[tuple[str, str], ...] = ()
+    """The volumes written into the pod that a CSI driver attaches: the driver, and the volume's handle."""
+    node_features: tuple[str, ...] = ()
+    """What a node must declare."""
+    is_in_group: bool = False
 
     @property
     def spec(self) -> PodSpec:
         return _decode(self.source)
+
+    @property
+    def asked(self) -> tuple["Needs", str]:
+        """Equal for two pods that ask the same of a node, whatever they run."""
+        return replace(self, source=b"", images=(), limits=()), self.spec.runtime_class_name
 
     @property
     def topology_keys(self) -> tuple[str, ...]:
@@ -105,7 +119,7 @@ class Needs(Struct, frozen=True, cache_hash=True, gc=False):
 def needs_of(spec: PodSpec) -> Needs:
     """Claims are left out, since each pod of a StatefulSet has others. Never raises."""
     if spec.volumes:
-        spec = replace(spec, volumes=tuple([it for it in spec.volumes if it.ephemeral or it.disk]))
+        spec = replace(spec, volumes=tuple([each for each in spec.volumes if not each.is_plain]))
     return _needs(_encode(spec))
 
 
@@ -143,6 +157,11 @@ def _needs(source: bytes) -> Needs:
         preempts=spec.preemption_policy != "Never",
         scheduler=spec.scheduler_name or DEFAULT_SCHEDULER,
         gated=bool(spec.scheduling_gates),
+        unheard_of=spec.unheard_of,
+        images=tuple(intern(each.image) for each in spec.all_containers),
+        disks=tuple(filter(None, (volume.migrated for volume in spec.volumes))),
+        node_features=tuple(_node_features(spec)),
+        is_in_group=bool(spec.scheduling_group or spec.workload_ref),
     )
     try:
         needs = replace(
@@ -204,6 +223,14 @@ def _disks(spec: PodSpec) -> Iterator[Exclusive]:
                 yield Exclusive(False, name, uses, writes)
             else:
                 yield Exclusive(False, name, uses + writes, uses)
+
+
+def _node_features(spec: PodSpec) -> Iterator[str]:
+    rules = (rule for container in spec.all_containers for rule in container.restart_policy_rules)
+    if any(rule.action == "RestartAllContainers" for rule in rules):
+        yield "RestartAllContainersOnContainerExits"
+    if spec.host_network and not spec.host_users:
+        yield "UserNamespacesHostNetworkSupport"
 
 
 def _faults(needs: Needs) -> Iterator[str]:

@@ -1,13 +1,14 @@
 """A live node. Only the fields declared here are decoded, which skips most of a node's bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from nodeplan.kube.quantity import in_units, thousandths
 
@@ -102,12 +103,27 @@ class NodeInfo(Wire, frozen=True):
     boot_id: str = msgspec.field(default="", name="bootID")
 
 
+class NodeImage(Wire, frozen=True):
+    names: tuple[str, ...] | None = None
+    size_bytes: float = 0
+
+
+_shared_image: Callable[[NodeImage], NodeImage] = lru_cache(maxsize=16_384)(lambda image: image)
+
+
 class NodeStatus(Wire, frozen=True):
     conditions: tuple[NodeCondition, ...] = ()
     addresses: tuple[NodeAddress, ...] = ()
     node_info: NodeInfo = NodeInfo()
     allocatable: Quantities = {}
     capacity: Quantities = {}
+    declared_features: tuple[str, ...] = ()
+    images: tuple[NodeImage, ...] = ()
+
+    def __post_init__(self) -> None:
+        # Images are most of a node's bytes, and much the same on every node.
+        if self.images:
+            force_setattr(self, "images", tuple(map(_shared_image, self.images)))
 
 
 class Node(Wire, frozen=True):

@@ -1,4 +1,4 @@
-"""The fields of a pod's spec that the scheduler reads, as the API spells them."""
+"""The fields of a pod's spec that the scheduler and admission read, as the API spells them."""
 
 from typing import Annotated
 
@@ -34,11 +34,56 @@ class Port(Wire, frozen=True):
     protocol: str = "TCP"
 
 
+class _Profile(Wire, frozen=True):
+    type: str = ""
+
+
+class _SELinux(_Profile, frozen=True):
+    user: str = ""
+    role: str = ""
+
+
+class _Capabilities(Wire, frozen=True):
+    add: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+
+class _Windows(Wire, frozen=True):
+    host_process: bool = False
+
+
+class _Named(Wire, frozen=True):
+    name: str = ""
+
+
+class SecurityContext(Wire, frozen=True):
+    """Of a pod or of a container, as far as Pod Security reads it."""
+
+    privileged: bool | None = None
+    allow_privilege_escalation: bool | None = None
+    run_as_non_root: bool | None = None
+    run_as_user: float | None = None
+    proc_mount: str | None = None
+    capabilities: _Capabilities | None = None
+    seccomp_profile: _Profile | None = None
+    app_armor_profile: _Profile | None = None
+    se_linux_options: _SELinux | None = None
+    windows_options: _Windows | None = None
+    sysctls: tuple[_Named, ...] | None = None
+
+
+class _RestartRule(Wire, frozen=True):
+    action: str = ""
+
+
 class Container(Wire, frozen=True):
     name: str = ""
     resources: Resources = field(default_factory=Resources)
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[_RestartRule, ...] = ()
+    image: str = ""
+    security_context: SecurityContext | None = None
 
     @property
     def is_sidecar(self) -> bool:
@@ -97,15 +142,56 @@ class ClaimSource(Wire, frozen=True):
 
 
 class Disk(Wire, frozen=True):
-    """What names a disk that is written into the pod, for each kind that cannot be shared."""
+    """What names a disk of one of the kinds that are built into Kubernetes."""
 
     volume_id: str = field(default="", name="volumeID")
     pd_name: str = ""
+    disk_uri: str = field(default="", name="diskURI")
+    volume_path: str = ""
+    share_name: str = ""
     iqn: str = ""
     monitors: tuple[str, ...] = ()
     pool: str = "rbd"
     image: str = ""
     read_only: bool = False
+
+
+MIGRATED_DRIVERS = {
+    "aws_elastic_block_store": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+    "gce_persistent_disk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+    "azure_disk": ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
+    "azure_file": ("kubernetes.io/azure-file", "file.csi.azure.com"),
+    "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
+    "vsphere_volume": ("kubernetes.io/vsphere-volume", "csi.vsphere.vmware.com"),
+    "portworx_volume": ("kubernetes.io/portworx-volume", "pxd.portworx.com"),
+}
+"""For each built-in kind of volume that a CSI driver has taken over: its provisioner, and that driver."""
+
+
+class BuiltInDisks(Wire, frozen=True):
+    """The sources that a pod's volume and a PersistentVolume have in common."""
+
+    aws_elastic_block_store: Disk | None = None
+    gce_persistent_disk: Disk | None = None
+    azure_disk: Disk | None = None
+    azure_file: Disk | None = None
+    cinder: Disk | None = None
+    vsphere_volume: Disk | None = None
+    portworx_volume: Disk | None = None
+    iscsi: Disk | None = None
+    rbd: Disk | None = None
+    fc: Wire | None = None
+
+    @property
+    def migrated(self) -> tuple[str, str] | None:
+        """The CSI driver that has taken the volume over, and what names it there."""
+        for source, (_, driver) in MIGRATED_DRIVERS.items():
+            if disk := getattr(self, source):
+                return (
+                    driver,
+                    disk.volume_id or disk.pd_name or disk.disk_uri or disk.volume_path or disk.share_name,
+                )
+        return None
 
 
 class _ClaimTemplateSpec(Wire, frozen=True):
@@ -120,18 +206,46 @@ class Ephemeral(Wire, frozen=True):
     volume_claim_template: _ClaimTemplate = _ClaimTemplate()
 
 
-class PodVolume(Wire, frozen=True):
+class PodVolume(BuiltInDisks, frozen=True):
     name: str = ""
     empty_dir: Wire | None = None
     persistent_volume_claim: ClaimSource | None = None
+    projected: Wire | None = None
+    config_map: Wire | None = None
+    secret: Wire | None = None
+    downward_api: Wire | None = field(default=None, name="downwardAPI")
+    csi: Wire | None = None
+    image: Wire | None = None
     ephemeral: Ephemeral | None = None
-    aws_elastic_block_store: Disk | None = None
-    gce_persistent_disk: Disk | None = None
-    iscsi: Disk | None = None
-    rbd: Disk | None = None
+    host_path: Wire | None = None
+    nfs: Wire | None = None
+    cephfs: Wire | None = None
+    glusterfs: Wire | None = None
+    git_repo: Wire | None = None
+    flex_volume: Wire | None = None
+    flocker: Wire | None = None
+    quobyte: Wire | None = None
+    photon_persistent_disk: Wire | None = None
+    scale_io: Wire | None = field(default=None, name="scaleIO")
+    storageos: Wire | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a claim, or of a kind that neither the scheduler nor Pod Security looks at."""
+        return bool(
+            self.projected
+            or self.config_map
+            or self.secret
+            or self.empty_dir
+            or self.persistent_volume_claim
+            or self.downward_api
+            or self.csi
+            or self.image
+        )
 
     @property
     def disk(self) -> Disk | None:
+        """If it is of a kind that two pods on a node cannot share."""
         return self.aws_elastic_block_store or self.gce_persistent_disk or self.iscsi or self.rbd
 
 
@@ -139,10 +253,6 @@ class DeviceRequest(Wire, frozen=True):
     name: str = ""
     resource_claim_name: str = ""
     """Empty where each pod gets a claim of its own, from a template."""
-
-
-class _Gate(Wire, frozen=True):
-    name: str = ""
 
 
 class NodeChoice(Wire, frozen=True):
@@ -189,8 +299,22 @@ class PodSpec(NodeChoice, frozen=True):
     preemption_policy: str = "PreemptLowerPriority"
     runtime_class_name: str = ""
     scheduler_name: str = "default-scheduler"
-    scheduling_gates: tuple[_Gate, ...] = ()
+    scheduling_gates: tuple[_Named, ...] = ()
     termination_grace_period_seconds: int = 30
+    scheduling_group: Wire | None = None
+    workload_ref: Wire | None = None
+    """What `schedulingGroup` was in 1.35."""
+    security_context: SecurityContext | None = None
+    host_pid: bool = field(default=False, name="hostPID")
+    host_ipc: bool = field(default=False, name="hostIPC")
+    host_users: bool = True
+    os: _Named | None = None
+    unheard_of: tuple[str, ...] = ()
+    """No field of the API: the paths of the fields that nodeplan does not know."""
+
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.init_containers + self.containers
 
     def with_required(self, nodes: Affinity | None) -> "PodSpec":
         """With another required node affinity."""

@@ -21,6 +21,12 @@ def requested(container: Container) -> Quantities:
     return container.resources.limits | container.resources.requests
 
 
+def largest(*sources: Quantities) -> Quantities:
+    """Of each resource, the most that any of them has."""
+    pairs = (pair for source in sources for pair in source.items())
+    return dict(sorted(pairs, key=lambda pair: thousandths(str(pair[1]))))
+
+
 def pod_requests(spec: PodSpec) -> Amounts:
     return _requests(spec, requested)
 

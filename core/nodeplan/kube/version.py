@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 _VERSION = re.compile(r"v?([0-9]{1,9})\.([0-9]{1,9})\b(?:\.([0-9]{1,9})\b)?(.*)", re.DOTALL)
 _PRE_RELEASES = ("-alpha", "-beta", "-rc")
+NEWEST_KNOWN = (1, 37)
+"""The last release of Kubernetes whose rules for pods nodeplan has."""
 
 
 class Version(NamedTuple):
@@ -21,6 +23,12 @@ def parse_version(text: str) -> Version:
         raise ValueError(f"{text[:60]!r} is not a version such as 1.30 or v1.30.2.")
     major, minor, patch, suffix = found.groups()
     return Version(int(major), int(minor), int(patch) if patch else None, suffix)
+
+
+def release_of(text: str) -> tuple[int, int] | None:
+    """The major and the minor version. None for what is no version."""
+    found = _VERSION.fullmatch(text)
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def version_sort_key(text: str) -> tuple[int, int, int, bool, str]:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "Access", output: str) -> int:
     """Explain why pods are Pending, and the smallest change that would let them in. Writes nothing.
 
-    Without names, it explains every pod that waits for a node.
+    Without names, it explains every pod that waits for a node, and the replicas that were never created.
 
     \b
     Examples:
@@ -47,17 +47,19 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     from nodeplan.inventory.locate import find_cluster_file
     from nodeplan.kube.resources import PODS
     from nodeplan.plan.build.inputs import inventory_here, pinned_context
+    from nodeplan.scheduling.analysis.never_created import NeverCreated, never_created
 
     # Only an inventory that was asked for may choose the cluster.
     pinned = pinned_context(find_cluster_file(path or Path(), cluster)) if path or cluster else ""
 
-    async def read() -> "tuple[ClusterState, Target, Inventory | None]":
+    async def read() -> "tuple[ClusterState, Target, Inventory | None, list[NeverCreated]]":
         async with access.open(pinned) as backend:
             inventory = await inventory_here(backend, path, cluster, warn)
-            return await read_state(backend), backend.target, inventory
+            state = await read_state(backend)
+            return state, backend.target, inventory, [] if names else await never_created(state, backend)
 
     with activity("Reading the cluster"):
-        state, target, inventory = asyncio.run(read())
+        state, target, inventory, uncreated = asyncio.run(read())
     if PODS in state.unread:
         raise NodeplanError(state.unread[PODS])
 
@@ -67,11 +69,14 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
     if output == "json":
-        show_json({"version": 1, "pods": [why_json(each, origins) for each in explanations]})
+        explained = [why_json(each, origins) for each in explanations]
+        show_json({"version": 1, "pods": explained, "never_created": [each.as_json() for each in uncreated]})
     else:
         show(
             why_document(explanations, origins) if explanations else ["No pod is Pending for want of a node."]
         )
+        if uncreated:
+            show(["", *map(str, uncreated)])
         if not names and (
             starting := [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
         ):

@@ -41,7 +41,7 @@ def _asked(manifest: Manifest) -> list[Any]:
     if manifest.group_kind not in POD_SPEC_PATHS:
         return [manifest.content.get("spec")]
     try:
-        return [needs_of(msgspec.convert(spec, PodSpec)) for spec in manifest.pod_specs]
+        return [needs_of(msgspec.convert(spec, PodSpec)).asked for spec in manifest.pod_specs]
     except msgspec.ValidationError:
         return manifest.pod_specs
 

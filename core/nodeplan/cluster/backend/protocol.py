@@ -124,6 +124,10 @@ class Backend(ABC):
     async def api_versions(self) -> Sequence[str]:
         """The API versions that are served: first each group's preferred one, then the others."""
 
+    async def server_version(self) -> str:
+        """The server's version, as in `v1.34.1-eks-4f2d`. Empty if there is no server to ask."""
+        return ""
+
     async def whoami(self) -> str:
         """The user's name as the cluster knows it; empty if it does not say. Never raises."""
         return ""

@@ -14,12 +14,16 @@ def is_pressure(condition_type: str) -> bool:
 def is_fault(condition: NodeCondition) -> bool:
     if condition.type == "Ready":
         return condition.status != "True"
+    if condition.type.endswith("Ready"):
+        # As EKS's node monitoring agent reports, with NetworkingReady and the like.
+        return condition.status == "False"
     return condition.status == "True" and (is_pressure(condition.type) or condition.type in _FAULTS)
 
 
 def faults(node: Node) -> list[str]:
-    """The types of the conditions that are wrong, apart from Ready."""
-    return [it.type for it in node.status.conditions if it.status == "True" and is_fault(it)]
+    """The conditions that are wrong, apart from Ready: the type, with `=False` where that is the fault."""
+    wrong = (each for each in node.status.conditions if each.type != "Ready" and is_fault(each))
+    return [each.type if each.status == "True" else f"{each.type}={each.status}" for each in wrong]
 
 
 def status_words(node: Node) -> list[str]:

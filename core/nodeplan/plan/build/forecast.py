@@ -36,7 +36,7 @@ async def forecast(
     if not (changed or evicted):
         return Impact()
     if state is not None:
-        state = ClusterState(nodes, state.objects, state.unread)
+        state = ClusterState(nodes, state.objects, state.unread, state.server_version)
     elif evicted or may_evict(nodes, changed):
         state = await read_state(backend, nodes, KINDS)
     else:

@@ -1,7 +1,7 @@
 """Why pods are Pending."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 import numpy as np
 from msgspec import Struct
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
+from nodeplan.scheduling.analysis.sized_fix import fix_for_all
 from nodeplan.scheduling.framework.filters import Filter, StaticFilter
 from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
@@ -21,6 +22,8 @@ from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.scheduling.snapshot.node_arrays import Mask
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
 from nodeplan.text import counted, listed
+
+_MOST_TRIED = 50
 
 
 class InTheWay(Struct, frozen=True):
@@ -64,23 +67,54 @@ def why(
     if not chosen:
         return []
     simulation = Simulation.of(state)
-    view, known = simulation.view, dict[PodToPlace, Explanation]()
+    view, known = simulation.view, dict[tuple[PodToPlace, WorkloadKey], Explanation]()
     applied = simulation.with_nodes(Scenario(changed=planned)).view if planned else None
+    alike = Counter(_kind_of(pod) for pod in state.pods if pod.is_unscheduled)
+    later = _without_terminating(simulation)
 
     def explain(pod: Pod) -> Explanation:
         if not pod.is_unscheduled:
             return Explanation(pod.full_name, pod.workload, _not_waiting(pod))
         to_place = view.to_place(pod, is_new=False)
-        if to_place not in known:
-            known[to_place] = _explain(to_place, simulation)
-            if applied and known[to_place].nearest:
+        if (key := (to_place, pod.workload)) not in known:
+            known[key] = _explain(to_place, simulation, later, alike[_kind_of(pod)])
+            if applied and known[key].fix and known[key].nearest:
                 opened = applied.to_place(pod, is_new=False).feasible(applied.occupancy)
                 for near in nearest_nodes(to_place, simulation.occupancy, 1, compared=20, among=opened):
                     fix = f"apply the inventory, after which {near.node} takes it"
-                    known[to_place] = replace(known[to_place], nearest=(near,), fix=fix)
-        return replace(known[to_place], pod=pod.full_name, workload=pod.workload)
+                    known[key] = replace(known[key], nearest=(near,), fix=fix)
+        return replace(known[key], pod=pod.full_name, workload=pod.workload)
 
     return [explain(pod) for pod in sorted(chosen, key=lambda pod: (str(pod.workload), pod.name))]
+
+
+def _kind_of(pod: Pod) -> Hashable:
+    """Equal for the pods that one change can let in."""
+    return pod.workload, pod.needs, pod.claims
+
+
+def _without_terminating(simulation: Simulation) -> Occupancy:
+    """The cluster once the terminating pods have gone. Those of a dead node never do."""
+    later, nodes = simulation.occupancy.fork(), simulation.occupancy.nodes
+    for pod in simulation.state.pods:
+        position = nodes.positions.get(pod.node) if pod.terminating and pod.is_held else None
+        if position is not None and not nodes.nodes[position].is_unreachable:
+            later.remove(pod, position)
+    return later
+
+
+def _awaited(to_place: PodToPlace, now: Occupancy, later: Occupancy, position: int) -> list[str]:
+    """The terminating pods that keep the pod off the node: its own, or those of its domain."""
+    ending = [pod for pod in to_place.subject.state.pods if pod.terminating and pod.is_held]
+    needed = []
+    for pod in ending[:_MOST_TRIED]:
+        if (held := now.nodes.positions.get(pod.node)) is not None and pod.uid not in later.pods_on(held):
+            trial = later.fork()
+            trial.add(pod, held)
+            if not to_place.feasible(trial)[position]:
+                needed.append(pod)
+    own = (pod for pod in now.pods_on(position).values() if pod.terminating)
+    return [f"{pod.full_name} on {pod.node}" for pod in needed or own]
 
 
 def _not_waiting(pod: Pod) -> str:
@@ -92,10 +126,12 @@ def _not_waiting(pod: Pod) -> str:
     return f"It is not Pending: it runs on {pod.node}."
 
 
-def _explain(to_place: PodToPlace, simulation: Simulation) -> Explanation:
+def _explain(to_place: PodToPlace, simulation: Simulation, later: Occupancy, count: int) -> Explanation:
+    """`count` pods are like this one, and `later` lacks the pods that are terminating."""
     pod, occupancy = to_place.pod, simulation.occupancy
-    unknown = tuple(
-        dict.fromkeys((*to_place.unknown_rules, *to_place.skipped_rules, *simulation.unknowns.of_all))
+    unknown = (
+        tuple(dict.fromkeys((*to_place.unknown_rules, *to_place.skipped_rules, *simulation.unknowns.of_all)))
+        + simulation.unknowns.of_version
     )
     blank = Explanation(pod.full_name, pod.workload, "", unknown=unknown)
     if pod.needs.gated:
@@ -104,7 +140,7 @@ def _explain(to_place: PodToPlace, simulation: Simulation) -> Explanation:
         return replace(
             blank, message=message, fix="see why their controller has not removed them", unknown=()
         )
-    if to_place.unknown_rules:
+    if to_place.unknown_rules and not to_place.lacks_room_anyway(occupancy, to_place.unknown_rules):
         return replace(blank, message="It is unknown why it waits.")
     if open_nodes := [node.name for node in occupancy.nodes.members(to_place.feasible(occupancy))]:
         found = f"{counted(len(open_nodes), 'node')} would take it ({listed(open_nodes, 3)})"
@@ -125,15 +161,26 @@ def _explain(to_place: PodToPlace, simulation: Simulation) -> Explanation:
         )
     nearest = nearest_nodes(to_place, occupancy, 3, compared=200)
     message = f"0/{len(occupancy.nodes)} nodes are available."
+    trial, opened = later.fork(), to_place.feasible(later)
     if pod.nominated_node:
         message += f" It has preempted pods on {pod.nominated_node}, and waits for them to end."
+    elif opened.any():
+        awaited = listed(_awaited(to_place, occupancy, later, int(opened.argmax())), 2) or "pods"
+        message += f" It waits for {awaited} to finish terminating."
+    if opened.any():
+        nearest = nearest_nodes(to_place, occupancy, 3, compared=200, among=opened)
+    # The pods that get in by waiting need no change.
+    while count and (opened := to_place.feasible(trial)).any():
+        trial.add(replace(pod, uid=f"waiting {count}"), int(opened.argmax()))
+        count -= 1
+    fix = fix_for_all(to_place, trial, count) if count else ""
     return replace(
         blank,
         message=message,
         short=tuple(lacking_resources(to_place, occupancy)),
         obstacles=_in_the_way(to_place, occupancy),
         nearest=tuple(nearest),
-        fix=smallest_change(nearest[0].obstacles) if nearest else "",
+        fix=fix,
     )
 
 

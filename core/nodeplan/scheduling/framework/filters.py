@@ -36,6 +36,7 @@ class Step(IntEnum):
     POD_ANTI_AFFINITY = 13
     EXISTING_ANTI_AFFINITY = 14
     DEVICES = 15
+    DECLARED_FEATURES = 16
 
 
 class Rivals(NamedTuple):

@@ -22,6 +22,7 @@ class Cause(StrEnum):
     SPREAD = "spread"
     POD_AFFINITY = "pod_affinity"
     DEVICE = "device"
+    FEATURE = "feature"
 
 
 class Amount(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from random import Random
@@ -17,9 +18,12 @@ from nodeplan.scheduling.framework.filters import Filter, Rule, SkippedRule, Sta
 from nodeplan.scheduling.snapshot.node_arrays import Mask, NodeArrays, Numbers, OutOfService, Scores
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
 from nodeplan.scheduling.snapshot.pod_info import PodInfo, PodInfos
+from nodeplan.text import listed
 
 Score = Callable[["PodToPlace", Occupancy, Numbers], Scores]
 """Gives the points of the nodes at those positions."""
+_PACKING_SCHEDULER = "gke.io/optimize-utilization-scheduler"
+"""GKE's name for the default scheduler when it is set to fill nodes."""
 _NOISE = np.frombuffer(Random(0).randbytes(8192), np.uint8) / 256
 
 
@@ -42,12 +46,14 @@ class Profile(NamedTuple):
     """The plugins, by when they must be asked again."""
 
     lasting: Sequence[Callable[[PodOnNodes], Iterable[Rule]]]
-    by_scenario: Sequence[Callable[["PodToPlace"], Iterable[Filter]]]
-    """Their filters depend on which nodes are out of service."""
+    by_scenario: Sequence[Callable[["PodToPlace"], Iterable[Filter | SkippedRule]]]
+    """Their rules depend on which nodes are out of service."""
     of_other_pods: Callable[[PodOnNodes], Iterable[Filter]]
     """Asked again when a new pod brings an affinity term that no other had."""
     scores: Sequence[Callable[[PodOnNodes], Iterable[Score]]]
-    unknown_rules: Callable[[PodOnNodes], Iterable[str]]
+    emptiness: Callable[[PodOnNodes], Score]
+    """The score that counts against a node where the scheduler packs."""
+    unknown_rules: Sequence[Callable[[PodOnNodes], Iterable[str]]]
 
 
 class PodRules:
@@ -60,7 +66,17 @@ class PodRules:
         self.varying = _varying(sorted(self.filters, key=attrgetter("step")))
         self.failures = [rule for rule in rules if isinstance(rule, Unschedulable)]
         self.skipped = [rule.message for rule in rules if isinstance(rule, SkippedRule)]
-        self.unknown = [*self._unknown(), *profile.unknown_rules(subject)]
+        scheduler = subject.pod.needs.scheduler
+        self.packs = scheduler == _PACKING_SCHEDULER
+        self.other_scheduler = (
+            ""
+            if self.packs or scheduler == DEFAULT_SCHEDULER
+            else f"It is placed by the scheduler {scheduler}, whose rules are not known."
+        )
+        self.unknown = [
+            *self._unknown(),
+            *(rule for plugin in profile.unknown_rules for rule in plugin(subject)),
+        ]
         self.suitable = _passing(self.filters, subject.nodes.everywhere & (not self.failures))
         self._term_count = -1
         self._scores: list[Score] | None = None
@@ -78,12 +94,18 @@ class PodRules:
             self._scores = [score for plugin in self._profile.scores for score in plugin(self.subject)]
         return self._scores
 
+    @cached_property
+    def emptiness(self) -> Score:
+        return self._profile.emptiness(self.subject)
+
     def _unknown(self) -> Iterator[str]:
         pod = self.subject.pod
         if pod.needs.unreadable:
             yield f"The spec of {pod.full_name} cannot be read: {pod.needs.unreadable}"
-        if pod.needs.scheduler != DEFAULT_SCHEDULER:
-            yield f"It is placed by the scheduler {pod.needs.scheduler}, whose rules are not known."
+        if self.other_scheduler:
+            yield self.other_scheduler
+        if fields := pod.needs.unheard_of:
+            yield f"It has {listed(fields, 3)}, which nodeplan has never heard of."
         if pod.needs.gated:
             yield "It has scheduling gates, so waits for whatever removes them."
 
@@ -113,7 +135,7 @@ class ClusterView:
     rules: dict[tuple[PodInfo, bool], PodRules]
     """Shared by all views of the same nodes."""
     _pods: dict[tuple[PodInfo, bool, str], "PodToPlace"] = field(default_factory=dict)
-    _of_scenario: dict[Hashable, tuple[list[Filter], Mask]] = field(default_factory=dict)
+    _of_scenario: dict[Hashable, tuple[list[Filter], Mask, list[str]]] = field(default_factory=dict)
 
     def to_place(self, pod: Pod, *, is_new: bool) -> "PodToPlace":
         """One for all pods that are alike. `is_new` is for a replacement that does not exist yet."""
@@ -126,12 +148,15 @@ class ClusterView:
             found = self._pods[key] = PodToPlace(pod, rules, self)
         return found
 
-    def of_scenario(self, pod: "PodToPlace") -> tuple[list[Filter], Mask]:
-        """The filters that depend on the nodes out of service, and the nodes that pass the static ones."""
-        key = pod.info if pod.needs.spread else pod.needs.constraints
+    def of_scenario(self, pod: "PodToPlace") -> tuple[list[Filter], Mask, list[str]]:
+        """The filters that depend on the lost nodes, the nodes that pass the static ones, and doubts."""
+        needs = pod.needs
+        key = (pod.info, pod.subject.is_new) if needs.spread or needs.device_claims else needs.constraints
         if key not in self._of_scenario:
-            filters = [each for plugin in self.profile.by_scenario for each in plugin(pod)]
-            self._of_scenario[key] = filters, _passing(filters, self.out.present)
+            rules = [each for plugin in self.profile.by_scenario for each in plugin(pod)]
+            filters = [rule for rule in rules if isinstance(rule, Filter)]
+            skipped = [rule.message for rule in rules if isinstance(rule, SkippedRule)]
+            self._of_scenario[key] = filters, _passing(filters, self.out.present), skipped
         return self._of_scenario[key]
 
 
@@ -139,10 +164,11 @@ class PodToPlace:
     def __init__(self, pod: Pod, rules: PodRules, view: ClusterView) -> None:
         self.pod, self.needs, self.out, self._rules = pod, pod.needs, view.out, rules
         self.subject, self.info = rules.subject, rules.subject.info
-        self.failures, self.skipped_rules = rules.failures, rules.skipped
+        self.failures = rules.failures
         self.unknown_rules = rules.unknown
         """What makes even a refusal mean nothing."""
-        self._of_scenario, passing = view.of_scenario(self)
+        self._of_scenario, passing, skipped = view.of_scenario(self)
+        self.skipped_rules = rules.skipped + skipped if skipped else rules.skipped
         self.suitable = rules.suitable & passing
         """The nodes that no static filter refuses."""
         self.nominated = [
@@ -206,7 +232,19 @@ class PodToPlace:
                 refused |= each.refuses(seen)
         return ~refused
 
-    def choose(self, occupancy: Occupancy, dice: Random, noise: float) -> int | None:
+    def lacks_room_anyway(self, occupancy: Occupancy, unknown_rules: Iterable[str]) -> bool:
+        """Whether only its scheduler is unknown, and resources are short, which no scheduler can help."""
+        if any(rule != self._rules.other_scheduler for rule in unknown_rules):
+            return False
+        nodes = self.suitable if self.suitable.any() else ~(self.out.lost | self.subject.nodes.cordoned)
+        for each in self.varying:
+            if each.step is Step.RESOURCES:
+                nodes = nodes & ~each.refuses(occupancy)
+        return not nodes.any()
+
+    def choose(
+        self, occupancy: Occupancy, dice: Random, noise: float, *, is_contrary: bool = False
+    ) -> int | None:
         """The best feasible node. `noise` is the most points that chance adds to a score."""
         feasible = self.feasible(occupancy)
         nodes = feasible.nonzero()[0]
@@ -214,6 +252,8 @@ class PodToPlace:
             return int(nodes[0]) if len(nodes) else None
         nodes = _searched(nodes, self.out.node_count, dice)
         total = noise * _NOISE.take(nodes + dice.randrange(len(_NOISE)), mode="wrap")
+        emptiness = self._rules.emptiness(self, occupancy, nodes)
+        total += emptiness if self._rules.packs == is_contrary else -emptiness
         for score in self._rules.scores:
             total += score(self, occupancy, nodes)
         return int(nodes[total.argmax()])

@@ -12,6 +12,9 @@ from nodeplan.scheduling.framework.pod_to_place import PodOnNodes, Score
 from nodeplan.scheduling.snapshot.node_arrays import normalized
 
 _WEIGHT = 200
+_CONTROL_PLANE_ROLES = {
+    f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")
+}
 
 
 def rules(subject: PodOnNodes) -> Iterator[Rule]:
@@ -85,6 +88,9 @@ def _label_obstacle(field: str, requirement: Requirement, node: Node) -> Obstacl
     is_fact = key.partition("/")[0] in ("kubernetes.io", "topology.kubernetes.io", "node.kubernetes.io")
     if is_fact and value is not None:
         return Obstacle(Cause.LABEL, message, (of_pod,), key, 3, requirement)
+    if key in _CONTROL_PLANE_ROLES and value is None:
+        # The label would lure the control plane's pods, and their credentials, onto a worker.
+        return Obstacle(Cause.LABEL, message, (of_pod,), key, 8)
     of_node: Fix = Advice(f"give {node.name} a label that matches {requirement}")
     if requirement.operator == "In" and requirement.values:
         of_node = SetLabel(node.name, key, requirement.values[0], value)

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nodeplan.kube.version import NEWEST_KNOWN
 from nodeplan.scheduling.framework.filters import Filter, Rivals, Rule, Step
 from nodeplan.scheduling.framework.obstacles import Advice, Amount, Cause, FreeRoom, LowerRequest, Obstacle
 from nodeplan.scheduling.framework.pod_to_place import PodOnNodes, PodToPlace, Score
 from nodeplan.scheduling.snapshot.node_arrays import POD_COUNT, Mask, Numbers, Scores
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
+
+_SCORES_THE_GAIN = (1, 36)
+"""From this release, a node gets points for the change in its balance, and not for the balance afterwards."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,19 +58,28 @@ def rules(subject: PodOnNodes) -> Iterator[Rule]:
         yield ResourceFit(Step.RESOURCES, reason, name, row, amount)
 
 
-def scores(subject: PodOnNodes) -> Iterator[Score]:
-    requests, sizes = dict(subject.pod.requests), subject.nodes.sizes
-    asked = np.array([[float(requests.get(name, 0))] for name in ("cpu", "memory")])
-    scored = np.array([[float(amount)] for amount in subject.pod.needs.scored])
+def least_allocated(subject: PodOnNodes) -> Score:
+    scored, sizes = np.array([[float(amount)] for amount in subject.pod.needs.scored]), subject.nodes.sizes
 
-    def least_allocated(_: PodToPlace, occupancy: Occupancy, nodes: Numbers) -> Scores:
+    def score(_: PodToPlace, occupancy: Occupancy, nodes: Numbers) -> Scores:
         used = np.minimum((occupancy.scored.take(nodes, axis=1) + scored) / sizes.take(nodes, axis=1), 1)
         points: Scores = -50 * (used[0] + used[1])
         return points
 
-    def balanced(_: PodToPlace, occupancy: Occupancy, nodes: Numbers) -> Scores:
+    return score
+
+
+def scores(subject: PodOnNodes) -> Iterator[Score]:
+    requests, sizes = dict(subject.pod.requests), subject.nodes.sizes
+    asked = np.array([[float(requests.get(name, 0))] for name in ("cpu", "memory")])
+
+    def balance(_: PodToPlace, occupancy: Occupancy, nodes: Numbers, asked: Scores | int = asked) -> Scores:
         left = np.maximum((occupancy.free[:2].take(nodes, axis=1) - asked) / sizes.take(nodes, axis=1), 0)
         points: Scores = -50 * np.abs(left[0] - left[1])
         return points
 
-    yield from (least_allocated, balanced) if asked.any() else (least_allocated,)
+    def gain(pod: PodToPlace, occupancy: Occupancy, nodes: Numbers) -> Scores:
+        return (balance(pod, occupancy, nodes) - balance(pod, occupancy, nodes, 0)) / 2
+
+    if asked.any():
+        yield gain if (subject.state.version or NEWEST_KNOWN) >= _SCORES_THE_GAIN else balance

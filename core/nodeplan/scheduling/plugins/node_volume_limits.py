@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodeplan.scheduling.framework.filters import Filter, Rule, SkippedRule, Step
+from nodeplan.scheduling.framework.filters import Filter, Rule, Step
 from nodeplan.scheduling.framework.obstacles import Advice, Cause, Obstacle
 from nodeplan.scheduling.framework.pod_to_place import PodOnNodes
 from nodeplan.scheduling.snapshot.node_arrays import Mask
@@ -34,5 +34,3 @@ def rules(subject: PodOnNodes) -> Iterator[Rule]:
     for driver, row in subject.nodes.driver_rows.items():
         if volumes := tuple(volume for volume in subject.info.volumes if volume.row == row):
             yield VolumeLimit(Step.VOLUME_LIMITS, "node(s) exceed max volume count", driver, volumes)
-    if subject.nodes.driver_rows and not all(use.is_port for use in subject.pod.needs.exclusives):
-        yield SkippedRule("Its inline disks are not counted against the nodes' volume limits.")

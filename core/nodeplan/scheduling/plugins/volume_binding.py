@@ -2,17 +2,19 @@
 
 from nodeplan.cluster.storage import (
     CLAIM_KIND,
+    DRIVER_KIND,
     STORAGE_CLASS_KIND,
-    TRACKS_CAPACITY_KIND,
     VOLUME_KIND,
     ZONE_LABELS,
     Claim,
+    Driver,
     Volume,
 )
 from nodeplan.kube import resources
 from nodeplan.kube.constraints import Affinity, Term
 from nodeplan.kube.resources import Resource
 from nodeplan.kube.selectors import Requirement
+from nodeplan.kube.topology import HOST_LABEL
 from nodeplan.scheduling.framework.filters import Rule, SkippedRule, StaticFilter, Step, Unschedulable
 from nodeplan.scheduling.framework.obstacles import Advice, Cause, Obstacle
 from nodeplan.scheduling.framework.pod_to_place import PodOnNodes
@@ -39,6 +41,7 @@ class _Claims:
         self.rules: list[Rule] = []
         pod, state, is_new = subject.pod, subject.state, subject.is_new
         self._state, self._nodes, self._namespace, self._is_new = state, subject.nodes, pod.namespace, is_new
+        self._subject = subject
         self._late_failures: list[Unschedulable] = []
         for name in pod.claims:
             self._claim(name)
@@ -97,6 +100,8 @@ class _Claims:
             self._unbound(name, claim)
         elif found := self._state.of(VOLUME_KIND).get(claim.volume):
             self._bound(found)
+            if self._is_new and claim.for_one_node and self._subject.infos.claim_users[full_name] > 1:
+                self._shared(name, found)
         elif not self._is_left_out(resources.VOLUMES, claim.volume):
             words, message = (
                 f'persistentvolume "{claim.volume}" not found',
@@ -119,6 +124,39 @@ class _Claims:
             allowed, where = self._nodes.matching(_in_zone(key, values)), " or ".join(values)
             message, fix = f"its volume {volume.name} is in {where}", f"open or add a node in {where}"
             self._confine(Step.VOLUME_ZONE, "node(s) had no available volume zone", allowed, message, fix)
+
+        if volume.driver:
+            self._needs_driver(volume.driver, self._reach(volume))
+
+    def _driver(self, name: str) -> Driver:
+        return self._state.of(DRIVER_KIND).get(name, Driver())
+
+    def _reach(self, volume: Volume) -> Mask:
+        return self._nodes.matching(volume.affinity) if volume.affinity else self._nodes.everywhere
+
+    def _needs_driver(self, driver: str, reach: Mask) -> None:
+        nodes, constraints = self._nodes, self._subject.pod.constraints
+        if not (lacking := nodes.lacking(driver)).any():
+            return
+        if self._driver(driver).must_be_installed:
+            reason, fix = f"{driver} CSI driver is not installed on the node", f"install {driver} on a node"
+            self._confine(Step.VOLUME_LIMITS, reason, ~lacking, f"the node lacks the driver {driver}", fix)
+        elif self._is_new and not lacking.all():
+            closed = nodes.tainted(constraints.tolerations) | nodes.cordoned
+            if open_nodes := nodes.members(lacking & reach & nodes.selected(constraints) & ~closed):
+                self._skip(
+                    f"It may go to {open_nodes[0].name}, which lacks {driver} and cannot mount its volume."
+                )
+
+    def _shared(self, name: str, volume: Volume) -> None:
+        """The scheduler may part the pods of a ReadWriteOnce disk, and those on a second node never start."""
+        is_disk = volume.is_built_in_disk or (volume.driver and self._driver(volume.driver).attaches)
+        stays_together = any(rule.topology_key == HOST_LABEL for rule in self._subject.pod.needs.affinity)
+        choice = self._reach(volume) & self._nodes.selected(self._subject.pod.constraints)
+        if is_disk and not stays_together and choice.sum() > 1:
+            self._skip(
+                f"It shares the ReadWriteOnce claim {name}, so starts only on the same node as the others."
+            )
 
     def _ephemeral(self, name: str, class_name: str | None) -> None:
         if not self._can_read(resources.CLAIMS, resources.STORAGE_CLASSES):
@@ -148,7 +186,8 @@ class _Claims:
                 nodes.matching(storage_class.topologies) if storage_class.topologies else nodes.everywhere
             )
             self._can_read(resources.CSI_DRIVERS, resources.CSI_NODES, resources.VOLUME_ATTACHMENTS)
-            if self._state.of(TRACKS_CAPACITY_KIND).get(storage_class.driver):
+            self._needs_driver(storage_class.driver, allowed)
+            if self._driver(storage_class.driver).tracks_capacity:
                 self._skip(f"Its claim {name} depends on the free capacity of {storage_class.driver}.")
         if claim.selected_node:
             allowed = allowed & nodes.named(claim.selected_node)

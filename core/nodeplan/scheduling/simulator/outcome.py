@@ -22,13 +22,13 @@ from nodeplan.scheduling.snapshot.occupancy import Occupancy
 
 _SMALL = 100
 """Up to this many nodes, the scheduler scores all of them."""
-_STALLED = "a StatefulSet replaces it only once the pod or its node is deleted"
+_STALLED = "a {} replaces it only once the pod or its node is deleted"
 _NEVER_EVICTED = "it tolerates an unreachable node for good, so nothing replaces it"
 
 
 def replay_count(pods: int, nodes: int) -> int:
     """Many where they are cheap. With thousands of pods, chance evens out within each."""
-    return max(5, min(48 if nodes <= _SMALL else 16, 10_000 // max(pods, 1)))
+    return max(6, min(48 if nodes <= _SMALL else 16, 10_000 // max(pods, 1)))
 
 
 def verdict_of(pending: Sequence[int], is_in_doubt: bool) -> Verdict:
@@ -75,7 +75,7 @@ class Tally:
             self.preempted.setdefault(move.pod.full_name, (move, by))
             victims[move.pod.workload].append((move, by))
         for move, option in replay.unplaced:
-            if not (move.is_waiting or move.unknown_rules):
+            if not move.is_waiting and move.is_refused_for_sure(option.to_place, replay.occupancy):
                 unplaced[move.pod.workload].append((move, option))
                 self.examples.setdefault(move.pod.workload, (option.to_place, replay.occupancy))
         self.pending.append(Counter({key: len(pods) for key, pods in unplaced.items()}))
@@ -117,8 +117,14 @@ class Outcome:
         if self.cannot_tell or not self._needs_room or has_plenty(shared):
             return tally
         is_certain = self._is_quick and any(map(self._is_hopeless, shared.moving))
-        for number in range(replay_count(len(shared.moves), len(shared.before.nodes))):
-            tally.count(Replay(shared, number))
+        count = replay_count(len(shared.moves), len(shared.before.nodes))
+        usual = count - count // 4
+        for number in range(count):
+            # No picture shows whether the scheduler is set to pack. That can cost a `fits`, and earn none.
+            if number >= usual and not any(tally.totals[:usual]):
+                tally.count(Replay(shared, number - usual + 1, is_contrary=True))
+            else:
+                tally.count(Replay(shared, number))
             # It is tight, or the orders that pack worst and best both fall short by several pods.
             totals = tally.totals
             is_plain = min(totals) == 0 < max(totals) or (len(totals) >= 3 and min(totals) >= 3)
@@ -138,7 +144,10 @@ class Outcome:
     def room(self) -> Room:
         shared, tally, lost = self.displacement, self.tally, tuple(self._lost())
         if self.cannot_tell or not self._needs_room:
-            return Room(self.verdict, len(shared.moving), lost=lost, unknown=self.cannot_tell)
+            newer = shared.unknowns.of_version
+            return Room(
+                self.verdict, len(shared.moving), lost=lost, unknown=self.cannot_tell, assumptions=newer
+            )
         by_workload = defaultdict(list)
         for move in tally.moves.values():
             by_workload[move.pod.workload].append(move)
@@ -208,6 +217,7 @@ class Outcome:
         ):
             unread = " and ".join(f"{kind}s" for kind in kinds)
             yield f"{unread} could not be read, so a replacement is taken to ask what its pod asks."
+        yield from shared.unknowns.of_version
         yield ASSUMPTION
 
     def _lost(self) -> Iterator[PodNote]:
@@ -216,8 +226,8 @@ class Outcome:
             pod = move.pod
             if pod.node and pod.controller is None and not (pod.mirror or pod.terminating):
                 yield _note(pod, NO_OWNER)
-            elif pod.controller_kind == "StatefulSet" and move.is_on_dead_node:
-                yield _note(pod, _STALLED)
+            elif move.is_on_dead_node and shared.replacements.waits_for_end(pod):
+                yield _note(pod, _STALLED.format(pod.controller_kind))
         for name, loss in shared.scenario.losses.items():
             for pod in shared.before.pods_on(shared.before.nodes.positions[name]).values():
                 if (

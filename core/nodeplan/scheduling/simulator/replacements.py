@@ -15,7 +15,7 @@ from nodeplan.kube.needs import Needs, needs_of
 from nodeplan.kube.node import Node
 from nodeplan.kube.pod_spec import PodSpec
 from nodeplan.kube.selectors import Requirement
-from nodeplan.scheduling.simulator.admission import readmitted
+from nodeplan.scheduling.simulator.admission import Admitted, readmitted, with_requests_of
 
 _MADE_AGAIN = ("RayCluster", "EphemeralRunner")
 """The owners that create a pod again, although its work is lost."""
@@ -25,7 +25,7 @@ _HIGHEST_USER_PRIORITY = 1_000_000_000
 
 class Replacement(NamedTuple):
     pods: tuple[Pod, ...]
-    """One pod, or two during a rollout, when either template may make it."""
+    """What it may be: several during a rollout, or where it is unclear what admission does to it."""
     doubt: str = ""
     """What had to be assumed about it."""
 
@@ -61,24 +61,31 @@ class Replacements:
             return Replacement((self._copy(pod),))
         if owner is None:
             return Replacement(
-                (self._from(parent, pod) if parent and not parent.paused else self._copy(pod),)
+                self._from(parent, pod, parent) if parent and not parent.paused else (self._copy(pod),)
             )
-        if kind == "StatefulSet" and pod.ordinal < owner.partition:
+        if kind == "StatefulSet" and pod.ordinal - owner.first_ordinal < owner.partition:
             return Replacement((self._copy(pod),))
-        pods = [self._from(owner, pod)]
+        pods = self._from(owner, pod, owner)
         if parent and not parent.paused and parent.needs != owner.needs:
-            pods.append(self._from(parent, pod))
-        return Replacement(tuple(pods))
+            pods += self._from(parent, pod, owner)
+        return Replacement(pods)
+
+    def waits_for_end(self, pod: Pod) -> bool:
+        """Whether the pod is replaced only once it has ended, and not when it begins to terminate."""
+        if (kind := pod.controller_kind) != "Job":
+            return kind == "StatefulSet"
+        owner = self._state.workloads.get(pod.workload)
+        return bool(owner and owner.replaces_when_ended)
 
     def of_daemon(self, pod: Pod, node: Node) -> Replacement:
         """A DaemonSet's replacement, tied to the node. None if it no longer wants the node."""
-        (new,), doubt = replacement = self.of(pod)
-        if new.needs.unreadable:
+        replacement = self.of(pod)
+        if any(new.needs.unreadable for new in replacement.pods):
             return replacement
-        spec = new.needs.spec.of_daemon()
-        if spec.as_template(daemon=True).refusal(node):
-            return Replacement(())
-        return Replacement((replace(new, needs=_tied(spec, node.name)),), doubt)
+        specs = ((new, new.needs.spec.of_daemon()) for new in replacement.pods)
+        wanted = ((new, spec) for new, spec in specs if not spec.as_template(daemon=True).refusal(node))
+        pods = tuple(replace(new, needs=_tied(spec, node.name)) for new, spec in wanted)
+        return Replacement(pods, replacement.doubt if pods else "")
 
     def first_of_daemon_set(self, workload: WorkloadKey, node: str) -> Pod:
         """The pod that a DaemonSet starts on a node that it gains, once that node is in service."""
@@ -132,41 +139,69 @@ class Replacements:
     def _copy(self, pod: Pod) -> Pod:
         return _fresh(pod, pod.needs, pod.labels, pod.claims)
 
-    def _from(self, workload: Workload, pod: Pod) -> Pod:
+    def _from(self, workload: Workload, pod: Pod, maker: Workload) -> tuple[Pod, ...]:
+        """The pods that the workload's template may give in place of one that `maker` made."""
         own = dict(pod.labels)
-        kept = {key: own[key] for key in own if key in PER_POD_LABELS or key == "pod-template-hash"}
-        is_current = workload.kind == "Job" or "pod-template-hash" in dict(workload.labels)
-        if workload.revision:
-            is_current, kept[REVISION_LABEL] = own.get(REVISION_LABEL) == workload.revision, workload.revision
+        is_current = maker.has_one_template
+        if maker.revision and REVISION_LABEL in own:
+            is_current = own[REVISION_LABEL] == maker.revision
+        if is_current and workload is maker:
+            labels = own | dict(workload.labels)
+        else:
+            labels = {key: own[key] for key in own if key in PER_POD_LABELS or key == "pod-template-hash"}
+            labels |= dict(workload.labels) | ({REVISION_LABEL: maker.revision} if maker.revision else {})
         claims = (*workload.claims, *(f"{name}-{pod.name}" for name in workload.claim_templates))
-        kept_claims = (claim for claim in pod.claims if is_current or claim.endswith(f"-{pod.name}"))
-        claims = tuple(dict.fromkeys((*claims, *kept_claims)))
-        needs = self._admitted(workload.needs, pod.needs, is_current)
-        return _fresh(pod, needs, tuple((kept | dict(workload.labels)).items()), claims)
+        if pod.claims:
+            kept = (
+                claim
+                for claim in pod.claims
+                if (claim not in maker.claims if is_current else claim.endswith(f"-{pod.name}"))
+            )
+            claims = tuple(dict.fromkeys((*claims, *kept)))
+        origin = maker.needs if is_current else None
+        options = self._admitted(workload.needs, pod.needs, origin, pod.is_edited, pod.is_autoscaled)
+        return tuple([_fresh(pod, needs, tuple(labels.items()), claims) for needs in options])
 
-    def _admit(self, template: Needs, running: Needs, is_current: bool) -> Needs:
-        """The template, with what admission evidently added to the running pod and will add again."""
-        if template.unreadable:
-            return template
+    def _admit(
+        self, template: Needs, running: Needs, origin: Needs | None, is_edited: bool, is_autoscaled: bool
+    ) -> tuple[Needs, ...]:
+        """The template, with what admission did to the running pod, which `origin` made if that is known.
+
+        Where the pod may differ from its template for another cause, both readings are given.
+        """
+        if unreadable := next((each for each in (template, origin) if each and each.unreadable), None):
+            return (unreadable,)
         spec, old = template.spec, running.spec
-        # A pod whose template names no class has the cluster's default one.
-        if spec.priority_class_name == old.priority_class_name or (
-            is_current and not spec.priority_class_name
-        ):
+        evidence = Admitted(old, (origin or template).spec, is_certain=origin is not None)
+        specs = [readmitted(spec, old, evidence)]
+        if origin is None:
+            specs.append(readmitted(spec, old, None))
+        elif is_edited:
+            # Tolerations and requests can be changed on a running pod, and the next one lacks that.
+            unedited = replace(old, tolerations=evidence.template.tolerations)
+            unedited = with_requests_of(unedited, readmitted(evidence.template, old, None))
+            specs.append(readmitted(spec, old, evidence._replace(pod=unedited)))
+        if is_autoscaled:
+            specs = [specs[0], *(with_requests_of(each, old) for each in specs)]
+        options = [self._with_classes(each, old) for each in specs]
+        asked = [needs.asked for needs in options] if options[1:] else []
+        return tuple(needs for at, needs in enumerate(options) if not at or asked[at] not in asked[:at])
+
+    def _with_classes(self, spec: PodSpec, old: PodSpec) -> Needs:
+        """With the priority and the overhead that its classes stand for."""
+        if spec.priority_class_name == old.priority_class_name:
             spec = replace(spec, priority=old.priority, preemption_policy=old.preemption_policy)
         elif known := self._by_priority_class.get(spec.priority_class_name):
             spec = replace(spec, priority=known.priority, preemption_policy=known.spec.preemption_policy)
         elif spec.priority_class_name and not spec.priority:
-            return replace(
-                template, unreadable=f"no pod shows the value of the class {spec.priority_class_name}."
-            )
+            fault = f"no pod shows the value of the class {spec.priority_class_name}."
+            return replace(needs_of(spec), unreadable=fault)
         if spec.runtime_class_name == old.runtime_class_name:
             spec = replace(spec, overhead=spec.overhead or old.overhead)
         elif spec.runtime_class_name:
-            return replace(
-                template, unreadable=f"it shows nothing of the runtime class {spec.runtime_class_name}."
-            )
-        return needs_of(readmitted(spec, old, is_current=is_current))
+            fault = f"it shows nothing of the runtime class {spec.runtime_class_name}."
+            return replace(needs_of(spec), unreadable=fault)
+        return needs_of(spec)
 
     @cached_property
     def _by_priority_class(self) -> dict[str, Needs]:

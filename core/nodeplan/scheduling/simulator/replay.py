@@ -20,7 +20,7 @@ from nodeplan.scheduling.simulator.unknowns import Unknowns
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
 
 _TIES, _UNKNOWN_SCORES = 2.0, 25.0
-"""Points of chance. The first covers rounding. Every fourth replay has the second, for images on nodes."""
+"""Points of chance. The first covers rounding. Every fourth replay has the second, for unknown scores."""
 
 
 class Option(NamedTuple):
@@ -45,16 +45,17 @@ class Move:
     """The pod was Pending before, so it is no harm if it stays so."""
     may_preempt: bool = True
     is_on_dead_node: bool = False
+    overlaps: bool = True
+    """The new pod is made while the old one still terminates."""
 
     @property
     def is_stuck(self) -> bool:
-        """Whether the old pod never finishes terminating. A StatefulSet's is taken to be deleted by hand."""
+        """Whether the old pod never finishes terminating. One that is waited for is taken to be deleted."""
         return self.is_on_dead_node and self.overlaps
 
-    @property
-    def overlaps(self) -> bool:
-        """Whether the new pod is made while the old one still terminates."""
-        return self.pod.controller_kind != "StatefulSet"
+    def is_refused_for_sure(self, to_place: PodToPlace, occupancy: Occupancy) -> bool:
+        """Whether the cluster too would find no node for a pod that the known rules have refused."""
+        return not self.unknown_rules or to_place.lacks_room_anyway(occupancy, self.unknown_rules)
 
 
 class Bystanders:
@@ -167,7 +168,16 @@ def move_of(
         listed = status.allocatable or status.capacity
         if foreign := [name for name, _ in pod.requests if "/" in name and name not in listed]:
             unknown.append(f"It runs without its node listing {foreign[0]}, so an extender may place it.")
-    return Move(pod, position, options, tuple(unknown), replacement.doubt, is_on_dead_node=is_on_dead_node)
+    overlaps = not replacements.waits_for_end(pod)
+    return Move(
+        pod,
+        position,
+        options,
+        tuple(unknown),
+        replacement.doubt,
+        is_on_dead_node=is_on_dead_node,
+        overlaps=overlaps,
+    )
 
 
 def new_move(pod: Pod, view: ClusterView, *, is_new: bool) -> Move:
@@ -191,7 +201,8 @@ def _leave(occupancy: Occupancy, move: Move, *, is_gone: bool) -> None:
 class Replay:
     """One order of evictions and placements. The same number always gives the same replay."""
 
-    def __init__(self, displacement: Displacement, number: int) -> None:
+    def __init__(self, displacement: Displacement, number: int, *, is_contrary: bool = False) -> None:
+        """With `is_contrary`, a scheduler that spreads pods packs them, and the other way round."""
         self.unplaced: list[tuple[Move, Option]] = []
         self.preempted: list[tuple[Move, Pod]] = []
         """Each victim that was not moving anyway, with the pod that pushed it out."""
@@ -199,7 +210,7 @@ class Replay:
         """The UIDs of the pods that took part."""
         self._shared, self._dice = displacement, Random(number)
         self._noise = _UNKNOWN_SCORES if number % 4 == 3 else _TIES
-        self._is_rolled_out = number % 2
+        self._number, self._is_contrary = number, is_contrary
         self._placed: dict[str, tuple[Move, Option]] = {}
         self._queue: deque[tuple[Move, Option]] = deque()
         self._cannot_preempt: set[PodToPlace] = set()
@@ -238,7 +249,7 @@ class Replay:
 
     def _start(self, move: Move) -> None:
         if move.options:
-            self._queue.append((move, move.options[-self._is_rolled_out]))
+            self._queue.append((move, move.options[self._number % len(move.options)]))
             self._work()
 
     def _retry(self) -> None:
@@ -270,7 +281,7 @@ class Replay:
                     self._wake(bystanders.let_in(self.occupancy, position, self.started), False)
 
     def _choose(self, to_place: PodToPlace) -> int | None:
-        return to_place.choose(self.occupancy, self._dice, self._noise)
+        return to_place.choose(self.occupancy, self._dice, self._noise, is_contrary=self._is_contrary)
 
     def _wake(self, pods: Iterable[Pod], may_preempt: bool) -> None:
         for pod in pods:

@@ -90,4 +90,5 @@ def _copy(model: Node, name: str) -> Node:
         for key, value in model.labels.items()
     }
     taints = tuple(taint for taint in model.taints if not taint.key.startswith(_PASSING_TAINTS))
-    return Node(replace(model.metadata, name=name, uid=name, labels=labels), NodeSpec(taints), model.status)
+    metadata = replace(model.metadata, name=name, uid=name, labels=labels)
+    return Node(metadata, NodeSpec(taints), replace(model.status, images=()))

@@ -184,7 +184,7 @@ class Simulation:
     def _move(self, pod: Pod, view: ClusterView) -> Move:
         position = self.occupancy.nodes.positions.get(pod.node)
         is_dead = position is not None and view.out.is_dead(position, self.occupancy.nodes)
-        if pod.terminating and pod.controller_kind != "StatefulSet":
+        if pod.terminating and not self.replacements.waits_for_end(pod):
             # Its replacement was made when it began to terminate.
             return Move(pod, position, (), is_on_dead_node=is_dead)
         return move_of(pod, position, view, self.replacements, is_on_dead_node=is_dead)

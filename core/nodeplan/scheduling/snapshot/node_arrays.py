@@ -1,5 +1,6 @@
 """What does not change about the nodes while pods move, as arrays with one item a node."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cache
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import VOLUME_LIMIT_KIND
 from nodeplan.kube.constraints import CORDON, UNREACHABLE, Affinity, Constraints, Toleration
-from nodeplan.kube.node import Effect, Node, Taint
+from nodeplan.kube.node import Effect, Node, NodeImage, Taint
 from nodeplan.kube.pod_spec import PreferredNodes
 from nodeplan.scheduling.snapshot.node_index import NodeIndex, NodeSet
 
@@ -62,6 +63,8 @@ class NodeArrays:
         self.driver_rows: dict[str, int] = {}
         """The rows that hold how many volumes of a CSI driver a node can attach."""
         self.allocatable = self._allocatable(state.of(VOLUME_LIMIT_KIND))
+        self.images = cache(self._images)
+        self._drivers = [state.of(VOLUME_LIMIT_KIND).get(node.name) for node in self.nodes]
         self._index_nodes()
 
     def edited(self, changed: Mapping[str, Node], added: Sequence[tuple[Node, str]]) -> "NodeArrays":
@@ -70,6 +73,7 @@ class NodeArrays:
         edited.nodes = [*(changed.get(node.name, node) for node in self.nodes), *(node for node, _ in added)]
         models = [self.positions[like] for _, like in added]
         edited.allocatable = np.hstack((self.allocatable, self.allocatable[:, models]))
+        edited._drivers = self._drivers + [self._drivers[model] for model in models]
         edited._index_nodes()
         return edited
 
@@ -82,24 +86,25 @@ class NodeArrays:
         """The cpu and memory that scores divide by."""
         self._index = NodeIndex(self.nodes, cordons=False)
         self._holders = self._index_taints()
-        self._mask = cache(self._unpack)
+        self.having = cache(self._unpack)
         self.domains = cache(self._domains)
         self.preference = cache(self._preference)
         self.reluctance = cache(self._reluctance)
         self.evicting = cache(self._evicting)
+        self.lacking = cache(self._lacking)
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def selected(self, constraints: Constraints) -> Mask:
-        return self._mask(self._index.selected(constraints))
+        return self.having(self._index.selected(constraints))
 
     def matching(self, affinity: Affinity) -> Mask:
-        return self._mask(self._index.matching(affinity))
+        return self.having(self._index.matching(affinity))
 
     def tainted(self, tolerations: tuple[Toleration, ...]) -> Mask:
         """Where a NoSchedule or NoExecute taint is not tolerated."""
-        return self._mask(self._index.barred(tolerations))
+        return self.having(self._index.barred(tolerations))
 
     def named(self, *names: str) -> Mask:
         mask = self.nowhere.copy()
@@ -109,7 +114,7 @@ class NodeArrays:
     def members(self, mask: Mask) -> list[Node]:
         return [self.nodes[position] for position in np.flatnonzero(mask).tolist()]
 
-    def _allocatable(self, volume_limits: Mapping[str, Mapping[str, int]]) -> Numbers:
+    def _allocatable(self, volume_limits: Mapping[str, Mapping[str, int | None]]) -> Numbers:
         amounts = []
         for node in self.nodes:
             try:
@@ -121,9 +126,28 @@ class NodeArrays:
             self.rows[name] = len(self.rows)
         table = [[min(found.get(name, 0), MOST) for found in amounts] for name in self.rows]
         for driver in sorted(set[str]().union(*volume_limits.values())):
-            self.driver_rows[driver] = len(table)
-            table.append([volume_limits.get(node.name, {}).get(driver, MOST) for node in self.nodes])
+            limits = [volume_limits.get(node.name, {}).get(driver) for node in self.nodes]
+            if any(limit is not None for limit in limits):
+                self.driver_rows[driver] = len(table)
+                table.append([MOST if limit is None else limit for limit in limits])
         return np.array(table, np.int64)
+
+    def _lacking(self, driver: str) -> Mask:
+        """The nodes whose CSINode does not list the driver."""
+        return np.array([each is not None and driver not in each for each in self._drivers], np.bool_)
+
+    def _images(self) -> dict[str, tuple[float, NodeSet]]:
+        """By each of its names, an image's size and the nodes that have it."""
+        holders: dict[NodeImage, NodeSet] = defaultdict(int)
+        for position, node in enumerate(self.nodes):
+            for image in node.status.images:
+                holders[image] |= 1 << position
+        found: dict[str, tuple[float, NodeSet]] = {}
+        for image, nodes in holders.items():
+            for name in image.names or ():
+                size, others = found.get(name, (image.size_bytes, 0))
+                found[name] = size, others | nodes
+        return found
 
     def _unpack(self, nodes: NodeSet) -> Mask:
         packed = np.frombuffer(nodes.to_bytes(len(self) // 8 + 1, "little"), np.uint8)

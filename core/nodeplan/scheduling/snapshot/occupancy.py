@@ -143,7 +143,7 @@ class Occupancy:
             self._log[tag].append(entry)
 
     def _volumes_of(self, pods: Iterable[Pod]) -> set[Tag]:
-        with_volumes = (pod for pod in pods if pod.claims or pod.needs.ephemeral)
+        with_volumes = (pod for pod in pods if pod.claims or pod.needs.ephemeral or pod.needs.disks)
         return {volume for pod in with_volumes for volume in self.infos.of(pod).volumes}
 
     def _fill(self, state: ClusterState) -> None:

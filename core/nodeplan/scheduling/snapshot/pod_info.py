@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from nodeplan.cluster.namespaces import NAME_LABEL, NAMESPACE_LABELS_KIND
@@ -101,6 +101,12 @@ class PodInfos:
             found = self._known[key] = self._info(pod)
         return found
 
+    @cached_property
+    def claim_users(self) -> Counter[str]:
+        """How many pods on nodes use each claim, without those that are terminating."""
+        users = (pod for pod in self._state.pods if pod.claims and pod.is_held and not pod.terminating)
+        return Counter(claim for pod in users for claim in set(claims_of(pod)))
+
     def terms_toward(self, newcomer: PodInfo) -> list[AffinityTerm]:
         filed = (term for tag in newcomer.tags for term in self._terms.get(tag, ()))
         return [term for term in filed if self.matches(term.rule, newcomer)]
@@ -178,7 +184,7 @@ class PodInfos:
                 self.term_count += 1
         tags += [mark for exclusive in needs.exclusives for mark in exclusive.marks]
         volumes: tuple[Attached, ...] = ()
-        if pod.claims or needs.ephemeral:
+        if pod.claims or needs.ephemeral or needs.disks:
             claims = self._state.of(CLAIM_KIND)
             tags += [InUse(name) for name in claims_of(pod) if name in claims and claims[name].for_one_pod]
             volumes = tuple(dict.fromkeys(filter(None, self._volumes(pod))))
@@ -201,6 +207,7 @@ class PodInfos:
             f"{pod.full_name}-{name}": default if named is None else named
             for name, named in pod.needs.ephemeral
         }
+        yield from (self._attached(driver, handle) for driver, handle in pod.needs.disks)
         for name in claims_of(pod):
             claim = claims.get(name)
             if claim and claim.volume:
