@@ -7,7 +7,7 @@ from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 from tests.scheduling.clusters import HOST, ZONE, node, pod, state_of
 from tests.scheduling.test_simulation import random_cluster
-from tests.support.workloads import container, spread
+from tests.support.workloads import container, spread, toleration
 
 GPU = "example.com/gpu"
 
@@ -31,14 +31,10 @@ def test_the_largest_kind_that_helps_is_added():
 
 
 def test_each_pod_gets_the_kind_that_suits_it_outside_the_zone_that_failed():
-    nodes = [
-        node(f"{zone}{kind}", zone=zone, more={GPU: "1"} if kind else {})
-        for zone in "ab"
-        for kind in ("", "-gpu")
-    ]
-    trainers = [
-        pod(f"train-{zone}", f"{zone}-gpu", containers=[container(cpu="4", **{GPU: "1"})]) for zone in "ab"
-    ]
+    nodes = [node(zone, zone=zone) for zone in "ab"]
+    nodes += [node(f"{zone}-gpu", zone=zone, more={GPU: "1"}, taints=["gpu:NoSchedule"]) for zone in "ab"]
+    spec = {"containers": [container(cpu="4", **{GPU: "1"})], "tolerations": [toleration("gpu")]}
+    trainers = [pod(f"train-{zone}", f"{zone}-gpu", **spec) for zone in "ab"]
     web = [pod(f"web-{zone}", zone, "4") for zone in "ab"]
     assert growth(*nodes, *trainers, *web, lose=["a", "a-gpu"], loss=Loss.FAILED) == (
         {"b": 1, "b-gpu": 1},
