@@ -194,7 +194,7 @@ def test_pods_that_share_a_disk_may_be_parted(room):
 def test_a_node_without_the_driver_cannot_mount_the_volume(room):
     cluster = A, B, *disk("x"), pod("db", "a", claims=["x"]), drivers("a", {"name": DRIVER})
     opted_in = plain("storage.k8s.io/v1", "CSIDriver", DRIVER, spec={"preventPodSchedulingIfMissing": True})
-    assert room(*cluster, drivers("b"), opted_in) == "no_room"
+    assert room(*cluster, drivers("b"), opted_in) == room(*cluster, opted_in) == "no_room"
     assert room(*cluster, drivers("b")) == "unknown"
     assert room(*cluster, drivers("b", {"name": DRIVER}), opted_in) == "fits"
 

@@ -151,3 +151,10 @@ def test_the_estimate_finds_the_node_that_trying_every_node_finds(seed, monkeypa
     estimated = preemption.preempt(candidate, simulation.occupancy, dice)
     monkeypatch.setattr(preemption, "_MOST_TRIED", 60)
     assert estimated and estimated == preemption.preempt(candidate, simulation.occupancy, dice)
+
+
+def test_a_victim_holds_its_room_while_the_other_pods_are_placed():
+    """Once the victim has gone, b has room for `side`. Until then, `side` can take the victim's only gap."""
+    nodes = node("a"), node("b", "3400m"), node("c", "1900m", taints=["soft:PreferNoSchedule"])
+    victim = pod("db-0", "b", "1500m", owner="StatefulSet/db", priority=-10)
+    assert room_of(*nodes, victim, pod("big", "a", "2"), pod("side", "a", "1")).verdict == "tight"

@@ -136,9 +136,10 @@ class _Claims:
 
     def _needs_driver(self, driver: str, reach: Mask) -> None:
         nodes, constraints = self._nodes, self._subject.pod.constraints
-        if not (lacking := nodes.lacking(driver)).any():
+        is_checked = self._driver(driver).must_be_installed
+        if not (lacking := nodes.lacking(driver, is_checked)).any():
             return
-        if self._driver(driver).must_be_installed:
+        if is_checked:
             reason, fix = f"{driver} CSI driver is not installed on the node", f"install {driver} on a node"
             self._confine(Step.VOLUME_LIMITS, reason, ~lacking, f"the node lacks the driver {driver}", fix)
         elif self._is_new and not lacking.all():

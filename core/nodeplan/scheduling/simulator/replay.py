@@ -214,6 +214,9 @@ class Replay:
         self._placed: dict[str, tuple[Move, Option]] = {}
         self._queue: deque[tuple[Move, Option]] = deque()
         self._cannot_preempt: set[PodToPlace] = set()
+        self._victims_linger = number % 3 != 1
+        self._lingering: list[tuple[Move, int]] = []
+        """The victims that still terminate, each with its node."""
         if number == 0:
             order = displacement.moves
         elif number <= len(displacement.orders):
@@ -228,6 +231,7 @@ class Replay:
             self._one_by_one(order, lingering=number % 3 == 0)
         else:
             self._all_at_once(order)
+        self._end_victims()
         self._retry()
 
     def _all_at_once(self, order: Sequence[Move]) -> None:
@@ -251,6 +255,23 @@ class Replay:
         if move.options:
             self._queue.append((move, move.options[self._number % len(move.options)]))
             self._work()
+
+    def _end_victims(self) -> None:
+        """Their replacements come last, and until now the other pods have seen their nodes as full."""
+        self._victims_linger = False
+        victims = sorted(self._lingering, key=lambda entry: -entry[0].pod.needs.priority)
+        for move, _ in victims:
+            if move.overlaps:
+                self._start(move)
+        for move, position in victims:
+            if move.pod.uid in self.occupancy.pods_on(position):
+                self.occupancy.remove(move.pod, position)
+            self._cannot_preempt.clear()
+            self._wake(self._shared.bystanders.let_in(self.occupancy, position, self.started), False)
+        self._work()
+        for move, _ in victims:
+            if not move.overlaps:
+                self._start(move)
 
     def _retry(self) -> None:
         """A refused pod is tried again whenever something has changed."""
@@ -309,7 +330,11 @@ class Replay:
             elif not victim.terminating and victim.uid not in self.started:
                 move = move_of(replace(victim, node=node), None, shared.view, shared.replacements)
                 self.preempted.append((move, pod))
-                self._queue.extend((move, option) for option in move.options[:1])
+                if self._victims_linger:
+                    self.occupancy.add(replace(victim, deleted_at=0), found.position)
+                    self._lingering.append((move, found.position))
+                else:
+                    self._queue.extend((move, option) for option in move.options[:1])
         return found.position
 
 

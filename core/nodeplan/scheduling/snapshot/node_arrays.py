@@ -132,9 +132,10 @@ class NodeArrays:
                 table.append([MOST if limit is None else limit for limit in limits])
         return np.array(table, np.int64)
 
-    def _lacking(self, driver: str) -> Mask:
-        """The nodes whose CSINode does not list the driver."""
-        return np.array([each is not None and driver not in each for each in self._drivers], np.bool_)
+    def _lacking(self, driver: str, or_unregistered: bool) -> Mask:
+        """The nodes whose CSINode does not list the driver, and if asked those that alone have no CSINode."""
+        without = or_unregistered and any(each is not None for each in self._drivers)
+        return np.array([without if each is None else driver not in each for each in self._drivers], np.bool_)
 
     def _images(self) -> dict[str, tuple[float, NodeSet]]:
         """By each of its names, an image's size and the nodes that have it."""
