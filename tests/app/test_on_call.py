@@ -148,7 +148,7 @@ async def test_each_part_that_may_not_be_read_says_so_and_the_rest_works(browse)
         await ui.press("P")
         await ui.close("Pods cannot be read: no Pod for you")
         await ui.press("W")
-        await ui.close("Drained unknown", "Failed unknown")
+        await ui.close("Drained 1 unknown", "Failed 1 unknown")
 
 
 async def test_pods_that_may_not_be_watched_are_listed(browse):
@@ -166,18 +166,22 @@ async def test_what_if_stays_current_and_leads_to_the_drain(browse):
         [*nodes, *(sized_pod(f"web-{n}", n, cpu="3", owner="Deployment/web") for n in "ab")]
     ) as ui:
         await ui.press("W")
-        await ui.dialog("What if: a", "Drained fits", "Removed fits", "Failed fits")
+        await ui.dialog(
+            "What if: a", *(f"{loss} no workload is harmed" for loss in ("Drained", "Removed", "Failed"))
+        )
         ui.mock.put(sized_pod("filler", "c", cpu="2", owner="Deployment/filler"))
-        await ui.dialog("Drained no room: 1 pod would stay Pending", "needs 3 cpu")
+        await ui.dialog(
+            "Drained 1 degraded", "EFFECT WORKLOAD READY", "degraded default/web 2 → 1", "has 3 cpu free"
+        )
         await ui.press("r")
-        await ui.dialog("Drain: a", "Room: no room")
+        await ui.dialog("Drain: a", "Room: no room", "If drained: 1 degraded", "degraded default/web 2 → 1")
 
 
 async def test_the_first_lines_of_what_if_count_the_pods_that_nothing_replaces(browse):
     names = [f"ip-10-120-14-{number}.eu-west-1.compute.internal" for number in (100, 101, 102)]
     async with browse([*map(sized_node, names), sized_pod("bare", names[0])]) as ui:
         await ui.press("space", "j", "space", "W")
-        await ui.dialog("What if: the 2 marked nodes", "needs a new node; 1 pod not replaced Removed")
+        await ui.dialog("What if: the 2 marked nodes", "Drained 1 lost", "lost default/bare 1 → 0")
 
 
 async def test_replicas_with_long_names_stay_apart_and_what_if_names_their_budget(browse):
@@ -186,12 +190,12 @@ async def test_replicas_with_long_names_stay_apart_and_what_if_names_their_budge
         {"owner": "Deployment/web", "labels": {"app": "web"}},
     )
     pods = [sized_pod(f"{name}-{ending}", "a", **web) for ending in ("x2k4p", "zq7tn")]
-    budget = budget_object("shop/web", {"app": "web"}, allowed=0)
+    budget = budget_object("shop/web", {"app": "web"}, desired=2)
     async with browse([sized_node("a"), sized_node("b"), *pods, budget], SMALL) as ui:
         await ui.press("enter")
         await ui.close("…-x2k4p Running", "…-zq7tn Running")
         await ui.press("W")
-        await ui.dialog("Drained fits", "A drain would wait: 2 pods blocked by a budget", "budget shop/web")
+        await ui.dialog("Drained 1 blocked", "blocked shop/web 2 → 2 Budget shop/web can never")
 
 
 async def test_a_pending_pod_leads_to_the_nearest_node_and_to_the_line(inventory, lab, tmp_path, monkeypatch):

@@ -10,7 +10,10 @@ from tests.support.commands import SAMPLES, nodeplan
 
 CROWDED = SAMPLES / "crowded"
 MOCK = ("--mock", CROWDED / "state.yaml")
-PAGES = [(Path(__file__).parents[2] / "docs" / name).read_text() for name in ("room.md", "commands.md")]
+PAGES = [
+    (Path(__file__).parents[2] / "docs" / name).read_text()
+    for name in ("room.md", "commands.md", "findings.md")
+]
 
 
 def dump(folder, *objects):

@@ -136,7 +136,7 @@ async def test_with_rights_on_nodes_alone_each_other_part_says_what_it_lacks(clu
                 "Events They cannot be read", "Pods They cannot be read", "Its Lease cannot be read"
             )
             await ui.press("W")
-            await ui.close("Drained unknown", "Failed unknown", "budgets cannot be read")
+            await ui.close("Drained 1 unknown", "Failed 1 unknown", "budgets are not checked")
             await ui.press("P")
             await ui.close("Pods cannot be read")
 
@@ -172,9 +172,9 @@ async def test_see_whether_two_nodes_can_go_and_drain_them_with_a_reason(busy_cl
     async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
         await ui.settled()
         await ui.press("space", "j", "space", "j", "space", "W")
-        await ui.close("What if: a, b, c", "Drained no room: 4 pods would stay Pending")
+        await ui.close("What if: a, b, c", "Room: no room: 4 pods would stay Pending")
         await ui.press("space", "W")
-        await ui.dialog("What if: a, b", "Drained fits")
+        await ui.dialog("What if: a, b", "Room: fits")
         await ui.press("r")
         await ui.dialog("Drain: the 2 marked nodes (a, b)", "Room: fits")
         await ui.press("shift+tab", *"new kernel", "enter")

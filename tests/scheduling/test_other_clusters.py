@@ -423,9 +423,9 @@ def test_why_explains_replicas_that_were_never_created(run):
     event |= {"reason": "FailedCreate", "message": "the webhook said no"}
     pods = pod("web", "a"), pod("db-0", "a", owner="StatefulSet/db", ready=False), pod("whole", "a")
     others = controller_object("Job", "etl"), event, controller_object("Deployment", "whole")
-    assert run("why", A, web, replica_set(), db, *pods, *others).out.splitlines()[-3:] == [
-        "Deployment default/web: 2 of 3 pods not created. The API server refused: exceeded quota: small",
-        "Job default/etl: 1 of 1 pods not created. The API server refused: the webhook said no",
-        "StatefulSet default/db: 2 of 3 pods not created. "
-        "It creates its pods in order, and waits for db-0 to be ready.",
+    lines = run("why", A, web, replica_set(), db, *pods, *others).out.splitlines()
+    assert [" ".join(line.split()) for line in lines[-3:]] == [
+        "Deployment default/web 2 of 3 The API server refused: exceeded quota: small",
+        "Job default/etl 1 of 1 The API server refused: the webhook said no",
+        "StatefulSet default/db 2 of 3 It creates its pods in order, and waits for db-0 to be ready.",
     ]

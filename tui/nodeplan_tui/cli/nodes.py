@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeplan_tui.cli.options import access_options, output_option, scope_of, selector_option
-from nodeplan_tui.cli.output import DONE, activity, say, show, show_json, warn
+from nodeplan_tui.cli.options import PAGES, access_options, page_output_option, scope_of, selector_option
+from nodeplan_tui.cli.output import DONE, activity, say, show_answer, show_json, warn
 
 if TYPE_CHECKING:
+    from nodeplan.cluster.backend.protocol import Target
     from nodeplan.cluster.connect import Access
     from nodeplan.kube.scope import Scope
     from nodeplan.nodes.report import NodeReport
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @selector_option
 @click.option("--sort", metavar="COLUMN", default="name", help="Any column. Amounts sort largest first.")
 @click.option("--by", metavar="LABEL_KEY", help="Totals for each value of a label, such as zone or pool.")
-@output_option
+@page_output_option
 @access_options
 def nodes(
     node: tuple[str, ...], selector: tuple[str, ...], sort: str, by: str | None, output: str, access: "Access"
@@ -40,7 +41,7 @@ def nodes(
         text.column_named(sort, text.NODE_COLUMNS)
     scope = scope_of(node, selector)
     with activity("Reading the nodes and their pods"):
-        reports, warnings = asyncio.run(_read(access, scope))
+        reports, warnings, target = asyncio.run(_read(access, scope))
     more: dict[str, object] = {}
     if by is None:
         reports = text.in_order(reports, text.column_named(sort, text.NODE_COLUMNS))
@@ -58,15 +59,16 @@ def nodes(
         show_json(
             {"version": 1, "nodes": [report.as_json() for report in reports], **more, "warnings": warnings}
         )
-    elif reports:
-        show([table])
+    elif reports or output in PAGES:
+        page = text.nodes_page(reports, table, warnings) if output in PAGES else [table]
+        show_answer(output, "Nodes", target, page)
     else:
         say("No node matches the selector." if selector else "This cluster has no nodes.")
     return DONE
 
 
-async def _read(access: "Access", scope: "Scope") -> "tuple[list[NodeReport], list[str]]":
+async def _read(access: "Access", scope: "Scope") -> "tuple[list[NodeReport], list[str], Target]":
     from nodeplan.nodes.report import read_reports
 
     async with access.open() as backend:
-        return await read_reports(backend, scope)
+        return *await read_reports(backend, scope), backend.target

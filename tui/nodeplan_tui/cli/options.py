@@ -26,6 +26,14 @@ cluster_option = click.option(
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The form of the result."
 )
+PAGES = ("markdown", "html")
+page_output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", *PAGES]),
+    default="text",
+    help="The form of the result. html is one file, for someone with no access to the cluster.",
+)
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask. Needed without a terminal.")
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Have the server check each write, and store none."

@@ -1,13 +1,15 @@
-"""Results go to stdout and all else to stderr, always as plain text."""
+"""Results go to stdout and all else to stderr. Only a terminal gets colour."""
 
 import json
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -15,6 +17,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.text import printable
 
 if TYPE_CHECKING:
+    from nodeplan.cluster.backend.protocol import Target
     from nodeplan_tui.render.document import Document
 
 DONE, CHANGES, ERROR = 0, 1, 2
@@ -45,15 +48,36 @@ def write(text: str) -> None:
             _lost.append(error)
 
 
-def show(document: "Document", to: Callable[[str], None] = write) -> None:
-    from nodeplan_tui.render.text import text_lines
-
-    if text := "\n".join(text_lines(document)):
-        to(text + "\n")
+def show(document: "Document") -> None:
+    write(_as_text(document, sys.stdout))
 
 
 def show_aside(document: "Document") -> None:
-    show(document, _to_stderr)
+    _to_stderr(_as_text(document, sys.stderr))
+
+
+def _as_text(document: "Document", stream: TextIO | None) -> str:
+    from nodeplan_tui.render.text import terminal_text
+
+    if not (stream and stream.isatty()):
+        return terminal_text(document)
+    has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return terminal_text(document, os.get_terminal_size(stream.fileno()).columns, has_colour=has_colour)
+
+
+def show_answer(output: str, title: str, target: "Target", document: "Document") -> None:
+    """A Document as text, markdown or html. It starts with its verdict; a page adds the cluster and time."""
+    if output == "text":
+        show(document)
+        return
+    if output == "html":
+        from nodeplan_tui.render.html import html_page as page
+    else:
+        from nodeplan_tui.render.markdown import markdown_page as page
+
+    source = "the live cluster" if target.live else "a file, not from a live cluster"
+    about = f"Made by nodeplan on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC, from {source}."
+    write(page(f"{title}: {target.context}", about, document))
 
 
 def json_text(content: Any) -> str:

@@ -7,14 +7,23 @@ import click
 
 from nodeplan.errors import NodeplanError
 from nodeplan.text import counted, listed
-from nodeplan_tui.cli.options import access_options, node_option, output_option, scope_of, selector_option
-from nodeplan_tui.cli.output import CHANGES, DONE, activity, show, show_json, warn
+from nodeplan_tui.cli.options import (
+    PAGES,
+    access_options,
+    node_option,
+    page_output_option,
+    scope_of,
+    selector_option,
+)
+from nodeplan_tui.cli.output import CHANGES, DONE, activity, show_answer, show_json, warn
 
 if TYPE_CHECKING:
+    from nodeplan.cluster.backend.protocol import Target
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.state import ClusterState
     from nodeplan.kube.node import Node
     from nodeplan.kube.scope import Scope
+    from nodeplan_tui.render.document import Document
 
 
 @click.command()
@@ -33,7 +42,7 @@ if TYPE_CHECKING:
 @click.option("--add", metavar="N", type=click.IntRange(0, 5000), help="First add N copies of a node.")
 @click.option("--like", metavar="NODE", help="The node that --add copies.")
 @access_options
-@output_option
+@page_output_option
 def whatif(
     names: Sequence[str],
     selector: Sequence[str],
@@ -45,15 +54,15 @@ def whatif(
     access: "Access",
     output: str,
 ) -> int:
-    """Say whether pods would find room if nodes went. Writes nothing, and needs no inventory.
+    """Say what goes down if nodes go, and whether pods find room. Writes nothing, and needs no inventory.
 
-    The verdict is fits, tight, no_room or unknown. With --add and no nodes to lose, it is about the pods that
-    are Pending now. Exit codes: 0 fits, 1 any other verdict, 2 an error.
+    With --add and no nodes to lose, it is about the pods that are Pending now. Exits with 1 if a workload is
+    lost, down or blocked or if room is anything but fits, with 2 on an error, and else with 0.
 
     \b
     Examples:
       nodeplan whatif worker-1 worker-2
-      nodeplan whatif --each zone --as failed
+      nodeplan whatif --each zone --as failed -o html > zones.html
       nodeplan whatif -l pool=old --as removed --add 3 --like new-1
     """
     scope = scope_of([name.removeprefix("node/") for name in (*names, *node)], selector)
@@ -63,21 +72,22 @@ def whatif(
         raise click.UsageError(
             "Name at least one node, choose some with --selector, or try all with --each node."
         )
-    state = read_cluster(access)
+    state, target = read_cluster(access)
 
     from nodeplan.kube.scope import Scope
+    from nodeplan.kube.topology import groups
     from nodeplan.plan.policy import is_sure_to_fit
     from nodeplan.scheduling.analysis.whatif import WhatIf
     from nodeplan.scheduling.simulator.scenario import Loss, Scenario
-    from nodeplan_tui.render.whatif_text import each_document, scenario_document
+    from nodeplan_tui.render.whatif_text import Question, each_document, scenario_document
 
-    loss, lines = Loss(how), []
+    loss, more = Loss(how), ""
     chosen = _chosen(state, scope) if scope.is_narrowed or each else []
     base = Scenario()
     if like is not None and add is not None:
         (model,) = Scope((like.removeprefix("node/"),)).choose(state.nodes)
         base = Scenario.adding(add, state.nodes[model], state.nodes)
-        lines.append(f"With {counted(add, 'more node')} like {model}:")
+        more = f"{counted(add, 'more node')} like {model}"
     added = {new.node.name: new.node for new in base.added}
     with activity("Simulating"):
         asked = WhatIf(state, base)
@@ -90,21 +100,35 @@ def whatif(
         content = {"version": 1, "as": how, "added": list(added), **worst.as_json()}
         show_json(content | ({"scenarios": [answer.as_json() for answer in scenarios]} if each else {}))
     else:
-        show([*lines, *(each_document(scenarios, loss, each) if each else scenario_document(worst, loss))])
-    return DONE if is_sure_to_fit(worst.room) else CHANGES
+        nodes = [*state.nodes.values(), *added.values()]
+        sizes = {name: len(members) for name, members in groups(nodes, each).items()} if each else {}
+        question = Question(loss, len(nodes), more, str(scope.selector), bool(scope.names), each or "", sizes)
+        document = each_document(scenarios, question) if each else scenario_document(worst, question)
+        show_answer(output, "What if", target, document)
+    is_safe = all(is_sure_to_fit(answer.room) and not answer.findings.is_grave for answer in scenarios)
+    return DONE if is_safe else CHANGES
 
 
-def read_cluster(access: "Access") -> "ClusterState":
+def read_cluster(access: "Access") -> "tuple[ClusterState, Target]":
     import asyncio
 
     from nodeplan.cluster.state import read_state
 
-    async def read() -> "ClusterState":
+    async def read() -> "tuple[ClusterState, Target]":
         async with access.open() as backend:
-            return await read_state(backend)
+            return await read_state(backend), backend.target
 
     with activity("Reading the cluster"):
         return asyncio.run(read())
+
+
+def page_load(output: str, state: "ClusterState") -> "Document":
+    """The load as it is now, which only a page shows."""
+    from nodeplan.scheduling.analysis.load import loads
+    from nodeplan.scheduling.simulator.simulation import Simulation
+    from nodeplan_tui.render.findings import load_document
+
+    return load_document(loads(Simulation.of(state)), is_changed=False) if output in PAGES else ()
 
 
 def _chosen(state: "ClusterState", scope: "Scope") -> list[str]:
@@ -121,10 +145,16 @@ def _groups(
     """An added node goes with its zone, but is no scenario of its own."""
     from nodeplan.kube.topology import groups
 
-    nodes = [*(state.nodes[name] for name in chosen), *added.values()]
-    found = {name: members for name, members in groups(nodes, by).items() if members[0] not in added}
+    # The word is looked up among all nodes, so that it means the same with any selector.
+    every = groups([*state.nodes.values(), *added.values()], by)
+    taken = {*chosen, *added}
+    found = {
+        name: [member for member in members if member in taken]
+        for name, members in every.items()
+        if not taken.isdisjoint(member for member in members if member not in added)
+    }
     if not found:
-        raise NodeplanError(f"Only the added nodes have a {by} label, so --each has nothing to try.")
+        raise NodeplanError(f"None of the chosen nodes has a {by} label, so --each has nothing to try.")
     grouped = {name for members in found.values() for name in members}
     if left_out := [name for name in chosen if name not in grouped]:
         warn(f"No scenario covers {listed(left_out)}: no {by} label.")

@@ -8,8 +8,8 @@ import click
 
 from nodeplan.errors import NodeplanError
 from nodeplan.text import listed, suggestion
-from nodeplan_tui.cli.options import FILE, access_options, output_option
-from nodeplan_tui.cli.output import DONE, activity, show, show_json, warn
+from nodeplan_tui.cli.options import FILE, access_options, page_output_option
+from nodeplan_tui.cli.output import DONE, activity, show_answer, show_json, warn
 
 if TYPE_CHECKING:
     from nodeplan.cluster.backend.protocol import Target
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 )
 @click.option("--cluster", metavar="NAME", help="Which cluster, when the inventory is a project's root.")
 @access_options
-@output_option
+@page_output_option
 def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "Access", output: str) -> int:
     """Explain why pods are Pending, and the smallest change that would let them in. Writes nothing.
 
@@ -64,7 +64,8 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         raise NodeplanError(state.unread[PODS])
 
     from nodeplan.scheduling.analysis.why import why as explain
-    from nodeplan_tui.render.why_text import Origins, why_document, why_json
+    from nodeplan_tui.cli.whatif import page_load
+    from nodeplan_tui.render.why_text import Origins, uncreated_document, why_document, why_json, why_verdict
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
@@ -72,15 +73,12 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         explained = [why_json(each, origins) for each in explanations]
         show_json({"version": 1, "pods": explained, "never_created": [each.as_json() for each in uncreated]})
     else:
-        show(
-            why_document(explanations, origins) if explanations else ["No pod is Pending for want of a node."]
-        )
-        if uncreated:
-            show(["", *map(str, uncreated)])
-        if not names and (
-            starting := [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
-        ):
-            show(["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"])
+        document = [why_verdict(explanations, uncreated), *why_document(explanations, origins)]
+        document += uncreated_document(uncreated)
+        starting = [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
+        if starting and not names:
+            document += ["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"]
+        show_answer(output, "Pending pods", target, [*document, *page_load(output, state)])
     return DONE
 
 

@@ -1,10 +1,14 @@
-"""The Document: an answer as lines, folds and tables with tones. Text, Markdown and the app render it."""
+"""The Document: an answer as lines, folds, tables and bars with tones, for every form of output."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 _MOST_LINES = 10
+BUSY, FULL = 0.75, 0.9
+"""Shares of a node's allocatable."""
 
 
 class Tone(StrEnum):
@@ -38,17 +42,46 @@ class Item:
     """In the app: at the right edge, or below where there is no room."""
     children: Callable[[], "Document"] | None = None
     is_open: bool = False
-    """Text prints all of an open fold, and the first lines of a closed one."""
     subject: object = None
     """What the app's keys act on while the cursor is here or below."""
+    in_text: bool = True
+    """False for a detail that only the forms with folds have room for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    """A share of a whole, drawn with its percentage."""
+
+    share: float
+
+    @property
+    def tone(self) -> Tone:
+        return load_tone(self.share)
+
+    def __str__(self) -> str:
+        return percent(self.share)
+
+
+Cell = Span | Bar
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
     titles: Sequence[str]
-    rows: Sequence[Sequence[Span]]
+    rows: Sequence[Sequence[Cell]]
     numbers: Collection[str] = ()
     """The titles of the columns that align to the right."""
+    prose: int = 0
+    """How many columns at the end hold sentences, which wrap."""
+    groups: Sequence[str] = ()
+    """For each row, the team that a page lists it under."""
+
+    def by_group(self) -> dict[str, "Table"]:
+        """A table for each group, in the order of their first rows."""
+        rows = defaultdict(list)
+        for group, row in zip(self.groups or [""] * len(self.rows), self.rows, strict=True):
+            rows[group].append(row)
+        return {group: replace(self, rows=own, groups=()) for group, own in rows.items()}
 
 
 Block = Item | Table | str
@@ -59,9 +92,11 @@ def notes(text: str, tone: Tone = Tone.PLAIN) -> list[Item]:
     return [Item([(line, tone)]) for line in text.split("\n")]
 
 
-def fold(title: str, children: Document, tone: Tone = Tone.PLAIN, *, is_open: bool = True) -> Item:
+def fold(
+    title: str, children: Document, tone: Tone = Tone.PLAIN, *, is_open: bool = True, in_text: bool = True
+) -> Item:
     blocks = list(children)
-    return Item([(title, tone)], children=blocks.copy if blocks else None, is_open=is_open)
+    return Item([(title, tone)], children=blocks.copy if blocks else None, is_open=is_open, in_text=in_text)
 
 
 def branch(title: str, children: Document, *, is_open: bool = True, key: Hashable = None) -> list[Item]:
@@ -74,3 +109,22 @@ def capped(blocks: Sequence[Block]) -> Iterator[Block]:
     yield from blocks[:_MOST_LINES]
     if len(blocks) > _MOST_LINES:
         yield f"and {len(blocks) - _MOST_LINES:,} more (-o json lists all)"
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, as `kubectl describe node` does."""
+    return "?" if share is None else f"{math.floor(round(share * 100, 6))}%"
+
+
+def load_tone(share: float | None) -> Tone:
+    if share is None:
+        return Tone.MUTED
+    return Tone.BAD if share >= FULL else Tone.CAUTION if share >= BUSY else Tone.GOOD
+
+
+def bar(share: float | None, width: int) -> list[Span]:
+    """Any load at all shows, and only a whole one fills it."""
+    if share is None:
+        return [(" " * width, Tone.MUTED)]
+    filled = width if share >= 1 else min(max(round(share * width), share > 0), width - 1)
+    return [("■" * filled, load_tone(share)), ("·" * (width - filled), Tone.FAINT)]

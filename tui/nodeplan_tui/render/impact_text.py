@@ -1,14 +1,14 @@
 """An impact and its room as a Document."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.scheduling.simulator.room import Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Item, Line, Tone, capped, fold
 
-_MOST_WORKLOADS = 25
+_MOST_WORKLOADS = 10
 
 
 def room_tone(room: Room) -> Tone:
@@ -23,8 +23,15 @@ def scheduler_message(reasons: Mapping[str, int]) -> str:
     return ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
 
 
-def room_item(room: Room) -> Item:
-    return fold(f"Room: {room.summary}", room_details(room), room_tone(room))
+def room_document(room: Room, *, is_open: bool) -> Iterator[Block]:
+    yield fold(f"Room: {room.summary}", room_details(room), room_tone(room), is_open=is_open)
+    yield from assumption_items([room])
+
+
+def assumption_items(rooms: Iterable[Room]) -> Iterator[Item]:
+    """What the verdicts rest on, which no fold may hide."""
+    sentences = dict.fromkeys(sentence for room in rooms for sentence in room.assumptions)
+    return (Item([(sentence, Tone.MUTED)]) for sentence in sentences)
 
 
 def room_details(room: Room) -> Iterator[Block]:
@@ -41,7 +48,6 @@ def room_details(room: Room) -> Iterator[Block]:
         yield from capped([f"{title}: {note}" for note in notes])
     if room.autoscaler and room.verdict is not Verdict.FITS:
         yield f"An autoscaler may add nodes: {room.autoscaler}."
-    yield from room.assumptions
 
 
 def _workload_item(workload: WorkloadRoom) -> Item:
@@ -52,7 +58,8 @@ def _workload_item(workload: WorkloadRoom) -> Item:
         pods = f"up to {workload.pending:,} of {pods}"
     details = list(capped([*map(str, workload.short), *workload.unknown]))
     if workload.reasons:
-        details.append(f"The scheduler would say: {scheduler_message(workload.reasons)}")
+        said = [scheduler_message(workload.reasons)]
+        details.append(fold("The scheduler would say", said, Tone.MUTED, is_open=False, in_text=False))
     return fold(f"{workload.verdict.words}: {workload.workload}, {pods}{pending}", details)
 
 
@@ -64,12 +71,12 @@ def impact_document(impact: Impact, aside: Line = ()) -> Iterator[Block]:
     headline = [(impact.headline, Tone.ALARM if impact.needs_consent else tone)]
     yield Item(headline, "impact", aside, lambda: _impact_details(impact), is_open=True)
     if impact.room != Room():
-        yield room_item(impact.room)
+        yield from room_document(impact.room, is_open=not impact.findings.found)
 
 
 def _impact_details(impact: Impact) -> Iterator[Item]:
     for hurt in impact.by_workload():
-        pods = (f"{pod.pod} on {pod.node}" for pod in hurt.pods)
+        pods = capped([f"{pod.pod} on {pod.node}" for pod in hurt.pods])
         yield fold(str(hurt), pods, Tone.BAD if hurt.outcome.disrupts else Tone.CAUTION, is_open=False)
     for tone, sentences in (
         (Tone.BAD, (*impact.stranded_workloads, *impact.budgets, *impact.volumes)),

@@ -13,6 +13,7 @@ from nodeplan.kube.node import Node
 from nodeplan.kube.topology import ROLE_PREFIX
 from nodeplan.kube.version import version_sort_key
 from nodeplan.nodes.cordon import Closure
+from nodeplan_tui.render.document import percent
 
 _AGE_UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
@@ -63,11 +64,6 @@ def age(seconds: float) -> str:
 
 def age_of(moment: datetime | None) -> str:
     return age(seconds_since(moment)) if moment else ""
-
-
-def percent(share: float | None) -> str:
-    """Rounded down, as `kubectl describe node` does."""
-    return "?" if share is None else f"{math.floor(round(share * 100, 6))}%"
 
 
 def closure_text(closure: Closure) -> str:

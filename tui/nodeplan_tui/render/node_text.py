@@ -1,15 +1,16 @@
 """The table of nodes, and of their totals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.quantity import spell_amount
-from nodeplan.nodes.report import NodeGroup, NodeReport
-from nodeplan.text import suggestion
+from nodeplan.kube.topology import ZONE_LABELS, Grouping, pool_labels
+from nodeplan.nodes.report import NodeGroup, NodeReport, grouped
+from nodeplan.text import counted, suggestion
 from nodeplan_tui.render import node_columns as columns
-from nodeplan_tui.render.document import Table, Tone
+from nodeplan_tui.render.document import Bar, Block, Cell, Item, Table, Tone, fold
 from nodeplan_tui.render.node_columns import Column, Loaded
 
 _Row = TypeVar("_Row")
@@ -78,3 +79,25 @@ def node_table(rows: Sequence[_Row], among: Sequence[Column[_Row]]) -> Table:
     cells = [[(column.text(row), Tone.PLAIN) for column in shown] for row in rows]
     numbers = [column.title for column in shown if column.is_number]
     return Table([column.title for column in shown], cells, numbers)
+
+
+def nodes_page(reports: Sequence[NodeReport], table: Table, warnings: Sequence[str]) -> Iterator[Block]:
+    """The table of nodes for a page: after a verdict, and the load by zone and pool."""
+    whole = NodeGroup(None, reports)
+    states = f"{whole.ready:,} Ready, {whole.cordoned:,} cordoned"
+    tone = Tone.GOOD if whole.ready == len(reports) and not whole.cordoned else Tone.CAUTION
+    yield Item([(f"{counted(len(reports), 'node')}: ", Tone.STRONG), (states, tone)])
+    yield from (Item([(warning, Tone.CAUTION)]) for warning in warnings)
+    for by, keys in (("zone", ZONE_LABELS), ("pool", tuple(pool_labels(report.node for report in reports)))):
+        groups = grouped(reports, Grouping(keys))
+        if any(group.value for group in groups):
+            bars = Table((by.upper(), "NODES", "CPU", "MEM"), [*map(_bars, groups)], ("NODES",))
+            yield fold(f"Requested, by {by}", [bars], Tone.HEADING)
+    if reports:
+        yield fold("Nodes", [table], Tone.HEADING)
+
+
+def _bars(group: NodeGroup) -> list[Cell]:
+    shares = map(group.fullness.requested_share, ("cpu", "memory"))
+    bars: Iterator[Cell] = (("?", Tone.MUTED) if share is None else Bar(share) for share in shares)
+    return [(group.value or "<none>", Tone.PLAIN), (f"{len(group.members):,}", Tone.PLAIN), *bars]

@@ -1,10 +1,11 @@
 """Plans as a comment for a pull request.
 
-Text from files or a cluster appears only as code, where it can be no mention, link, image or HTML.
+Text from files or a cluster is code or plain words, so it can be no mention, link, image or HTML.
 """
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -13,8 +14,11 @@ from nodeplan.inventory.diff.change import Change
 from nodeplan.inventory.importer.shapes import may_be_secret
 from nodeplan.kube.node import Field
 from nodeplan.plan.model import Plan
+from nodeplan.scheduling.findings.model import Findings
 from nodeplan.text import counted, listed, printable
+from nodeplan_tui.render.findings import findings_table
 from nodeplan_tui.render.impact_text import impact_document
+from nodeplan_tui.render.markdown import markdown_table
 from nodeplan_tui.render.plan_text import change_lines, hints, strict_lines
 from nodeplan_tui.render.text import text_lines
 
@@ -68,6 +72,9 @@ def _cluster(name: str, plan: Plan | NodeplanError, most: int) -> str:
         return "\n".join([*parts, _block(str(plan).splitlines(), left)])
     plan = _without_secrets(plan)
     parts.append(f"{plan.summary}.\n")
+    if plan.impact.findings.found:
+        parts.append(_findings(plan.impact.findings, left // 2))
+        left -= len(parts[-1].encode())
     for title, lines in (
         ("Errors", plan.problems),
         ("Impact", list(text_lines(impact_document(plan.impact)))),
@@ -82,6 +89,16 @@ def _cluster(name: str, plan: Plan | NodeplanError, most: int) -> str:
     if plan.has_changes:
         parts += ["<details>\n<summary>Changes</summary>\n", _changes(plan, left), "</details>\n"]
     return "\n".join(parts)
+
+
+def _findings(findings: Findings, most: int) -> str:
+    """The verdict and the table, with as many rows as fit."""
+    lines = markdown_table(findings_table(findings.found)).split("\n")
+    sizes = accumulate(len(line.encode()) + 1 for line in lines)
+    shown = [line for line, size in zip(lines, sizes, strict=True) if size <= most]
+    cut = len(findings.found) - max(len(shown) - 2, 0)
+    note = [f"_Cut to fit a comment: {counted(cut, 'more finding')}._", ""] if cut else []
+    return "\n".join([f"**If applied: {findings.summary}**", "", *shown, "", *note])
 
 
 def _without_secrets(plan: Plan) -> Plan:

@@ -1,51 +1,141 @@
 """The answers of `whatif` as Documents."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from nodeplan.scheduling.analysis.whatif import Answer
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.document import Block, Table, Tone, fold
-from nodeplan_tui.render.impact_text import room_item
+from nodeplan_tui.render.document import Block, Cell, Item, Table, Tone, fold
+from nodeplan_tui.render.findings import (
+    findings_document,
+    findings_table,
+    load_document,
+    unchecked_items,
+    verdict,
+)
+from nodeplan_tui.render.impact_text import assumption_items, room_document, room_tone
 
-_MOST_ROWS = 30
-
-
-def scenario_document(scenario: Answer, loss: Loss) -> Iterator[Block]:
-    if scenario.nodes:
-        were = "" if loss is Loss.FAILED else "were "
-        yield f"If {listed(scenario.nodes)} {were}{loss}:"
-    yield room_item(scenario.room)
-    if scenario.unavailable:
-        count = counted(len(scenario.unavailable), "workload")
-        yield fold(f"Left with no ready replica: {count}", scenario.unavailable, Tone.BAD)
+_MOST_ROWS, _MOST_NAMES, _MOST_IN_A_TITLE = 30, 10, 3
 
 
-def each_document(scenarios: Sequence[Answer], loss: Loss, by: str) -> Iterator[Block]:
-    """A row for each, then the worst in full. They come worst first."""
-    shown = scenarios[:_MOST_ROWS]
-    titles = by.rpartition("/")[2].upper(), "ROOM", "MOVING", "PENDING", "AFFECTED"
-    yield Table(titles, [[(text, Tone.PLAIN) for text in _row(answer)] for answer in shown])
-    if hidden := len(scenarios) - len(shown):
-        yield f"and {hidden:,} more, none worse (-o json lists all)"
-    worst = scenarios[0]
-    if worst.room.verdict is not Verdict.FITS or worst.unavailable or worst.room.preempted:
-        yield ""
-        yield from scenario_document(worst, loss)
-    counts = Counter(scenario.room.verdict for scenario in scenarios)
+@dataclass(frozen=True)
+class Question:
+    """What was asked, so that an answer can say which nodes it took."""
+
+    loss: Loss
+    cluster_size: int
+    added: str = ""
+    """Such as `2 more nodes like web-1`."""
+    selector: str = ""
+    is_named: bool = False
+    """Whether nodes were chosen by name."""
+    each: str = ""
+    group_sizes: Mapping[str, int] = field(default_factory=dict)
+    """How many nodes each group has, chosen or not."""
+
+    @property
+    def chosen(self) -> str:
+        """The words that narrow the nodes, such as `that match pool=old`."""
+        parts = ["were named" if self.is_named else "", self.selector and f"match {self.selector}"]
+        return f"that {' and '.join(filter(None, parts))}" if any(parts) else ""
+
+    def subject(self, answer: Answer) -> str:
+        """`If zone a fails (8 of 24 nodes)`."""
+        count, of = len(answer.nodes), counted(self.cluster_size, "node")
+        if not count:
+            return f"Pending pods, with {self.added}"
+        is_one = True
+        if self.each and self.each != "node":
+            which, size = f"{self.each} {answer.name}", self.group_sizes[answer.name]
+            if count < size:
+                which, of, is_one = (
+                    f"the nodes of {which} {self.chosen}",
+                    f"its {counted(size, 'node')}",
+                    False,
+                )
+        elif count > _MOST_IN_A_TITLE or (self.selector and not self.each):
+            which, is_one = f"the nodes {self.chosen}", False
+        else:
+            which, is_one = ", ".join(answer.nodes), count == 1
+        verbs = ("fail", "fails") if self.loss is Loss.FAILED else (f"are {self.loss}", f"is {self.loss}")
+        return f"If {which} {verbs[is_one]} ({count:,} of {of}){self.added and f', with {self.added}'}"
+
+
+def scenario_document(answer: Answer, question: Question) -> Iterator[Block]:
+    yield from findings_document(question.subject(answer), answer.findings, answer.room)
     yield ""
-    totals = ", ".join(f"{counts[each]:,} {each.words}" for each in Verdict if counts[each])
-    yield f"Each {by} {loss} in turn: {totals}."
+    yield from details_document(answer)
+    yield from _taken(answer)
 
 
-def _row(scenario: Answer) -> tuple[str, ...]:
-    room = scenario.room
-    fewest, most = room.pending
-    affected = [each.workload for each in room.workloads if each.verdict is not Verdict.FITS]
-    affected += [f"{workload} (no ready replica)" for workload in scenario.unavailable]
+def details_document(answer: Answer) -> Iterator[Block]:
+    """What follows the findings: the load, and the room."""
+    if answer.load:
+        yield from load_document(answer.load)
+        yield ""
+    yield from room_document(
+        answer.room, is_open=not answer.findings.found and answer.room.verdict is not Verdict.FITS
+    )
+    if answer.unavailable:
+        title = f"Left with no ready replica: {counted(len(answer.unavailable), 'workload')}"
+        yield fold(title, answer.unavailable, is_open=False)
+
+
+def _taken(answer: Answer) -> Iterator[Block]:
+    if answer.nodes and answer.nodes != (answer.name,):
+        yield Item([(f"Nodes: {listed(answer.nodes, _MOST_NAMES)}", Tone.MUTED)])
+    if len(answer.nodes) > _MOST_NAMES:
+        yield fold(f"All {len(answer.nodes):,} nodes", answer.nodes, is_open=False, in_text=False)
+
+
+def each_document(answers: Sequence[Answer], question: Question) -> Iterator[Block]:
+    """A row for each answer, worst first, then the findings of the worst and of every grave one."""
+    yield _each_verdict(answers, question)
+    yield ""
+    shown = answers[:_MOST_ROWS]
+    titles = question.each.rpartition("/")[2].upper(), "NODES", "ROOM", "PENDING", "WORKLOADS"
+    yield Table(titles, [_row(answer, question) for answer in shown], ("NODES", "PENDING"), prose=1)
+    if hidden := len(answers) - len(shown):
+        yield f"and {hidden:,} more, none worse (-o json lists all)"
+    worst = answers[0]
+    yield from unchecked_items(worst.findings)
+    if not worst.findings.found and room_tone(worst.room) is Tone.GOOD:
+        yield from assumption_items(answer.room for answer in answers)
+        return
+    for answer in (worst, *(other for other in answers[1:] if other.findings.is_grave)):
+        table = [findings_table(answer.findings.found)] if answer.findings.found else []
+        blocks = [*table, *_taken(answer), *(["", *details_document(answer)] if answer is worst else [])]
+        line = [(f"{question.subject(answer)}: ", Tone.STRONG), verdict(answer.findings, answer.room)]
+        yield ""
+        yield Item(line, children=blocks.copy, is_open=True)
+
+
+def _each_verdict(answers: Sequence[Answer], question: Question) -> Item:
+    only = question.chosen and f", taking only the nodes {question.chosen}"
+    subject = (
+        f"Each {question.each} {question.loss} in turn{only}{question.added and f', with {question.added}'}"
+    )
+    grave = sum(answer.findings.is_grave for answer in answers)
+    rooms = Counter(answer.room.verdict for answer in answers)
+    room = ", ".join(f"{each.words} in {rooms[each]:,}" for each in Verdict if rooms[each])
+    if grave:
+        words, tone = f"a workload is lost, down or blocked in {grave:,} of {len(answers):,}", Tone.ALARM
+    else:
+        is_calm = all(verdict(answer.findings, answer.room)[1] is Tone.GOOD for answer in answers)
+        words, tone = "no workload is found lost, down or blocked", Tone.GOOD if is_calm else Tone.CAUTION
+    return Item([(f"{subject}: ", Tone.STRONG), (f"{words}; {room}", tone)])
+
+
+def _row(answer: Answer, question: Question) -> list[Cell]:
+    room, (fewest, most) = answer.room, answer.room.pending
     pending = f"{most:,}" if fewest == most else f"{fewest:,}-{most:,}"
-    if room.verdict is Verdict.UNKNOWN:
-        pending = "?"
-    return scenario.name, room.verdict.words, f"{room.moving:,}", pending, listed(affected, 2)
+    return [
+        (answer.name, Tone.STRONG),
+        (f"{len(answer.nodes):,} of {question.group_sizes[answer.name]:,}", Tone.PLAIN),
+        (room.verdict.words, Tone.PLAIN),
+        ("?" if room.verdict is Verdict.UNKNOWN else pending, Tone.PLAIN),
+        verdict(answer.findings, room),
+    ]

@@ -11,10 +11,11 @@ from nodeplan.errors import Location
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.values import Wanted
 from nodeplan.kube.node import Field, Node
+from nodeplan.scheduling.analysis.never_created import NeverCreated
 from nodeplan.scheduling.analysis.why import Explanation
 from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.document import Block, Item, Tone, branch
+from nodeplan_tui.render.document import Block, Item, Table, Tone, branch, capped
 from nodeplan_tui.render.impact_text import scheduler_message
 
 _FIELDS = {Cause.TAINT: Field.TAINT, Cause.LABEL: Field.LABEL}
@@ -86,6 +87,16 @@ class Lead(NamedTuple):
     location: Location | None = None
 
 
+def why_verdict(explanations: Sequence[Explanation], uncreated: Sequence[NeverCreated]) -> Item:
+    """The count above the explanations. Text has it only when there are none."""
+    if not explanations:
+        return Item([("No pod is Pending for want of a node.", Tone.CAUTION if uncreated else Tone.GOOD)])
+    workloads = counted(len({each.workload for each in explanations}), "workload")
+    return Item(
+        [(f"{counted(len(explanations), 'pod')} of {workloads} explained", Tone.CAUTION)], in_text=False
+    )
+
+
 def why_document(explanations: Sequence[Explanation], origins: Origins) -> Iterator[Block]:
     """The pods of a workload that have the same answer get it once."""
     for number, (answer, alike) in enumerate(groupby(explanations, lambda each: replace(each, pod=""))):
@@ -97,6 +108,21 @@ def why_document(explanations: Sequence[Explanation], origins: Origins) -> Itera
         line = [(f"{answer.workload}: ", Tone.STRONG), (count, Tone.CAUTION)]
         yield from [""] if number else ()
         yield Item(line, (answer.workload, pods[0]), (), partial(_details, answer, nearest), True, lead)
+
+
+def uncreated_document(uncreated: Sequence[NeverCreated]) -> Iterator[Block]:
+    rows = [
+        [
+            (str(each.workload), Tone.STRONG),
+            (f"{each.missing:,} of {each.wanted:,}", Tone.CAUTION),
+            (each.message, Tone.PLAIN),
+        ]
+        for each in uncreated
+    ]
+    if rows:
+        table = Table(("WORKLOAD", "MISSING", "WHY"), rows, ("MISSING",), prose=1)
+        yield ""
+        yield from branch("Pods that were not created", [table])
 
 
 def _nearest_item(node: str, obstacles: Sequence[Obstacle], origins: Origins) -> Item:
@@ -116,7 +142,7 @@ def _details(answer: Explanation, nearest: Sequence[Item]) -> Iterator[Block]:
     yield answer.message
     yield from (labelled("Short", short, Tone.CAUTION) for short in answer.short)
     if nearest:
-        yield from branch("In the way:", map(str, answer.obstacles), is_open=False)
+        yield from branch("In the way:", capped([*map(str, answer.obstacles)]), is_open=False)
         yield from branch("Nearest:", nearest)
     if answer.fix:
         yield labelled("Smallest change", f"{answer.fix}.", Tone.GOOD)

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
+from nodeplan.scheduling.analysis.load import Loads, loads
 from nodeplan.scheduling.findings.judge import Judge, room_beside
 from nodeplan.scheduling.findings.model import Findings, Harm
 from nodeplan.scheduling.simulator.room import Room
@@ -25,6 +27,8 @@ class Answer(Struct, frozen=True):
     findings: Findings
     unavailable: tuple[str, ...] = ()
     """If the nodes fail: the workloads that have a ready pod now, and would have none."""
+    load: Loads = {}
+    """Empty for a quick answer."""
 
     @property
     def severity(self) -> tuple[int, ...]:
@@ -56,16 +60,17 @@ class WhatIf:
 
     def lose(self, names: Collection[str], loss: Loss, name: str = "", *, is_quick: bool = False) -> Answer:
         unavailable = self._unavailable(set(names)) if loss is Loss.FAILED else ()
-        room, findings = self._ask(Scenario.losing(names, loss), is_quick)
-        return Answer(name or ", ".join(names), tuple(names), room, findings, unavailable)
+        answer = self._ask(name or ", ".join(names), Scenario.losing(names, loss), is_quick)
+        return replace(answer, nodes=tuple(names), unavailable=unavailable)
 
     def pending(self) -> Answer:
-        return Answer("Pending pods", (), *self._ask(Scenario(places_pending=True), False))
+        return self._ask("Pending pods", Scenario(places_pending=True), False)
 
-    def _ask(self, scenario: Scenario, is_quick: bool) -> tuple[Room, Findings]:
+    def _ask(self, name: str, scenario: Scenario, is_quick: bool) -> Answer:
         outcome = self._simulation.run(scenario, is_quick=is_quick)
         findings = self._judge.findings(outcome)
-        return room_beside(outcome.room, findings), findings
+        load = {} if is_quick else loads(self._simulation, outcome)
+        return Answer(name, (), room_beside(outcome.room, findings), findings, load=load)
 
     def each(self, named: Mapping[str, Sequence[str]], loss: Loss) -> list[Answer]:
         """The answer for each group of nodes, worst first."""

@@ -13,6 +13,7 @@ from nodeplan_tui.app.panes.styles import OPERATION_TONES, shortened
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.lines import plain
 from nodeplan_tui.render.document import Block, Item, Tone, branch, notes
+from nodeplan_tui.render.findings import findings_document
 from nodeplan_tui.render.impact_text import impact_document
 
 _QUIET_STATES = {
@@ -77,6 +78,9 @@ class DiffPane(OutlinePane):
         if size := self._folded.size:
             if impact := analysis.shown_impact:
                 aside = [("checking again…", Tone.MUTED)] if analysis.is_behind else []
+                if impact.findings.found:
+                    yield from findings_document("If applied", impact.findings)
+                    yield ""
                 yield from impact_document(impact, aside)
             else:
                 yield Item([("Impact: checking…", Tone.MUTED)], "impact")

@@ -11,10 +11,10 @@ from nodeplan.cluster.health.load import allocatable_of, gpus_in, is_gpu
 from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.kube.node import Node
 from nodeplan.steps import Operation
-from nodeplan_tui.app.panes.styles import SYNC_MARKS, load_tone
+from nodeplan_tui.app.panes.styles import SYNC_MARKS
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.render import node_columns as core
-from nodeplan_tui.render.document import Tone
+from nodeplan_tui.render.document import Tone, load_tone
 from nodeplan_tui.render.node_columns import Column, NodeFacts, age_of, role_labels
 
 _WORST_FIRST = ("invalid", "missing", "drifted", "orphaned", "in sync", "unmanaged")

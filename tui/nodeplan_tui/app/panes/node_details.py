@@ -16,9 +16,9 @@ from nodeplan.kube.quantity import spell_amount
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.nodes.drain.preview import DrainAction, PodAction, Previewer
 from nodeplan.text import counted
-from nodeplan_tui.app.panes.styles import DRAIN_TONES, load_tone, shortened
-from nodeplan_tui.render.document import Item, Span, Table, Tone, branch, notes
-from nodeplan_tui.render.node_columns import age, age_of, percent
+from nodeplan_tui.app.panes.styles import DRAIN_TONES, shortened
+from nodeplan_tui.render.document import Item, Span, Table, Tone, branch, load_tone, notes, percent
+from nodeplan_tui.render.node_columns import age, age_of
 from nodeplan_tui.render.text import table_lines
 
 _LATEST_EVENTS = 5

@@ -22,11 +22,10 @@ from nodeplan_tui.app.panes.node_columns import (
     label_column,
 )
 from nodeplan_tui.app.panes.node_rows import NodeRows
-from nodeplan_tui.app.panes.styles import bar
 from nodeplan_tui.app.state.readings import Entry, Readings
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
-from nodeplan_tui.render.document import Line, Span, Tone
+from nodeplan_tui.render.document import Line, Span, Tone, bar
 from nodeplan_tui.render.text import clipped, padded
 
 MARGIN = 3

@@ -29,8 +29,6 @@ RESULT_TONES = {
     StepState.SKIPPED: Tone.CAUTION,
     StepState.FAILED: Tone.ALARM,
 }
-BUSY, FULL = 0.75, 0.9
-"""Shares of a node's allocatable."""
 DRAIN_TONES = {
     DrainAction.REFUSED: Tone.ALARM,
     DrainAction.BLOCKED: Tone.CAUTION,
@@ -46,20 +44,6 @@ def shortened(value: str) -> str:
     """An annotation can fill a hundred screens. The node's YAML has all of it."""
     extra = len(value) - _MOST_VALUE_CHARACTERS
     return value if extra <= 0 else f"{value[:_MOST_VALUE_CHARACTERS]}… ({extra:,} more characters)"
-
-
-def load_tone(share: float | None) -> Tone:
-    if share is None:
-        return Tone.MUTED
-    return Tone.BAD if share >= FULL else Tone.CAUTION if share >= BUSY else Tone.GOOD
-
-
-def bar(share: float | None, width: int) -> list[Span]:
-    """Any load at all shows, and only a whole one fills it."""
-    if share is None:
-        return [(" " * width, Tone.MUTED)]
-    filled = width if share >= 1 else min(max(round(share * width), share > 0), width - 1)
-    return [("■" * filled, load_tone(share)), ("·" * (width - filled), Tone.FAINT)]
 
 
 def place(location: Location) -> str:

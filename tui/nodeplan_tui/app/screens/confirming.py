@@ -25,6 +25,7 @@ from nodeplan_tui.app.widgets.lines import content, plain
 from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render.document import Document, Item, Line, Tone, branch
 from nodeplan_tui.render.impact_text import room_tone
+from nodeplan_tui.render.plan_text import plan_findings
 
 
 class Approval(NamedTuple):
@@ -102,12 +103,12 @@ class Confirm(Dialog[Approval]):
         # The verdict stands above what scrolls.
         room = plan.impact.room
         tone = room_tone(room)
-        if tone is Tone.GOOD and plan.needs_consent:
+        if tone is Tone.GOOD and (plan.needs_consent or plan.impact.findings.found):
             # Green at the top would read as "safe".
             tone = Tone.PLAIN
         verdict = [(f"\nRoom: {room.summary}.", tone)] if room != Room() else []
         self._summary.update(content([(self.summary(plan), Tone.PLAIN), *verdict]))
-        self._details.show(self.details(plan))
+        self._details.show([*plan_findings(plan), *self.details(plan)])
 
     def check(self) -> Approval | None:
         approval, objection = None, ""

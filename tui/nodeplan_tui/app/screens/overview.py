@@ -14,11 +14,11 @@ from nodeplan.kube.topology import zone_of
 from nodeplan.kube.version import version_sort_key
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.node_columns import profile_of
-from nodeplan_tui.app.panes.styles import BUSY, FULL, SYNC_MARKS
+from nodeplan_tui.app.panes.styles import SYNC_MARKS
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.render.document import Item, Span, Tone
+from nodeplan_tui.render.document import BUSY, FULL, Item, Span, Tone
 
 _MOST_NODES_WITH_GAPS = 500
 

@@ -7,12 +7,13 @@ from textual.binding import Binding
 
 from nodeplan.errors import Location
 from nodeplan.scheduling.analysis.assessment import scheduling_changes
+from nodeplan.scheduling.analysis.never_created import NeverCreated, never_created
 from nodeplan.scheduling.analysis.why import Explanation, why
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.analysis import as_left
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.render.document import Document, Tone, notes
-from nodeplan_tui.render.why_text import Lead, Origins, why_document
+from nodeplan_tui.render.why_text import Lead, Origins, uncreated_document, why_document
 
 
 class PendingScreen(LiveViewer[str]):
@@ -31,6 +32,7 @@ class PendingScreen(LiveViewer[str]):
         super().__init__("Pending pods", session, keys)
         self._open_editor = open_editor
         self._explanations: list[Explanation] | None = None
+        self._uncreated: list[NeverCreated] = []
 
     def action_go_to_node(self) -> None:
         if (lead := self.outline.subject_of(Lead)) and lead.node:
@@ -49,6 +51,7 @@ class PendingScreen(LiveViewer[str]):
 
     async def prepare(self) -> None:
         state = await self.cluster_state()
+        self._uncreated = await never_created(state, self.session.require_backend())
         diffs = list(self.session.fleet.plans.values())
         self._explanations = await asyncio.to_thread(
             lambda: why(state, planned=scheduling_changes(state.nodes, as_left(diffs)))
@@ -64,3 +67,4 @@ class PendingScreen(LiveViewer[str]):
         else:
             origins = Origins(self.session.inventory, self.session.fleet.nodes)
             yield from why_document(self._explanations, origins)
+        yield from uncreated_document(self._uncreated)

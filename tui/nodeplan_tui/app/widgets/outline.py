@@ -10,7 +10,7 @@ from textual.geometry import Size
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.render.document import Document, Item, Line, Table, Tone
-from nodeplan_tui.render.text import highlighted, spelled_out, table_lines, text_of, width_of, wrap
+from nodeplan_tui.render.text import highlighted, spelled_out, table_rows, text_of, width_of, wrap
 
 _Subject = TypeVar("_Subject")
 
@@ -141,24 +141,26 @@ class Outline(LineList):
         self.refresh_changed_lines()
 
     def _add(self, items: Document, parent: tuple[Hashable, ...], above: tuple[object, ...]) -> None:
-        for item in self._as_items(items, self._width - 2 * len(parent)):
+        for item, lines in self._as_items(items, "  " * len(parent)):
             path = (*parent, text_of(item.line) if item.key is None else item.key)
             is_open = self._is_open(path, item)
             subjects = above if item.subject is None else (item.subject, *above)
             start = len(self._lines)
             lead = "  " * len(parent) + ("" if item.children is None else "▾ " if is_open else "▸ ")
-            self._lines += [(len(self._rows), line) for line in self._wrapped(lead, item)]
+            self._lines += [(len(self._rows), line) for line in lines or self._wrapped(lead, item)]
             self._rows.append(_Row(path, item, subjects, range(start, len(self._lines))))
             if is_open and item.children:
                 self._add(item.children(), path, subjects)
 
-    @staticmethod
-    def _as_items(document: Document, width: int) -> Iterator[Item]:
+    def _as_items(self, document: Document, indent: str) -> Iterator[tuple[Item, list[Line]]]:
+        """An item for each row, with its lines if a table has laid them out."""
         for block in document:
             if isinstance(block, Table):
-                yield from map(Item, table_lines(block, width))
+                for lines in table_rows(block, max(self._width - len(indent), 1)):
+                    whole = [span for line in lines for span in line]
+                    yield Item(whole), [[(indent, Tone.PLAIN), *line] for line in lines]
             else:
-                yield Item([(block, Tone.PLAIN)]) if isinstance(block, str) else block
+                yield Item([(block, Tone.PLAIN)]) if isinstance(block, str) else block, []
 
     def _wrapped(self, lead: str, item: Item) -> list[Line]:
         hanging = len(lead) + 2
