@@ -132,3 +132,9 @@ def test_a_second_replica_is_not_advised_for_a_workload_with_data():
         "db": "",
         "zk": "",
     }
+
+
+@pytest.mark.parametrize("rule", [{"maxUnavailable": 1}, {"minAvailable": "0%"}])
+def test_a_budget_that_goes_by_replica_counts_allows_nothing_for_ownerless_pods(rule):
+    guard = budget("solo", 0, 0, **{"minAvailable": None} | rule)
+    assert found(A, B, pod("solo", "a", owner=""), guard) == ["solo blocked budget 1→1"]

@@ -35,13 +35,25 @@ class Replicas:
     def never_allows(self, budget: Budget, added: int = 0) -> bool:
         """Whether the budget would allow no eviction even if all its pods were ready."""
         total = self._counts[0][budget] + added
-        return budget.desired_of(total) >= total
+        return self._desired(budget, total) >= total
 
     def spare(self, budget: Budget, added: int = 0) -> int:
         """How many evictions the budget allows once the pods that are starting are ready. May be below 0."""
         totals, broken = self._counts
-        spare = totals[budget] + added - broken[budget] - budget.desired_of(totals[budget] + added)
+        spare = totals[budget] + added - broken[budget] - self._desired(budget, totals[budget] + added)
         return max(spare, budget.allowed) if budget.allowed else spare
+
+    def _desired(self, budget: Budget, total: int) -> int:
+        """A budget that goes by replica counts skips ownerless pods, and with no others allows nothing."""
+        if budget.max_unavailable is None and not isinstance(budget.min_available, str):
+            return budget.desired_of(total)
+        owned = total - self._ownerless[budget]
+        return budget.desired_of(owned) if owned > 0 else total
+
+    @cached_property
+    def _ownerless(self) -> Counter[Budget]:
+        pods = (pod for pods in self.pods.values() for pod in pods if pod.controller is None)
+        return Counter(budget for pod in pods for budget in self._budgets.covering(pod))
 
     @cached_property
     def _counts(self) -> tuple[Counter[Budget], Counter[Budget]]:
