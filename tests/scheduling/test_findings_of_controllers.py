@@ -18,6 +18,7 @@ from tests.scheduling.test_findings import (
     stateful,
     webhook,
 )
+from tests.scheduling.test_other_clusters import enforcing
 from tests.support.workloads import claim_object, controller_object, toleration, volume_object
 
 
@@ -138,3 +139,8 @@ def test_a_second_replica_is_not_advised_for_a_workload_with_data():
 def test_a_budget_that_goes_by_replica_counts_allows_nothing_for_ownerless_pods(rule):
     guard = budget("solo", 0, 0, **{"minAvailable": None} | rule)
     assert found(A, B, pod("solo", "a", owner=""), guard) == ["solo blocked budget 1→1"]
+
+
+def test_a_replacement_that_pod_security_refuses_may_never_come():
+    assert found(A, B, enforcing("restricted"), pod("web", "a")) == ["web down? pod_security 1→0"]
+    assert found(A, B, enforcing("baseline"), pod("web", "a")) == ["web interrupted only_replica 1→1"]

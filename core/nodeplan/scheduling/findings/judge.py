@@ -12,7 +12,12 @@ from nodeplan.scheduling.findings.dependents import Dependents
 from nodeplan.scheduling.findings.disruption import Disruptions
 from nodeplan.scheduling.findings.effects import finding_of
 from nodeplan.scheduling.findings.idle import IdleWorkloads
-from nodeplan.scheduling.findings.leaving import disruptions_of, mark_unplaced, without_uncreated
+from nodeplan.scheduling.findings.leaving import (
+    disruptions_of,
+    mark_refused,
+    mark_unplaced,
+    without_uncreated,
+)
 from nodeplan.scheduling.findings.model import (
     WHOLE_CLUSTER,
     Finding,
@@ -72,6 +77,7 @@ class Judge:
         """With the workloads whose pods stay Pending by design."""
         disruptions = disruptions_of(outcome, handling)
         by_design = mark_unplaced(outcome, disruptions)
+        mark_refused(outcome, disruptions)
         self._node_controller.mark(outcome.displacement, disruptions.values())
         self._follow_controllers(outcome, disruptions, handling)
         if self._dependents.refuse_replacements(disruptions, stopped):

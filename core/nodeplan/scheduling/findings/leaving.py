@@ -69,6 +69,14 @@ def mark_unplaced(outcome: Outcome, disruptions: Disruptions) -> set[WorkloadKey
     return by_design
 
 
+def mark_refused(outcome: Outcome, disruptions: Disruptions) -> None:
+    """Marks the pods whose replacements Pod Security refuses. Its exemptions cannot be read."""
+    unknowns, fix = outcome.displacement.unknowns, "Make its template meet the namespace's level"
+    for uid, move in outcome.tally.moves.items():
+        if (refusal := unknowns.refusal(move)) and (each := disruptions.get(move.pod.workload)):
+            each.stuck[uid] = why(FindingCause.POD_SECURITY, refusal.rstrip("."), fix, is_certain=False)
+
+
 def without_uncreated(outcome: Outcome, disruptions: Disruptions) -> Outcome | None:
     """The outcome without the replacements that are sure never to be made. None if their room is not missed.
 

@@ -58,6 +58,7 @@ class FindingCause(StrEnum):
     PREEMPTED = "preempted"
     ORDERED_READY = "ordered_ready"
     WEBHOOK = "webhook"
+    POD_SECURITY = "pod_security"
     DEAD_NODE = "dead_node"
     EVICTIONS_PAUSED = "evictions_paused"
     BUDGET = "budget"

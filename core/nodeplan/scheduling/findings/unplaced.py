@@ -14,7 +14,7 @@ from nodeplan.scheduling.snapshot.occupancy import Occupancy
 EXPENDABLE_BELOW = -10
 """Cluster Autoscaler adds no node for a pod of a lower priority, so spare capacity is held with such pods."""
 _CAPACITY = (Step.RESOURCES, Step.VOLUME_LIMITS)
-_POOL = (Step.UNSCHEDULABLE, Step.TAINTS)
+_POOL = (Step.UNSCHEDULABLE, Step.TAINTS, Step.DECLARED_FEATURES)
 
 
 def why_unplaced(pod: PodToPlace, occupancy: Occupancy) -> Why:
