@@ -195,7 +195,7 @@ async def test_replicas_with_long_names_stay_apart_and_what_if_names_their_budge
         await ui.press("enter")
         await ui.close("…-x2k4p Running", "…-zq7tn Running")
         await ui.press("W")
-        await ui.dialog("Drained 1 blocked", "blocked shop/web 2 → 2 Budget shop/web can never")
+        await ui.dialog("Drained 1 blocked", "blocked shop/web 2 → 2 Budget web can never")
 
 
 async def test_a_pending_pod_leads_to_the_nearest_node_and_to_the_line(inventory, lab, tmp_path, monkeypatch):
