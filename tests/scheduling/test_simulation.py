@@ -213,11 +213,6 @@ def test_no_room_is_certain_whatever_else_is_unknown():
     assert [room.verdict, *(it.verdict for it in room.workloads)] == ["no_room", "no_room", "unknown"]
 
 
-def test_an_autoscaler_is_named_and_changes_no_verdict():
-    room = room_of(A, node("b", labels={"karpenter.sh/nodepool": "x"}), pod("web", "a", "9"))
-    assert (room.verdict, room.autoscaler) == ("no_room", "node b has karpenter.sh/nodepool")
-
-
 def test_a_simulation_goes_on_from_where_a_drain_left_it():
     first = Simulation.of(state_of(A, B, node("c"), pod("web", "a", "3"), pod("db", "b", "3")))
 

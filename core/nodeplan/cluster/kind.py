@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from nodeplan.cluster import listing
-from nodeplan.cluster.backend.errors import BackendError
+from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import ListMetadata, Named, Page, decode
 from nodeplan.kube.node import Wire
@@ -62,6 +62,8 @@ class Kind(Generic[Item]):
     """Makes an item of an object that does not have the shape, given the cause. Else the read fails."""
     is_optional: bool = False
     """A cluster may not serve it, and then has no such objects."""
+    only: tuple[str, str] | None = None
+    """The namespace and name of the one object that is read. The kind is then never listed or watched."""
 
     def key(self, metadata: Any) -> str:
         return f"{metadata.namespace}/{metadata.name}" if self.resource.namespaced else str(metadata.name)
@@ -90,8 +92,21 @@ class Kind(Generic[Item]):
         return self.key(wire.metadata), wire.metadata.resource_version, self.keep(wire)
 
 
+async def get_only(backend: Backend, kind: Kind[Item]) -> bytes | None:
+    """The one object of a kind that has `only`, if it exists."""
+    assert kind.only
+    try:
+        return await backend.get(kind.resource, kind.only[1], kind.only[0])
+    except NotFound:
+        return None
+
+
 async def read_pages(backend: Backend, kind: Kind[Item]) -> AsyncGenerator[tuple[str, dict[str, Item]], None]:
     """The list's resourceVersion with each page. Raises Expired part-way if it must be started again."""
+    if kind.only:
+        found = filter(None, [await get_only(backend, kind)])
+        yield "", {key: item for key, _, item in map(kind.read, found)}
+        return
     async with aclosing(backend.list_pages(kind.resource, limit=listing.PAGE_SIZE)) as replies:
         async for reply in replies:
             metadata, items = kind.read_page(reply)

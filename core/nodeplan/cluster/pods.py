@@ -29,8 +29,8 @@ Labels = tuple[tuple[str, str], ...]
 NOT_STARTED = 2**40
 """Later than any real start."""
 NO_OWNER = "it has no owner, so nothing creates it again"
-_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-_DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 
 class WorkloadKey(Struct, frozen=True, order=True, cache_hash=True, gc=False):
@@ -82,8 +82,10 @@ class Pod(Struct, frozen=True, gc=False):
     restarts: int = 0
     waiting: str = ""
     """Why it does not run, such as CrashLoopBackOff or Unschedulable."""
-    do_not_evict: str = ""
-    """The annotation that asks autoscalers to leave it alone, as `key=value`."""
+    safe_to_evict: str = ""
+    """The value of Cluster Autoscaler's annotation."""
+    do_not_disrupt: str = ""
+    """The value of Karpenter's."""
     started: int = NOT_STARTED
     """When its kubelet took it on. Among equals, the last to start is preempted first."""
     ready_since: int = 0
@@ -105,6 +107,13 @@ class Pod(Struct, frozen=True, gc=False):
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def do_not_evict(self) -> str:
+        """An annotation that asks autoscalers to leave it alone, as `key=value`."""
+        if self.safe_to_evict == "false":
+            return f"{SAFE_TO_EVICT}=false"
+        return "" if self.do_not_disrupt in ("", "false") else f"{DO_NOT_DISRUPT}={self.do_not_disrupt}"
 
     @property
     def controller_kind(self) -> str:
@@ -157,16 +166,10 @@ class Pod(Struct, frozen=True, gc=False):
 
 class _Annotations(Wire, frozen=True):
     mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
-    safe_to_evict: str = field(default="", name=_SAFE_TO_EVICT)
-    do_not_disrupt: str = field(default="", name=_DO_NOT_DISRUPT)
+    safe_to_evict: str = field(default="", name=SAFE_TO_EVICT)
+    do_not_disrupt: str = field(default="", name=DO_NOT_DISRUPT)
     ray_fault_tolerance: str = field(default="", name="ray.io/ft-enabled")
     vpa_updates: str | None = None
-
-    @property
-    def do_not_evict(self) -> str:
-        if self.safe_to_evict == "false":
-            return f"{_SAFE_TO_EVICT}=false"
-        return "" if self.do_not_disrupt in ("", "false") else f"{_DO_NOT_DISRUPT}={self.do_not_disrupt}"
 
 
 class _Metadata(Metadata, frozen=True):
@@ -372,7 +375,8 @@ def _compact(wire: _WirePod) -> Pod:
         ready_containers=ready_containers,
         restarts=restarts,
         waiting=waiting,
-        do_not_evict=metadata.annotations.do_not_evict,
+        safe_to_evict=_shared(metadata.annotations.safe_to_evict),
+        do_not_disrupt=_shared(metadata.annotations.do_not_disrupt),
         started=int(status.start_time.timestamp()) if status.start_time else NOT_STARTED,
         ready_since=int(since.timestamp()) if ready and since else 0,
         grace_period=spec.termination_grace_period_seconds,

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from nodeplan.cluster import namespaces, operators, services, storage
+from nodeplan.cluster.autoscalers import NODE_POOL_KIND, SCALER_STATUS_KIND, NodeGroup, node_groups
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.budgets import BUDGET_KIND, Budgets
@@ -41,6 +42,8 @@ _KINDS: tuple[Kind[Any], ...] = (
     services.API_SERVICE_KIND,
     operators.MACHINE_KIND,
     operators.RUNNER_IS_BUSY_KIND,
+    NODE_POOL_KIND,
+    SCALER_STATUS_KIND,
 )
 KINDS: Mapping[Resource, Kind[Any]] = {kind.resource: kind for kind in _KINDS}
 """All that a state holds besides nodes."""
@@ -99,6 +102,12 @@ class ClusterState:
     def autoscalers(self) -> Mapping[WorkloadKey, Autoscaler]:
         """The HorizontalPodAutoscalers, by the workload that each scales."""
         return {autoscaler.target: autoscaler for autoscaler in self.of(AUTOSCALER_KIND).values()}
+
+    @cached_property
+    def node_groups(self) -> list[NodeGroup]:
+        """Those of Karpenter and Cluster Autoscaler."""
+        statuses = self.of(SCALER_STATUS_KIND).values()
+        return list(node_groups(self.nodes.values(), self.of(NODE_POOL_KIND), statuses))
 
     @cached_property
     def webhooks(self) -> list[services.Webhook]:

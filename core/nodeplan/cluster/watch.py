@@ -17,6 +17,7 @@ from nodeplan.kube.node import Node
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
 _REST_PER_SECOND_OF_LISTING = 5
+_SECONDS_BETWEEN_GETS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,9 @@ async def follow(
             listing_took = clock() - started
             yield Listed(frozenset(names))
             names.clear()
+            if kind.only:
+                await asyncio.sleep(_SECONDS_BETWEEN_GETS)
+                continue
             try:
                 async with aclosing(_watch_from(backend, kind, version)) as events:
                     async for event in events:

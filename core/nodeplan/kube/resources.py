@@ -37,6 +37,7 @@ VOLUME_ATTACHMENTS = Resource("storage.k8s.io/v1", "VolumeAttachment", "volumeat
 RESOURCE_CLAIMS = Resource("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", True)
 DEVICE_CLASSES = Resource("resource.k8s.io/v1", "DeviceClass", "deviceclasses", False)
 RESOURCE_QUOTAS = Resource("v1", "ResourceQuota", "resourcequotas", True)
+NODE_POOLS = Resource("karpenter.sh/v1", "NodePool", "nodepools", False)
 NODE_METRICS = Resource("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", False)
 SERVICES = Resource("v1", "Service", "services", True)
 API_SERVICES = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)

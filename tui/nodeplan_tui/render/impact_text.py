@@ -46,8 +46,8 @@ def room_details(room: Room) -> Iterator[Block]:
     pods = {"Preempted": room.preempted, "May come back": room.returning, "Not replaced": room.lost}
     for title, notes in pods.items():
         yield from capped([f"{title}: {note}" for note in notes])
-    if room.autoscaler and room.verdict is not Verdict.FITS:
-        yield f"An autoscaler may add nodes: {room.autoscaler}."
+    if room.autoscaler:
+        yield room.autoscaler
 
 
 def _workload_item(workload: WorkloadRoom) -> Item:

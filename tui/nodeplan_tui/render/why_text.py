@@ -5,6 +5,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from nodeplan.errors import Location
@@ -63,6 +64,7 @@ def why_json(explanation: Explanation, origins: Origins) -> dict[str, Any]:
     plain = ("pod", "workload", "message", "reasons", "short", "fix", "unknown", "autoscaler")
     return {name: getattr(explanation, name) for name in plain} | {
         "workload": str(explanation.workload),
+        "autoscaling": to_builtins(explanation.autoscaling),
         "short": list(map(str, explanation.short)),
         "obstacles": [
             {
@@ -151,4 +153,4 @@ def _details(answer: Explanation, nearest: Sequence[Item]) -> Iterator[Block]:
         yield labelled("The scheduler says", said, Tone.PLAIN)
     yield from (labelled("Unknown", doubt, Tone.CAUTION) for doubt in answer.unknown)
     if answer.autoscaler:
-        yield f"An autoscaler may add nodes: {answer.autoscaler}."
+        yield answer.autoscaler

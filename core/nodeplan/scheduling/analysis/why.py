@@ -11,11 +11,12 @@ from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
 from nodeplan.scheduling.analysis.sized_fix import fix_for_all
+from nodeplan.scheduling.capacity.autoscaling import Autoscaling
 from nodeplan.scheduling.framework.filters import Filter, StaticFilter
 from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.plugins.node_resources import ResourceFit
-from nodeplan.scheduling.simulator.room import Shortage
+from nodeplan.scheduling.simulator.room import Scaling, Shortage
 from nodeplan.scheduling.simulator.scenario import Scenario
 from nodeplan.scheduling.simulator.shortage import NearNode, lacking_resources, nearest_nodes
 from nodeplan.scheduling.simulator.simulation import Simulation
@@ -53,7 +54,12 @@ class Explanation(Struct, frozen=True):
     fix: str = ""
     """The smallest change that lets it in."""
     unknown: tuple[str, ...] = ()
-    autoscaler: str = ""
+    autoscaling: Scaling | None = None
+
+    @property
+    def autoscaler(self) -> str:
+        """`autoscaling` in a sentence."""
+        return f"{self.autoscaling.message}." if self.autoscaling else ""
 
 
 def why(
@@ -70,7 +76,7 @@ def why(
     view, known = simulation.view, dict[tuple[PodToPlace, WorkloadKey], Explanation]()
     applied = simulation.with_nodes(Scenario(changed=planned)).view if planned else None
     alike = Counter(_kind_of(pod) for pod in state.pods if pod.is_unscheduled)
-    later = _without_terminating(simulation)
+    later, autoscaling = _without_terminating(simulation), Autoscaling(simulation).of_pending()
 
     def explain(pod: Pod) -> Explanation:
         if not pod.is_unscheduled:
@@ -83,7 +89,8 @@ def why(
                 for near in nearest_nodes(to_place, simulation.occupancy, 1, compared=20, among=opened):
                     fix = f"apply the inventory, after which {near.node} takes it"
                     known[key] = replace(known[key], nearest=(near,), fix=fix)
-        return replace(known[key], pod=pod.full_name, workload=pod.workload)
+        scaling = autoscaling.get(pod.workload) if known[key].reasons else None
+        return replace(known[key], pod=pod.full_name, workload=pod.workload, autoscaling=scaling)
 
     return [explain(pod) for pod in sorted(chosen, key=lambda pod: (str(pod.workload), pod.name))]
 
@@ -147,7 +154,7 @@ def _explain(to_place: PodToPlace, simulation: Simulation, later: Occupancy, cou
         if unknown:
             return replace(blank, message=f"By the rules that could be checked, {found}.")
         return replace(blank, message=f"{found}. The scheduler has not got to it yet, or is not running.")
-    blank = replace(blank, reasons=to_place.reasons(occupancy), autoscaler=simulation.unknowns.autoscaler)
+    blank = replace(blank, reasons=to_place.reasons(occupancy))
     if not simulation.state.nodes:
         return replace(blank, message="The cluster has no nodes.", fix="add a node")
     if to_place.failures:

@@ -1,7 +1,7 @@
 """The fewest nodes to add so that the pods of a scenario find room."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from nodeplan.cluster.pods import WorkloadKey
@@ -17,7 +17,10 @@ from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
 
-_MOST_ROUNDS, _MOST_MODELS = 24, 60
+_MOST_ROUNDS, MOST_MODELS = 24, 60
+
+_IsAllowed = Callable[[Mapping[str, int], str], bool]
+"""Whether so many copies of each node may be added, where the last copy is of the one named."""
 
 
 class Growth(NamedTuple):
@@ -35,12 +38,21 @@ class Growth(NamedTuple):
         return {"add": add, "more_nodes_cannot_help": list(map(str, self.beyond_help))}
 
 
-def fewest_nodes_to_add(simulation: Simulation, scenario: Scenario, outcome: Outcome | None = None) -> Growth:
-    """Every replay was run with the nodes that it names, and failed with one fewer of any kind."""
+def fewest_nodes_to_add(
+    simulation: Simulation,
+    scenario: Scenario,
+    outcome: Outcome | None = None,
+    models: Mapping[str, Node] | None = None,
+    is_allowed: _IsAllowed = lambda counts, like: True,
+) -> Growth:
+    """Every replay was run with the nodes that it names, and failed with one fewer of any kind.
+
+    `models` are the nodes to copy, by name, in place of one of each kind that the cluster has.
+    """
     outcome = outcome or simulation.run(scenario)
     if not (short := _short(outcome)):
         return Growth()
-    search = _Search(simulation, scenario)
+    search = _Search(simulation, scenario, models or _models(simulation, scenario.losses), is_allowed)
     counts: Counter[str] = Counter()
     for _ in range(_MOST_ROUNDS):
         if not (more := search.estimate(counts, outcome)):
@@ -69,10 +81,12 @@ def _short(outcome: Outcome) -> Counter[WorkloadKey]:
 
 
 class _Search:
-    def __init__(self, simulation: Simulation, scenario: Scenario) -> None:
+    def __init__(
+        self, simulation: Simulation, scenario: Scenario, models: Mapping[str, Node], is_allowed: _IsAllowed
+    ) -> None:
         self._simulation, self._scenario = simulation, scenario
         self._taken = {*simulation.occupancy.nodes.positions, *(new.node.name for new in scenario.added)}
-        self.models = _models(simulation, scenario.losses)
+        self.models, self._is_allowed = models, is_allowed
 
     def run(self, counts: Mapping[str, int], *, is_quick: bool = False) -> Outcome:
         scenario = self._scenario
@@ -113,8 +127,12 @@ class _Search:
                         refused.add(option.to_place)
             return taken
 
-        while left and self.models:
-            like, taken = max(((like, filling(like)) for like in self.models), key=lambda each: len(each[1]))
+        while left:
+            allowed = (
+                like for like in self.models if self._is_allowed(counts + more + Counter([like]), like)
+            )
+            filled = ((like, filling(like)) for like in allowed)
+            like, taken = max(filled, key=lambda each: len(each[1]), default=("", []))
             if not taken:
                 break
             more[like] += 1
@@ -148,7 +166,7 @@ def _models(simulation: Simulation, losses: Mapping[str, Loss]) -> dict[str, Nod
     """One node of each pool, zone and size, smallest first. None is in a zone that has failed."""
     nodes, out = simulation.occupancy.nodes, simulation.out
     failed = {name for name, loss in losses.items() if loss is Loss.FAILED}
-    dead_zones = _dead_zones(nodes.members(out.present), failed)
+    dead = dead_zones(nodes.members(out.present), failed)
     kinds: dict[object, Node] = {}
 
     def preference(at: int) -> tuple[object, ...]:
@@ -158,18 +176,14 @@ def _models(simulation: Simulation, losses: Mapping[str, Loss]) -> dict[str, Nod
 
     for position in sorted(range(len(nodes)), key=preference):
         node = nodes.nodes[position]
-        if (
-            node.name in simulation.state.nodes
-            and not is_control_plane(node)
-            and zone_of(node) not in dead_zones
-        ):
+        if node.name in simulation.state.nodes and not is_control_plane(node) and zone_of(node) not in dead:
             pool = pool_of(node) or _shared_labels(node)
             taints = frozenset(
                 taint.identity for taint in node.taints if not taint.key.startswith("node.kubernetes.io/")
             )
             size = instance_type_of(node) or nodes.allocatable[: len(nodes.rows), position].tobytes()
             kinds.setdefault((pool, zone_of(node), size, taints), node)
-    return {node.name: node for node in list(kinds.values())[:_MOST_MODELS]}
+    return {node.name: node for node in list(kinds.values())[:MOST_MODELS]}
 
 
 def _shared_labels(node: Node) -> frozenset[tuple[str, str]]:
@@ -180,7 +194,7 @@ def _shared_labels(node: Node) -> frozenset[tuple[str, str]]:
     )
 
 
-def _dead_zones(nodes: Collection[Node], failed: Collection[str]) -> set[str]:
+def dead_zones(nodes: Collection[Node], failed: Collection[str]) -> set[str]:
     """The zones whose several nodes have all failed."""
     sizes, down = (
         Counter(map(zone_of, nodes)),

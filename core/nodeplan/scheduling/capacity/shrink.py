@@ -74,7 +74,7 @@ class Shrinker:
         self._state, self._chosen, self._survive, self._prices = state, set(chosen), survive, prices
         self._limits, self._on_stage = limits, on_stage
         self._simulation = Simulation.of(state)
-        self._judge = Judge(self._simulation)
+        self._judge = Judge(self._simulation, with_autoscalers=False)
         self._kept: dict[str, Keeper] = {}
         self._never: set[str] = set()
         """The nodes that no choice can include."""

@@ -39,6 +39,8 @@ class Disruption:
     """Those of them that go through the Eviction API."""
     stuck: dict[str, Why] = field(default_factory=dict)
     """By UID, the leaving pods that no ready pod replaces."""
+    awaiting: dict[str, Why] = field(default_factory=dict)
+    """By UID, those whose replacements wait for a node that an autoscaler should add."""
     lingering: set[str] = field(default_factory=set)
     """The UIDs of those that stay on a dead node, and so neither fail nor are replaced."""
     is_slowed: bool = False

@@ -84,11 +84,12 @@ def _availability(each: Disruption) -> Judgement | None:
     # A StatefulSet that lacks a majority already has only its last pod to lose.
     needed = needed if ready >= needed else 1
     cause = min(missing, key=lambda each: each.cause is not FindingCause.NO_ROOM, default=None)
+    awaited = next(iter(each.awaiting.values()), None)
     if cause and serves and each.ready_after < needed <= ready:
         return Harm.DOWN, _without_majority(cause) if each.ready_after else cause
     if serves and each.key.kind != "Job" and each.fewest_ready < needed <= ready:
-        return Harm.INTERRUPTED, _all_at_once(each)
-    return (Harm.DEGRADED, cause) if cause else None
+        return Harm.INTERRUPTED, awaited or _all_at_once(each)
+    return (Harm.DEGRADED, worst) if (worst := cause or awaited) else None
 
 
 def _without_majority(cause: Why) -> Why:

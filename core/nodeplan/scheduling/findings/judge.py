@@ -1,10 +1,11 @@
 """Turning the outcome of a scenario into one finding for each workload that it harms."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.scheduling.capacity.autoscaling import Autoscaling
 from nodeplan.scheduling.findings import controllers
 from nodeplan.scheduling.findings.budgets import BudgetJudge
 from nodeplan.scheduling.findings.control_plane import ControlPlane
@@ -14,6 +15,7 @@ from nodeplan.scheduling.findings.effects import finding_of
 from nodeplan.scheduling.findings.idle import IdleWorkloads
 from nodeplan.scheduling.findings.leaving import (
     disruptions_of,
+    mark_autoscaling,
     mark_refused,
     mark_unplaced,
     without_uncreated,
@@ -30,7 +32,7 @@ from nodeplan.scheduling.findings.model import (
 from nodeplan.scheduling.findings.node_controller import NodeController
 from nodeplan.scheduling.findings.unplaced import EXPENDABLE_BELOW
 from nodeplan.scheduling.simulator.outcome import Outcome, verdict_of
-from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Room, Scaling, Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.scheduling.simulator.simulation import Simulation
 
@@ -40,7 +42,9 @@ _NEVER_CREATED = (FindingCause.ORDERED_READY, FindingCause.EVICTIONS_PAUSED)
 class Judge:
     """Prepared once for a simulation, and good for its forks."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, *, with_autoscalers: bool = True) -> None:
+        """Without `with_autoscalers`, no node is taken to be added."""
+        self._autoscaling = Autoscaling(simulation) if with_autoscalers else None
         self._state = simulation.state
         self._dependents = Dependents(self._state)
         self._node_controller = NodeController(self._state.nodes.values())
@@ -53,9 +57,10 @@ class Judge:
     def findings(self, outcome: Outcome, handling: Handling | None = None) -> Findings:
         handling, losses = handling or Handling(), outcome.displacement.scenario.losses
         stopped = {name for name, loss in losses.items() if loss is not Loss.DRAINED}
-        disruptions, by_design = self._disruptions(outcome, handling, stopped)
+        autoscaling = self._autoscaling.of(outcome) if self._autoscaling else {}
+        disruptions, by_design = self._disruptions(outcome, handling, stopped, autoscaling)
         if roomier := without_uncreated(outcome, disruptions):
-            disruptions, _ = self._disruptions(roomier, handling, stopped)
+            disruptions, _ = self._disruptions(roomier, handling, stopped, autoscaling)
         needed_as = self._dependents.needed_as
         of_pods = (
             finding_of(each, outcome, handling, needed_as.get(key, "")) for key, each in disruptions.items()
@@ -69,14 +74,22 @@ class Judge:
             )
         )
         unaffected = len(self._with_pods) - sum(finding.workload in self._with_pods for finding in found)
-        return Findings(found, unaffected, _shortage(outcome, by_design), self._not_checked)
+        shortage = _shortage(
+            outcome, by_design | {key for key, each in autoscaling.items() if each.should_add}
+        )
+        return Findings(found, unaffected, shortage, self._not_checked, tuple(autoscaling.values()))
 
     def _disruptions(
-        self, outcome: Outcome, handling: Handling, stopped: Collection[str]
+        self,
+        outcome: Outcome,
+        handling: Handling,
+        stopped: Collection[str],
+        autoscaling: Mapping[WorkloadKey, Scaling],
     ) -> tuple[Disruptions, set[WorkloadKey]]:
         """With the workloads whose pods stay Pending by design."""
         disruptions = disruptions_of(outcome, handling)
         by_design = mark_unplaced(outcome, disruptions)
+        mark_autoscaling(disruptions, autoscaling, has_groups=bool(self._state.node_groups))
         mark_refused(outcome, disruptions)
         self._node_controller.mark(outcome.displacement, disruptions.values())
         self._follow_controllers(outcome, disruptions, handling)
@@ -119,4 +132,4 @@ def _shortage(outcome: Outcome, by_design: Collection[WorkloadKey]) -> Verdict:
 def room_beside(room: Room, findings: Findings) -> Room:
     """The room, which is no better than unknown where a controller would not even create the replacements."""
     doubts = tuple(f"{each.workload}: {each.message}." for each in findings if each.cause in _NEVER_CREATED)
-    return room.in_doubt(doubts)
+    return room.in_doubt(doubts).with_autoscaling(findings.autoscaling)

@@ -1,6 +1,7 @@
 """Which pods of each workload leave in a scenario, and which of them no ready pod replaces."""
 
 import dataclasses
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from nodeplan.scheduling.findings.model import (
 )
 from nodeplan.scheduling.findings.unplaced import why_unplaced
 from nodeplan.scheduling.simulator.outcome import Outcome
+from nodeplan.scheduling.simulator.room import Scaling
 from nodeplan.scheduling.simulator.scenario import Loss
 
 
@@ -67,6 +69,21 @@ def mark_unplaced(outcome: Outcome, disruptions: Disruptions) -> set[WorkloadKey
         for move, option in unplaced if key in disruptions else ():
             disruptions[key].stuck[move.pod.uid] = causes[option.to_place]._replace(is_certain=is_certain)
     return by_design
+
+
+def mark_autoscaling(
+    disruptions: Disruptions, autoscaling: Mapping[WorkloadKey, Scaling], *, has_groups: bool
+) -> None:
+    """Moves the pods that should get a new node from `stuck` to `awaiting`, and says why others do not."""
+    for key in autoscaling.keys() & disruptions.keys():
+        each, scaling = disruptions[key], autoscaling[key]
+        for uid, cause in list(each.stuck.items()):
+            said = cause._replace(message=f"{cause.message}. {scaling.message}")
+            if scaling.should_add and cause.cause in (FindingCause.NO_ROOM, FindingCause.PINNED):
+                del each.stuck[uid]
+                each.awaiting[uid] = said._replace(cause=FindingCause.NEW_NODE, fix=None)
+            elif has_groups and cause.cause is FindingCause.NO_ROOM:
+                each.stuck[uid] = said
 
 
 def mark_refused(outcome: Outcome, disruptions: Disruptions) -> None:

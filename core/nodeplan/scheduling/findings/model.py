@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.scheduling.framework.obstacles import Fix
-from nodeplan.scheduling.simulator.room import Verdict
+from nodeplan.scheduling.simulator.room import Scaling, Verdict
 
 WHOLE_CLUSTER = WorkloadKey("Cluster")
 """Stands for the workload where nothing can be said of any."""
@@ -45,6 +45,7 @@ _RANKS = {harm: rank for rank, harm in enumerate(Harm)}
 
 class FindingCause(StrEnum):
     NO_ROOM = "no_room"
+    NEW_NODE = "new_node"
     PINNED = "pinned"
     LOW_PRIORITY = "low_priority"
     STRANDED = "stranded"
@@ -127,8 +128,17 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     unaffected: int = 0
     """The other workloads that have pods, DaemonSets aside."""
     shortage: Verdict = Verdict.FITS
-    """`room` without the pods that are pinned or expendable, and with preemption as tight. Never unknown."""
+    """`room` without the pods that are pinned or expendable, or that an autoscaler should add nodes for.
+
+    Preemption counts as tight. It is never unknown.
+    """
     not_checked: tuple[str, ...] = ()
+    autoscaling: tuple[Scaling, ...] = ()
+
+    @property
+    def needs_new_nodes(self) -> bool:
+        """Whether some pod counts on a node that an autoscaler has yet to add."""
+        return any(each.should_add for each in self.autoscaling)
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.found)

@@ -165,7 +165,6 @@ class Outcome:
             returning=tuple(filter(None, map(self._returning, shared.moving))),
             lost=lost,
             unknown=(*(shared.unknowns.of_all if workloads else ()), *named),
-            autoscaler=shared.unknowns.autoscaler,
             assumptions=tuple(self._assumptions()),
         )
 

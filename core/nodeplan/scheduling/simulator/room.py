@@ -86,6 +86,30 @@ class PodNote(Struct, frozen=True):
         return f"{self.pod} on {self.node}: {self.reason}"
 
 
+class Outlook(StrEnum):
+    SHOULD_ADD = "should_add"
+    CANNOT_HELP = "cannot_help"
+    UNKNOWN = "unknown"
+
+
+class Scaling(Struct, frozen=True):
+    """What an autoscaler would do for one workload that is short of room."""
+
+    workload: str
+    answer: Outlook
+    message: str
+    nodes: int = 0
+    """About how many its groups should add, for this workload and for the others that are short."""
+    groups: tuple[str, ...] = ()
+    """The NodePools or node groups that should grow."""
+    coming: int = 0
+    """The nodes that are on their way already, in groups that may suit it."""
+
+    @property
+    def should_add(self) -> bool:
+        return self.answer is Outlook.SHOULD_ADD
+
+
 class Room(Struct, frozen=True):
     """The verdict on a scenario, with its details. The default says that nothing moves."""
 
@@ -108,8 +132,10 @@ class Room(Struct, frozen=True):
     unknown: tuple[str, ...] = ()
     """What makes the verdict unknown, or would if it were not worse."""
     autoscaler: str = ""
-    """The sign of one, if there is any."""
+    """`autoscaling` in a sentence or a few."""
     assumptions: tuple[str, ...] = ()
+    autoscaling: tuple[Scaling, ...] = ()
+    """Empty where nothing speaks of an autoscaler."""
 
     @property
     def preempted_for_good(self) -> list[str]:
@@ -120,6 +146,12 @@ class Room(Struct, frozen=True):
         """With these doubts, and a verdict that is no better than unknown if there is any."""
         verdict = Verdict.UNKNOWN if doubts and self.verdict is not Verdict.NO_ROOM else self.verdict
         return msgspec.structs.replace(self, verdict=verdict, unknown=(*self.unknown, *doubts))
+
+    def with_autoscaling(self, autoscaling: Sequence[Scaling]) -> "Room":
+        """With these answers. The verdict stays, as it is about the nodes that exist."""
+        messages = list(dict.fromkeys(each.message for each in autoscaling))
+        said = " ".join(f"{message}." for message in messages[:3])
+        return msgspec.structs.replace(self, autoscaler=said, autoscaling=tuple(autoscaling))
 
     def worse_than(self, reviewed: "Room") -> Iterator[str]:
         """A sentence for each way in which the answer has got worse since it was reviewed."""

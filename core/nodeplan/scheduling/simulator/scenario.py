@@ -12,7 +12,7 @@ from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node, NodeSpec
 from nodeplan.kube.topology import HOST_LABEL
 
-_PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupt")
+PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupt")
 
 
 class Loss(StrEnum):
@@ -89,6 +89,6 @@ def _copy(model: Node, name: str) -> Node:
         key: name if value in own_names and ("host" in key or "node" in key) else value
         for key, value in model.labels.items()
     }
-    taints = tuple(taint for taint in model.taints if not taint.key.startswith(_PASSING_TAINTS))
+    taints = tuple(taint for taint in model.taints if not taint.key.startswith(PASSING_TAINTS))
     metadata = replace(model.metadata, name=name, uid=name, labels=labels)
     return Node(metadata, NodeSpec(taints), replace(model.status, images=()))

@@ -1,7 +1,7 @@
 """What a picture of a cluster cannot predict, and the signs of it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING
 
 from nodeplan.cluster.namespaces import NAMESPACE_LABELS_KIND, QUOTA_KIND
@@ -14,14 +14,6 @@ from nodeplan.kube.version import NEWEST_KNOWN, release_of
 if TYPE_CHECKING:
     from nodeplan.scheduling.simulator.replay import Move
 
-_AUTOSCALERS = ("cluster-autoscaler", "karpenter")
-_NODE_KEYS = (
-    "karpenter.sh/",
-    "cluster-autoscaler.kubernetes.io/",
-    "k8s.io/cluster-autoscaler",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-)
 ASSUMPTION = "Assumes the default scheduler profile, and that no webhook, quota or kubelet refuses a new pod."
 
 
@@ -68,18 +60,6 @@ class Unknowns:
         version = min(release_of(labels.get(pod_security.VERSION_LABEL, "")) or running, running)
         broken = ", ".join(pod_security.violations(needs.spec, level, version[1]))
         return broken and f"Pod Security ({level}) in namespace {namespace} refuses a new pod: {broken}."
-
-    @cached_property
-    def autoscaler(self) -> str:
-        """The sign of one, if there is any."""
-        for workload in sorted({pod.workload for pod in self._state.pods}, key=str):
-            if any(name in workload.name for name in _AUTOSCALERS):
-                return f"the cluster runs {workload}"
-        for node in self._state.nodes.values():
-            for key in (*node.labels, *node.annotations, *(taint.key for taint in node.taints)):
-                if key.startswith(_NODE_KEYS):
-                    return f"node {node.name} has {key}"
-        return ""
 
 
 def unreadable_pods(pods: Iterable[Pod]) -> Iterator[str]:

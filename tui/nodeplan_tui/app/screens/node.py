@@ -14,6 +14,7 @@ from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.nodes.cordon import Closure
 from nodeplan.nodes.drain.preview import DrainOptions, Previewer
+from nodeplan.scheduling.capacity.keepers import autoscaler_keepers
 from nodeplan_tui.app.panes import node_details as details
 from nodeplan_tui.app.panes.node_columns import status_tone
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
@@ -70,6 +71,7 @@ class NodeScreen(LiveViewer[None]):
             yield Item([("Cordoned: ", Tone.MUTED), (said, Tone.CAUTION)], "cordoned")
         if node.taints:
             yield Item([("Taints: ", Tone.MUTED), (", ".join(map(str, node.taints)), Tone.PLAIN)], "taints")
+        yield from self._autoscaler_items(node)
         yield from branch("Conditions", details.condition_items(node))
         yield from branch("Events", self._event_items())
         pods = readings.live.pods_on(node.name) if readings.live and readings.has_pods else ()
@@ -87,6 +89,19 @@ class NodeScreen(LiveViewer[None]):
             # A healthy kubelet reports its status only every five minutes.
             line.append((f", by its status. Its Lease cannot be read: {lease}", Tone.MUTED))
         return Item(line, "heartbeat")
+
+    def _autoscaler_items(self, node: Node) -> Iterator[Item]:
+        readings = self.session.readings
+        if not (readings.live and readings.has_pods):
+            return
+        if found := autoscaler_keepers(readings.live.snapshot(self.session.fleet.nodes), node):
+            scaler, keepers = found
+            if not keepers:
+                said = "no annotation, budget or minimum size keeps this node"
+                yield Item([(f"{scaler}: ", Tone.MUTED), (said, Tone.PLAIN)], "autoscaler")
+            for keeper in keepers:
+                lead = f"{scaler} keeps this node for "
+                yield Item([(lead, Tone.MUTED), (str(keeper), Tone.CAUTION)], f"kept for {keeper}")
 
     def _event_items(self) -> Iterator[Item]:
         if isinstance(self._events, BackendError):
