@@ -24,10 +24,10 @@ async def test_the_demo_shows_an_eviction_and_a_stranded_workload_after_one_key(
     async with fleet(SMALL) as ui:
         await ui.see("plan hurts 5 pods")
         await ui.press("3")
-        await ui.see("serving/ranker: 2 pods evicted", "data/feature-store: 1 pod stranded")
+        await ui.see("If applied:", "blocked data/feature-store", "3 pods evicted", "1 pod stranded")
         await go_to(ui, "serving/ranker")
         await ui.press("enter")
-        await ui.see("maintenance=firmware:NoExecute is not tolerated")
+        await ui.see("serving/ranker: 2 pods", "maintenance=firmware:NoExecute is not tolerated")
 
 
 async def test_the_profile_pane_gives_each_source_and_what_it_overrode(tmp_path):

@@ -60,7 +60,8 @@ def test_drain_shows_verdicts_then_progress_then_the_result(run):
     assert ran.code == 0
     lines = ran.out.splitlines()
     assert any(line.startswith("Room: ") for line in lines)
-    assert [*lines[:2], *lines[-2:]] == [
+    assert lines[0].startswith("If drained: ")
+    assert [*(line for line in lines if line.startswith("worker-1: ")), *lines[-2:]] == [
         "worker-1: skip default/agent: DaemonSet default/agent would put it back",
         "worker-1: evict default/web: it belongs to Deployment default/web",
         "Drain of 1 node: 1 pod to evict, 1 pod to skip",

@@ -76,7 +76,8 @@ def impact_document(impact: Impact, aside: Line = ()) -> Iterator[Block]:
 
 def _impact_details(impact: Impact) -> Iterator[Item]:
     for hurt in impact.by_workload():
-        pods = capped([f"{pod.pod} on {pod.node}" for pod in hurt.pods])
+        is_alike = len({pod.reason for pod in hurt.pods}) == 1
+        pods = capped([f"{pod.pod} on {pod.node}" if is_alike else str(pod) for pod in hurt.pods])
         yield fold(str(hurt), pods, Tone.BAD if hurt.outcome.disrupts else Tone.CAUTION, is_open=False)
     for tone, sentences in (
         (Tone.BAD, (*impact.stranded_workloads, *impact.budgets, *impact.volumes)),

@@ -107,6 +107,9 @@ class Confirm(Dialog[Approval]):
             # Green at the top would read as "safe".
             tone = Tone.PLAIN
         verdict = [(f"\nRoom: {room.summary}.", tone)] if room != Room() else []
+        if plan.needs_consent and plan.impact.findings.found and not plan.drain:
+            # The findings may push what the consent is for out of sight.
+            verdict.insert(0, (f"\n{plan.impact.headline}.", Tone.ALARM))
         self._summary.update(content([(self.summary(plan), Tone.PLAIN), *verdict]))
         self._details.show([*plan_findings(plan), *self.details(plan)])
 
