@@ -1,6 +1,7 @@
 # Three managed node groups and one Fargate node. The GPU group is new, and has no profile yet.
 apiVersion: v1
 kind: List
+snapshot: {version: 1, kinds: all}  # This is the whole cluster: a kind that is not here has no objects.
 shared:
   - &labels
     kubernetes.io/arch: amd64

@@ -256,3 +256,4 @@ items:
       kubeletVersion: v1.32.3-eks-1-32-12
       osImage: Ubuntu 22.04.5 LTS
 kind: List
+snapshot: {version: 1, kinds: all}  # This is the whole cluster: a kind that is not here has no objects.

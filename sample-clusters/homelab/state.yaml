@@ -1,6 +1,7 @@
-# The cluster as the mock holds it. Only `items` counts; `shared` holds the anchors.
+# The cluster as the mock holds it. `shared` only holds the anchors.
 apiVersion: v1
 kind: List
+snapshot: {version: 1, kinds: all}  # This is the whole cluster: a kind that is not here has no objects.
 shared:
   - &amd64 {kubernetes.io/os: linux, kubernetes.io/arch: amd64}
   - &arm64 {kubernetes.io/os: linux, kubernetes.io/arch: arm64}

@@ -1,6 +1,7 @@
 # The nodes as kind makes them from kind.yaml with Kubernetes 1.34.
 apiVersion: v1
 kind: List
+snapshot: {version: 1, kinds: all}  # This is the whole cluster: a kind that is not here has no objects.
 shared:
   - &labels
     beta.kubernetes.io/arch: amd64

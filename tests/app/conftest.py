@@ -1,10 +1,9 @@
-import json
 from contextlib import asynccontextmanager
 
 import pytest
 
 from tests.support.driving import open_app, open_sample
-from tests.support.objects import node_object
+from tests.support.objects import node_object, whole_cluster
 
 INVENTORY = """\
 cluster: lab
@@ -40,7 +39,7 @@ def inventory(tmp_path):
 def state(tmp_path):
     def write(objects):
         file = tmp_path / "state.json"
-        file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        file.write_text(whole_cluster(objects))
         return file
 
     return write

@@ -1,6 +1,5 @@
 """The app in tmux: beside k9s on the real server, and alone on a mock ten times the size."""
 
-import json
 import math
 import re
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from tests.benchmarks.nodes import inventory, kubelet_node, node_names
 from tests.benchmarks.processes import Home, Nodeplan, find_k9s, interleave, ours
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
 from tests.benchmarks.terminal import launched
+from tests.support.objects import whole_cluster
 
 _SETTLING_SECONDS = 3
 """Longer than the 2 s between k9s's refreshes."""
@@ -72,7 +72,7 @@ def measure_mock(bench, runs):
     home, count = Home(bench.folder), bench.scaled(50_000)
     names, size = node_names(count), f"{count:,} nodes"
     nodes = [kubelet_node(number, name, images=0) for number, name in enumerate(names)]
-    dump = home.write("nodes.json", json.dumps({"apiVersion": "v1", "kind": "List", "items": nodes}))
+    dump = home.write("nodes.json", whole_cluster(nodes))
     with launched(
         home, Nodeplan.command, "ui", home.write("cluster.yaml", inventory(names)), "--mock", dump
     ) as app:

@@ -1,9 +1,9 @@
-import json
 from pathlib import Path
 
 import pytest
 
 from tests.support.commands import nodeplan
+from tests.support.objects import whole_cluster
 from tests.support.sized import container, node_metrics, sized_node, sized_pod, with_condition
 
 PAGE = (Path(__file__).parents[2] / "docs" / "nodes.md").read_text()
@@ -27,9 +27,7 @@ def objects():
 @pytest.fixture
 def nodes(tmp_path):
     def run(*arguments, more=()):
-        (dump := tmp_path / "dump.json").write_text(
-            json.dumps({"kind": "List", "items": [*objects(), *more]})
-        )
+        (dump := tmp_path / "dump.json").write_text(whole_cluster([*objects(), *more]))
         return nodeplan("nodes", "--mock", dump, *arguments)
 
     return run

@@ -109,7 +109,7 @@ def test_a_manifest_that_fits_no_node_after_the_plan_is_a_warning(tmp_path):
     manifests = [deployment_object(tier, selector={"example.com/tier": tier}) for tier in ("web", "batch")]
     site = mock_site(tmp_path, NODES, DRIFTED, manifests)
     for options, unfit in [([], "web"), (["--only", "manifests"], "batch")]:
-        (warning,) = nodeplan("plan", *site, *options).err.splitlines()
+        _, warning = nodeplan("plan", *site, *options).err.splitlines()
         assert warning.startswith(f"warning: Deployment default/{unfit}, after this plan: fits no node")
 
 

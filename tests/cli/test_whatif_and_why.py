@@ -3,10 +3,10 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.scheduling.clusters import node, pod
 from tests.support.commands import SAMPLES, nodeplan
+from tests.support.objects import whole_cluster
 
 CROWDED = SAMPLES / "crowded"
 MOCK = ("--mock", CROWDED / "state.yaml")
@@ -18,9 +18,7 @@ PAGES = [
 
 def dump(folder, *objects):
     path = folder / "dump.yaml"
-    path.write_text(
-        yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": json.loads(json.dumps(objects))})
-    )
+    path.write_text(whole_cluster(objects))
     return "--mock", path
 
 

@@ -73,6 +73,7 @@ async def test_each_pod_gets_a_verdict_and_other_options_need_no_read():
         web("elsewhere", "b"),
         pod_object("bare", "a"),
         pod_object("done", "a", phase="Succeeded", empty_dir=True),
+        daemon_set_object("agent"),
         pod_object("agent", "a", owner="DaemonSet/agent", empty_dir=True),
         pod_object("etcd", "a", mirror=True),
     )
@@ -115,7 +116,8 @@ async def test_a_missing_flag_stops_the_drain_before_any_write():
 
 
 async def test_every_node_is_cordoned_first_and_then_emptied_in_turn():
-    backend = cluster_of(web("one"), web("two", "b"), pod_object("agent", "a", owner="DaemonSet/agent"))
+    agent = daemon_set_object("agent"), pod_object("agent", "a", owner="DaemonSet/agent")
+    backend = cluster_of(web("one"), web("two", "b"), *agent)
     events = []
     result = await drain(backend, await previewed(backend, "a", "b"), on_progress=events.append)
     assert requests(backend) == [("patch", "a"), ("patch", "b"), ("evict", "one"), ("evict", "two")]

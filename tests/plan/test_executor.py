@@ -20,7 +20,7 @@ from tests.support.kubeconfigs import write_kubeconfig
 
 
 async def planned(sample):
-    async with open_inventory(SAMPLES / sample, None, Access(mock=SAMPLES / sample / "state.yaml")) as (
+    async with open_inventory(SAMPLES / sample, None, Access(mock=(SAMPLES / sample / "state.yaml",))) as (
         wanted,
         snapshot,
     ):

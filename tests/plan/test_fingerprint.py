@@ -1,13 +1,12 @@
 """A saved plan beside an inventory that has moved on."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support.commands import nodeplan
-from tests.support.objects import node_object
+from tests.support.objects import node_object, whole_cluster
 
 SAVED_BY_EE194B6 = Path(__file__).with_name("saved_plan_version_1.json")
 
@@ -21,7 +20,7 @@ def apply(tmp_path, monkeypatch):
     (folder / "nodes" / "a.yaml").write_text("nodes: [{name: a, labels: {team: old}}]\n")
     node = node_object("a", {"kustodian.io/team": "new"})
     node["metadata"]["uid"] = "uid-of-a"
-    state.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": [node]}))
+    state.write_text(whole_cluster([node]))
     monkeypatch.chdir(tmp_path / "planned")
     assert nodeplan("plan", "clusters/prod", "--mock", state, "--out", tmp_path / "plan.json").code == 1
     monkeypatch.chdir(shutil.copytree(tmp_path / "planned", tmp_path / "merged"))

@@ -21,8 +21,8 @@ def journal():
 
 
 async def test_its_journal_and_ownership_records_are_undone_to_the_last_key(journal):
-    before = nodeplan.MockBackend.from_file(SITE / "state.yaml")
-    after = nodeplan.MockBackend.from_file(FIRST / "nodes.json")
+    before = nodeplan.MockBackend.from_file(SITE / "state.yaml", SITE / "whole.yaml")
+    after = nodeplan.MockBackend.from_file(FIRST / "nodes.json", SITE / "whole.yaml")
     assert (
         nodeplan.Planner(nodeplan.load_inventory(SITE)).plan(await nodeplan.read_nodes(after)).changes == []
     )
@@ -33,4 +33,5 @@ async def test_its_journal_and_ownership_records_are_undone_to_the_last_key(jour
 
 def test_the_commands_list_and_undo_its_journal(journal):
     assert "[~] a: taint gpu=a100:NoSchedule (was t4)" in command("history", "--node", "a").out
-    assert command("undo", "--yes", "--mock", FIRST / "nodes.json", "-o", "json").json["applied"] == 6
+    mock = "--mock", FIRST / "nodes.json", "--mock", SITE / "whole.yaml"
+    assert command("undo", "--yes", *mock, "-o", "json").json["applied"] == 6

@@ -16,12 +16,12 @@ GPU = {"labels": {"tier": "gpu", "/disk": "ssd"}, "taints": ["gpu=a100:NoSchedul
 
 @pytest.fixture
 def before():
-    return nodeplan.MockBackend.from_file(SITE / "state.yaml")
+    return nodeplan.MockBackend.from_file(SITE / "state.yaml", SITE / "whole.yaml")
 
 
 @pytest.fixture
 def after():
-    return nodeplan.MockBackend.from_file(RELEASE / "nodes.json")
+    return nodeplan.MockBackend.from_file(RELEASE / "nodes.json", SITE / "whole.yaml")
 
 
 async def undo(backend):

@@ -1,6 +1,5 @@
 """`-o markdown` and `-o html`, and what an answer leads with."""
 
-import json
 import os
 import pty
 import re
@@ -16,6 +15,7 @@ from nodeplan_tui.render.html import html_page
 from nodeplan_tui.render.markdown import inert, markdown_page
 from tests.scheduling.clusters import node, pod
 from tests.support.commands import SAMPLES, nodeplan, start_nodeplan
+from tests.support.objects import whole_cluster
 
 MOCK = ("--mock", SAMPLES / "crowded" / "state.yaml")
 HOSTILE = (
@@ -50,9 +50,7 @@ def rendered(markdown):
 
 
 def dump(folder, *objects):
-    (path := folder / "dump.json").write_text(
-        json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    )
+    (path := folder / "dump.json").write_text(whole_cluster(objects))
     return "--mock", path
 
 

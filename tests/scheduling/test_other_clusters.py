@@ -7,6 +7,7 @@ import pytest
 
 from tests.scheduling.clusters import HOST, node, pod, state_of
 from tests.support.commands import nodeplan
+from tests.support.objects import whole_cluster
 from tests.support.workloads import (
     claim_object,
     container,
@@ -30,7 +31,7 @@ HARDENED = {
 @pytest.fixture
 def run(tmp_path):
     def run(command, *objects):
-        (file := tmp_path / "state.json").write_text(json.dumps({"kind": "List", "items": objects}))
+        (file := tmp_path / "state.json").write_text(whole_cluster(objects))
         return nodeplan(*command.split(), "--mock", file)
 
     return run

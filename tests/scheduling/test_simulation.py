@@ -146,7 +146,6 @@ def free_volume():
             [pod("web", "a", resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "t"}])],
             "claims devices",
         ),
-        ([pod("web", "a", claims=["data"])], "default/data was not found"),
         ([pod("web", "a", containers=[container(**{"example.com/x": "1"})])], "an extender"),
         (
             waiting_claim(DRIVER, storage("CSIDriver", DRIVER, spec={"storageCapacity": True})),

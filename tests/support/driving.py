@@ -147,6 +147,8 @@ class Ui:
 
 @asynccontextmanager
 async def open_app(path, size=LARGE, cluster=None, scope=None, **access):
+    if "mock" in access:
+        access["mock"] = (access["mock"],)
     launch = Launch(path, Access(**access), cluster, **({"scope": scope} if scope else {}))
     async with NodeplanApp(Session(launch)).run_test(size=size, notifications=True) as pilot:
         yield Ui(pilot)

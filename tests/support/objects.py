@@ -1,5 +1,7 @@
 """Kubernetes objects for tests, as the API takes them."""
 
+import json
+
 import msgspec
 
 from nodeplan.kube.node import Node
@@ -32,3 +34,9 @@ def live_node(name, labels=None, taints=(), annotations=None):
     node = node_object(name, labels, taints, annotations)
     node["metadata"] |= {"uid": f"uid-{name}", "resourceVersion": "1"}
     return msgspec.convert(node, Node)
+
+
+def whole_cluster(objects):
+    """The text of a file for `--mock` that holds all that the cluster has."""
+    header = {"apiVersion": "v1", "kind": "List", "snapshot": {"version": 1, "kinds": "all"}}
+    return json.dumps(header | {"items": list(objects)})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodeplan.cluster.backend.errors import ConfigError
@@ -13,8 +13,11 @@ from nodeplan.cluster.backend.protocol import Backend
 class Access:
     kubeconfig: Path | None = None
     context: str | None = None
-    mock: Path | None = None
+    mock: tuple[Path, ...] = ()
+    """The files, folders or archives of one dump."""
     read_only: bool = False
+    say: Callable[[str], None] = field(default=lambda line: None, compare=False)
+    """Gets the lines that say what was read of a dump."""
 
     def open(
         self, pinned: str = "", terminal: Callable[[], AbstractContextManager[object]] | None = None
@@ -28,9 +31,23 @@ class Access:
         if self.mock:
             from nodeplan.cluster.backend.mock.backend import MockBackend
 
-            return MockBackend.from_file(self.mock, read_only=self.read_only)
+            mock = MockBackend.from_file(*self.mock, read_only=self.read_only)
+            for line in dump_notes(mock):
+                self.say(line)
+            return mock
         from nodeplan.cluster.backend.live.backend import LiveBackend
         from nodeplan.cluster.backend.live.kubeconfig import Kubeconfig
 
         connection = Kubeconfig.load(self.kubeconfig).connection(pinned or self.context)
         return LiveBackend(connection, read_only=self.read_only, terminal=terminal)
+
+
+def dump_notes(backend: Backend, most_kinds: int = 100) -> list[str]:
+    """The line that says what was read of a dump, and then any warnings. Nothing for a live cluster."""
+    from nodeplan.cluster.state import KINDS
+
+    if (coverage := backend.coverage) is None:
+        return []
+    # Most clusters have no optional kind, and an answer that needs one says so.
+    wanted = (resource for resource, kind in KINDS.items() if not kind.is_optional)
+    return [coverage.summary(wanted, most_kinds), *(f"warning: {warning}" for warning in coverage.warnings)]

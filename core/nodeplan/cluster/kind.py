@@ -14,7 +14,7 @@ from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import ListMetadata, Named, Page, decode
 from nodeplan.kube.node import Wire
-from nodeplan.kube.resources import Resource
+from nodeplan.kube.resources import NODES, Resource
 
 Item = TypeVar("Item")
 
@@ -64,6 +64,8 @@ class Kind(Generic[Item]):
     """A cluster may not serve it, and then has no such objects."""
     only: tuple[str, str] | None = None
     """The namespace and name of the one object that is read. The kind is then never listed or watched."""
+    as_of: Callable[[Item, float], Item] | None = None
+    """Gives an item the time of its snapshot, so that answers do not change as the file ages."""
 
     def key(self, metadata: Any) -> str:
         return f"{metadata.namespace}/{metadata.name}" if self.resource.namespaced else str(metadata.name)
@@ -101,8 +103,21 @@ async def get_only(backend: Backend, kind: Kind[Item]) -> bytes | None:
         return None
 
 
+def _require_whole(backend: Backend, resource: Resource) -> None:
+    # Such nodes as a dump has are worth showing. If it lacks some, it counts as having no pods.
+    if resource != NODES and (cause := backend.lacks(resource)):
+        raise BackendError(cause)
+
+
+def _dated(backend: Backend, kind: Kind[Item], items: dict[str, Item]) -> dict[str, Item]:
+    if kind.as_of and backend.coverage and (time := backend.coverage.time):
+        return {key: kind.as_of(item, time.timestamp()) for key, item in items.items()}
+    return items
+
+
 async def read_pages(backend: Backend, kind: Kind[Item]) -> AsyncGenerator[tuple[str, dict[str, Item]], None]:
     """The list's resourceVersion with each page. Raises Expired part-way if it must be started again."""
+    _require_whole(backend, kind.resource)
     if kind.only:
         found = filter(None, [await get_only(backend, kind)])
         yield "", {key: item for key, _, item in map(kind.read, found)}
@@ -110,14 +125,16 @@ async def read_pages(backend: Backend, kind: Kind[Item]) -> AsyncGenerator[tuple
     async with aclosing(backend.list_pages(kind.resource, limit=listing.PAGE_SIZE)) as replies:
         async for reply in replies:
             metadata, items = kind.read_page(reply)
-            yield metadata.resource_version, items
+            yield metadata.resource_version, _dated(backend, kind, items)
             await asyncio.sleep(0)  # A backend that answers from memory would otherwise hold the loop.
 
 
 async def read_kind(backend: Backend, kind: Kind[Item], field_selector: str = "") -> dict[str, Item]:
     """The whole list or an error, never a part of it. With a selector it must be a short one."""
     if field_selector:
-        return kind.read_page(await backend.list_fresh(kind.resource, field_selector=field_selector))[1]
+        _require_whole(backend, kind.resource)
+        reply = await backend.list_fresh(kind.resource, field_selector=field_selector)
+        return _dated(backend, kind, kind.read_page(reply)[1])
 
     async def read_once() -> dict[str, Item]:
         found: dict[str, Item] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Wire
-from nodeplan.kube.resources import Resource
+from nodeplan.kube.resources import RUNNERS, VIRTUAL_MACHINES
 
 
 class Fate(Enum):
@@ -134,7 +134,7 @@ class _Owner(Wire, frozen=True):
 
 
 MACHINE_KIND: Kind[VirtualMachine] = Kind(
-    Resource("kubevirt.io/v1", "VirtualMachineInstance", "virtualmachineinstances", True),
+    VIRTUAL_MACHINES,
     _Owner,
     lambda wire: VirtualMachine(
         wire.spec.eviction_strategy, _Condition("LiveMigratable", "True") in wire.status.conditions
@@ -142,7 +142,7 @@ MACHINE_KIND: Kind[VirtualMachine] = Kind(
     is_optional=True,
 )
 RUNNER_IS_BUSY_KIND: Kind[bool] = Kind(
-    Resource("actions.github.com/v1alpha1", "EphemeralRunner", "ephemeralrunners", True),
+    RUNNERS,
     _Owner,
     lambda wire: bool(wire.status.job_id or wire.status.job_request_id),
     is_optional=True,

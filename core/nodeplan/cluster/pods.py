@@ -98,6 +98,13 @@ class Pod(Struct, frozen=True, gc=False):
     """Its spec was changed after admission. A server before 1.33 does not say."""
     is_autoscaled: bool = False
     """A VerticalPodAutoscaler set its requests."""
+    saved_at: float = 0
+    """The time of its snapshot, if it is from one."""
+
+    @property
+    def age(self) -> float:
+        """The seconds from its creation until now, or until the snapshot that it is from."""
+        return (self.saved_at or time.time()) - self.created
 
     def is_available(self, min_ready_seconds: int) -> bool:
         """Whether it has been ready for as long as its workload's `minReadySeconds` asks."""
@@ -412,7 +419,9 @@ def _salvage(content: bytes, cause: str) -> Pod:
     return replace(pod, needs=replace(pod.needs, unreadable=cause))
 
 
-POD_KIND = Kind(PODS, strict(_WirePod), _compact, _salvage)
+POD_KIND = Kind(
+    PODS, strict(_WirePod), _compact, _salvage, as_of=lambda pod, time: replace(pod, saved_at=time)
+)
 
 
 async def list_pods(backend: Backend, *, node: str = "") -> list[Pod]:

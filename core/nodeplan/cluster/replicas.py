@@ -1,6 +1,5 @@
 """The pods of each workload, and how many evictions each budget can allow."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -17,7 +16,7 @@ def is_starting(pod: Pod) -> bool:
     is_on_its_way = (
         pod.node and not pod.restarts and pod.waiting in ("", "ContainerCreating", "PodInitializing")
     )
-    return bool(is_on_its_way) and time.time() - pod.created < _SECONDS_TO_START
+    return bool(is_on_its_way) and pod.age < _SECONDS_TO_START
 
 
 class Replicas:

@@ -23,8 +23,14 @@ class FileObject(NamedTuple):
 def parse_objects(content: bytes, file: Path) -> list[FileObject]:
     """Every object of every document, with lists flattened. Raises InputError with all the problems."""
     problems: list[Problem] = []
-    objects = []
-    for document in parse_documents(content, file, problems):
+    return objects_in(parse_documents(content, file, problems), file, problems)
+
+
+def objects_in(
+    documents: Iterable[Document], file: Path, earlier: Iterable[Problem] = ()
+) -> list[FileObject]:
+    problems, objects = list(earlier), []
+    for document in documents:
         for item, implied in _flattened(document, {}):
             data = typed(item.content) if isinstance(item.content, YamlMap) else item.content
             if data is not item.content:

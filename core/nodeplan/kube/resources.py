@@ -14,6 +14,11 @@ class Resource(NamedTuple):
         """Empty for the core group."""
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def name(self) -> str:
+        """The kind as kubectl and RBAC name it: `deployments.apps`."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
 
 NODES = Resource("v1", "Node", "nodes", False)
 NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
@@ -49,3 +54,7 @@ MUTATING_WEBHOOKS = Resource(
     _ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", False
 )
 AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
+VIRTUAL_MACHINES = Resource("kubevirt.io/v1", "VirtualMachineInstance", "virtualmachineinstances", True)
+RUNNERS = Resource("actions.github.com/v1alpha1", "EphemeralRunner", "ephemeralrunners", True)
+CUSTOM_KINDS = (NODE_METRICS, VIRTUAL_MACHINES, RUNNERS, NODE_POOLS)
+"""The kinds that nodeplan reads and that Kubernetes itself does not serve."""

@@ -5,6 +5,7 @@ import pytest
 
 from tests.operations.roll.test_waves import CONTROL_PLANE, app, budget, cordoned, nodes
 from tests.support.commands import nodeplan
+from tests.support.objects import whole_cluster
 from tests.support.workloads import pod_object
 
 
@@ -14,7 +15,7 @@ def run(tmp_path, monkeypatch):
 
     def run(*arguments, more=()):
         items = [*nodes("abc"), *app("web", "abc"), budget("web", 3, 1), *app("wiki", "a"), *more]
-        (tmp_path / "state.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        (tmp_path / "state.json").write_text(whole_cluster(items))
         return nodeplan("roll", *arguments, "--mock", "state.json")
 
     return run

@@ -38,5 +38,5 @@ def demo(sample: str, read_only: bool) -> int:
         )
     with tempfile.TemporaryDirectory(prefix="nodeplan-demo-") as scratch:
         folder = shutil.copytree(shipped, Path(scratch, "samples"), copy_function=shutil.copyfile) / sample
-        access = Access(mock=folder / "state.yaml", read_only=read_only)
+        access = Access(mock=(folder / "state.yaml",), read_only=read_only)
         return open_app(Launch(folder, access, journal=Journal(Path(scratch))))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nodeplan.text import checked_reason
+from nodeplan_tui.cli.output import interject
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
@@ -74,16 +75,23 @@ def _access_options(**settings: Any) -> list[Decorator]:
         option("--kubeconfig", type=FILE, help="Instead of KUBECONFIG and ~/.kube/config."),
         option("--context", metavar="NAME", help="Instead of the current context."),
         option(
-            "--mock", type=FILE, help="Use a cluster in memory, loaded from `kubectl get -o yaml` output."
+            "--mock",
+            type=FILE,
+            multiple=True,
+            metavar="PATH",
+            help="Use a snapshot or a dump: a file, folder, archive or -. May be repeated.",
         ),
         option("--read-only", is_flag=True, help="Refuse every write, dry runs included."),
     ]
 
 
-def _access(kubeconfig: Path | None, context: str | None, mock: Path | None, read_only: bool) -> "Access":
+def _access(
+    kubeconfig: Path | None, context: str | None, mock: tuple[Path, ...], read_only: bool
+) -> "Access":
     from nodeplan.cluster.connect import Access
 
-    return Access(kubeconfig, context, mock, read_only)
+    # A command may open its cluster several times, and says each line once.
+    return Access(kubeconfig, context, mock, read_only, functools.cache(interject))
 
 
 access_options = bundle("access", _access, _access_options())

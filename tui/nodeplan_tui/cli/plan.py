@@ -96,15 +96,9 @@ async def _build(
 
 
 def _apply_command(file: Path, access: "Access") -> str:
-    options = {
-        "--plan": file,
-        "--kubeconfig": access.kubeconfig,
-        "--context": access.context,
-        "--mock": access.mock,
-    }
-    return shlex.join(
-        ["nodeplan", "apply", *(str(word) for pair in options.items() if pair[1] for word in pair)]
-    )
+    given = [("--plan", file), ("--kubeconfig", access.kubeconfig), ("--context", access.context)]
+    given += (("--mock", path) for path in access.mock)
+    return shlex.join(["nodeplan", "apply", *(str(word) for pair in given if pair[1] for word in pair)])
 
 
 def _exit_code(planned: "Plan | NodeplanError") -> int:

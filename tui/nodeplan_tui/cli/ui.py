@@ -55,9 +55,13 @@ def ui(
 def open_app(launch: "Launch") -> int:
     require_terminal()
     outlive_the_terminal()
+    from dataclasses import replace
+
     from nodeplan_tui.app.start import run_app
 
-    if notice := run_app(launch):
+    # The app shows what was read of a dump itself.
+    access = replace(launch.access, say=lambda line: None)
+    if notice := run_app(replace(launch, access=access)):
         say(notice)
         return ERROR
     return DONE

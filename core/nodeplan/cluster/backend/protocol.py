@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
+from nodeplan.cluster.backend.dumps.coverage import Coverage
 from nodeplan.cluster.backend.errors import ReadOnly, Refused
 from nodeplan.cluster.backend.replies import RawPage, decode
 from nodeplan.kube.resources import CONFIG_MAPS, LEASES, Resource
@@ -42,6 +43,12 @@ class Backend(ABC):
     def __init__(self, target: Target, *, read_only: bool) -> None:
         self.target = target
         self.read_only = read_only
+        self.coverage: Coverage | None = None
+        """What it holds of its cluster, if it was loaded from a dump."""
+
+    def lacks(self, resource: Resource) -> str:
+        """Why a list of that kind would not be the cluster's whole list. Empty if it would."""
+        return self.coverage.lacks(resource) if self.coverage else ""
 
     @property
     def round_trip(self) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.backend.replies import decode
+from nodeplan.cluster.kind import Metadata
 from nodeplan.cluster.listing import list_all
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import EVENTS, LEASES
@@ -50,6 +51,23 @@ class _Event(Wire, frozen=True):
     reporting_component: str = ""
 
 
+class _Subject(Wire, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class _SavedEvent(Wire, frozen=True):
+    """What a snapshot keeps of an event, besides what is decoded: enough to find it again."""
+
+    metadata: Metadata
+    involved_object: _Subject = _Subject()
+
+
+FAILED_CREATE = "reason=FailedCreate"
+EVENT_SHAPES: list[type] = [_Event, _SavedEvent]
+
+
 class _LeaseSpec(Wire, frozen=True):
     renew_time: datetime | None = None
 
@@ -66,7 +84,7 @@ async def read_events(backend: Backend, node: str) -> list[NodeEvent]:
 async def read_failed_create(backend: Backend, kind: str, namespace: str, name: str) -> str:
     """What a controller last said when it could not create a pod. Empty if it said nothing."""
     about = f"involvedObject.kind={kind},involvedObject.namespace={namespace},involvedObject.name={name}"
-    return next((event.message for event in await _read_events(backend, f"{about},reason=FailedCreate")), "")
+    return next((event.message for event in await _read_events(backend, f"{about},{FAILED_CREATE}")), "")
 
 
 async def _read_events(backend: Backend, selector: str) -> list[NodeEvent]:

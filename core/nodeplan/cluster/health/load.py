@@ -20,7 +20,7 @@ class _Name(Wire, frozen=True):
     name: str
 
 
-class _NodeMetrics(Wire, frozen=True):
+class NodeMetrics(Wire, frozen=True):
     metadata: _Name
     usage: Quantities = {}
 
@@ -28,7 +28,7 @@ class _NodeMetrics(Wire, frozen=True):
 async def read_usage(backend: Backend) -> dict[str, Amounts]:
     """By node. Raises NotFound where nothing serves the API."""
     usage = {}
-    for metrics in await list_all(backend, NODE_METRICS, _NodeMetrics):
+    for metrics in await list_all(backend, NODE_METRICS, NodeMetrics):
         # A node whose figures cannot be read shows none, as one that reports none.
         with suppress(ValueError):
             usage[metrics.metadata.name] = amounts(metrics.usage)

@@ -146,7 +146,7 @@ class Usage:
     uses: Sequence[Use]
     unread: Sequence[Unread]
     not_in_dump: Sequence[str]
-    """The kinds of which a mock holds no object, perhaps because the dump did not ask for them."""
+    """The kinds that a dump does not show to be empty, and of which it holds no object."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -184,15 +184,11 @@ async def find_uses(backend: Backend, query: Query, *, deep: bool = False) -> Us
         raise listings[0].error
     uses.sort(key=lambda use: (use.subject, use.found_in != use.subject.kind))
     unread = [
-        Unread(_name(listing.resource), listing.resource.kind, str(listing.error))
+        Unread(listing.resource.name, listing.resource.kind, str(listing.error))
         for listing in listings
         if listing.error
     ]
-    empty = [
-        _name(listing.resource)
-        for listing in listings
-        if not (backend.target.live or listing.total or listing.error)
-    ]
+    empty = [each.resource.name for each in listings if backend.lacks(each.resource) and not each.total]
     return Usage(query, deep, uses, unread, empty)
 
 
@@ -219,7 +215,3 @@ def _field_uses(listings: Sequence[Listing], query: Query) -> Iterator[Use]:
         found.update({term: uses for term, uses in own.items() if subject == workload or term not in found})
     for term, uses in found.items():
         yield from (use if use.pods is None else use._replace(pods=pods[term]) for use in uses)
-
-
-def _name(resource: Resource) -> str:
-    return f"{resource.plural}.{resource.group}" if resource.group else resource.plural

@@ -237,18 +237,10 @@ def _obstacle(pod: Pod, budgets: Sequence[Budget], spent: Counter[Budget]) -> st
 
 
 class Previewer:
-    def __init__(
-        self,
-        state: ClusterState,
-        options: DrainOptions,
-        facts: SurgeFacts | None = None,
-        *,
-        is_dump: bool = False,
-    ) -> None:
+    def __init__(self, state: ClusterState, options: DrainOptions, facts: SurgeFacts | None = None) -> None:
         self.state, self.options, self._facts = state, options, facts
         daemon_sets = state.of(WORKLOAD_KINDS[DAEMON_SETS]).keys()
-        # A dump without a single DaemonSet was most likely made without that kind.
-        self._daemon_sets = daemon_sets if state.has(DAEMON_SETS) and (daemon_sets or not is_dump) else None
+        self._daemon_sets = daemon_sets if state.has(DAEMON_SETS) else None
 
     @cached_property
     def replicas(self) -> Replicas:

@@ -197,5 +197,5 @@ async def _asked_for(backend: Backend, wanted: Mapping[WorkloadKey, int]) -> dic
     return {
         name: min(count, state.workloads[name].replicas if name in state.workloads else 0)
         for name, count in wanted.items()
-        if name.kind in kinds and (backend.target.live or name in state.workloads)
+        if name.kind in kinds
     }

@@ -53,7 +53,7 @@ async def read_previewer(listing: NodeListing, options: DrainOptions) -> Preview
         state = await reading
     if not state.has(PODS):
         raise BackendError(state.unread[PODS])
-    return Previewer(state, options, facts, is_dump=not backend.target.live)
+    return Previewer(state, options, facts)
 
 
 async def build_drain_from(

@@ -70,19 +70,10 @@ class _Claims:
         failure = Unschedulable(words, Obstacle(Cause.VOLUME, message, (Advice(fix),)))
         (self._late_failures if late else self.rules).append(failure)
 
-    def _is_left_out(self, kind: Resource, name: str) -> bool:
-        """A pod that runs had its volumes, so a state with none at all is a dump that leaves them out."""
-        if not self._can_read(kind):
-            return True
-        if self._is_new and not self._state.objects[kind]:
-            self._skip(f"Its {kind.kind} {name} was not found, nor was any other.")
-            return True
-        return False
-
     def _claim(self, name: str) -> None:
         full_name = f"{self._namespace}/{name}"
         claim, quoted = self._state.of(CLAIM_KIND).get(full_name), f'persistentvolumeclaim "{name}"'
-        if claim is None and self._is_left_out(resources.CLAIMS, full_name):
+        if claim is None and not self._can_read(resources.CLAIMS):
             for volume in self._state.of(VOLUME_KIND).values():
                 if volume.claim == full_name:
                     self._bound(volume)
@@ -102,7 +93,7 @@ class _Claims:
             self._bound(found)
             if self._is_new and claim.for_one_node and self._subject.infos.claim_users[full_name] > 1:
                 self._shared(name, found)
-        elif not self._is_left_out(resources.VOLUMES, claim.volume):
+        elif self._can_read(resources.VOLUMES):
             words, message = (
                 f'persistentvolume "{claim.volume}" not found',
                 f"its volume {claim.volume} is gone",
@@ -110,8 +101,9 @@ class _Claims:
             self._fail(words, message, f"restore the volume {claim.volume}", late=True)
 
     def _bound(self, volume: Volume) -> None:
-        if volume.driver:
-            self._can_read(resources.CSI_NODES, resources.VOLUME_ATTACHMENTS)
+        # Attachments count only against a driver's limit.
+        if volume.driver and self._can_read(resources.CSI_NODES) and volume.driver in self._nodes.driver_rows:
+            self._can_read(resources.VOLUME_ATTACHMENTS)
         if affinity := volume.affinity:
             faults = (each.fault for term in affinity.terms for each in term.requirements)
             if fault := next(filter(None, faults), ""):

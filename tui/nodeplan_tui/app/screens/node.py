@@ -121,9 +121,7 @@ class NodeScreen(LiveViewer[None]):
             if cause := live.unread.get(DISRUPTION_BUDGETS):
                 yield from notes(f"Disruption budgets cannot be read: {cause}", Tone.CAUTION)
             state = live.snapshot(self.session.fleet.nodes)
-            previewer = Previewer(
-                state, DrainOptions(), is_dump=not self.session.require_backend().target.live
-            )
+            previewer = Previewer(state, DrainOptions())
             width = self.app.size.width - _WIDTH_AROUND_PODS
             yield from details.pod_items(previewer, self._node_name, pods, width)
         else:

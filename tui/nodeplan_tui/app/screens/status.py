@@ -7,6 +7,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from nodeplan.cluster.connect import dump_notes
 from nodeplan.inventory.diff.live_diffs import LiveDiffs
 from nodeplan.inventory.diff.node_diff import SyncState
 from nodeplan.inventory.locate import NoInventory, SeveralClusters
@@ -24,7 +25,7 @@ class Status(Vertical):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._lines = {name: Static(id=name) for name in ("identity", "totals", "trouble", "hint")}
+        self._lines = {name: Static(id=name) for name in ("identity", "totals", "dump", "trouble", "hint")}
         self._shown: dict[str, Content] = {}
 
     def compose(self) -> ComposeResult:
@@ -45,6 +46,7 @@ class Status(Vertical):
                     *_modes(session),
                 ]
             ),
+            "dump": _dump(session),
             "trouble": plain("\n".join(_troubles(session))),
             "hint": plain(_hint(session)),
         }.items():
@@ -67,6 +69,15 @@ def _identity(session: Session) -> Content:
     names += [("context ", Tone.MUTED), (target.context if target else access.context or "none", Tone.STRONG)]
     shown = [part for word, colour in badges for part in ((f" {word} ", f"bold auto on {colour}"), " ")]
     return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content([*names, *_harm(session)]))
+
+
+def _dump(session: Session) -> Content:
+    """What was read of a dump. A sample, which is whole and has no time, needs no such line."""
+    backend = session.backend
+    if not (backend and backend.coverage and backend.coverage.known is not None):
+        return plain("")
+    summary, *warnings = dump_notes(backend, 3)
+    return content([(summary, Tone.MUTED), *((f"\n{warning}", Tone.CAUTION) for warning in warnings[:2])])
 
 
 def _size(fleet: LiveDiffs) -> Iterator[Span]:

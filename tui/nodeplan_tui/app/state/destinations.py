@@ -48,8 +48,10 @@ def _clusters(launch: Launch, opened: str | None, faults: dict[str, str]) -> Ite
     for name, file in project_clusters(launch.path).items():
         access, obstacle = launch.access, ""
         if access.mock:
-            beside = file.with_name(access.mock.name)
-            access = replace(access, mock=beside if beside.is_file() else access.mock, context=None)
+            beside = tuple(file.parent / path.name for path in access.mock)
+            access = replace(
+                access, mock=beside if all(map(Path.is_file, beside)) else access.mock, context=None
+            )
         else:
             pinned = _pinned(file)
             access = replace(access, context=pinned or opened)

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 
 import msgspec
 
-from nodeplan.cluster.backend.mock._eviction import Budget, Pod
+from nodeplan.cluster.backend.mock._eviction import Pod, budgets_of
 from nodeplan.cluster.backend.mock._objects import Key, Object, decoded, encoded, merge_patched, now
 from nodeplan.cluster.backend.mock._scheduler import choose_node
 from nodeplan.cluster.backend.mock._store import Store
 from nodeplan.kube.kinds import dig, dig_list, dig_text
-from nodeplan.kube.resources import DISRUPTION_BUDGETS, PODS, REPLICA_SETS
+from nodeplan.kube.resources import PODS, REPLICA_SETS
 
 # The numbers in the status of budgets and workloads. They are moved by each change and never counted afresh,
 # since a dump may hold only some of their pods.
@@ -55,12 +55,8 @@ def count_in_workloads(store: Store, pod: Object, *, pods: int = 0, ready: int =
 
 
 def count_in_budgets(store: Store, pod: Object, *, expected: int = 0, healthy: int = 0) -> None:
-    covered = msgspec.convert(pod, Pod)
-    for content in store.snapshot(DISRUPTION_BUDGETS):
-        budget = msgspec.json.decode(content, type=Budget)
-        if not budget.covers(covered):
-            continue
-        whole, old = decoded(content), budget.status
+    for budget in budgets_of(store, msgspec.convert(pod, Pod)):
+        whole, old = decoded(store.get(budget.key)), budget.status
         total = (dig(whole, "status", "expectedPods") or 0) + expected
         desired = _desired(whole, total, old.desired_healthy) if expected else old.desired_healthy
         current = max(old.current_healthy + healthy, 0)

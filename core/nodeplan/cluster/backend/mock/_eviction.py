@@ -1,5 +1,7 @@
 """The Eviction API, with the server's rules for disruption budgets."""
 
+from collections import Counter, defaultdict
+
 import msgspec
 
 from nodeplan.cluster.backend.errors import EvictionBlocked, Refused
@@ -43,6 +45,24 @@ class Budget(Head, frozen=True):
         )
 
 
+def budgets_of(store: Store, pod: Pod) -> list[Budget]:
+    filed, namespace = store.index(DISRUPTION_BUDGETS, _by_label), pod.metadata.namespace
+    labels = (None, *pod.metadata.labels.items())
+    return [budget for label in labels for budget in filed.get((namespace, label), ()) if budget.covers(pod)]
+
+
+def _by_label(contents: list[bytes]) -> dict[tuple[str, tuple[str, str] | None], list[Budget]]:
+    """Each budget under its rarest label, so that a drain's cost does not grow as pods times budgets."""
+    budgets = [msgspec.json.decode(content, type=Budget) for content in contents]
+    wanted = [
+        list(budget.spec.selector.match_labels.items()) if budget.spec.selector else [] for budget in budgets
+    ]
+    uses, filed = Counter(label for labels in wanted for label in labels), defaultdict(list)
+    for budget, labels in zip(budgets, wanted, strict=True):
+        filed[budget.metadata.namespace, min(labels, key=uses.__getitem__, default=None)].append(budget)
+    return filed
+
+
 def evict(store: Store, key: Key, uid: str, *, dry_run: bool) -> None:
     pod = msgspec.json.decode(store.get(key), type=Pod)
     budget = _budget_to_spend(store, pod)
@@ -61,8 +81,7 @@ def evict(store: Store, key: Key, uid: str, *, dry_run: bool) -> None:
 def _budget_to_spend(store: Store, pod: Pod) -> Budget | None:
     if pod.status.phase in ("Pending", "Succeeded", "Failed"):
         return None
-    budgets = (msgspec.json.decode(content, type=Budget) for content in store.snapshot(DISRUPTION_BUDGETS))
-    covering = [budget for budget in budgets if budget.covers(pod)]
+    covering = budgets_of(store, pod)
     if not covering:
         return None
     if len(covering) > 1:

@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count, takewhile
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -21,6 +21,7 @@ HISTORY = 10_000
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public")
 _KUBE_SYSTEM = "kube-system"
 """Its UID tells one cluster from another, so the mock never makes one up."""
+_Index = TypeVar("_Index")
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -31,6 +32,7 @@ class _Table:
         self.objects: dict[tuple[str, str], bytes] = {}
         self.history: deque[tuple[int, bytes, bytes]] = deque(maxlen=HISTORY)
         self.forgotten_up_to = 0
+        self.indexes: dict[object, Any] = {}
 
 
 class Store:
@@ -75,6 +77,13 @@ class Store:
         objects = self._tables[resource.group, resource.kind].objects
         return [objects[place] for place in sorted(objects)]
 
+    def index(self, resource: Resource, build: Callable[[list[bytes]], _Index]) -> _Index:
+        """What `build` makes of a kind's objects. It is kept until one of them changes."""
+        indexes = self._tables[resource.group, resource.kind].indexes
+        if build not in indexes:
+            indexes[build] = build(self.snapshot(resource))
+        return cast(_Index, indexes[build])
+
     def save(self, key: Key, new: Object, *, dry_run: bool = False) -> bytes:
         """Create or replace. The version advances only if something changes."""
         table = self._tables[key.group, key.kind]
@@ -109,6 +118,7 @@ class Store:
 
     def _record(self, table: _Table, change: bytes, new: Object) -> bytes:
         self.version += 1
+        table.indexes.clear()
         content = encoded({**new, "metadata": {**new["metadata"], "resourceVersion": str(self.version)}})
         if len(table.history) == table.history.maxlen:
             table.forgotten_up_to = table.history[0][0]

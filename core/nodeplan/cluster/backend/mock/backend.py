@@ -10,8 +10,8 @@ import msgspec
 from nodeplan.cluster.backend.errors import Refused
 from nodeplan.cluster.backend.mock import _discovery, _eviction, _writing
 from nodeplan.cluster.backend.mock._controllers import Controllers
+from nodeplan.cluster.backend.mock._dump import read_dump
 from nodeplan.cluster.backend.mock._objects import Key, Object, decoded, encoded
-from nodeplan.cluster.backend.mock._state_file import read_state
 from nodeplan.cluster.backend.mock._store import Lister, Store, is_version
 from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend, Patch, Target
 from nodeplan.kube.kinds import dig_text
@@ -33,10 +33,11 @@ class MockBackend(Backend):
         self._load(map(encoded, objects))
 
     @classmethod
-    def from_file(cls, path: Path | str, *, read_only: bool = False) -> Self:
-        """From the output of `kubectl get nodes,pods,… -A -o yaml` or `json`. Raises InputError."""
+    def from_file(cls, path: Path | str, *more: Path | str, read_only: bool = False) -> Self:
+        """Opens a snapshot or a dump, in one or more files, folders or archives. Raises InputError."""
         backend = cls(read_only=read_only)
-        backend._load(read_state(Path(path)))
+        objects, backend.coverage = read_dump([Path(each) for each in (path, *more)])
+        backend._load(objects)
         return backend
 
     def _load(self, state: Iterable[bytes]) -> None:
@@ -103,6 +104,9 @@ class MockBackend(Backend):
     async def openapi(self, api_version: str) -> bytes:
         await _travel()
         return _discovery.openapi(self._store, api_version)
+
+    async def server_version(self) -> str:
+        return self.coverage.header.server_version if self.coverage and self.coverage.header else ""
 
     async def api_versions(self) -> Sequence[str]:
         await _travel()

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from nodeplan.cluster.backend.mock import _state_file
+from nodeplan.cluster.backend.dumps import files, lists
 from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.errors import InputError
 from nodeplan.kube.resources import NODES
@@ -25,7 +25,7 @@ def load(tmp_path):
 @pytest.fixture(params=["small", "large"])
 def either_reader(request, monkeypatch):
     if request.param == "large":
-        monkeypatch.setattr(_state_file, "DUMP_BYTES", 0)
+        monkeypatch.setattr(lists, "DUMP_BYTES", 0)
 
 
 def dump(*items):
@@ -68,7 +68,7 @@ def test_all_faults_come_at_once_with_their_lines(load, either_reader):
         load,
         dump(
             node_object("a"),
-            node_object("a"),
+            node_object("a", {"other": "content"}),
             node_object("b", {"tier": 1}),
             node_object("c", {"tier": "two words"}),
             node_object("d", taints=[{"key": "k", "effect": "NoSchedul"}]),
@@ -76,7 +76,7 @@ def test_all_faults_come_at_once_with_their_lines(load, either_reader):
         ),
     )
     expected = [
-        "already on line 2",
+        "state:2, with other content",
         "in quotes",
         "'two words'",
         "Did you mean 'NoSchedule'",
@@ -111,9 +111,7 @@ def test_an_absent_file(tmp_path):
         MockBackend.from_file(tmp_path / "absent")
 
 
-@pytest.mark.parametrize(
-    ("start", "size"), [(b"{", _state_file.MOST_JSON_BYTES), (b"kind: ", _state_file.MOST_FILE_BYTES)]
-)
+@pytest.mark.parametrize(("start", "size"), [(b"{", files.MOST_BYTES), (b"kind: ", lists.MOST_FILE_BYTES)])
 def test_a_file_past_its_limit_is_refused(tmp_path, start, size):
     with (tmp_path / "state").open("wb") as sparse:
         sparse.write(start)
@@ -123,8 +121,8 @@ def test_a_file_past_its_limit_is_refused(tmp_path, start, size):
 
 
 def test_only_a_json_list_may_pass_the_usual_limit(load, monkeypatch):
-    monkeypatch.setattr(_state_file, "DUMP_BYTES", 0)
-    monkeypatch.setattr(_state_file, "MOST_FILE_BYTES", 100)
+    monkeypatch.setattr(lists, "DUMP_BYTES", 0)
+    monkeypatch.setattr(lists, "MOST_FILE_BYTES", 100)
     content = dump(node_object("a"))
     assert load(content).read(NODES, "a")
     assert "truncated" in problems(load, content[:-10])[0][1]
