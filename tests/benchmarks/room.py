@@ -12,7 +12,7 @@ from nodeplan.scheduling.simulator.scenario import Loss
 from tests.benchmarks import commands
 from tests.benchmarks.crowded_fleet import PODS_A_NODE, crowded_state
 from tests.benchmarks.groups import On, group
-from tests.benchmarks.processes import Home, interleave
+from tests.benchmarks.processes import Home, interleave, ours
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
 
 
@@ -23,9 +23,26 @@ def measure_each_node(fleet, runs):
         assert len(json.loads(run.output)["scenarios"]) == fleet.count
         return run
 
-    ours, theirs = interleave((each_node, runs), (partial(commands.get_pods, fleet), runs))
+    def check():
+        run = fleet.home.nodeplan("check", "-o", "json")
+        assert json.loads(run.output)["tried"]["node_failure"] == fleet.count
+        return run
+
+    def shrink():
+        run = fleet.home.nodeplan("shrink", "-o", "json")
+        assert json.loads(run.output)["complete"] and json.loads(run.output)["remove"]
+        return run
+
+    *found, theirs = interleave(
+        ours(each_node, runs), (check, runs), (shrink, runs), (partial(commands.get_pods, fleet), runs)
+    )
+    works = zip(("`whatif --each node`", "`check`", "`shrink`"), found, (3, 1, 3), strict=True)
     return [
-        Row("`whatif --each node`", fleet.size, seconds(ours), "`kubectl get pods -A`", seconds(theirs), 3)
+        *(
+            Row(work, fleet.size, seconds(own), "`kubectl get pods -A`", seconds(theirs), most)
+            for work, own, most in works
+        ),
+        Row("`shrink`, peak memory", fleet.size, megabytes(found[-1]), most=1000),
     ]
 
 

@@ -8,7 +8,7 @@ import click
 from nodeplan.text import suggestion
 
 _JOBS = {
-    "Look": ("ui", "demo", "nodes", "whatif", "why", "uses", "snapshot"),
+    "Look": ("ui", "demo", "nodes", "check", "whatif", "shrink", "why", "uses", "snapshot"),
     "Keep nodes in YAML": ("import", "validate", "plan", "apply"),
     "Make one change": ("label", "taint", "annotate"),
     "Service nodes": ("cordon", "uncordon", "drain", "roll"),

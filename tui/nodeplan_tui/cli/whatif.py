@@ -82,7 +82,7 @@ def whatif(
     from nodeplan_tui.render.whatif_text import Question, each_document, scenario_document
 
     loss, more = Loss(how), ""
-    chosen = _chosen(state, scope) if scope.is_narrowed or each else []
+    chosen = chosen_nodes(state, scope) if scope.is_narrowed or each else []
     base = Scenario()
     if like is not None and add is not None:
         (model,) = Scope((like.removeprefix("node/"),)).choose(state.nodes)
@@ -131,7 +131,7 @@ def page_load(output: str, state: "ClusterState") -> "Document":
     return load_document(loads(Simulation.of(state)), is_changed=False) if output in PAGES else ()
 
 
-def _chosen(state: "ClusterState", scope: "Scope") -> list[str]:
+def chosen_nodes(state: "ClusterState", scope: "Scope") -> list[str]:
     if chosen := scope.choose(state.nodes):
         return chosen
     if not scope.is_narrowed:

@@ -11,17 +11,19 @@ from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import Workload
 from nodeplan.kube.topology import zone_of
-from nodeplan.kube.version import version_sort_key
+from nodeplan.kube.version import release_of
+from nodeplan.scheduling.capacity.growth import Growth, fewest_nodes_to_add
 from nodeplan.scheduling.findings.judge import Judge
 from nodeplan.scheduling.findings.model import Finding, FindingCause, Harm
 from nodeplan.scheduling.findings.unplaced import why_unplaced
-from nodeplan.scheduling.framework.obstacles import Advice
+from nodeplan.scheduling.framework.obstacles import Advice, Grow
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.text import counted, listed
 
 BY_NAMESPACE = "namespace"
+_MOST_SEARCHES = 12
 _KUBELET_SKEW = 3
 """How many minor versions a kubelet may be behind the API server."""
 
@@ -62,24 +64,42 @@ class Checkup(NamedTuple):
     tried: dict[Trigger, int]
     notes: Sequence[str]
     not_checked: Sequence[str]
+    simulation: Simulation
+    accepted: int = 0
+
+    @property
+    def workloads(self) -> set[WorkloadKey]:
+        return {each.finding.workload for each in self.weaknesses}
 
     def narrowed(self, namespaces: Collection[str], accepted: Collection[str]) -> "Checkup":
         """With only these namespaces, if any are given, and without each accepted `namespace/name`."""
-        kept = [
-            each
-            for each in self.weaknesses
-            if (key := each.finding.workload).full_name not in accepted
-            and (not namespaces or key.namespace in namespaces or not key.name)
-        ]
-        return self._replace(weaknesses=kept)
+        keys = ((each, each.finding.workload) for each in self.weaknesses)
+        chosen = [each for each, key in keys if not namespaces or key.namespace in namespaces or not key.name]
+        kept = [each for each in chosen if each.finding.workload.full_name not in accepted]
+        return self._replace(weaknesses=kept, accepted=len(chosen) - len(kept))
+
+    def with_fixes(self) -> "Checkup":
+        """With the fewest nodes to add as the fix of each shortage, for the worst few scenarios."""
+        growths: dict[int, Growth] = {}
+
+        def fixed(each: Weakness) -> Weakness:
+            if each.finding.cause is not FindingCause.NO_ROOM:
+                return each
+            if id(each.scenario) not in growths and len(growths) < _MOST_SEARCHES:
+                growths[id(each.scenario)] = fewest_nodes_to_add(self.simulation, each.scenario)
+            growth = growths.get(id(each.scenario))
+            if growth is None or each.finding.workload not in growth.helped:
+                return each
+            return each._replace(finding=replace(each.finding, fix=Grow(growth.add)))
+
+        return self._replace(weaknesses=list(map(fixed, self.weaknesses)))
 
     def reaches(self, effect: Harm) -> bool:
         return any(each.finding.effect.rank <= effect.rank for each in self.weaknesses)
 
 
-def check_cluster(
-    state: ClusterState, on_progress: Callable[[int, int], None] = lambda done, total: None
-) -> Checkup:
+def check_cluster(state: ClusterState, advance: Callable[[], None] = lambda: None) -> Checkup:
+    """`advance` is called for each hundredth of the work."""
     simulation = Simulation.of(state)
     judge, zones = Judge(simulation), dict[str, list[str]]()
     for node in state.nodes.values():
@@ -96,20 +116,28 @@ def check_cluster(
     ]
     deployments = [each for each in state.workloads.values() if each.kind == "Deployment" and each.replicas]
     total, found, not_checked = len(losses) + len(deployments), list[Weakness](), tuple[str, ...]()
+
+    def report(done: int) -> None:
+        for _ in range(100 * done // total - 100 * (done - 1) // total):
+            advance()
+
     for done, (trigger, place, scenario) in enumerate(losses, 1):
         findings = judge.findings(simulation.run(scenario, is_quick=len(state.nodes) > 20))
         found += (Weakness(finding, trigger, (place,), scenario) for finding in findings)
         not_checked = findings.not_checked
-        on_progress(done, total)
+        report(done)
     for done, deployment in enumerate(deployments, len(losses) + 1):
         found += _stuck_rollout(simulation, deployment)
-        on_progress(done, total)
+        report(done)
     tried = {trigger: sum(each[0] is trigger for each in losses) for trigger in Trigger}
     notes = [
+        *simulation.unknowns.of_version,
         *_skew(state),
         *([] if tried[Trigger.ZONE_FAILURE] else ["No zone was failed: the nodes are not in several."]),
     ]
-    return Checkup(_once_each(found), tried | {Trigger.ROLLOUT: len(deployments)}, notes, not_checked)
+    return Checkup(
+        _once_each(found), tried | {Trigger.ROLLOUT: len(deployments)}, notes, not_checked, simulation
+    )
 
 
 def _once_each(found: Iterable[Weakness]) -> list[Weakness]:
@@ -130,7 +158,14 @@ def _once_each(found: Iterable[Weakness]) -> list[Weakness]:
         places = tuple(sorted({place for each in same for place in each.places}))
         return first._replace(finding=replace(first.finding, nodes=nodes), places=places)
 
-    return sorted(map(merged, alike.values()), key=lambda each: each.finding.severity)
+    weaknesses = sorted(map(merged, alike.values()), key=lambda each: (each.finding.severity, rank(each)))
+    worst = {each.finding.workload: each for each in reversed(weaknesses)}
+    # Every StatefulSet waits for a dead node, which adds nothing to a weakness that is as bad.
+    return [
+        each
+        for each in weaknesses
+        if each.finding.cause is not FindingCause.DEAD_NODE or each is worst[each.finding.workload]
+    ]
 
 
 def _stuck_rollout(simulation: Simulation, deployment: Workload) -> Iterator[Weakness]:
@@ -157,11 +192,11 @@ def _stuck_rollout(simulation: Simulation, deployment: Workload) -> Iterator[Wea
 
 
 def _skew(state: ClusterState) -> Iterator[str]:
-    minors = {
-        name: version_sort_key(node.status.node_info.kubelet_version)[1] for name, node in state.nodes.items()
-    }
-    following = max(minors.values(), default=0) + 1
-    if behind := sorted(name for name, minor in minors.items() if 0 <= minor < following - _KUBELET_SKEW):
+    following = state.version[1] + 1 if state.version else 0
+    releases = {name: release_of(node.status.node_info.kubelet_version) for name, node in state.nodes.items()}
+    if behind := sorted(
+        name for name, release in releases.items() if release and release[1] < following - _KUBELET_SKEW
+    ):
         yield (
             f"Upgrade {counted(len(behind), 'kubelet')} before the control plane goes to 1.{following}, "
             f"which needs at least 1.{following - _KUBELET_SKEW}: {listed(behind)}."

@@ -10,6 +10,7 @@ import numpy as np
 
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.topology import zone_of
+from nodeplan.scheduling.analysis.load import Loads, loads
 from nodeplan.scheduling.capacity.keepers import (
     KeepCause,
     Keeper,
@@ -29,6 +30,7 @@ _PLACEMENTS_OF_A_FULL_SEARCH = 60_000
 """Trying single nodes after the bisection stops once its tries have moved this many pods."""
 _MOST_PODS_FOR_SEVERAL_ORDERS = 10_000
 _SMALL = 100
+_HOURS_A_MONTH = 730
 
 
 class Survive(StrEnum):
@@ -48,8 +50,22 @@ class Shrinkage(NamedTuple):
     """Of the drain."""
     weaknesses: Sequence[Finding]
     """What the loss that it must survive would do afterwards. Each is there now too."""
-    after: Simulation
+    survive: Survive
+    state: ClusterState
+    loads: Loads
+    monthly_saving: float | None
     is_final: bool = False
+
+    @property
+    def freed(self) -> dict[str, int]:
+        """The allocatable cpu, memory and GPUs of the nodes that go."""
+        total = sum((Counter(self.state.nodes[name].allocatable()) for name in self.remove), Counter[str]())
+        return {name: amount for name, amount in total.items() if name in ("cpu", "memory") or "gpu" in name}
+
+    @property
+    def loses_empty_dirs(self) -> bool:
+        pods = (pod for name in self.remove for pod in self.state.pods_on(name))
+        return any(pod.uses_empty_dir and pod.is_held and pod.leaves_in_a_drain for pod in pods)
 
 
 class _Trial(NamedTuple):
@@ -259,14 +275,16 @@ class Shrinker:
             self._placements += len(outcome.displacement.moves) * max(len(outcome.tally.pending), 1)
 
     def _answer(self, trial: _Trial, weaknesses: Sequence[Finding]) -> Shrinkage:
-        after = self._simulation.after(trial.outcome)
         return Shrinkage(
             tuple(sorted(trial.names)),
             self._bound,
             self._keepers(trial.names),
             trial.findings,
             weaknesses,
-            after,
+            self._survive,
+            self._state,
+            loads(self._simulation, trial.outcome),
+            round(self._worth(trial.names)[0] * _HOURS_A_MONTH, 2) if self._prices else None,
         )
 
     def _keepers(self, removed: Collection[str]) -> dict[Keeper, list[str]]:
