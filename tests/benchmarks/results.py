@@ -45,6 +45,7 @@ class Row:
     most: float | None = None
     """A limit on our own figure, in its unit."""
     shows_growth: bool = False
+    least: float | None = None
 
     def cells(self):
         ratio = self.ours.value / self.theirs.value if self.theirs else None
@@ -53,6 +54,8 @@ class Row:
             target, is_met = f"ratio ≤ {self.most_ratio:g}", ratio <= self.most_ratio
         elif self.most:
             target, is_met = f"≤ {self.most:g} {self.ours.unit}", self.ours.value <= self.most
+        elif self.least:
+            target, is_met = f"≥ {self.least:g} {self.ours.unit}", self.ours.value >= self.least
         verdict = {None: "", True: "met", False: "**missed**"}[is_met]
         return [
             self.work,
@@ -70,7 +73,7 @@ class Row:
         return [other, _ratio(self.ours.value / other.value)] if other else ["", ""]
 
     def without_target(self):
-        return replace(self, most_ratio=None, most=None)
+        return replace(self, most_ratio=None, most=None, least=None)
 
 
 def seconds(runs):

@@ -29,12 +29,14 @@ def check_document(
         findings, lambda finding: teams[finding.workload], {"WHEN": lambda finding: when[id(finding)]}
     )
     for team, own in table.by_group().items() if findings and is_grouped else ():
-        yield from ("", fold(team, [own], Tone.HEADING))
+        yield ""
+        yield fold(team, [own], Tone.HEADING)
     if findings and not is_grouped:
         yield ""
         yield table
     if remarks := [*checkup.notes, *checkup.not_checked]:
-        yield from ("", *(item for remark in remarks for item in notes(remark, Tone.MUTED)))
+        yield ""
+        yield from (item for remark in remarks for item in notes(remark, Tone.MUTED))
 
 
 def check_json(checkup: Checkup, teams: Mapping[WorkloadKey, str]) -> dict[str, Any]:
