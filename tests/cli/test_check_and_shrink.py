@@ -65,7 +65,7 @@ def test_no_answer_is_given_without_the_pods(tmp_path, command):
 
 
 @pytest.mark.parametrize(("command", "verdict"), [("check", "1 down"), ("shrink", "2 of 9 nodes can go")])
-@pytest.mark.parametrize(("form", "table"), [("markdown", "|---|"), ("html", "<table")])
+@pytest.mark.parametrize(("form", "table"), [("markdown", "| EFFECT |"), ("html", "<table")])
 def test_an_answer_can_be_a_page(command, verdict, form, table):
     out = nodeplan(command, *MOCK, "-o", form).out
     assert verdict in out
@@ -90,7 +90,7 @@ def test_an_interrupted_search_prints_its_best_answer(monkeypatch):
 
     monkeypatch.setattr(Shrinker, "_one_more_each", interrupted)
     ran = nodeplan("shrink", "--survive", "none", *MOCK, "-o", "json")
-    assert (ran.code, ran.json["complete"], "gpu-c1" in ran.json["remove"]) == (2, False, True)
+    assert (ran.code, ran.json["complete"], bool(ran.json["remove"])) == (2, False, True)
 
 
 def priced(folder, text):

@@ -4,10 +4,10 @@ from itertools import combinations
 import pytest
 
 from nodeplan.scheduling.analysis.whatif import WhatIf
-from nodeplan.scheduling.capacity.keepers import KeepCause, Keeper, SizeLimit
 from nodeplan.scheduling.capacity.shrink import Shrinker, Survive
 from nodeplan.scheduling.simulator.scenario import Loss
 from tests.scheduling.clusters import HOST, node, pod, state_of
+from tests.support.autoscalers import group_status, status_map
 from tests.support.workloads import controller_object, pod_affinity
 
 
@@ -68,9 +68,13 @@ def test_with_prices_the_most_money_is_freed():
 
 
 def test_a_minimum_size_is_kept():
-    limit = SizeLimit(frozenset("abcdefgh"), 2, Keeper(KeepCause.MINIMUM_SIZE, detail="a minimum of 6"))
-    answer = shrunk(*quarter_full(), limits=[limit])
-    assert (len(answer.remove), answer.bound, set(kept(answer).values())) == (2, 2, {"a minimum of 6"})
+    names = [f"gke-c-web-1a2b-{letter}" for letter in "abcdefgh"]
+    nodes = [*map(node, names), pod("web", names[0])]
+    answer = shrunk(*nodes, status_map(group_status("gke-c-web-1a2b-grp", 8, 6)))
+    assert (len(answer.remove), answer.bound, answer.not_checked) == (2, 2, [])
+    assert {keeper.cause for keeper in answer.keep} == {"minimum_size"}
+    (sentence,) = shrunk(*nodes, status_map(group_status("self-managed", 8, 6))).not_checked
+    assert "minimum size of node group self-managed may not be kept" in sentence
 
 
 def small_cluster(dice):

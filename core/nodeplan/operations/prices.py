@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 
 from nodeplan.errors import InputError, Location, Problem
-from nodeplan.files.disk import read_bytes
 from nodeplan.files.tree import YamlMap
-from nodeplan.kube.object_files import parse_documents
+from nodeplan.files.yaml_reader import read_yaml
 
 _PRICE = re.compile(r"[0-9]{1,9}(\.[0-9]*)?([eE]-[0-9]{1,2})?|\.[0-9]+")
 _FORM = "Write a line such as `m6i.large: 0.096` for each instance type."
@@ -16,7 +15,7 @@ def read_prices(path: Path) -> dict[str, float]:
     """From YAML or JSON. Raises InputError with every problem."""
     problems: list[Problem] = []
     prices: dict[str, float] = {}
-    for document in parse_documents(read_bytes(path), path, problems):
+    for document in read_yaml(path, problems):
         if not isinstance(document.content, YamlMap):
             problems.append(Problem(document.location, f"this is not a mapping of prices. {_FORM}"))
             continue

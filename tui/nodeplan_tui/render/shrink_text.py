@@ -14,7 +14,7 @@ from nodeplan.kube.topology import instance_type_of, pool_of, zone_of
 from nodeplan.scheduling.capacity.shrink import Shrinkage, Survive
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Item, Table, Tone, fold, notes
-from nodeplan_tui.render.findings import findings_table, load_document, unchecked_items
+from nodeplan_tui.render.findings import findings_table, load_document
 
 
 def drain_command(answer: Shrinkage, target: Target) -> str:
@@ -34,7 +34,7 @@ def shrink_document(answer: Shrinkage, target: Target) -> Iterator[Block]:
         yield from _going(answer, target)
     if answer.keep:
         yield from ("", fold("What keeps the others", _kept(answer), Tone.HEADING))
-    yield from unchecked_items(answer.findings)
+    yield from (item for sentence in answer.not_checked for item in notes(sentence, Tone.MUTED))
 
 
 def _going(answer: Shrinkage, target: Target) -> Iterator[Block]:
@@ -99,6 +99,7 @@ def shrink_json(answer: Shrinkage, target: Target) -> dict[str, Any]:
         "monthly_saving": answer.monthly_saving,
         "load": msgspec.to_builtins(answer.loads),
         "command": drain_command(answer, target),
-        **answer.findings.as_json(),
+        "findings": [finding.as_json() for finding in answer.findings],
+        "not_checked": answer.not_checked,
         "findings_after_loss": [finding.as_json() for finding in answer.weaknesses],
     }

@@ -14,8 +14,8 @@ from nodeplan.scheduling.analysis.load import Loads, loads
 from nodeplan.scheduling.capacity.keepers import (
     KeepCause,
     Keeper,
-    SizeLimit,
     keeper_of_findings,
+    size_limits,
     standing_keeper,
 )
 from nodeplan.scheduling.findings.judge import Judge, room_beside
@@ -25,6 +25,7 @@ from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.scheduling.snapshot.node_arrays import UNLISTED, Numbers
+from nodeplan.text import listed
 
 _PLACEMENTS_OF_A_FULL_SEARCH = 60_000
 """Trying single nodes after the bisection stops once its tries have moved this many pods."""
@@ -63,6 +64,14 @@ class Shrinkage(NamedTuple):
         return {name: amount for name, amount in total.items() if name in ("cpu", "memory") or "gpu" in name}
 
     @property
+    def not_checked(self) -> list[str]:
+        unmatched = [str(group) for group in self.state.node_groups if group.minimum and not group.is_matched]
+        minimum = (
+            f"The minimum size of {listed(unmatched)} may not be kept: it is not known which nodes it has."
+        )
+        return [*self.findings.not_checked, *([minimum] if unmatched else [])]
+
+    @property
     def loses_empty_dirs(self) -> bool:
         pods = (pod for name in self.remove for pod in self.state.pods_on(name))
         return any(pod.uses_empty_dir and pod.is_held and pod.leaves_in_a_drain for pod in pods)
@@ -83,12 +92,11 @@ class Shrinker:
         chosen: Collection[str],
         survive: Survive,
         prices: Mapping[str, float] | None = None,
-        limits: Sequence[SizeLimit] = (),
         on_stage: Callable[[str], None] = lambda stage: None,
     ) -> None:
         """`prices` is by node. With them, the most money is freed, and not the most nodes."""
         self._state, self._chosen, self._survive, self._prices = state, set(chosen), survive, prices
-        self._limits, self._on_stage = limits, on_stage
+        self._limits, self._on_stage = size_limits(state), on_stage
         self._simulation = Simulation.of(state)
         self._judge = Judge(self._simulation, with_autoscalers=False)
         self._kept: dict[str, Keeper] = {}
