@@ -32,6 +32,13 @@ def checked_reason(text: str) -> str:
     return printable(text.strip())
 
 
+def checked_workload(text: str) -> str:
+    """A workload's name as flags take it. Raises ValueError."""
+    if text.count("/") != 1 or not all(text.split("/")):
+        raise ValueError(f"{text!r} is not NAMESPACE/NAME.")
+    return text
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     """`1 node`, `5,000 nodes`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,6 +1,7 @@
 """Cordon and drain, on the mock."""
 
 from nodeplan.kube.resources import NODES, PODS
+from tests.operations.roll.test_waves import app, budget
 from tests.support.driving import SMALL
 from tests.support.objects import node_object
 from tests.support.workloads import budget_object, pod_object, toleration
@@ -49,7 +50,7 @@ async def test_a_drain_needs_its_flags(lab):
     pods = [pod_object("bare", "a"), pod_object("agent", "a", owner="DaemonSet/agent")]
     async with lab([node_object("a"), *pods], size=SMALL) as ui:
         await ui.press("r")
-        await ui.dialog("refused default/bare", "Some pods need --force", "cordons first")
+        await ui.dialog("refused default/bare", "It needs --force", "cordons first")
         assert "emptyDir" not in ui.text()
         await ui.pilot.click("#yes")
         await ui.press("d", "G")
@@ -57,7 +58,7 @@ async def test_a_drain_needs_its_flags(lab):
         assert ui.mock.writes == []
         ui.app.screen.query_one("#no").focus()
         await ui.press("shift+tab", "shift+tab", "shift+tab", "space")
-        await ui.dialog("✓ Evict pods with no owner", "1 pod to evict")
+        await ui.dialog("✓ Lose work for good", "1 pod to evict")
         await ui.press("tab", "tab", "tab", "tab", "enter")
         await ui.close("Drained: 1 pod gone", "a empty")
         assert evicted(ui) == ["bare"]
@@ -75,7 +76,11 @@ def held_by_a_budget():
 async def test_a_drain_shows_its_clock_its_empty_nodes_and_what_a_pod_waits_for(lab):
     async with lab(held_by_a_budget(), size=SMALL) as ui:
         await ui.press("space", "j", "space", "r")
-        await ui.dialog("the 2 marked nodes (a, b)", "blocked default/held", "Room: ")
+        await ui.dialog(
+            "the 2 marked nodes (a, b)", "default/held: blocked", "It needs --accept default/held"
+        )
+        await ui.press("shift+tab", "shift+tab", "shift+tab", "space", "tab", "tab", "tab")
+        await ui.no_longer_see("It needs")
         await ui.approve()
         await ui.dialog(
             "Elapsed 0:0", "deadline", "in 4:5", "a empty", "b 1 pod left", "default/held blocked"
@@ -89,11 +94,26 @@ async def test_a_drain_keeps_to_the_timeout_that_is_typed(lab):
     async with lab(held_by_a_budget()) as ui:
         await ui.press("j", "r")
         await ui.dialog("Timeout 300s")
-        await ui.press("shift+tab", "shift+tab", *"soon")
+        await ui.press("shift+tab", "shift+tab", "shift+tab", "space", "tab", *"soon")
         await ui.dialog("Timeout: ")
         await ui.press("ctrl+u", *"300ms", "enter", "enter")
         await ui.approve()
         await ui.close("The timeout of 0.3 s ran out", "default/held timed out")
+
+
+async def test_ticking_a_surge_plans_the_drain_again_and_outlasts_a_dry_run(lab):
+    async with lab([*map(node_object, "ab"), *app("wiki", "a"), budget("wiki", 1, 0)], size=SMALL) as ui:
+        await ui.press("r")
+        await ui.dialog("It needs --surge")
+        await ui.press("shift+tab", "shift+tab", "shift+tab", "space")
+        await ui.dialog("✓ Add a replica first", "1 pod to evict")
+        await ui.press("d")
+        await ui.dialog("Dry run of a", "esc: close")
+        await ui.press("escape")
+        await ui.dialog("✓ Add a replica first")
+        await ui.approve()
+        await ui.close("Drained: 1 pod gone")
+        assert [write.name for write in stored(ui)][:3] == ["a", "wiki", "wiki-0"]
 
 
 async def test_a_no_schedule_taint_offers_to_drain_only_the_pods_that_do_not_tolerate_it(inventory, lab):

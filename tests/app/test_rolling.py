@@ -111,11 +111,10 @@ async def test_what_stands_in_the_way_is_shown_and_leads_back_to_the_settings(la
         await ui.press("tab", "x", "enter")
         await ui.see("'x' is not a count")
         await ui.press("backspace", "1", "enter")
-        await ui.dialog("a cannot be drained", "Add --surge")
-        assert ui.app.screen.query_one("#yes").disabled
-        await ui.press("escape")
-        await ui.dialog("Max unavailable")
-        await ui.press("tab", "tab", "tab", "tab", "space", "enter")
+        await ui.dialog("default/wiki: blocked", "To go on anyway, add --surge", "Add those flags")
+        await ui.approve()
+        await ui.dialog("✓ Add a replica first")
+        await ui.press("enter")
         await ui.dialog("wiki gets one more replica first")
         assert not ui.mock.writes
 

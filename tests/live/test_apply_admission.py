@@ -119,7 +119,11 @@ def used(cluster):
 
 def assert_all_used(cluster, role):
     """What is asked for beyond the role is what `nodeplan-room` adds."""
-    assert granted(role) <= used(cluster) <= granted(role) | granted("nodeplan-room")
+    assert (
+        granted(role)
+        <= used(cluster)
+        <= granted(role) | granted("nodeplan-room") | granted("nodeplan-findings")
+    )
 
 
 async def browse(site):

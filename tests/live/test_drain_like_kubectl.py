@@ -9,7 +9,18 @@ from tests.support.workloads import create, deployment_object, path_of, pod_obje
 
 
 def drain(cluster, *arguments):
-    return nodeplan("drain", *arguments, "--yes", "-o", "json", "--kubeconfig", cluster.kubeconfig)
+    """Most of these clusters have one node, so its workloads go down."""
+    return nodeplan(
+        "drain",
+        *arguments,
+        "--yes",
+        "--accept",
+        "default/web",
+        "-o",
+        "json",
+        "--kubeconfig",
+        cluster.kubeconfig,
+    )
 
 
 def quick_pod(name, node, owner="ReplicaSet/web", **more):
@@ -27,7 +38,16 @@ def test_a_webhook_s_429_is_shown_and_tried_again_until_the_timeout(cluster, tim
     create(cluster, quick_pod("vm", "a"))
     with FaultProxy(cluster) as proxy:
         proxy.on("POST", "/eviction", answer(429, "the VM is migrating"), times=times)
-        ran = nodeplan("drain", "a", "--yes", "--timeout", timeout, "--kubeconfig", proxy.kubeconfig)
+        ran = nodeplan(
+            "drain",
+            "a",
+            "--yes",
+            "--allow-disruption",
+            "--timeout",
+            timeout,
+            "--kubeconfig",
+            proxy.kubeconfig,
+        )
     assert "default/vm blocked: the VM is migrating" in ran.out + ran.err
     assert (ran.code, names(cluster)) == (code, {"vm"} if code else set())
 

@@ -88,7 +88,7 @@ async def test_the_preview_says_what_the_eviction_api_answers(cluster, backend, 
         pod("finished", phase="Succeeded"),
     )
 
-    preview = await previewed(backend)
+    preview = await previewed(backend, accept=("default/x",))
     result = await drain(backend, preview, dry_run=True, on_progress=print)
 
     blocked = {it.pod.full_name for it in preview.drain.actions if it.action == "blocked"}
@@ -123,7 +123,7 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
         cluster.add_nodes(node_object("b"))
 
         async with LiveBackend.open(cluster.kubeconfig) as backend:
-            preview = await previewed(backend, timeout=0)
+            preview = await previewed(backend, timeout=0, accept=("default/web",))
             assert [pod.budgets for pod in preview.drain.pods] == [("default/web",)] * 2
             events = []
             draining = asyncio.create_task(drain(backend, preview, on_progress=events.append))
@@ -163,7 +163,9 @@ async def test_a_real_budget_holds_a_drain_back_but_not_a_taint(new_control_plan
 def test_ctrl_c_stops_the_command_and_leaves_the_cordon(cluster):
     cluster.add_nodes(node_object("a"))
     create(cluster, pod_object("slow", "a", owner="Deployment/web"))
-    with start_nodeplan("drain", "a", "--yes", "--kubeconfig", cluster.kubeconfig) as process:
+    with start_nodeplan(
+        "drain", "a", "--yes", "--allow-disruption", "--kubeconfig", cluster.kubeconfig
+    ) as process:
         try:
             wait_until(lambda: terminating(cluster), "the eviction")
         finally:

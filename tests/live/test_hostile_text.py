@@ -31,13 +31,18 @@ def test_no_command_lets_a_control_character_through(cluster, site, site_proxy, 
     )
     assert SPELLED in shown("validate", site.folder)
     shown("import", tmp_path / "imported")
-    shown("drain", "a", "--dry-run", "--force")
+    shown("drain", "a", "--dry-run", "--force", "--allow-disruption")
     assert SPELLED in shown("apply", site.folder, *consent)
     assert SPELLED in shown("history")
     shown("history", "-o", "json")
 
     site_proxy.on("PATCH", "", answer(422, HOSTILE), times=None)
     site.declare({"a": {}, "b": {}}, cluster=f"c{HOSTILE}")
-    for command in (["undo"], ["apply", site.folder], ["cordon", "a"], ["drain", "a", "--force"]):
+    for command in (
+        ["undo"],
+        ["apply", site.folder],
+        ["cordon", "a"],
+        ["drain", "a", "--force", "--allow-disruption"],
+    ):
         assert SPELLED in shown(*command, "--yes", code=2)
         shown(*command, "--yes", "-o", "json", code=2)

@@ -97,7 +97,7 @@ def test_a_drain_that_preempts_a_pod_with_no_owner_needs_force(busy_cluster):
     assert (asked.code, asked.json["room"]) == (1, "tight")
     refused = run(busy_cluster, "drain", "a", "--yes")
     assert refused.code == 2
-    assert "may preempt default/filler, which nothing creates again. That needs --force" in refused.err
+    assert "default/filler: lost" in refused.err and "That needs --force" in refused.err
     assert placed(busy_cluster) == {"web": "a", "filler": "b"}
     assert run(busy_cluster, "drain", "a", "--yes", "--force").code == 0
     wait_until(lambda: placed(busy_cluster) == {"web": "b"}, "the preemption")

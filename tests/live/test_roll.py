@@ -168,12 +168,12 @@ def test_a_replacement_is_waited_for_and_gets_the_inventory(desk, new):
     assert desk.cluster.node(new)["metadata"]["labels"] == {"example.com/tier": "web"}
 
 
-def test_a_node_that_is_down_is_warned_of_and_serviced_without_its_stuck_pod(desk):
+def test_a_node_that_is_down_needs_a_flag_and_is_serviced_without_its_stuck_pod(desk):
     create(desk.cluster, deployment_object("web"))
     node = desk.cluster.kubelets.settle()[0]["spec"]["nodeName"]
     desk.cluster.kubelets.kill(node)
-    planned = desk.run("roll", node, "--dry-run", "-o", "json").json
-    assert [it["type"] for it in planned["diagnostics"]] == ["not_ready"]
+    refused = desk.run("roll", node, "--dry-run", "-o", "json", code=2).json
+    assert refused["go_on_with"] == ["--skip-wait-for-delete-timeout", "1s"]
     flags = "--grace-period", 1, "--skip-wait-for-delete-timeout", 1
     with desk.rolling(node, "--run", NOTE, *flags) as process:
         desk.wait_for_step("returning")
@@ -243,12 +243,12 @@ def test_the_next_wave_waits_for_the_displaced_pods(desk):
 
 
 def test_a_pod_that_is_tied_to_its_node_needs_consent_and_is_back_afterwards(desk):
-    desk.cluster.patch_node("a", {"metadata": {"labels": {"disk": "local"}}})
-    create(desk.cluster, deployment_object("db", selector={"disk": "local"}))
+    desk.cluster.patch_node("a", {"metadata": {"labels": {"kubernetes.io/hostname": "a"}}})
+    create(desk.cluster, deployment_object("db", selector={"kubernetes.io/hostname": "a"}))
     desk.cluster.kubelets.settle()
-    assert "--accept-room no_room" in desk.roll("a", "b", "--run", NOTE, code=2).err
+    assert "--accept default/db" in desk.roll("a", "b", "--run", NOTE, code=2).err
     assert not desk.cluster.writes()
-    desk.roll("a", "b", "--run", NOTE, "--accept-room", "no_room")
+    desk.roll("a", "b", "--run", NOTE, "--accept", "default/db")
     assert [pod["status"]["phase"] for pod in pods_in(desk.cluster)] == ["Running"]
 
 

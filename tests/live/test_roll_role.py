@@ -10,7 +10,7 @@ def test_the_documented_role_for_a_roll_is_enough_and_all_used(busy_cluster, as_
     busy_cluster.add_nodes(node_object("a"), node_object("b"))
     create(busy_cluster, deployment_object("web"))
     busy_cluster.kubelets.settle()
-    access = *as_role("nodeplan-roll"), "--yes"
+    access = *as_role("nodeplan-roll", "nodeplan-findings"), "--yes"
     inventory = "--inventory", write_inventory(tmp_path, {"a": {"labels": {"x": "1"}}})
     for arguments, code in [
         (("a", "b", "--surge", "--wait", "ready", "--run", "false", *inventory), 2),
@@ -21,4 +21,27 @@ def test_the_documented_role_for_a_roll_is_enough_and_all_used(busy_cluster, as_
     ]:
         ran = nodeplan("roll", *arguments, *access)
         assert (ran.code, "could not be read" in ran.out + ran.err) == (code, False), ran.err
-    assert used(busy_cluster) == granted("nodeplan-roll")
+    assert used(busy_cluster) == granted("nodeplan-roll") | {
+        each for each in granted("nodeplan-findings") if each[0] == "list"
+    }
+
+
+def test_without_the_role_for_findings_a_roll_runs_and_names_what_it_could_not_check(busy_cluster, as_role):  # noqa: F811
+    busy_cluster.add_nodes(node_object("a"), node_object("b"))
+    create(busy_cluster, deployment_object("web"))
+    busy_cluster.kubelets.settle()
+    ran = nodeplan(
+        "roll",
+        "--all",
+        "--surge",
+        "--wait",
+        "ready",
+        "--run",
+        "true",
+        "--yes",
+        "-o",
+        "json",
+        *as_role("nodeplan-roll"),
+    )
+    assert (ran.code, ran.json["finished"]) == (0, True), ran.err
+    assert "webhook" in " ".join(ran.json["not_checked"]).lower()

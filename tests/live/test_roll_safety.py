@@ -320,7 +320,7 @@ def test_a_loss_that_was_not_shown_stops_the_roll(desk):
         create(desk.cluster, pod_object("late", "b", empty_dir=True))
         (desk.folder / "go").touch()
         code, err = ending(process)
-    assert (code, "default/late would lose" in err, len(pods_in(desk.cluster))) == (2, True, 2), err
+    assert (code, "default/late is lost" in err, len(pods_in(desk.cluster))) == (2, True, 2), err
     assert "default/late" in desk.roll("--resume", "--run", NOTE).err
     assert not pods_in(desk.cluster)
 

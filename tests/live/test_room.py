@@ -39,10 +39,11 @@ DRIVER = "disks.example.com"
 
 @pytest.fixture
 def as_role(busy_cluster):
-    """Gives the options with which a command runs with that role of docs/safety.md alone."""
+    """Gives the options with which a command runs with those roles of docs/safety.md alone."""
 
-    def grant(name):
-        role = _ROLES[name] | {"metadata": {"name": "room-test"}}
+    def grant(*names):
+        rules = [rule for name in names for rule in _ROLES[name]["rules"]]
+        role = {"metadata": {"name": "room-test"}, "rules": rules}
         binding = {
             "metadata": {"name": "room-test"},
             "roleRef": {"kind": "ClusterRole", "name": "room-test"},
@@ -96,14 +97,15 @@ async def watch_all(cluster):
 
 def test_the_room_role_suffices_and_all_of_it_is_used(busy_cluster, as_role):
     web_and_db(busy_cluster)
-    ran = nodeplan("whatif", "--each", "node", *as_role("nodeplan-room"), "-o", "json")
+    ran = nodeplan("whatif", "--each", "node", *as_role("nodeplan-room", "nodeplan-findings"), "-o", "json")
     assert (ran.code, [it["room"] for it in ran.json["scenarios"]]) == (0, ["fits", "fits"])
     used = {
         (it["objectRef"].get("apiGroup", ""), it["objectRef"]["resource"], it["verb"])
         for it in busy_cluster.requests()
         if "objectRef" in it
     }
-    rules = _ROLES["nodeplan-room"]["rules"]
+    rules = _ROLES["nodeplan-room"]["rules"] + _ROLES["nodeplan-findings"]["rules"]
+    assert ran.json["not_checked"] == []
     assert {(*it["verbs"],) for it in rules} == {("list", "watch")}
     assert used == {(it["apiGroups"][0], name, "list") for it in rules for name in it["resources"]}
     watched = asyncio.run(watch_all(busy_cluster))

@@ -7,9 +7,10 @@ from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.nodes import read_node
 from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, NODES, PODS
 from nodeplan.nodes.cordon import CordonStep, NodeReplaced, set_cordon
-from nodeplan.nodes.drain.preview import DrainOptions, DrainRefused
+from nodeplan.nodes.drain.preview import DrainOptions
 from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.maintenance import build_drain_of_staying
+from nodeplan.plan.policy import DrainRefused
 from nodeplan.scheduling.analysis.impact import StayingPods
 from tests.nodes.draining import drain, previewed
 from tests.support.objects import node_object
@@ -17,6 +18,7 @@ from tests.support.waiting import eventually
 from tests.support.workloads import budget_object, daemon_set_object, pod_object
 
 WEB = {"app": "web"}
+ANYWAY = {"accept": ("default/web", "default/db")}
 
 
 def web(name, node="a", **more):
@@ -66,7 +68,7 @@ async def test_cordon_leaves_another_node_of_the_same_name_alone():
     assert not is_cordoned(backend)
 
 
-async def test_each_pod_gets_a_verdict_and_other_options_need_no_read():
+async def test_each_pod_gets_a_verdict():
     backend = cluster_of(
         web("plain"),
         web("cache", empty_dir=True),
@@ -87,9 +89,8 @@ async def test_each_pod_gets_a_verdict_and_other_options_need_no_read():
         "etcd": "skip",
     }
     assert preview.drain.missing_flags == ("--delete-emptydir-data", "--force")
-    backend.fail("list", Unavailable("down"))
-    assert preview.draining_with(DrainOptions(force=True)).drain.missing_flags == ("--delete-emptydir-data",)
-    allowed = preview.draining_with(DrainOptions(force=True, delete_emptydir_data=True))
+    assert (await previewed(backend, force=True)).drain.missing_flags == ("--delete-emptydir-data",)
+    allowed = await previewed(backend, force=True, delete_emptydir_data=True)
     assert allowed.summary == "Drain of 1 node: 4 pods to evict, 2 pods to skip"
     assert not backend.writes
 
@@ -110,7 +111,7 @@ async def test_unreadable_budgets_are_said_to_be_so():
 
 async def test_a_missing_flag_stops_the_drain_before_any_write():
     backend = cluster_of(web("one"), pod_object("bare", "a"))
-    with pytest.raises(DrainRefused, match="default/bare needs --force"):
+    with pytest.raises(DrainRefused, match=r"default/bare: lost.* needs --force"):
         await drain(backend, await previewed(backend))
     assert not backend.writes
 
@@ -119,7 +120,7 @@ async def test_every_node_is_cordoned_first_and_then_emptied_in_turn():
     agent = daemon_set_object("agent"), pod_object("agent", "a", owner="DaemonSet/agent")
     backend = cluster_of(web("one"), web("two", "b"), *agent)
     events = []
-    result = await drain(backend, await previewed(backend, "a", "b"), on_progress=events.append)
+    result = await drain(backend, await previewed(backend, "a", "b", **ANYWAY), on_progress=events.append)
     assert requests(backend) == [("patch", "a"), ("patch", "b"), ("evict", "one"), ("evict", "two")]
     assert list(map(str, events)) == [
         "a: default/one terminating",
@@ -143,7 +144,7 @@ async def test_a_node_uncordoned_since_the_preview_is_cordoned_again():
 
 async def test_a_failed_cordon_evicts_nothing_and_names_the_nodes_already_cordoned():
     backend = cluster_of(web("one"))
-    preview = await previewed(backend, "a", "b")
+    preview = await previewed(backend, "a", "b", **ANYWAY)
     replace_node(backend, "b")
     assert (
         "Cannot cordon b, so no pod was evicted. Cordoned so far: a"
@@ -155,7 +156,7 @@ async def test_a_failed_cordon_evicts_nothing_and_names_the_nodes_already_cordon
 async def test_a_blocked_pod_is_tried_again_until_its_budget_allows():
     backend = cluster_of(web("one"), budget_object("web", WEB))
     events = []
-    task = asyncio.create_task(drain(backend, await previewed(backend), on_progress=events.append))
+    task = asyncio.create_task(drain(backend, await previewed(backend, **ANYWAY), on_progress=events.append))
     await eventually(lambda: requests(backend).count(("evict", "one")) > 1)
     backend.put(budget_object("web", WEB, allowed=1))
     assert (await task).ok
@@ -164,7 +165,7 @@ async def test_a_blocked_pod_is_tried_again_until_its_budget_allows():
 
 async def test_a_timeout_accounts_for_every_pod_and_spares_the_later_nodes():
     backend = cluster_of(web("one"), pod_object("db", "b", owner="StatefulSet/db"), budget_object("web", WEB))
-    result = await drain(backend, await previewed(backend, "a", "b", timeout=0.05))
+    result = await drain(backend, await previewed(backend, "a", "b", timeout=0.05, **ANYWAY))
     assert states(result) == {"one": "timed_out", "db": "timed_out"}
     assert result.summary == (
         "Not drained: 2 pods timed out. The cordon stays. The timeout of 0.05 s ran out. "
@@ -177,7 +178,7 @@ async def test_a_drain_that_cordons_nothing_speaks_of_no_cordon():
     backend = cluster_of(web("one"))
     backend.put(node_object("a", taints=[{"key": "gpu", "effect": "NoSchedule"}]))
     staying = [StayingPods("a", "gpu:NoSchedule", ("default/one",))]
-    plan = await build_drain_of_staying(staying, await read_node_listing(backend))
+    plan = await build_drain_of_staying(staying, await read_node_listing(backend), DrainOptions())
 
     async def refuse(*arguments, **options):
         raise Forbidden("Not yours.")
@@ -190,7 +191,7 @@ async def test_a_drain_that_cordons_nothing_speaks_of_no_cordon():
 
 async def test_cancelling_stops_the_drain_and_leaves_the_cordon():
     backend = cluster_of(web("one"), budget_object("web", WEB))
-    task = asyncio.create_task(drain(backend, await previewed(backend, timeout=0)))
+    task = asyncio.create_task(drain(backend, await previewed(backend, timeout=0, **ANYWAY)))
     await eventually(lambda: ("evict", "one") in requests(backend))
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -250,7 +251,7 @@ async def test_a_node_whose_pods_can_no_longer_be_read_is_not_called_drained():
 
 async def test_a_dry_run_asks_once_for_each_pod_and_changes_nothing():
     backend = cluster_of(web("one"), pod_object("db", "a", owner="StatefulSet/db"), budget_object("web", WEB))
-    result = await drain(backend, await previewed(backend), dry_run=True)
+    result = await drain(backend, await previewed(backend, **ANYWAY), dry_run=True)
     assert states(result) == {"one": "blocked", "db": "checked"}
     assert [write.dry_run for write in backend.writes] == [True] * 3
     assert not is_cordoned(backend)

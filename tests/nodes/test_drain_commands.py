@@ -78,7 +78,7 @@ def test_drain_names_the_flags_it_needs(run):
 
 
 def test_a_drain_that_times_out_fails_and_names_the_budget(run):
-    ran = run("drain", "worker-2", "--yes", "--timeout", "50ms", "-o", "json")
+    ran = run("drain", "worker-2", "--yes", "--timeout", "50ms", "--accept", "default/db", "-o", "json")
     assert (ran.code, ran.json["drained"], ran.json["cordoned"]) == (2, False, ["worker-2"])
     assert ran.json["preview"][0]["budgets"] == ["default/db"]
     assert ran.json["pods"][0]["state"] == "timed_out"

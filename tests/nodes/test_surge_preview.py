@@ -1,9 +1,9 @@
 import pytest
 
 from nodeplan.cluster.backend.errors import Forbidden
-from nodeplan.kube.resources import DEPLOYMENTS
-from nodeplan.nodes.drain.preview import DrainRefused
-from nodeplan.nodes.surge import AUTOSCALERS, MARK_KEY, add_replica, restore_count
+from nodeplan.kube.resources import AUTOSCALERS, DEPLOYMENTS
+from nodeplan.nodes.surge import MARK_KEY, add_replica, restore_count
+from nodeplan.plan.policy import DrainRefused
 from tests.nodes.draining import drain, previewed
 from tests.nodes.test_drain import WEB, cluster_of, web
 from tests.support.workloads import budget_object, claim_object, deployment_object
@@ -53,19 +53,19 @@ async def test_only_a_deployment_that_would_be_down_or_blocked_gets_a_replica(no
 )
 async def test_an_unsafe_surge_stops_the_drain_before_any_write(more, spec, words):
     backend = web_on("a", *more, **spec)
-    with pytest.raises(DrainRefused, match=f"{words}.*--no-surge default/web"):
+    with pytest.raises(DrainRefused, match=f"{words}.*(--no-surge|--accept) default/web"):
         await drain(backend, await previewed(backend, surge=True))
     assert not backend.writes
-    assert not (await previewed(backend, surge=True, no_surge=("default/web",))).drain.refusal
+    assert not (await previewed(backend, surge=True, no_surge=("default/web",))).drain.surges
 
 
 async def test_a_shared_volume_is_no_obstacle_but_autoscalers_that_cannot_be_read_are():
     claim = claim_object("data", "disk")
     claim["spec"] = claim["spec"] | {"accessModes": ["ReadWriteMany"]}
     backend = web_on("a", claim, claims=["data"])
-    assert not (await previewed(backend, surge=True)).drain.refusal
+    assert not (await previewed(backend, surge=True)).drain.surges[0].refusal
     backend.fail("list", Forbidden("not for you"), resource=AUTOSCALERS)
-    assert "not for you" in (await previewed(backend, surge=True)).drain.refusal
+    assert "not for you" in (await previewed(backend, surge=True)).drain.surges[0].refusal
 
 
 async def test_a_dry_run_changes_no_count():

@@ -9,10 +9,10 @@ from nodeplan.operations.api import Labeler
 from nodeplan.plan.build.builder import PlanOptions, build_apply
 from nodeplan.plan.build.inputs import open_inventory
 from nodeplan.plan.execute.batches import Rollout
-from nodeplan.plan.execute.checks import ConsentNeeded
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener
 from nodeplan.plan.journal import Journal
+from nodeplan.plan.policy import ConsentNeeded
 from tests.inventory.diff.inventories import inventory, write_inventory
 from tests.support.commands import SAMPLES
 from tests.support.fault_proxy import StubServer

@@ -1,5 +1,6 @@
 """What a namespace adds to scheduling: its labels, its quotas and its claims on devices."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from msgspec import field
@@ -7,6 +8,7 @@ from msgspec import field
 from nodeplan.cluster.kind import Kind, Metadata
 from nodeplan.kube import resources
 from nodeplan.kube.constraints import Affinity
+from nodeplan.kube.needs import Needs
 from nodeplan.kube.node import Quantities, Wire
 from nodeplan.kube.quantity import parse_quantity
 
@@ -19,6 +21,19 @@ class Quota(NamedTuple):
     name: str
     is_exceeded: bool
     """Whether more is in use than it allows, so that a pod that goes may not be let in again."""
+    free: tuple[tuple[str, Fraction], ...] = ()
+    """What is left of each limit. Empty for a quota with scopes, which may not count a given pod."""
+
+    def lacks_for(self, needs: Needs) -> str:
+        """The first limit that one more such pod would pass, if there is any."""
+        asked = {"pods": 1, "count/pods": 1} | {f"limits.{name}": amount for name, amount in needs.limits}
+        asked |= {
+            f"{prefix}{name}": amount for name, amount in needs.requests for prefix in ("", "requests.")
+        }
+        for name, left in self.free:
+            if name in asked and asked[name] > left * (1000 if name.rpartition(".")[2] == "cpu" else 1):
+                return name
+        return ""
 
 
 class DeviceClaim(NamedTuple):
@@ -37,9 +52,14 @@ class _QuotaStatus(Wire, frozen=True):
     used: Quantities = {}
 
 
+class _QuotaSpec(_QuotaStatus, frozen=True):
+    scopes: tuple[str, ...] = ()
+    scope_selector: Wire | None = None
+
+
 class _Quota(Wire, frozen=True):
     metadata: Metadata
-    spec: _QuotaStatus = field(default_factory=_QuotaStatus)
+    spec: _QuotaSpec = field(default_factory=_QuotaSpec)
     status: _QuotaStatus = field(default_factory=_QuotaStatus)
 
 
@@ -47,10 +67,11 @@ def _quota(wire: _Quota) -> Quota:
     hard, used = wire.status.hard | wire.spec.hard, wire.status.used
     names = [name for name in hard if name.startswith(_COMPUTE) and name != "requests.storage"]
     try:
-        is_exceeded = any(parse_quantity(used.get(name, 0)) > parse_quantity(hard[name]) for name in names)
+        free = tuple((name, parse_quantity(hard[name]) - parse_quantity(used.get(name, 0))) for name in names)
     except ValueError:
-        is_exceeded = True
-    return Quota(wire.metadata.namespace, wire.metadata.name, is_exceeded)
+        return Quota(wire.metadata.namespace, wire.metadata.name, True)
+    is_exceeded, has_scopes = any(left < 0 for _, left in free), wire.spec.scopes or wire.spec.scope_selector
+    return Quota(wire.metadata.namespace, wire.metadata.name, is_exceeded, () if has_scopes else free)
 
 
 class _Allocation(Wire, frozen=True):

@@ -44,6 +44,8 @@ class Claim(NamedTuple):
     is_lost: bool
     is_deleting: bool
     size: int
+    is_shared: bool = False
+    """Whether pods on several nodes can mount it at once."""
     for_one_node: bool = False
 
 
@@ -171,6 +173,7 @@ def _claim(wire: _Claim) -> Claim:
         is_lost=wire.status.phase == "Lost",
         is_deleting=wire.metadata.deletion_timestamp is not None,
         size=_size(spec.resources.requests),
+        is_shared=not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(spec.access_modes),
         for_one_node=set(spec.access_modes) == {"ReadWriteOnce"},
     )
 

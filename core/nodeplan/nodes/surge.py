@@ -3,11 +3,9 @@
 import asyncio
 import hashlib
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -16,20 +14,24 @@ from nodeplan.cluster.backend.errors import BackendError, Conflict, NotFound
 from nodeplan.cluster.backend.protocol import FIELD_MANAGER, Backend
 from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.budgets import Budget
-from nodeplan.cluster.kind import Kind, Metadata, read_kind
+from nodeplan.cluster.kind import Kind, Metadata
+from nodeplan.cluster.namespaces import QUOTA_KIND
+from nodeplan.cluster.operators import operator_of
 from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
+from nodeplan.cluster.storage import CLAIM_KIND
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.kinds import dig, dig_list
 from nodeplan.kube.node import Wire
-from nodeplan.kube.resources import CLAIMS, DEPLOYMENTS, PODS, Resource
+from nodeplan.kube.resources import AUTOSCALERS, CLAIMS, DEPLOYMENTS, PODS
 from nodeplan.kube.selectors import LabelSelector
-from nodeplan.tasks import briefly_until, concurrently
+from nodeplan.tasks import briefly_until
 
 MARK_KEY = "nodeplan-surge"
 """A label: a Deployment's annotations are copied to its ReplicaSet, and stay there."""
 _MARK = re.compile(r"v1\.from-([0-9]{1,10})\.([0-9a-f]{8})")
 _ATTEMPTS = 10
+_NO_NODE = "the added pod would find no node while the old one runs"
 
 
 class SurgeFailed(NodeplanError):
@@ -50,15 +52,10 @@ def digest_of(node: str) -> str:
     return hashlib.sha256(node.encode()).hexdigest()[:8]
 
 
-class _Strategy(Wire, frozen=True):
-    type: str = ""
-
-
 class _Spec(Wire, frozen=True):
     replicas: int = 1
     min_ready_seconds: int = 0
     selector: LabelSelector = LabelSelector()
-    strategy: _Strategy = _Strategy()
 
 
 class Deployment(Wire, frozen=True):
@@ -170,9 +167,6 @@ async def _disown_count(backend: Backend, namespace: str, name: str, stored: byt
                 await backend.patch(DEPLOYMENTS, name, patch, namespace)
 
 
-AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
-
-
 class SurgeStep(Struct, frozen=True, omit_defaults=True):
     namespace: str
     name: str
@@ -195,170 +189,79 @@ class SurgeStep(Struct, frozen=True, omit_defaults=True):
         return {"workload": str(self.workload), "reason": self.why, "refusal": self.refusal or None}
 
 
-class _Target(Wire, frozen=True):
-    kind: str = ""
-    name: str = ""
+class SurgePlanner:
+    def __init__(self, state: ClusterState, marked: Iterable[Deployment]) -> None:
+        """`marked` are the Deployments that have the label of a surge."""
+        self._state, self._replicas = state, state.replicas
+        self._marked = {deployment.key: deployment for deployment in marked}
+
+    def needed(self, leaving: Iterable[Pod], has_node: Callable[[Pod], bool]) -> Iterator[SurgeStep]:
+        """A surge for each Deployment that needs one. `has_node` places one more pod beside the given one."""
+        for key, pods in _by_deployment(leaving).items():
+            if key in self._marked and self._marked[key].is_surged:
+                continue
+            ready, budgets = self._replicas.ready[key], self._state.budgets.covering(pods[0])
+            stuck = next(filter(self._replicas.never_allows, budgets), None)
+            if ready <= 1:
+                why = "its only ready replica must move"
+            # A budget may count other workloads too, and so let all the pods of this one go.
+            elif len(pods) >= ready and all(self._replicas.spare(budget) >= ready for budget in budgets):
+                why = "all its ready replicas must move"
+            elif stuck:
+                why = f"budget {stuck.full_name} can never allow an eviction"
+            else:
+                continue
+            # An operator that holds its pods with a budget also decides when they may go.
+            if operator_of(pods[0]) is None:
+                refusal = self._refusal(pods[0], stuck) or ("" if has_node(pods[0]) else _NO_NODE)
+                yield SurgeStep(key.namespace, key.name, pods[0].node, why, ready, refusal)
+
+    def left_behind(self, nodes: Sequence[str], leaving: Iterable[Pod]) -> Iterator[SurgeStep]:
+        """The surges of a drain that was killed. This one uses their replicas, and takes them away."""
+        ours, by_workload = {digest_of(node): node for node in nodes}, _by_deployment(leaving)
+        for key, deployment in self._marked.items():
+            if deployment.mark and deployment.is_surged:
+                node = (
+                    by_workload[key][0].node if key in by_workload else ours.get(deployment.mark.node_digest)
+                )
+                if node:
+                    yield SurgeStep(key.namespace, key.name, node, "an earlier drain began that")
+
+    def _refusal(self, pod: Pod, stuck: Budget | None) -> str:
+        state, key = self._state, pod.workload
+        for kind in (DEPLOYMENTS, AUTOSCALERS, *([CLAIMS] if pod.claims else [])):
+            if kind in state.unread:
+                return f"that may be unsafe, and {kind.plural} cannot be read: {state.unread[kind]}"
+        if autoscaler := state.autoscalers.get(key):
+            return f"the HorizontalPodAutoscaler {autoscaler.name} sets its replicas, and would undo that"
+        for name in (f"{pod.namespace}/{claim}" for claim in pod.claims):
+            if not ((claim := state.of(CLAIM_KIND).get(name)) and claim.is_shared):
+                found = "ReadWriteOnce" if claim else "not found"
+                return f"its volume claim {name} is {found}, so two nodes cannot share it"
+        if (deployment := state.workloads.get(key)) is None:
+            return "the Deployment was not found"
+        if deployment.operator:
+            return f"a {deployment.operator} owns it, and its operator may set the count back"
+        if key in self._marked and not self._marked[key].mark:
+            return unknown_mark(self._marked[key]).rstrip(".")
+        if (deployment.max_unavailable, deployment.max_surge, deployment.replicas) == ("100%", 0, 1):
+            return "its strategy is Recreate, which says that two of its pods must not run at once"
+        if len({each.controller_name for each in self._replicas.pods[key]}) > 1:
+            return "it is in the middle of a rollout"
+        if stuck and self._replicas.never_allows(stuck, added=1):
+            return f"budget {stuck.full_name} would allow no eviction even then"
+        for quota in state.of(QUOTA_KIND).values():
+            if quota.namespace == pod.namespace and (limit := quota.lacks_for(pod.needs)):
+                return f"the quota {quota.name} has too little of {limit} left for the added pod"
+        return ""
 
 
-class _AutoscalerOrClaimSpec(Wire, frozen=True):
-    scale_target_ref: _Target = _Target()
-    access_modes: tuple[str, ...] = ()
-
-
-class _Object(Wire, frozen=True):
-    metadata: Metadata
-    spec: _AutoscalerOrClaimSpec = _AutoscalerOrClaimSpec()
-
-
-def _scaled(autoscaler: _Object) -> WorkloadKey:
-    target = autoscaler.spec.scale_target_ref
-    return WorkloadKey(target.kind, autoscaler.metadata.namespace, target.name)
-
-
-_AUTOSCALER_KIND = Kind(AUTOSCALERS, _Object, _scaled)
-_ACCESS_MODES_KIND: Kind[tuple[str, ...]] = Kind(CLAIMS, _Object, lambda claim: claim.spec.access_modes)
-
-
-@dataclass(frozen=True)
-class SurgeFacts:
-    """What a surge depends on, beyond a ClusterState."""
-
-    deployments: Mapping[WorkloadKey, Deployment]
-    autoscalers: Mapping[WorkloadKey, str]
-    """Each one's name, by the workload that it scales."""
-    access_modes: Mapping[str, tuple[str, ...]]
-    unread: Mapping[Resource, str]
-
-    @cached_property
-    def surged(self) -> Mapping[WorkloadKey, Deployment]:
-        return {
-            workload: deployment for workload, deployment in self.deployments.items() if deployment.is_surged
-        }
-
-
-async def read_surge_facts(backend: Backend) -> SurgeFacts:
-    unread: dict[Resource, str] = {}
-
-    async def read(kind: Kind[Any]) -> dict[str, Any]:
-        try:
-            return await read_kind(backend, kind)
-        except BackendError as error:
-            unread[kind.resource] = str(error)
-            return {}
-
-    kinds: list[Kind[Any]] = [DEPLOYMENT_KIND, _AUTOSCALER_KIND, _ACCESS_MODES_KIND]
-    deployments, autoscalers, access_modes = await concurrently(read, kinds, len(kinds))
-    return SurgeFacts(
-        {deployment.key: deployment for deployment in deployments.values()},
-        {workload: name for name, workload in autoscalers.items()},
-        access_modes,
-        unread,
-    )
-
-
-class Replicas:
-    """The pods of each workload, and what each budget could allow if all of them were ready."""
-
-    def __init__(self, state: ClusterState) -> None:
-        self.state = state
-        self.pods: dict[WorkloadKey, list[Pod]] = defaultdict(list)
-        for pod in state.pods:
-            if not (pod.finished or pod.terminating):
-                self.pods[pod.workload].append(pod)
-        self.ready = Counter(pod.workload for pods in self.pods.values() for pod in pods if pod.ready)
-
-    def never_allows(self, budget: Budget, added: int = 0) -> bool:
-        total = self._totals[budget] + added
-        return budget.desired_of(total) >= total
-
-    @cached_property
-    def _totals(self) -> Counter[Budget]:
-        """From the counts that are asked for: a budget's status also counts pods that are terminating."""
-        totals: Counter[Budget] = Counter()
-        guessed = set()
-        for name, pods in self.pods.items():
-            workload = self.state.workloads.get(name)
-            covered = Counter(budget for pod in pods for budget in self.state.budgets.covering(pod))
-            for budget, count in covered.items():
-                if workload and count == len(pods) and workload.kind not in ("DaemonSet", "Job"):
-                    totals[budget] += workload.replicas
-                else:
-                    totals[budget] += count
-                    guessed.add(budget)
-        for budget in guessed:
-            totals[budget] = max(totals[budget], budget.expected)
-        return totals
-
-
-def plan_surges(
-    nodes: Sequence[str], leaving: Iterable[Pod], replicas: Replicas, facts: SurgeFacts, but: Collection[str]
-) -> Iterator[SurgeStep]:
-    """`but` has the Deployments to leave alone, each `namespace/name`."""
+def _by_deployment(leaving: Iterable[Pod]) -> dict[WorkloadKey, list[Pod]]:
     by_workload = defaultdict(list)
     for pod in leaving:
         if pod.ready and not pod.terminating and pod.workload.kind == "Deployment":
             by_workload[pod.workload].append(pod)
-    for workload, pods in by_workload.items():
-        if workload.full_name in but or workload in facts.surged:
-            continue
-        budgets = replicas.state.budgets.covering(pods[0])
-        stuck = next(filter(replicas.never_allows, budgets), None)
-        if why := _why(len(pods), replicas.ready[workload], budgets, stuck):
-            refusal = _refusal(pods[0], stuck, replicas, facts)
-            yield SurgeStep(
-                workload.namespace, workload.name, pods[0].node, why, replicas.ready[workload], refusal
-            )
-    yield from _left_behind(nodes, by_workload, facts)
-
-
-def _why(leaving: int, ready: int, budgets: Sequence[Budget], stuck: Budget | None) -> str:
-    if ready <= 1:
-        return "its only ready replica must move"
-    # Under a budget they go one at a time.
-    if leaving >= ready and not any(budget.desired for budget in budgets):
-        return "all its ready replicas must move"
-    return f"budget {stuck.full_name} can never allow an eviction" if stuck else ""
-
-
-def _left_behind(
-    nodes: Sequence[str], leaving: Mapping[WorkloadKey, Sequence[Pod]], facts: SurgeFacts
-) -> Iterator[SurgeStep]:
-    """A drain that was killed has added these replicas already. This one uses them, and takes them away."""
-    ours = {digest_of(node): node for node in nodes}
-    for workload, deployment in facts.surged.items():
-        if deployment.mark:
-            node = leaving[workload][0].node if workload in leaving else ours.get(deployment.mark.node_digest)
-            if node:
-                yield SurgeStep(
-                    deployment.metadata.namespace,
-                    deployment.metadata.name,
-                    node,
-                    "an earlier drain began that",
-                )
-
-
-def _refusal(pod: Pod, stuck: Budget | None, replicas: Replicas, facts: SurgeFacts) -> str:
-    for kind in (DEPLOYMENTS, AUTOSCALERS, *([CLAIMS] if pod.claims else [])):
-        if kind in facts.unread:
-            return f"that may be unsafe, and {kind.plural} cannot be read: {facts.unread[kind]}"
-    if autoscaler := facts.autoscalers.get(pod.workload):
-        return f"the autoscaler (HorizontalPodAutoscaler) {autoscaler} sets its replicas, and would undo that"
-    for claim in pod.claims:
-        modes = facts.access_modes.get(f"{pod.namespace}/{claim}", ())
-        if not {"ReadWriteMany", "ReadOnlyMany"} & set(modes):
-            found = " and ".join(modes) or "not found"
-            return f"its volume claim {pod.namespace}/{claim} is {found}, so two nodes cannot share it"
-    if (deployment := facts.deployments.get(pod.workload)) is None:
-        return "the Deployment was not found"
-    if deployment.is_marked and not deployment.mark:
-        return unknown_mark(deployment).rstrip(".")
-    if deployment.spec.strategy.type == "Recreate" and deployment.spec.replicas == 1:
-        return "its strategy is Recreate, which says that two of its pods must not run at once"
-    if len({each.controller_name for each in replicas.pods[pod.workload]}) > 1:
-        return "it is in the middle of a rollout"
-    if stuck and replicas.never_allows(stuck, added=1):
-        return f"budget {stuck.full_name} would allow no eviction even then"
-    return ""
+    return by_workload
 
 
 class Surge:

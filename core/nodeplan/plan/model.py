@@ -15,7 +15,8 @@ from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.sources import Sources
 from nodeplan.kube.node import Field, Node
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.preview import DrainOptions, DrainStep
+from nodeplan.nodes.drain.preview import DrainStep
+from nodeplan.plan.policy import Consent, Decision, decide
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Operation, Section
 from nodeplan.text import counted
@@ -109,11 +110,6 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         return [subject for section in self.sections for subject in section.new_pods]
 
     @property
-    def needs_force(self) -> list[str]:
-        """The pods with no owner that the replacements of a drain may preempt, unless --force allows it."""
-        return self.impact.room.preempted_for_good if self.drain and not self.drain.options.force else []
-
-    @property
     def has_changes(self) -> bool:
         return bool(self.size)
 
@@ -123,7 +119,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
 
     @property
     def needs_consent(self) -> bool:
-        """Asking for a cordon or a drain is consent to its harm, and a drain keeps to budgets."""
+        """Whether an apply needs --allow-disruption. A drain's findings decide what a drain needs."""
         return self.action is Action.APPLY and self.impact.needs_consent
 
     @property
@@ -167,8 +163,20 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     def cordon_verb(self) -> str:
         return "uncordon" if self.action is Action.UNCORDON else "cordon"
 
-    def draining_with(self, options: DrainOptions) -> "Plan":
-        return replace(self, drain=self.drain and replace(self.drain, options=options))
+    def with_impact(self, impact: Impact) -> "Plan":
+        """The plan with this forecast, less the harm that its drain avoids."""
+        if self.drain:
+            impact = replace(impact, findings=self.drain.left_of(impact.findings))
+        return replace(self, impact=impact.with_new_pods(self.new_pods))
+
+    def decision(self, consent: Consent) -> Decision:
+        """Asking for a cordon is consent to what it does."""
+        consent = consent._replace(require_room=consent.require_room and self.has_changes)
+        return (
+            decide(self.impact, consent, self.drain)
+            if self.drain or self.action is Action.APPLY
+            else Decision()
+        )
 
     def with_diagnostics(self, *diagnostics: Diagnostic) -> "Plan":
         return replace(self, own_diagnostics=(*self.own_diagnostics, *diagnostics))

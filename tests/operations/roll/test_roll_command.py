@@ -42,7 +42,9 @@ def test_a_dry_run_needs_no_right_to_write_and_says_why_each_wave_is_no_larger(r
     ran = run("a", "b", "--max-unavailable", "2", "--dry-run", "--read-only", "-o", "json")
     assert [(it["nodes"], it["limit"]) for it in ran.json["waves"]] == [(["a"], "budget"), (["b"], "last")]
     assert "default/web allows 1 disruption" in ran.json["waves"][0]["reason"]
-    assert [it["type"] for it in ran.json["diagnostics"]] == ["downtime"]
+    assert [(each["workload"], each["effect"]) for each in ran.json["findings"]] == [
+        ("Deployment default/wiki", "interrupted")
+    ]
 
 
 def test_on_the_mock_a_roll_plays_through_and_runs_no_command(run, tmp_path):
@@ -67,6 +69,8 @@ def test_on_the_mock_a_roll_plays_through_and_runs_no_command(run, tmp_path):
         ("--resume --run true --yes", "no unfinished roll"),
         ("--resume --abort", "only one of"),
         ("--abort --dry-run", "no option of a roll"),
+        ("a --all --dry-run", "--all takes no nodes"),
+        ("a --accept wiki --dry-run", "is not NAMESPACE/NAME"),
         ("a --status", "takes no nodes"),
     ],
 )
@@ -131,9 +135,10 @@ def test_a_control_plane_node_does_not_go_while_another_s_static_pod_is_unready(
 @pytest.mark.parametrize(
     ("count", "node", "is_warned"), [(2, "cp0", True), (2, "b", False), (3, "cp0", False)]
 )
-def test_two_etcd_members_get_a_warning(run, count, node, is_warned):
+def test_two_etcd_members_are_a_finding(run, count, node, is_warned):
     members = [each for number in range(count) for each in etcd(f"cp{number}")]
-    assert ("etcd has two members" in run(node, "--dry-run", more=members).err) is is_warned
+    findings = run(node, "--dry-run", "-o", "json", more=members).json["findings"]
+    assert ("StaticPod default/etcd" in [each["workload"] for each in findings]) is is_warned
 
 
 def test_a_record_and_a_cordon_note_of_the_last_release_are_resumed(run):

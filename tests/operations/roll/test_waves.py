@@ -80,12 +80,6 @@ async def test_each_rule_sizes_a_wave_and_is_named(objects, names, most, expecte
             {"accept_room": (Verdict.NO_ROOM,)},
         ),
         (
-            [*nodes("az"), *app("x", "a", schedulerName="other")],
-            "1",
-            "--accept-room unknown",
-            {"accept_room": (Verdict.UNKNOWN,)},
-        ),
-        (
             [*nodes("az"), *app("x", "a"), budget("x", 1, 0)],
             "1",
             "Add --surge",
@@ -153,5 +147,5 @@ async def test_a_pod_that_is_preempted_for_good_is_shown_and_needs_force():
     objects = [*nodes("ab"), *app("db", "a", cpu=60, priority=1000), victim]
     assert "default/notes" in (await preview(objects, "a", accept_room=(Verdict.TIGHT,))).refusal
     forced = await preview(objects, "a", accept_room=(Verdict.TIGHT,), drain=DrainOptions(force=True))
-    (lost,) = [each.message for each in forced.diagnostics if each.type == "lost_pods"]
-    assert (forced.refusal, "default/notes" in lost) == ("", True)
+    lost = [each.workload.name for each in forced.findings if each.effect == "lost"]
+    assert (forced.refusal, lost) == ("", ["notes"])

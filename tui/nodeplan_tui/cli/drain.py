@@ -1,9 +1,11 @@
 """`nodeplan drain`."""
 
-from typing import TYPE_CHECKING
+import shlex
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from nodeplan.text import checked_workload
 from nodeplan_tui.cli.options import (
     access_options,
     bundle,
@@ -32,11 +34,27 @@ def _checked_selector(text: str) -> str:
         raise click.BadParameter(str(error)) from error
 
 
-def _checked_deployments(names: tuple[str, ...]) -> tuple[str, ...]:
-    for name in names:
-        if name.count("/") != 1 or not all(name.split("/")):
-            raise click.BadParameter(f"{name!r} is not NAMESPACE/NAME.")
-    return names
+class Advising(click.Command):
+    """A command whose refusal ends with what was typed, and the flags to add."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # What --run holds may be secret.
+        hidden = [
+            "COMMAND" if before == "--run" else "--run=COMMAND" if word.startswith("--run=") else word
+            for before, word in zip(["", *args], args, strict=False)
+        ]
+        ctx.meta["typed"] = shlex.join(
+            ["nodeplan", str(self.name), *(word for word in hidden if word != "--")]
+        )
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from nodeplan.plan.policy import Refusal
+
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise Refusal(refusal.decision, ctx.meta["typed"]) from refusal
 
 
 def _draining(
@@ -48,6 +66,8 @@ def _draining(
     skip_wait_for_delete_timeout: float,
     surge: bool,
     no_surge: tuple[str, ...],
+    accept: tuple[str, ...],
+    wait_for_jobs: float,
 ) -> "DrainOptions":
     from nodeplan.nodes.drain.preview import DrainOptions
 
@@ -60,6 +80,8 @@ def _draining(
         skip_wait_for_delete_timeout,
         surge,
         no_surge,
+        accept,
+        wait_for_jobs,
     )
 
 
@@ -68,7 +90,7 @@ drain_options = bundle(
     _draining,
     [
         click.option(
-            "--force", is_flag=True, help="Also evict pods that have no owner. They do not come back."
+            "--force", is_flag=True, help="Also evict pods whose work is lost, such as those with no owner."
         ),
         click.option(
             "--delete-emptydir-data", is_flag=True, help="Also evict pods with an emptyDir, losing its data."
@@ -110,16 +132,30 @@ drain_options = bundle(
             "--no-surge",
             metavar="NAMESPACE/NAME",
             multiple=True,
-            callback=lambda context, parameter, names: _checked_deployments(names),
+            type=checked_workload,
             help="A Deployment that --surge leaves alone. Can be repeated.",
+        ),
+        click.option(
+            "--accept",
+            metavar="NAMESPACE/NAME",
+            multiple=True,
+            type=checked_workload,
+            help="A workload that may go down, or is tried though blocked. Can be repeated.",
+        ),
+        click.option(
+            "--wait-for-jobs",
+            type=Seconds(),
+            default=0,
+            help="How long a Job that an eviction would fail may run on to its end.",
         ),
     ],
 )
 
 
-@click.command()
+@click.command(cls=Advising)
 @named_nodes
 @drain_options
+@click.option("--allow-disruption", is_flag=True, help="Go on although workloads go down.")
 @require_room_option
 @reason_option
 @yes_option
@@ -129,6 +165,7 @@ drain_options = bundle(
 def drain(
     scope: "Scope",
     draining: "DrainOptions",
+    allow_disruption: bool,
     require_room: bool,
     reason: str,
     yes: bool,
@@ -138,8 +175,8 @@ def drain(
 ) -> int:
     """Cordon nodes and evict their pods, within disruption budgets.
 
-    It first shows what happens to each pod, and whether they will find room. DaemonSet and mirror pods stay.
-    Ctrl+C stops, and leaves the cordon.
+    It first shows what that does to each workload, and refuses if one would be lost, down or blocked.
+    DaemonSet and mirror pods stay. Ctrl+C stops, and leaves the cordon.
 
     \b
     Example:
@@ -150,17 +187,23 @@ def drain(
     from nodeplan.plan.build.inputs import read_node_listing
     from nodeplan.plan.build.maintenance import build_drain
     from nodeplan.plan.execute.executor import ApplyOptions
+    from nodeplan.plan.model import Plan
+    from nodeplan.plan.policy import Consent
+    from nodeplan.plan.results import ApplyResult
     from nodeplan_tui.cli.running import carry_out
     from nodeplan_tui.render.plan_json import maintenance_json
 
-    options = ApplyOptions(dry_run, require_room=require_room, reason=reason)
+    options = ApplyOptions(dry_run, allow_disruption, require_room, reason=reason)
+
+    def as_json(plan: Plan, result: ApplyResult) -> dict[str, Any]:
+        return (
+            maintenance_json(plan, result) | plan.decision(Consent(allow_disruption, require_room)).as_json()
+        )
 
     async def run() -> bool:
         async with access.open() as backend:
             with activity("Reading the nodes") as on_stage:
                 plan = await build_drain(scope, await read_node_listing(backend), draining, on_stage)
-            return (
-                await carry_out(plan, backend, options, yes=yes, output=output, as_json=maintenance_json)
-            ).ok
+            return (await carry_out(plan, backend, options, yes=yes, output=output, as_json=as_json)).ok
 
     return DONE if asyncio.run(run()) else ERROR

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from nodeplan_tui.cli.drain import drain_options
+from nodeplan_tui.cli.drain import Advising, drain_options
 from nodeplan_tui.cli.options import (
     FILE,
     access_options,
@@ -16,6 +16,7 @@ from nodeplan_tui.cli.options import (
     node_option,
     output_option,
     reason_option,
+    require_room_option,
     selector_option,
     yes_option,
 )
@@ -50,10 +51,11 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
     return click.option(flag, type=Seconds(), default=default, show_default=True, help=help_text)
 
 
-@click.command()
+@click.command(cls=Advising)
 @click.argument("names", metavar="[NODE]...", nargs=-1)
 @selector_option
 @node_option
+@click.option("--all", "every_node", is_flag=True, help="Every node of the cluster.")
 @click.option(
     "--run",
     "command",
@@ -79,9 +81,10 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
     "--accept-room",
     type=click.Choice(["tight", "unknown", "no_room"]),
     multiple=True,
-    help="Also drain a node with this verdict. Can be repeated.",
+    help="Also drain a node whose pods lack room. Unknown room is no obstacle.",
 )
-@click.option("--require-room", is_flag=True, hidden=True)
+@require_room_option
+@click.option("--skip-blocked", is_flag=True, help="Leave the nodes that cannot go, and do the others.")
 @drain_options
 @_seconds("--run-timeout", 1800, "For the command on one node.")
 @_seconds("--ready-timeout", 900, "For a node to come back, and for displaced pods to be ready.")
@@ -89,7 +92,9 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
 @click.option("--inventory", "path", type=FILE, metavar="PATH", help="Instead of the one in this folder.")
 @cluster_option
 @click.option("--no-inventory", is_flag=True, help="Use none, even if this folder has one.")
-@click.option("--allow-disruption", is_flag=True, help="Apply the inventory even if that hurts pods.")
+@click.option(
+    "--allow-disruption", is_flag=True, help="Go on although workloads go down, or the inventory hurts pods."
+)
 @click.option("--resume", is_flag=True, help="Carry on the unfinished roll. Give --run again.")
 @click.option("--command-ended", is_flag=True, help="With --resume: a command that was cut off has ended.")
 @click.option("--status", is_flag=True, help="Show the unfinished roll.")
@@ -104,7 +109,7 @@ def roll(
     selector: Sequence[str],
     node: Sequence[str],
     command: str | None,
-    require_room: bool,
+    every_node: bool,
     draining: "DrainOptions",
     path: Path | None,
     cluster: str | None,
@@ -133,6 +138,7 @@ def roll(
 
     import msgspec
 
+    from nodeplan.kube.scope import Scope
     from nodeplan.operations.roll.settings import RollSettings
     from nodeplan_tui.cli import roll_run as rolling
 
@@ -148,7 +154,7 @@ def roll(
         )
     if command_ended and not resume:
         raise click.UsageError("--command-ended goes only with --resume.")
-    if require_room and settings["accept_room"]:
+    if settings["require_room"] and settings["accept_room"]:
         raise click.UsageError("--require-room and --accept-room contradict each other.")
     if no_inventory and (path or cluster):
         raise click.UsageError("--no-inventory cannot go with --inventory or --cluster.")
@@ -156,10 +162,16 @@ def roll(
         return asyncio.run(
             rolling.abort(access, yes, output) if abort else rolling.show_status(access, output)
         )
+    is_named = names or node or selector
+    if every_node and is_named:
+        raise click.UsageError("--all takes no nodes and no --selector.")
+    if not (is_named or every_node or resume):
+        raise click.UsageError("Name at least one node, choose some with --selector, or give --all.")
+    scope = named_scope(names, node, selector) if is_named else Scope() if every_node else None
     request = rolling.Request(
-        None if resume and not (names or node or selector) else named_scope(names, node, selector),
+        scope,
         msgspec.convert(settings | {"drain": draining}, RollSettings, from_attributes=True),
-        given | ({"accept_room"} if require_room else set()),
+        given | ({"accept_room", "require_room"} if given & {"accept_room", "require_room"} else set()),
         command,
         None if no_inventory else (path, cluster),
         dry_run,

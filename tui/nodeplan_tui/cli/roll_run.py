@@ -20,7 +20,7 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.kube.scope import Scope
 from nodeplan.operations.roll.command import Command, CommandFailed, Job, Service, log_file, rehearse
 from nodeplan.operations.roll.context import RollTools
-from nodeplan.operations.roll.preview import RollPreview, RollRefused, preview_rest, preview_roll, why_blocked
+from nodeplan.operations.roll.preview import RollBlocked, RollPreview, preview_rest, preview_roll
 from nodeplan.operations.roll.record import Record, RecordStore, RollUnfinished, Step
 from nodeplan.operations.roll.resuming import (
     commands_in_doubt,
@@ -32,8 +32,10 @@ from nodeplan.operations.roll.resuming import (
 from nodeplan.operations.roll.roll import NoRoll, Roll
 from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings
 from nodeplan.operations.roll.status import abort_roll, read_status
+from nodeplan.operations.roll.waves import objections_of
 from nodeplan.plan.build.inputs import NodeListing, inventory_here, read_node_listing
 from nodeplan.plan.journal import Journal
+from nodeplan.plan.policy import Decision
 from nodeplan.text import counted, listed, printable
 from nodeplan_tui.cli.output import (
     DONE,
@@ -263,6 +265,9 @@ def _overridden(stored: RollSettings, request: Request) -> RollSettings:
     of_drain = {
         name: value for name, value in asdict(request.settings.drain).items() if name in request.given
     }
+    # Else each refusal's advice would undo the last one's.
+    for name in of_drain.keys() & {"accept", "no_surge"}:
+        of_drain[name] = tuple(dict.fromkeys((*getattr(stored.drain, name), *of_drain[name])))
     return replace(stored, **typed, drain=replace(stored.drain, **of_drain))
 
 
@@ -293,8 +298,9 @@ def _end_without_rolling(preview: RollPreview, request: Request) -> int:
     if request.output == "json":
         unbegun = report.record_json(None, Path())
         show_json(report.preview_json(preview) | unbegun | {"dry_run": request.dry_run, "finished": False})
-    if refusal := preview.refusal or (preview.blocked and why_blocked(preview.blocked)):
-        raise RollRefused(f"Nothing was changed. {refusal}")
+    preview.require_allowed()
+    if preview.blocked and not preview.settings.skip_blocked:
+        raise RollBlocked(Decision.against(objections_of(preview.blocked)))
     return DONE
 
 

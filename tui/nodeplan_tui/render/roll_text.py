@@ -210,6 +210,8 @@ def preview_json(preview: RollPreview) -> Json:
             }
             for node, why, room in preview.blocked
         ],
+        **preview.findings.as_json(),
+        **preview.decision.as_json(),
         "changes": [change.as_json() for change in preview.changes],
         "warnings": messages(said, Severity.WARNING),
         "diagnostics": msgspec.to_builtins(list(said)),

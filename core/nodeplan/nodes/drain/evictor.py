@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from nodeplan.cluster.backend.errors import BackendError, Conflict, EvictionBlocked, NotFound, Unavailable
 from nodeplan.cluster.backend.protocol import Backend
-from nodeplan.cluster.pods import Pod, list_pods
+from nodeplan.cluster.kind import read_kind
+from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey, list_pods
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.kinds import dig_list, dig_text
-from nodeplan.nodes.drain.preview import SKIP_WAIT, DrainedPod, DrainStep, why_skipped
+from nodeplan.nodes.drain.preview import FORCE, SKIP_WAIT, WAIT_FOR_JOBS, DrainedPod, DrainStep, why_skipped
 from nodeplan.nodes.surge import Surge, SurgeStep
 from nodeplan.tasks import Pace, briefly_until, concurrently, uninterrupted
 from nodeplan.text import counted, listed
@@ -31,7 +32,7 @@ class DrainState(StrEnum):
     LEFT = "left"
     """It was not in the preview, so it was not evicted."""
     SKIPPED = "skipped"
-    """It has been terminating for so long that the drain was told not to wait."""
+    """It was left to finish and did, or has been terminating for longer than the drain waits."""
     EMPTY = "empty"
     """Only of a node."""
     SCALED = "scaled"
@@ -102,6 +103,7 @@ _EVICTIONS_AT_ONCE = 16
 _MOST_SEPARATE_LISTS = 8
 _SECONDS_PAST_GRACE = 2
 _RESTORE_SECONDS = 60
+_KRUISE_BUDGET = "pub unavailable allowed"
 
 
 async def pods_on(backend: Backend, nodes: Collection[str]) -> list[Pod]:
@@ -113,10 +115,16 @@ async def pods_on(backend: Backend, nodes: Collection[str]) -> list[Pod]:
 
 
 def _may_pass(error: NodeplanError) -> bool:
-    """A namespace that is being deleted takes no eviction, but loses its pods anyway."""
+    """Whether a refused eviction is worth asking for again.
+
+    Strimzi's webhook denies with 500 and then moves the pod itself, and OpenKruise's enforces a budget.
+    A namespace that is being deleted takes no eviction, but loses its pods anyway.
+    """
     status = error.status if isinstance(error, BackendError) else {}
     causes = [dig_text(cause, "reason") for cause in dig_list(status, "details", "causes")]
-    return isinstance(error, EvictionBlocked | Unavailable) or "NamespaceTerminating" in causes
+    message = dig_text(status, "message")
+    is_put_off = "denied the request" in message and (status.get("code") == 500 or _KRUISE_BUDGET in message)
+    return isinstance(error, EvictionBlocked | Unavailable) or is_put_off or "NamespaceTerminating" in causes
 
 
 class Evictor:
@@ -143,6 +151,7 @@ class Evictor:
         self._latest: dict[str, DrainEvent] = {}
         self._problems: list[str] = []
         self._pace = Pace()
+        self._jobs_end = time.monotonic() + step.options.wait_for_jobs
 
     @property
     def result(self) -> DrainResult:
@@ -151,7 +160,10 @@ class Evictor:
 
     async def run(self) -> None:
         """A pod's failure is part of the result, which is also there after a cancellation."""
-        timeout = self._step.options.timeout
+        options = self._step.options
+        timeout = options.timeout and options.timeout + options.wait_for_jobs * any(
+            pod.is_awaited for pod in self._evicted
+        )
         try:
             async with asyncio.timeout(timeout or None):
                 await (self._try_all() if self._dry_run else self._empty_all())
@@ -173,12 +185,15 @@ class Evictor:
                 self._note(pod, DrainState.CHECKED)
 
         held = await self._held_by_surges(self._evicted)
+        for pod in (pod for pod in self._evicted if pod.is_awaited):
+            self._note(pod, DrainState.CHECKED, "it would be left to finish")
+            held.add(pod.uid)
         await concurrently(try_one, [pod for pod in self._evicted if pod.uid not in held], _EVICTIONS_AT_ONCE)
 
     async def _empty_all(self) -> None:
         while self._queue or self._begun:
             if self._is_next_turn:
-                count = len(self._queue) if self._step.side_by_side else 1
+                count = len(self._queue) if self._step.is_wave else 1
                 turn, self._queue = self._queue[:count], self._queue[count:]
                 self._begun |= {node: [pod for pod in self._evicted if pod.node == node] for node in turn}
             try:
@@ -205,6 +220,8 @@ class Evictor:
         pods = [pod for pods in self._begun.values() for pod in pods if self._is_open(pod)]
         running = [pod for pod in pods if pod.uid in present and not present[pod.uid].terminating]
         held = await self._held_by_surges(running)
+        held |= await self._held_for_their_turn([pod for pod in running if pod.uid not in held])
+        held |= {pod.uid for pod in running if pod.is_awaited and self._lets_finish(pod, present[pod.uid])}
         await concurrently(
             lambda pod: self._advance(pod, present.get(pod.uid)),
             [pod for pod in pods if pod.uid not in held],
@@ -254,6 +271,37 @@ class Evictor:
             return ""
         self._overdue.add(pod.uid)
         return f"its grace period is over, so it waits for its kubelet or a finalizer. See {SKIP_WAIT}."
+
+    def _lets_finish(self, pod: DrainedPod, now: Pod) -> bool:
+        """Whether a pod that runs to an end is spared the eviction."""
+        if now.finished:
+            # Its owner may not have seen the result yet, so the pod stays.
+            self._note(pod, DrainState.SKIPPED, "it has finished")
+        elif time.monotonic() < self._jobs_end:
+            self._overdue.add(pod.uid)
+            self._note(pod, DrainState.BLOCKED, f"it is left to finish ({WAIT_FOR_JOBS})")
+        elif self._step.options.force:
+            return False
+        else:
+            self._note(
+                pod, DrainState.TIMED_OUT, f"it did not finish within {WAIT_FOR_JOBS}. {FORCE} ends it."
+            )
+        return True
+
+    async def _held_for_their_turn(self, running: Collection[DrainedPod]) -> set[str]:
+        """The UIDs of the pods whose workload cannot spare them until an earlier one is replaced."""
+        paced, ready, held = [pod for pod in running if pod.keeps_ready], dict[str, WorkloadKey](), set()
+        for namespace in {pod.namespace for pod in paced}:
+            pods = (await read_kind(self._backend, POD_KIND, f"metadata.namespace={namespace}")).values()
+            ready |= {pod.uid: pod.workload for pod in pods if pod.is_available(0)}
+        counts = Counter(ready.values())
+        for pod in (pod for pod in paced if pod.uid in ready):
+            if counts[pod.workload] > pod.keeps_ready:
+                counts[pod.workload] -= 1
+            else:
+                self._note(pod, DrainState.BLOCKED, f"the pods of {pod.workload} move one at a time")
+                held.add(pod.uid)
+        return held
 
     async def _held_by_surges(self, running: Collection[DrainedPod]) -> set[str]:
         held: set[str] = set()

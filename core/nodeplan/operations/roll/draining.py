@@ -12,6 +12,7 @@ from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.health.conditions import faults as bad_conditions
 from nodeplan.cluster.kind import read_kind
 from nodeplan.cluster.nodes import read_node, read_nodes
+from nodeplan.cluster.operators import Fate, has_built_in_owner, operator_of
 from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import ATTACHMENT_KIND, CLAIM_KIND, VOLUME_KIND
@@ -19,24 +20,23 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Field, Node, Wire
 from nodeplan.kube.resources import CLAIMS, NODES, VOLUMES
 from nodeplan.nodes.drain.evictor import DrainState, pods_on
-from nodeplan.nodes.drain.preview import DrainRefused, Previewer, why_skipped
+from nodeplan.nodes.drain.preview import Previewer, why_skipped
 from nodeplan.nodes.hold import hold_keys
 from nodeplan.operations.roll.command import Command, open_log
 from nodeplan.operations.roll.context import Context, NodeFailed
 from nodeplan.operations.roll.limits import control_plane_nodes, why_unhealthy
 from nodeplan.operations.roll.node_health import ready_node_pods
-from nodeplan.operations.roll.preview import retired_by
+from nodeplan.operations.roll.preview import RollStopped, retired_by
 from nodeplan.operations.roll.record import CommandRun, NodeRecord, Step
 from nodeplan.operations.roll.settings import Wait
-from nodeplan.operations.roll.shown import plan_inventory, require_losses_shown
+from nodeplan.operations.roll.shown import as_shown, plan_inventory
 from nodeplan.operations.roll.successors import uid_digest, wanted_successor
 from nodeplan.operations.roll.waiting import NotYet, require_no_new_pending, require_replacements, until
-from nodeplan.operations.roll.waves import lacking_room
 from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.build.maintenance import build_drain_from, read_previewer
-from nodeplan.plan.execute.checks import NoRoom
 from nodeplan.plan.model import Plan
 from nodeplan.plan.results import ApplyResult
+from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.tasks import concurrently
 from nodeplan.text import listed
@@ -115,7 +115,7 @@ class NotEmpty(NodeplanError):
 async def read_cluster(context: Context) -> tuple[NodeListing, Previewer]:
     async def read() -> tuple[NodeListing, Previewer]:
         listing = await read_node_listing(context.backend)
-        return listing, await read_previewer(listing, context.record.settings.drain)
+        return listing, await read_previewer(listing, context.record.settings.drain, is_for_roll=True)
 
     return await until(read, context.record.settings.ready_timeout, context.on_wait)
 
@@ -126,12 +126,11 @@ async def build_wave(
     # Better to stop for the inventory now than with the nodes drained and serviced.
     await plan_inventory(context, names, with_fields(listing, state=previewer.state))
     plan = await build_drain_from(names, listing, previewer)
-    assert plan.drain, "it is a drain"
     cordons = tuple(
         replace(step, keeps_note=True, holds=_holds(context, listing.nodes[step.name]))
         for step in plan.cordons
     )
-    return replace(plan, cordons=cordons, drain=replace(plan.drain, side_by_side=True))
+    return replace(plan, cordons=cordons)
 
 
 def _holds(context: Context, node: Node) -> tuple[str, ...]:
@@ -148,14 +147,14 @@ async def drain_wave(
 ) -> dict[str, Node]:
     """Drains a wave. Returns only with every node recorded as running, and seen cordoned and empty."""
     names, record = [node.name for node in nodes], context.record
-    # A pod that is tied to its node gets a place only when that opens again.
+    # After an accepted shortage, pods get a place only when the node opens again.
     is_resumed = any(node.step is not Step.WAITING for node in nodes)
     may_stay_pending = is_resumed and Verdict.NO_ROOM in record.settings.accept_room
     for attempt in range(_MOST_DRAINS):
         if attempt:
             listing, previewer = await read_cluster(context)
             plan = await build_wave(context, names, listing, previewer)
-        may_stay_pending = may_stay_pending or plan.impact.verdict is Verdict.NO_ROOM
+        may_stay_pending = may_stay_pending or plan.impact.findings.shortage is Verdict.NO_ROOM
         result = await _drain(context, nodes, plan, previewer)
         assert result.drain, "it is a drain"
         faults = {event.node: f"{event.pod}: {event.message}" for event in result.drain.remaining}
@@ -168,7 +167,7 @@ async def drain_wave(
             continue
         await require_replacements(context.backend, record, context.on_wait)
         if not may_stay_pending:
-            await require_no_new_pending(context.backend, record, context.on_wait)
+            await require_no_new_pending(context.backend, record, context.on_wait, set())
         await wait_for_detach(context, nodes)
         await _wait_for_control_plane(context, nodes, previewer.state)
         await _record_running(context, nodes)
@@ -182,15 +181,12 @@ async def drain_wave(
 async def _drain(
     context: Context, nodes: Sequence[NodeRecord], plan: Plan, previewer: Previewer
 ) -> ApplyResult:
-    assert plan.drain, "it is a drain"
     record, live = context.record, previewer.state.nodes
     if replaced := [node.name for node in nodes if live[node.name].uid != node.uid]:
         raise NotEmpty(f"{listed(replaced)} was replaced by another node of its name during the drain.")
-    if plan.drain.obstacles:
-        raise DrainRefused(" ".join(plan.drain.obstacles))
-    if not record.settings.accepts(plan.impact.room, 1):
-        raise NoRoom(f"{listed(plan.drain.nodes)}: {lacking_room(plan.impact.room).reason}")
-    require_losses_shown(context, plan.drain, plan.impact.room)
+    if (decision := plan.decision(record.settings.consent)).objections:
+        raise RollStopped(decision)
+    plan = as_shown(context, plan)
     for node in nodes:
         node.command = None
         _note_before(context, node, plan, previewer)
@@ -214,11 +210,18 @@ def _note_before(context: Context, node: NodeRecord, plan: Plan, previewer: Prev
     for pod in pods:
         if (workload := state.workloads.get(pod.workload)) and workload.min_ready_seconds:
             record.min_ready[str(pod.workload)] = workload.min_ready_seconds
-        # A Job's pod may just finish, and nothing replaces the others.
-        if pod.uid in evicted and pod.controller_kind not in ("", "Job", "DaemonSet"):
-            record.displaced.setdefault(str(pod.workload), previewer.replicas.ready[pod.workload])
-            if pod.controller_kind in _REPLACING:
-                record.pod_counts.setdefault(str(pod.workload), len(previewer.replicas.pods[pod.workload]))
+        operator, name = operator_of(pod), str(pod.workload)
+        # A Job's pod may just finish, and nothing is sure to replace the others.
+        is_replaced = pod.controller_kind not in ("", "Job", "DaemonSet") and not (
+            operator and operator.fate is Fate.LOST
+        )
+        if pod.uid in evicted and is_replaced and pod.needs.priority >= EXPENDABLE_BELOW:
+            record.displaced.setdefault(name, state.replicas.ready[pod.workload])
+            if has_built_in_owner(pod):
+                if pod.controller_kind in _REPLACING:
+                    record.pod_counts.setdefault(name, len(state.replicas.pods[pod.workload]))
+            elif operator and operator.serves and name not in record.operated:
+                record.operated.append(name)
 
 
 async def _wait_for_control_plane(context: Context, nodes: Sequence[NodeRecord], state: ClusterState) -> None:

@@ -1,4 +1,4 @@
-"""Which nodes may be out of service together, by every rule but that of room."""
+"""Which nodes may be out of service together, by every rule that needs no simulation."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -7,11 +7,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from nodeplan.cluster.budgets import Budget
+from nodeplan.cluster.operators import Release, operator_of
 from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
 from nodeplan.kube.topology import ETCD_ROLE, is_control_plane, zone_of
 from nodeplan.nodes.drain.preview import Previewer
+from nodeplan.plan.policy import Flag, Objection
+from nodeplan.scheduling.findings.model import Findings
 from nodeplan.text import counted, listed
 
 
@@ -59,6 +62,14 @@ class Limit(StrEnum):
 class Obstacle(NamedTuple):
     limit: Limit
     reason: str
+    objections: tuple[Objection, ...] = ()
+    """What keeps a node from going even alone."""
+    findings: Findings = Findings()
+    """What the drain of that node would do."""
+
+    @classmethod
+    def of(cls, limit: Limit, *objections: Objection) -> "Obstacle":
+        return cls(limit, " ".join(map(str, objections)), objections)
 
 
 @dataclass(slots=True)
@@ -84,6 +95,7 @@ class Limits:
         """`retired` has the UIDs of nodes that were replaced, and so are not missed."""
         self._previewer, self._most, self._pods_on = previewer, most, pods_on
         self._nodes, self._budgets = previewer.state.nodes, previewer.state.budgets
+        self._replicas = previewer.state.replicas
         counting = [node for node in self._nodes.values() if node.uid not in retired]
         self.not_ready = {node.name for node in counting if node.readiness != "Ready"}
         self.down = self.not_ready | {node.name for node in counting if node.spec.unschedulable}
@@ -95,7 +107,8 @@ class Limits:
         }
         self._zones = {name: zone_of(node) for name, node in self._nodes.items()}
         self._demands: dict[str, tuple[int, Demand]] = {}
-        self._refusals: dict[str, str] = {}
+        self._healing: set[Budget] = set()
+        """The budgets that an operator opens once its data is safe again."""
 
     def serviced(self, names: Collection[str]) -> None:
         """Counts these nodes as Ready again. Those that were cordoned still narrow the waves."""
@@ -108,6 +121,9 @@ class Limits:
         # Until its own wave, a node only gains pods.
         if name not in self._demands or self._demands[name][0] != len(pods):
             ready = [pod for pod in pods if pod.ready and not pod.terminating and self._previewer.evicts(pod)]
+            for pod in ready:
+                if (operator := operator_of(pod)) and operator.release is Release.HEALING:
+                    self._healing.update(self._budgets.covering(pod))
             self._demands[name] = (
                 len(pods),
                 Demand(
@@ -127,16 +143,15 @@ class Limits:
             if len(self.not_ready) >= self._most:
                 down = listed(sorted(self.not_ready), 3)
                 reason = (
-                    f"--max-unavailable is {self._most:,}, and that is used up by what is not Ready: {down}."
+                    f"--max-unavailable is {self._most:,}, and that is used up by what is not Ready: {down}. "
+                    "Fix that first, or roll it too"
                 )
-                fix = "Fix that first, roll it too, or raise --max-unavailable."
-                return Obstacle(Limit.MAX_UNAVAILABLE, f"{reason} {fix}")
+                more = Flag("--max-unavailable", str(len(self.not_ready) + 1))
+                return Obstacle.of(Limit.MAX_UNAVAILABLE, Objection("Nodes", reason, (more,)))
             others = (why for other, why in self._unhealthy.items() if other != name)
             if name in self._control_plane and (why := next(others, "")):
-                return Obstacle(Limit.CONTROL_PLANE, f"{why}. Fix it first.")
-        if name not in self._refusals:
-            self._refusals[name] = self._refusal(name)
-        return Obstacle(Limit.DRAIN, self._refusals[name]) if self._refusals[name] else None
+                return Obstacle.of(Limit.CONTROL_PLANE, Objection("Control plane", f"{why}. Fix it first"))
+        return None
 
     def against_growing(self, wave: Sequence[str], name: str = "") -> Obstacle | None:
         """Why --max-unavailable keeps this node out of the wave, or, without a name, any healthy node."""
@@ -163,33 +178,17 @@ class Limits:
                 return Obstacle(
                     Limit.BUDGET, f"{allows}, and with {name} it would be {taken.budgets[budget] + pods}"
                 )
-        ready = self._previewer.replicas.ready
         for workload, pods in demand.workloads.items():
-            if workload in taken.workloads and taken.workloads[workload] + pods >= ready[workload]:
-                return Obstacle(Limit.REPLICAS, f"with {name}, it would take every ready pod of {workload}")
+            if workload in taken.workloads:
+                left = self._replicas.ready[workload] - taken.workloads[workload] - pods
+                if left < max(self._previewer.majority_of(workload), 1):
+                    what = "the majority" if left > 0 else "every ready pod"
+                    return Obstacle(Limit.REPLICAS, f"with {name}, it would take {what} of {workload}")
         return self.against_growing(wave, name) or self.against(name)
 
     def _allowed(self, budget: Budget) -> int:
-        """A budget that never allows an eviction allows one after a surge."""
-        return 1 if self._previewer.replicas.never_allows(budget) else budget.allowed
-
-    def _refusal(self, name: str) -> str:
-        step = self._previewer.step([name])
-        said = step.obstacles
-        blocked = {pod.uid for pod in step.pods if pod.budgets}
-        for pod in self._previewer.state.pods_on(name):
-            if pod.uid not in blocked or said:
-                continue
-            first, *others = self._budgets.covering(pod)
-            if others:
-                said.append(f"{pod.full_name} is under more than one budget, so it cannot be evicted.")
-            elif self._previewer.replicas.never_allows(first):
-                may_surge = pod.workload.kind == "Deployment" and not step.options.surge
-                fix = "Add --surge, or loosen the budget." if may_surge else "Loosen the budget."
-                said.append(
-                    f"budget {first.full_name} can never allow the eviction of {pod.full_name}. {fix}"
-                )
-        return " ".join(said)
+        """A budget that never allows an eviction allows one after a surge, or once its operator lifts it."""
+        return 1 if budget not in self._healing and self._replicas.never_allows(budget) else budget.allowed
 
 
 def _in(zone: str) -> str:

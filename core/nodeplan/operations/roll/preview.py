@@ -1,8 +1,9 @@
 """What a roll would do, before anything is written."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from nodeplan.diagnostics import Diagnostic
@@ -12,22 +13,39 @@ from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.preview import FORCE, SKIP_WAIT, Previewer
+from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.nodes.hold import is_being_removed
-from nodeplan.operations.roll.limits import etcd_members
 from nodeplan.operations.roll.record import Record, Step
 from nodeplan.operations.roll.settings import RollSettings
 from nodeplan.operations.roll.waiting import count_pending
-from nodeplan.operations.roll.waves import Blocked, Wave, WavePlanner
+from nodeplan.operations.roll.waves import Blocked, Wave, WavePlanner, objections_of
 from nodeplan.plan.build.builder import OnStage, PlanOptions, build_apply, quietly
 from nodeplan.plan.build.inputs import NodeListing
-from nodeplan.plan.build.maintenance import UNREAD_BUDGETS, read_previewer
+from nodeplan.plan.build.maintenance import UNREAD_BUDGETS, read_previewer, slow_to_stop
 from nodeplan.plan.model import Plan
+from nodeplan.plan.policy import Consent, Decision, Flag, Objection, Refusal, flags_for
+from nodeplan.scheduling.findings.model import Findings, worst_of_each
+from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import counted, listed
+
+_Planned = tuple[list[Wave], list[Blocked]]
+_WAVES_AT_ONCE = 10
+_MOST_ROUNDS = 4
 
 
 class RollRefused(NodeplanError):
     title = "Not rolled"
+
+
+class RollBlocked(Refusal):
+    title = "Not rolled"
+
+
+class RollStopped(NodeplanError):
+    title = "The roll stopped"
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision.refusal(lead="The roll cannot go on"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +60,10 @@ class RollPreview:
     inventory_plan: Plan | None
     """The inventory's plan for the nodes as they are now."""
     diagnostics: tuple[Diagnostic, ...]
+    findings: Findings
+    """The worst of each workload, over all the waves and the nodes that cannot go."""
+    decision: Decision
     selector: str = ""
-    is_resumed: bool = False
 
     @property
     def changes(self) -> list[Change]:
@@ -52,31 +72,11 @@ class RollPreview:
     @property
     def refusal(self) -> str:
         """Why the roll must not begin or resume. Empty if it may."""
-        if self.inventory_plan and (problems := self.inventory_plan.problems):
-            return f"The inventory has errors: {' '.join(problems)} Fix them, or add --no-inventory."
-        if (plan := self.inventory_plan) and plan.needs_consent and not self.settings.allow_disruption:
-            return (
-                f"The inventory needs consent: {plan.impact.summary.rstrip('.')}. "
-                "Add --allow-disruption, or --no-inventory."
-            )
-        # A roll that has begun goes as far as it can, so that the nodes in progress get opened.
-        if self.is_resumed:
-            return ""
-        if (victims := preempted_for_good(self.waves)) and not self.settings.drain.force:
-            return (
-                f"The pods that move may preempt {listed(sorted(victims), 3)} for good. That needs {FORCE}."
-            )
-        return why_blocked(self.blocked) if self.blocked else ""
+        return self.decision.refusal()
 
-
-def preempted_for_good(waves: Sequence[Wave]) -> set[str]:
-    return {pod for wave in waves for pod in wave.room.preempted_for_good}
-
-
-def why_blocked(blocked: Sequence[Blocked]) -> str:
-    first, others = blocked[0], [each.node for each in blocked[1:]]
-    rest = f" Nor can {listed(others, 3)}." if others else ""
-    return f"{first.node} cannot be drained: {first.why.reason}{rest}"
+    def require_allowed(self) -> None:
+        if self.decision.objections:
+            raise RollBlocked(self.decision)
 
 
 def retired_by(record: Record) -> set[str]:
@@ -120,15 +120,27 @@ async def _preview(
 ) -> RollPreview:
     names = tuple(node.name for node in nodes if not is_being_removed(node))
     on_stage("Reading the pods")
-    previewer = await read_previewer(listing, settings.drain)
+    previewer = await read_previewer(listing, settings.drain, is_for_roll=True)
     total, retired = (len(record.nodes), retired_by(record)) if record else (len(names), set())
     reopened = {node.name for node in record.in_progress if not node.was_cordoned} if record else set()
-    planner = await asyncio.to_thread(WavePlanner, previewer, names, settings, total, retired)
-    waves, coming = list[Wave](), planner.waves(reopened)
-    # A wave at a time, so that Ctrl+C need not wait for all of them.
-    while wave := await asyncio.to_thread(next, coming, None):
-        waves.append(wave)
-        on_stage(f"Planning wave {len(waves) + 1:,}")
+
+    async def plan_waves(settings: RollSettings, names: Sequence[str] = names) -> _Planned:
+        arguments = previewer.with_options(settings.drain), names, settings, total, retired
+        planner = await asyncio.to_thread(WavePlanner, *arguments)
+        waves, coming = list[Wave](), planner.waves(reopened)
+        # A few waves at a time, so that Ctrl+C need not wait for all of them.
+        while more := await asyncio.to_thread(list, islice(coming, _WAVES_AT_ONCE)):
+            waves += more
+            on_stage(f"Planning wave {len(waves) + 1:,}")
+        return waves, planner.blocked
+
+    await asyncio.to_thread(lambda: previewer.simulation)
+    waves, blocked = await plan_waves(settings)
+    # A roll that has begun goes as far as it can, so that the nodes in progress get opened.
+    goes_on = not blocked or (
+        record.in_progress or waves or settings.skip_blocked if record else settings.skip_blocked and waves
+    )
+    decision = Decision() if goes_on else await _way_on(settings, (waves, blocked), plan_waves)
     if record:
         new = {node.successor for node in record.in_progress} & listing.nodes.keys()
         names += tuple(sorted(new.difference(names)))
@@ -137,21 +149,64 @@ async def _preview(
     pending, said = count_pending(previewer.state.pods), tuple(_diagnostics(previewer, waves, plan))
     if leaving := [node.name for node in nodes if is_being_removed(node)]:
         said += (Diagnostic.warning("being_removed", f"Left alone, as being removed: {listed(leaving)}."),)
-    blocked = tuple(planner.blocked)
-    return RollPreview(tuple(nodes), settings, tuple(waves), blocked, pending, plan, said, "", bool(record))
+    if plan and (more := _of_inventory(plan, settings)):
+        flags = Decision.against(more).flags
+        has_way = flags and (decision.flags or not decision.objections)
+        decision = Decision(
+            (*more, *decision.objections), tuple(dict.fromkeys((*decision.flags, *flags))) if has_way else ()
+        )
+    findings = _worst_findings(previewer, waves, blocked)
+    return RollPreview(
+        tuple(nodes), settings, tuple(waves), tuple(blocked), pending, plan, said, findings, decision
+    )
+
+
+async def _way_on(
+    settings: RollSettings, planned: _Planned, plan_waves: Callable[[RollSettings], Awaitable[_Planned]]
+) -> Decision:
+    """The refusal of a roll. Its flags are tried, as they may bring other obstacles to light."""
+    (waves, blocked), seen, flags = planned, list(planned[1]), list[Flag]()
+    for _ in range(_MOST_ROUNDS):
+        curable = [each for each in blocked if not any(one.needs_fixing for one in each.why.objections)]
+        if not (waves or curable):
+            curable = [each for each in blocked if all(one.flags for one in each.why.objections)]
+        if not (new := [flag for flag in flags_for(objections_of(curable)) if flag not in flags]):
+            break
+        flags += new
+        waves, blocked = await plan_waves(settings.with_flags(flags))
+        seen += blocked
+    flags += [Flag("--skip-blocked")] if blocked and not settings.skip_blocked else []
+    return Decision(tuple(objections_of(seen)), tuple(flags) if waves else ())
+
+
+def _of_inventory(plan: Plan, settings: RollSettings) -> list[Objection]:
+    if plan.problems:
+        message = f"it has errors: {' '.join(plan.problems)} Fix them, or add --no-inventory"
+        return [Objection("The inventory", message)]
+    return [
+        each._replace(subject="The inventory", message=f"it needs consent, or --no-inventory: {each.message}")
+        for each in plan.decision(Consent(settings.allow_disruption)).objections
+    ]
+
+
+def _worst_findings(previewer: Previewer, waves: Sequence[Wave], blocked: Sequence[Blocked]) -> Findings:
+    each_one = [*(wave.findings for wave in waves), *(each.why.findings for each in blocked)]
+    found = worst_of_each(finding for findings in each_one for finding in findings)
+    running = {
+        key for key, pods in previewer.state.replicas.pods.items() if pods and pods[0].leaves_in_a_drain
+    }
+    return Findings(
+        found,
+        len(running.difference(finding.workload for finding in found)),
+        min((each.shortage for each in each_one), key=lambda verdict: verdict.rank, default=Verdict.FITS),
+        next((each.not_checked for each in each_one if each.not_checked), ()),
+    )
 
 
 def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None) -> Iterator[Diagnostic]:
     if cause := previewer.state.unread.get(DISRUPTION_BUDGETS):
         said = f"Disruption budgets could not be read, so they slow the waves but do not size them: {cause}"
         yield Diagnostic.warning(UNREAD_BUDGETS, said)
-    members = etcd_members(previewer.state)
-    if len(members) == 2 and any(members.intersection(wave.nodes) for wave in waves):
-        yield Diagnostic.warning(
-            "etcd_quorum",
-            f"etcd has two members, on {listed(sorted(members))}, and needs both. "
-            "The control plane stops while either is down.",
-        )
     pods = [pod for wave in waves for pod in wave.drain.evicted]
     if returning := sorted({str(pod.workload) for pod in pods if pod.may_return}):
         yield Diagnostic.warning(
@@ -159,16 +214,12 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
             f"Pods of {listed(returning)} may come back to a cordoned node, which stops the roll. "
             "--pod-selector can leave them where they are.",
         )
-    down = {name for wave in waves for name in wave.drain.down} & {pod.node for pod in pods}
-    if down and not previewer.options.skip_wait_for_delete_timeout:
-        yield Diagnostic.warning(
-            "not_ready",
-            f"Pods on {listed(sorted(down))} may never finish terminating, as the node is not Ready. "
-            f"That stops the roll at --timeout. {SKIP_WAIT} goes on without them.",
+    if emptied := sorted({pod.full_name for pod in pods if pod.needs}):
+        said = (
+            f"{counted(len(emptied), 'pod')} will lose emptyDir data or not be replaced: {listed(emptied)}."
         )
-    if lost := sorted({pod.full_name for pod in pods if pod.needs} | preempted_for_good(waves)):
-        said = f"{counted(len(lost), 'pod')} will lose emptyDir data or not be replaced: {listed(lost)}."
         yield Diagnostic.warning("lost_pods", said)
+    yield from slow_to_stop(wave.drain for wave in waves)
     if marked := sorted(
         map(
             str,
@@ -178,21 +229,7 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
     ):
         said = f"Pods of {listed(marked)} ask autoscalers not to evict them. A roll does."
         yield Diagnostic.warning("do_not_evict", said)
-    if alone := sorted(_left_without_replica(previewer, waves)):
-        hint = "" if previewer.options.surge else " For a Deployment, --surge avoids that."
-        yield Diagnostic.warning("downtime", f"{listed(alone)} will have no ready pod while it moves.{hint}")
     if plan and plan.needs_consent:
         yield Diagnostic.warning(
             "inventory_impact", f"Applied now, the inventory would hurt: {plan.impact.summary}"
         )
-
-
-def _left_without_replica(previewer: Previewer, waves: Sequence[Wave]) -> set[str]:
-    return {
-        str(pod.workload)
-        for wave in waves
-        for pod in wave.drain.evicted
-        if previewer.replicas.ready[pod.workload] == 1
-        and pod.workload.kind in ("Deployment", "StatefulSet")
-        and all(surge.workload != pod.workload for surge in wave.drain.surges)
-    }

@@ -142,6 +142,8 @@ class Record(Struct, omit_defaults=True):
     """How many pods each displaced workload had before, ready or not."""
     min_ready: dict[str, int] = {}
     """The `minReadySeconds` of those of the wave's workloads that have any."""
+    operated: list[str] = []
+    """The displaced workloads whose operator is known to replace their pods."""
 
     def __post_init__(self) -> None:
         Selector.parse(self.selector)

@@ -15,13 +15,15 @@ from nodeplan.operations.roll.command import is_log_in_use
 from nodeplan.operations.roll.context import Context
 from nodeplan.operations.roll.draining import build_wave, read_cluster
 from nodeplan.operations.roll.limits import Limit, Limits, Obstacle
-from nodeplan.operations.roll.preview import RollRefused, retired_by, why_blocked
+from nodeplan.operations.roll.preview import RollRefused, RollStopped, retired_by
 from nodeplan.operations.roll.record import NodeRecord, Record, Step
 from nodeplan.operations.roll.settings import Wait, most_unavailable
 from nodeplan.operations.roll.successors import successor_of
 from nodeplan.operations.roll.waiting import NotYet, TimedOut, until
-from nodeplan.operations.roll.waves import Blocked, Wave
+from nodeplan.operations.roll.waves import Blocked, Wave, objections_of
 from nodeplan.plan.model import Plan
+from nodeplan.plan.policy import Decision
+from nodeplan.scheduling.findings.model import Findings
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import listed
 
@@ -51,6 +53,7 @@ async def resumed_wave(context: Context) -> tuple[Wave, Plan | None, Previewer] 
         Obstacle(Limit.RESUMED, "these nodes were in progress"),
         plan.impact.room if plan else Room(),
         (plan and plan.drain) or previewer.step([]),
+        plan.impact.findings if plan else Findings(),
     )
     return wave, plan, previewer
 
@@ -113,7 +116,7 @@ def _require_allowed(context: Context, names: Sequence[str], previewer: Previewe
     ready = [name for name in names if name not in limits.not_ready]
     limits.serviced([node.name for node in record.in_progress])
     if blocked := [Blocked(name, why) for name in ready if (why := limits.against(name))]:
-        raise RollRefused(why_blocked(blocked))
+        raise RollStopped(Decision.against(objections_of(blocked)))
 
 
 # Whether a roll may resume, and with what. The command and the app both ask here.

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ from nodeplan.operations.roll.context import Context, RollTools, Waiting, Warned
 from nodeplan.operations.roll.draining import build_wave, drain_wave, read_cluster
 from nodeplan.operations.roll.lease import Lease, LeaseLost, LeaseTaken, read_lease
 from nodeplan.operations.roll.limits import Limit, control_plane_nodes
-from nodeplan.operations.roll.preview import RollPreview, RollRefused, retired_by, why_blocked
+from nodeplan.operations.roll.preview import RollPreview, RollStopped, retired_by
 from nodeplan.operations.roll.record import RECORD_VERSION, NodeRecord, Record, RecordStore, Step
 from nodeplan.operations.roll.resuming import (
     BEING_REMOVED,
@@ -34,9 +34,11 @@ from nodeplan.operations.roll.resuming import (
 )
 from nodeplan.operations.roll.servicing import Servicing
 from nodeplan.operations.roll.settings import Wait
-from nodeplan.operations.roll.waiting import PodsPending, count_pending, until, wait_for_workloads
-from nodeplan.operations.roll.waves import Wave, WavePlanner
+from nodeplan.operations.roll.waiting import PodsPending, TimedOut, count_pending, until, wait_for_workloads
+from nodeplan.operations.roll.waves import Blocked, Wave, WavePlanner, objections_of
 from nodeplan.plan.model import Plan
+from nodeplan.plan.policy import Decision
+from nodeplan.scheduling.findings.model import FindingCause, Harm
 from nodeplan.tasks import Pace, briefly_until, started, uninterrupted
 from nodeplan.text import listed
 
@@ -45,11 +47,34 @@ _SECONDS_TO_UNBLOCK = 10
 """After a wave, controllers may need a moment to catch up before the next one can go."""
 _SECONDS_TO_LEAVE = 10
 _LONGEST_CAUSE = 2000
+_LONGEST_NOTE = 200
+_PASSING = (FindingCause.BUDGET_UNHEALTHY, FindingCause.OPERATOR, FindingCause.QUORUM)
 
 
 class NoRoll(NodeplanError):
     def __init__(self) -> None:
         super().__init__("There is no unfinished roll in this cluster.")
+
+
+def _may_heal(blocked: Sequence[Blocked]) -> str:
+    """What holds nodes back and may pass by itself, as when a control plane's other members restart."""
+    for each in blocked:
+        if each.why.limit is Limit.CONTROL_PLANE:
+            return f"the control plane: {each.why.objections[0].message}"
+        for finding in each.why.findings:
+            if finding.cause in _PASSING and finding.effect is not Harm.UNKNOWN:
+                return f"{finding.workload}: {finding.message}"
+    return ""
+
+
+def _skip_or_stop(context: Context, blocked: Sequence[Blocked], new: Sequence[Blocked]) -> None:
+    """Even --skip-blocked stops for a node that has failed since the preview. `new` were not blocked then."""
+    of_pods = all(each.why.limit in (Limit.DRAIN, Limit.ROOM) for each in new)
+    if not (context.record.settings.skip_blocked and of_pods):
+        raise RollStopped(Decision.against(objections_of(blocked)))
+    reasons = {each.node: each.why.reason for each in blocked}
+    for node in context.record.at(Step.WAITING):
+        context.skip(node, f"it cannot go: {reasons[node.name]}"[:_LONGEST_NOTE])
 
 
 class Roll:
@@ -80,8 +105,7 @@ class Roll:
         (self._unpaused.clear if paused else self._unpaused.set)()
 
     async def start(self, preview: RollPreview, *, has_command: bool) -> None:
-        if preview.refusal:
-            raise RollRefused(f"Nothing was changed. {preview.refusal}")
+        preview.require_allowed()
         now, inventory = datetime.now(UTC).replace(microsecond=0), self._tools.inventory
         record = Record(
             RECORD_VERSION,
@@ -118,8 +142,7 @@ class Roll:
         """`ended` has the nodes whose earlier command the admin has seen to be over."""
         inventory = self._tools.inventory
         require_same_work(shown, inventory, has_command=has_command, drops_inventory=drops_inventory)
-        if preview.refusal:
-            raise RollRefused(f"Nothing was changed. {preview.refusal}")
+        preview.require_allowed()
         # Before the Lease is taken, which would make a roll that only sleeps kill its command.
         held = await read_lease(self._backend)
         require_commands_ended(shown, ended, held.spec.holder_identity if held and held.seconds_left else "")
@@ -200,9 +223,10 @@ class Roll:
         if resumed := record.in_progress and await resumed_wave(context):
             await self._run_wave(context, *resumed)
         elif record.displaced:
-            await wait_for_workloads(self._backend, record, context.on_wait)
+            await wait_for_workloads(self._backend, record, context.on_wait, context.warn_once)
         while record.at(Step.WAITING):
-            record.displaced, record.pod_counts, record.min_ready, record.known = {}, {}, {}, []
+            record.displaced, record.pod_counts, record.min_ready = {}, {}, {}
+            record.known, record.operated = [], []
             if self.is_paused:
                 await context.save()
                 self._on_event(Waiting(PAUSED))
@@ -228,19 +252,31 @@ class Roll:
                 return None
             arguments = previewer, names, record.settings, len(record.nodes), retired_by(record)
             planner = await asyncio.to_thread(WavePlanner, *arguments)
-            if wave := await asyncio.to_thread(planner.next_wave):
+            wave, patience = (
+                await asyncio.to_thread(planner.next_wave),
+                record.settings.ready_timeout or math.inf,
+            )
+            # A budget is waited for with the nodes open, but only after a wave: --resume tries at once.
+            if wave and not (wave.waits_for and self.waves):
                 plan = await build_wave(context, wave.nodes, listing, previewer)
-                return replace(wave, room=plan.impact.room, drain=plan.drain or wave.drain), plan, previewer
-            patience: float = _SECONDS_TO_UNBLOCK
-            # A control plane's other members may restart when one of them does.
-            reasons = (each.why.reason for each in planner.blocked if each.why.limit is Limit.CONTROL_PLANE)
-            if reason := next(reasons, ""):
-                patience = record.settings.ready_timeout or math.inf
-                if reason != said:
-                    context.on_wait(f"the control plane: {reason.rstrip('.')}")
-                said = reason
-            if pace.idle > patience:
-                raise RollRefused(why_blocked(planner.blocked))
+                assert plan.drain, "it is a drain"
+                wave = replace(wave, room=plan.impact.room, drain=plan.drain, findings=plan.impact.findings)
+                return wave, plan, previewer
+            if wave and wave.waits_for:
+                awaited = f"budget {wave.waits_for.full_name} to allow an eviction"
+                if pace.idle > patience:
+                    raise TimedOut(f"--ready-timeout, {patience:g} s, ran out while waiting for {awaited}.")
+            else:
+                shown = (
+                    {each.node for each in context.preview.blocked} if record.settings.skip_blocked else set()
+                )
+                new = [each for each in planner.blocked if each.node not in shown]
+                awaited = _may_heal(new)
+                if not new or pace.idle > (patience if awaited else _SECONDS_TO_UNBLOCK):
+                    _skip_or_stop(context, planner.blocked, new)
+                    return None
+            if awaited and awaited != said:
+                context.on_wait(said := awaited)
             await asyncio.sleep(1)
 
     async def _run_wave(self, context: Context, wave: Wave, plan: Plan | None, previewer: Previewer) -> None:
@@ -259,7 +295,7 @@ class Roll:
                 ),
             }
         await Servicing(context, before).run(nodes)
-        await wait_for_workloads(self._backend, record, context.on_wait)
+        await wait_for_workloads(self._backend, record, context.on_wait, context.warn_once)
         if record.at(Step.WAITING):
             await self._let_controllers_follow(wave, state)
 

@@ -1,14 +1,16 @@
 """What an admin chooses for a roll. It is kept in the cluster, so the command is no part of it."""
 
 import re
+from collections.abc import Collection
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodeplan.kube.selectors import Selector
 from nodeplan.nodes.drain.preview import DrainOptions
-from nodeplan.plan.policy import room_risks
-from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.plan.policy import Consent, Flag, with_flags
+from nodeplan.scheduling.simulator.room import Verdict
 
 _AMOUNT = re.compile(r"([0-9]{1,9})(%?)")
 WAIT_CHOICES = (
@@ -50,16 +52,29 @@ class RollSettings(Struct, frozen=True):
     ready_timeout: float = 900
     pending_timeout: float = 30
     allow_disruption: bool = False
-    """For applying the inventory."""
+    """Lets workloads go down, and the inventory hurt pods."""
     reason: str = ""
+    skip_blocked: bool = False
+    require_room: bool = False
 
     def __post_init__(self) -> None:
         most_unavailable(self.max_unavailable, 1)
         Selector.parse(self.drain.pod_selector)
-        if min(self.run_timeout, self.ready_timeout, self.pending_timeout, self.drain.timeout) < 0:
+        if (
+            min(
+                self.run_timeout,
+                self.ready_timeout,
+                self.pending_timeout,
+                self.drain.timeout,
+                self.drain.wait_for_jobs,
+            )
+            < 0
+        ):
             raise ValueError("a timeout is negative")
 
-    def accepts(self, room: Room, nodes: int) -> bool:
-        """A known shortage is accepted only for a single node, which leaves no smaller wave to try."""
-        accepted = [risk for risk in self.accept_room if nodes == 1 or risk is Verdict.UNKNOWN]
-        return not room_risks(room, accepted)
+    @property
+    def consent(self) -> Consent:
+        return Consent(self.allow_disruption, self.require_room, self.accept_room)
+
+    def with_flags(self, flags: Collection[Flag]) -> "RollSettings":
+        return replace(with_flags(self, flags), drain=with_flags(self.drain, flags))

@@ -1,4 +1,4 @@
-"""Keeping a roll to what its preview showed: the pods that are lost, and the inventory's changes."""
+"""Keeping a roll to what its preview showed: the harm to workloads, and the inventory's changes."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,11 @@ from nodeplan.inventory.diff.ownership import NO_NAMES, owners_in
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.scope import Scope
-from nodeplan.nodes.drain.preview import DrainedPod, DrainStep
+from nodeplan.nodes.drain.preview import DrainedPod
 from nodeplan.operations.roll.context import Context
-from nodeplan.operations.roll.preview import preempted_for_good
 from nodeplan.plan.build.builder import PlanOptions, build_apply
 from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.model import Plan
-from nodeplan.scheduling.simulator.room import Room
 from nodeplan.steps import Operation
 from nodeplan.text import listed
 
@@ -25,15 +23,20 @@ class NotShown(NodeplanError):
     title = "Not in the preview"
 
 
-def require_losses_shown(context: Context, drain: DrainStep, room: Room) -> None:
-    shown = {loss for wave in context.preview.waves for pod in wave.drain.evicted for loss in _losses(pod)}
-    new = [pod.full_name for pod in drain.evicted if not _losses(pod) <= shown]
-    new += sorted(set(room.preempted_for_good) - preempted_for_good(context.preview.waves))
+def as_shown(context: Context, plan: Plan) -> Plan:
+    """The drain of a wave, with no more harm than the preview showed. Raises NotShown."""
+    assert plan.drain, "it is a drain"
+    preview, findings = context.preview, plan.impact.findings
+    # Earlier waves may have put a workload's pods together, which no preview can foresee.
+    drain = plan.drain.sparing(findings, findings.worse_than(preview.findings))
+    plan = replace(plan, drain=drain).with_impact(plan.impact)
+    new = [f"{finding}." for finding in plan.impact.findings.worse_than(preview.findings)]
+    shown = {loss for wave in preview.waves for pod in wave.drain.evicted for loss in _losses(pod)}
+    if pods := [pod.full_name for pod in drain.evicted if not _losses(pod) <= shown]:
+        new.append(f"{listed(pods)} would lose emptyDir data or not be replaced.")
     if new:
-        raise NotShown(
-            f"{listed(new)} would lose emptyDir data or not be replaced, which the preview did not show. "
-            "--resume shows that, and asks again."
-        )
+        raise NotShown(f"{' '.join(new)} The preview did not show that. --resume shows it, and asks again.")
+    return plan
 
 
 def _losses(pod: DrainedPod) -> set[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """What a roll waits for: pods that are created, find a node and become available."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -11,10 +12,12 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.health.events import read_failed_create
 from nodeplan.cluster.kind import read_kind
 from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey, list_pods
-from nodeplan.cluster.state import read_state
+from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
 from nodeplan.operations.roll.record import Record
+from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW, FindingCause
+from nodeplan.scheduling.simulator.scenario import Scenario
 from nodeplan.tasks import Pace, concurrently
 from nodeplan.text import listed
 
@@ -22,6 +25,8 @@ _Result = TypeVar("_Result")
 _MOST_SEPARATE_LISTS = 4
 _MOST_CAUSES = 3
 _SCALED = (DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS)
+_SCALED_KINDS = {"ReplicationController", *(kind.kind for kind in _SCALED)}
+_SECONDS_TO_CREATE = 30
 
 
 class NotYet(Exception):
@@ -68,11 +73,16 @@ def count_pending(pods: Iterable[Pod]) -> dict[str, int]:
 
 
 def _wants_a_node(pod: Pod) -> bool:
-    return pod.is_unscheduled and not pod.needs.gated
+    return pod.is_unscheduled and not pod.needs.gated and pod.needs.priority >= EXPENDABLE_BELOW
 
 
-async def require_no_new_pending(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
-    """Waits for the pods that lack a node now, and for no later ones: a busy cluster always has some."""
+async def require_no_new_pending(
+    backend: Backend, record: Record, on_wait: Callable[[str], None], pinned: set[str]
+) -> None:
+    """Waits for the pods that lack a node now, and for no later ones: a busy cluster always has some.
+
+    `pinned` gathers the UIDs of those that only wait for their own node or zone, which are let be.
+    """
 
     async def new_pending() -> list[Pod]:
         pods = (await read_kind(backend, POD_KIND, "spec.nodeName=")).values()
@@ -80,14 +90,20 @@ async def require_no_new_pending(backend: Backend, record: Record, on_wait: Call
         return [
             pod
             for pod in pods
-            if _wants_a_node(pod) and counts[str(pod.workload)] > record.pending.get(str(pod.workload), 0)
+            if _wants_a_node(pod)
+            and pod.uid not in pinned
+            and counts[str(pod.workload)] > record.pending.get(str(pod.workload), 0)
         ]
 
     pods = await until(new_pending, record.settings.ready_timeout, on_wait)
-    uids = {pod.uid for pod in pods}
+    uids, examined, pace = {pod.uid for pod in pods}, set[str](), Pace()
 
     async def placed() -> None:
         pods[:] = [pod for pod in await new_pending() if pod.uid in uids]
+        if refused := {pod.uid for pod in pods if pod.waiting or pace.idle > 1} - examined:
+            pinned.update(await asyncio.to_thread(_pinned, await read_state(backend), refused))
+            examined.update(refused)
+            pods[:] = [pod for pod in pods if pod.uid not in pinned]
         if pods:
             raise NotYet(f"a node for {listed([pod.full_name for pod in pods], 3)}")
 
@@ -99,6 +115,22 @@ async def require_no_new_pending(backend: Backend, record: Record, on_wait: Call
             f"New pods have been Pending for {record.settings.pending_timeout:g} s (--pending-timeout): "
             f"{listed([pod.full_name for pod in pods])}. `nodeplan why` says what they lack."
         ) from None
+
+
+def _pinned(state: ClusterState, uids: Collection[str]) -> list[str]:
+    """The UIDs of those Pending pods that are tied to a node which is out of service."""
+    # Here, so that `roll --status` does not pay for numpy.
+    from nodeplan.scheduling.findings.unplaced import why_unplaced
+    from nodeplan.scheduling.simulator.simulation import Simulation
+
+    closed = [name for name, node in state.nodes.items() if node.spec.unschedulable]
+    view = Simulation.of(state).run(Scenario.draining(closed, state.pods, ())).displacement.view
+    to_place = {pod.uid: view.to_place(pod, is_new=False) for pod in state.pods_on("") if pod.uid in uids}
+    return [
+        uid
+        for uid, pod in to_place.items()
+        if not pod.failures and why_unplaced(pod, view.occupancy).cause is FindingCause.PINNED
+    ]
 
 
 async def require_replacements(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
@@ -153,17 +185,32 @@ async def _failed_creates(backend: Backend, workloads: Collection[WorkloadKey]) 
     return said
 
 
-async def wait_for_workloads(backend: Backend, record: Record, on_wait: Callable[[str], None]) -> None:
-    """Until each displaced workload has as many available pods as before, or as it now asks for."""
+async def wait_for_workloads(
+    backend: Backend, record: Record, on_wait: Callable[[str], None], warn: Callable[[str], None]
+) -> None:
+    """Waits until each displaced workload has as many available pods as before, or as it now asks for."""
     wanted, min_ready, pace = _by_workload(record.displaced), _by_workload(record.min_ready), Pace()
+    operated = set(map(WorkloadKey.stored_as, record.operated))
+    scaled = {name for name in wanted if name.kind in _SCALED_KINDS} - operated
+    # Nobody knows whether these owners replace a pod at all.
+    unsure, pinned, settings = wanted.keys() - scaled - operated, set[str](), record.settings
+    patience = min(
+        filter(None, (settings.pending_timeout, settings.ready_timeout / 2)), default=_SECONDS_TO_CREATE
+    )
+    give_up = time.monotonic() + patience
 
     async def ready_again() -> None:
         pods = await _pods_of(backend, wanted)
         ready = Counter(pod.workload for pod in pods if pod.is_available(min_ready.get(pod.workload, 0)))
-        await require_no_new_pending(backend, record, on_wait)
-        if any(ready[name] < count for name, count in wanted.items()) and pace.idle > 2:
-            wanted.update(await _asked_for(backend, wanted))
+        await require_no_new_pending(backend, record, on_wait, pinned)
+        if any(ready[name] < wanted[name] for name in scaled) and pace.idle > 2:
+            wanted.update(await _asked_for(backend, {name: wanted[name] for name in scaled}))
             pace.moved()
+        coming = {pod.workload for pod in pods if not (pod.ready or pod.finished)}
+        for name in sorted(unsure - coming) if time.monotonic() > give_up else ():
+            if ready[name] < wanted[name]:
+                wanted[name] = 0
+                warn(f"{name} made no new pod within {patience:g} s, so the roll goes on without one.")
         if short := [
             f"{name} ({ready[name]} of {count}{' past minReadySeconds' if name in min_ready else ''})"
             for name, count in wanted.items()
@@ -171,7 +218,13 @@ async def wait_for_workloads(backend: Backend, record: Record, on_wait: Callable
         ]:
             raise NotYet(f"ready pods of {listed(short, 3)}")
 
-    await until(ready_again, record.settings.ready_timeout, on_wait)
+    try:
+        await until(ready_again, settings.ready_timeout, on_wait)
+    except TimedOut:
+        # So that --resume does not wait for them again.
+        for name in unsure:
+            del record.displaced[str(name)]
+        raise
 
 
 def _by_workload(stored: Mapping[str, int]) -> dict[WorkloadKey, int]:

@@ -1,17 +1,18 @@
-"""Planning waves: as many nodes at once as the limits and the room allow. No I/O."""
+"""Planning waves: as many nodes at once as the limits, the room and the findings allow. No I/O."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec.structs import replace
-
+from nodeplan.cluster.budgets import Budget
 from nodeplan.cluster.pods import Pod
 from nodeplan.kube.topology import zone_of
 from nodeplan.nodes.drain.preview import DrainStep, Previewer
 from nodeplan.operations.roll.limits import Demand, Limit, Limits, Obstacle
 from nodeplan.operations.roll.settings import RollSettings, most_unavailable
-from nodeplan.plan.policy import room_risks
+from nodeplan.plan.policy import ROOM, Flag, Objection, decide
+from nodeplan.scheduling.analysis.impact import Impact
+from nodeplan.scheduling.findings.model import Findings, Harm
 from nodeplan.scheduling.simulator.room import Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Scenario
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from nodeplan.scheduling.simulator.outcome import Outcome
 
 _MOST_MISSES = 3
-"""How many nodes may turn out to lack room before a wave stops growing."""
+"""How many nodes the simulation may keep out before a wave stops growing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,9 @@ class Wave:
     """Why it is no larger."""
     room: Room
     drain: DrainStep
+    findings: Findings
+    waits_for: Budget | None = None
+    """A budget of its pods that allows no eviction now, but may heal."""
 
 
 class Blocked(NamedTuple):
@@ -38,11 +42,21 @@ class Blocked(NamedTuple):
     room: Room | None = None
 
 
-def lacking_room(room: Room) -> Obstacle:
-    """The obstacle for nodes whose pods lack room even in the smallest wave."""
-    flags = " ".join(f"--accept-room {risk}" for risk in sorted(room_risks(room)))
-    fix = "Fix the cause" if room.verdict is Verdict.UNKNOWN else "Add a node or make room"
-    return Obstacle(Limit.ROOM, f"{room.summary}. {fix}, or take the risk with {flags}.")
+class _Trial(NamedTuple):
+    """The drain of some nodes, simulated and decided."""
+
+    drain: DrainStep
+    outcome: "Outcome"
+    findings: Findings
+    objections: tuple[Objection, ...]
+
+
+def objections_of(blocked: Iterable[Blocked]) -> list[Objection]:
+    """Each objection once, however many nodes it holds back."""
+    found: dict[tuple[str, tuple[Flag, ...]], Objection] = {}
+    for objection in (objection for each in blocked for objection in each.why.objections):
+        found.setdefault((objection.subject, objection.flags), objection)
+    return list(found.values())
 
 
 class WavePlanner:
@@ -56,10 +70,10 @@ class WavePlanner:
     ) -> None:
         """`names` are the nodes still to do, of the roll's `total`."""
         # Here, so that `roll --status` does not pay for numpy.
-        from nodeplan.scheduling.simulator.simulation import Simulation
+        from nodeplan.scheduling.findings.judge import Judge
 
         self._previewer, self._settings = previewer, settings
-        self._simulation = Simulation.of(previewer.state)
+        self._simulation, self._judge = previewer.simulation, Judge(previewer.simulation)
         most = most_unavailable(settings.max_unavailable, total)
         limits = self._limits = Limits(previewer, most, retired, self._pods_on)
         # Servicing a node that is down already costs least, and leaves more for the later waves.
@@ -67,6 +81,8 @@ class WavePlanner:
             sorted(names, key=lambda name: (name not in limits.not_ready, name not in limits.down))
         )
         self._last_size = 1
+        self._refused: dict[str, Obstacle] = {}
+        """The nodes that could not go even alone, and so are not tried with others."""
         self.blocked: list[Blocked] = []
         """Once `next_wave` has given None: each node that is left, and why it cannot go."""
 
@@ -87,12 +103,16 @@ class WavePlanner:
         for name in self._in_order():
             if obstacle := self._limits.against(name):
                 self.blocked.append(Blocked(name, obstacle))
-            elif self._settings.accepts((outcome := self._try([name])).room, 1):
+            elif (trial := self._try([name])).objections:
+                is_short = any(objection.subject == ROOM for objection in trial.objections)
+                limit = Limit.ROOM if is_short else Limit.DRAIN
+                why = Obstacle.of(limit, *trial.objections)._replace(findings=trial.findings)
+                self._refused[name] = Obstacle(limit, f"{name} cannot go")
+                self.blocked.append(Blocked(name, why, trial.outcome.room if is_short else None))
+            else:
                 for each in self.blocked:
                     self._left[each.node] = self._left.pop(each.node)
-                return self._grown([name], outcome)
-            else:
-                self.blocked.append(Blocked(name, lacking_room(outcome.room), outcome.room))
+                return self._grown([name], trial)
         return None
 
     def _in_order(self) -> Iterator[str]:
@@ -108,12 +128,32 @@ class WavePlanner:
     def _pods_on(self, name: str) -> Collection[Pod]:
         return self._simulation.pods_on(name)
 
-    def _try(self, names: Sequence[str]) -> "Outcome":
-        pods = [pod for name in names for pod in self._pods_on(name)]
-        scenario = Scenario.draining(names, pods, {pod.uid for pod in pods if self._previewer.evicts(pod)})
-        return self._simulation.run(scenario, is_quick=True)
+    def _try(self, names: Sequence[str]) -> _Trial:
+        step = self._previewer.step(names, self._simulation)
+        pods = (pod for name in names for pod in self._pods_on(name))
+        scenario = Scenario.draining(names, pods, {pod.uid for pod in step.evicted})
+        outcome = self._simulation.run(scenario, is_quick=True)
+        findings = self._judge.findings(outcome, step.handling)
+        step = step.sparing(findings)
+        findings, consent = step.left_of(findings), self._settings.consent
+        # A shortage is accepted only for a single node, which leaves no smaller wave to try.
+        consent = consent._replace(accept_room=()) if len(names) > 1 else consent
+        impact = Impact(room=Room(outcome.verdict), findings=findings)
+        return _Trial(step, outcome, findings, decide(impact, consent, step).objections)
 
-    def _grown(self, wave: list[str], outcome: "Outcome") -> Wave:
+    def _against(self, trial: _Trial, name: str) -> Obstacle | None:
+        """What keeps a wave from growing by that node: an objection, or harm that its nodes do together."""
+        if trial.findings.shortage is not Verdict.FITS:
+            return Obstacle(Limit.ROOM, f"with {name}, {trial.outcome.room.summary}")
+        for objection in trial.objections:
+            limit = Limit.ROOM if objection.subject == ROOM else Limit.DRAIN
+            return Obstacle(limit, f"with {name}, {objection.subject}: {objection.message}")
+        for finding in trial.findings:
+            if finding.effect.rank <= Harm.INTERRUPTED.rank and len(finding.nodes) > 1:
+                return Obstacle(Limit.REPLICAS, f"with {name}, {finding.workload} would be {finding.effect}")
+        return None
+
+    def _grown(self, wave: list[str], trial: _Trial) -> Wave:
         misses: dict[str, Obstacle] = {}
         while True:
             filled, obstacles = self._filled(wave, misses)
@@ -124,23 +164,22 @@ class WavePlanner:
             size = too_many = len(filled)
             miss = None
             while size > len(wave):
-                if self._settings.accepts((tried := self._try(filled[:size])).room, size):
-                    wave, outcome = filled[:size], tried
-                else:
+                if self._against(tried := self._try(filled[:size]), filled[size - 1]):
                     too_many, miss = size, tried
+                else:
+                    wave, trial = filled[:size], tried
                 size = (len(wave) + too_many) // 2
-            if miss:
-                name = filled[len(wave)]
-                misses[name] = Obstacle(Limit.ROOM, f"with {name}, {miss.room.summary}")
-        self._outcome = outcome
-        pods = [replace(pod, node=name) for name in wave for pod in self._pods_on(name)]
-        zone = zone_of(self._previewer.state.nodes[wave[0]])
+            if miss and (obstacle := self._against(miss, filled[len(wave)])):
+                misses[filled[len(wave)]] = obstacle
+        self._outcome, room = trial.outcome, trial.outcome.room
         return Wave(
             tuple(wave),
-            zone,
+            zone_of(self._previewer.state.nodes[wave[0]]),
             self._why(wave, [*misses.values(), *obstacles]),
-            outcome.room,
-            self._previewer.step(wave, pods).with_returning(outcome.room),
+            room,
+            trial.drain.with_returning(room),
+            trial.findings,
+            self._limits.spent_budget(wave[0]),
         )
 
     def _filled(self, start: Sequence[str], misses: Collection[str]) -> tuple[list[str], list[Obstacle]]:
@@ -154,7 +193,7 @@ class WavePlanner:
                 continue
             if name not in limits.down and limits.against_growing(wave):
                 break
-            if obstacle := limits.against_joining(wave, taken, name):
+            if obstacle := limits.against_joining(wave, taken, name) or self._refused.get(name):
                 obstacles.append(obstacle)
             elif (budget := limits.spent_budget(name)) and not limits.spent_budget(wave[0]):
                 reason = f"{name} would wait for budget {budget.full_name}, which allows no disruption now"

@@ -10,10 +10,10 @@ from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.operations.watch.events import Applied
 from nodeplan.plan.build.builder import build
 from nodeplan.plan.build.inputs import NodeListing
-from nodeplan.plan.execute.checks import ConsentNeeded, NoRoom
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.model import Plan
+from nodeplan.plan.policy import Refusal
 from nodeplan.steps import StepState
 
 _MOST_TRIES = 40
@@ -40,7 +40,7 @@ class Round:
         execution = Execution(plan, listing.backend, self.journal, self.options)
         try:
             await execution.approve(just_planned=True)
-        except (ConsentNeeded, NoRoom):
+        except Refusal:
             await self._split(plan)
             return
         try:

@@ -57,7 +57,7 @@ async def build(steps: Plan, listing: NodeListing, on_stage: OnStage = quietly) 
     backend, nodes = listing.backend, listing.nodes
     on_stage("Checking the impact on pods")
     changed = await asyncio.to_thread(steps.changed_nodes, nodes)
-    async with started(forecast(backend, nodes, changed, steps.evicted, state=listing.state)) as impact:
+    async with started(forecast(backend, nodes, changed, steps.drain, state=listing.state)) as impact:
         last_writes = await asyncio.to_thread(tuple, _last_writes(steps, listing))
         identity = replace(
             ClusterIdentity.of(backend.target, nodes, listing.cluster_id),

@@ -1,11 +1,12 @@
 """Reading as much of a cluster as the impact of a change depends on, and no more."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.state import KINDS, ClusterState, read_more, read_state
 from nodeplan.kube.node import Node
+from nodeplan.nodes.drain.preview import DrainStep
 from nodeplan.scheduling.analysis.assessment import (
     IMPACT_KINDS,
     assess,
@@ -24,20 +25,20 @@ async def forecast(
     backend: Backend,
     nodes: Mapping[str, Node],
     changed: Mapping[str, Node],
-    evicted: Collection[str] = (),
+    drain: DrainStep | None = None,
     *,
     state: ClusterState | None = None,
 ) -> Impact:
-    """`nodes` is the whole cluster now. For `changed` and `evicted`, see `assess`.
+    """The impact of a drain, and of leaving some of the cluster's `nodes` as in `changed`.
 
     With a `state`, nothing is read. What cannot be read is reported in the impact, and never raised.
     """
     changed = await asyncio.to_thread(scheduling_changes, nodes, changed)
-    if not (changed or evicted):
+    if not (changed or drain):
         return Impact()
     if state is not None:
         state = ClusterState(nodes, state.objects, state.unread, state.server_version)
-    elif evicted or may_evict(nodes, changed):
+    elif drain or may_evict(nodes, changed):
         state = await read_state(backend, nodes, KINDS)
     else:
         # Lifting a taint takes no node from any pod, but a pod anywhere may shun a new label.
@@ -51,4 +52,6 @@ async def forecast(
             state = await read_more(
                 backend, state, [kind for kind in KINDS if near or kind not in IMPACT_KINDS]
             )
-    return await asyncio.to_thread(assess, state, changed, evicted)
+    if drain is None:
+        return await asyncio.to_thread(assess, state, changed)
+    return await asyncio.to_thread(assess, state, changed, {pod.uid for pod in drain.evicted}, drain.handling)

@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -15,12 +15,13 @@ from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.cordon import CordonStep
 from nodeplan.nodes.drain.preview import DrainOptions, DrainStep, Previewer
-from nodeplan.nodes.surge import Deployment, list_marked, read_surge_facts
+from nodeplan.nodes.surge import Deployment, list_marked
 from nodeplan.plan.build.builder import OnStage, build, quietly
 from nodeplan.plan.build.inputs import NodeListing
 from nodeplan.plan.model import Action, Plan
 from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.tasks import started
+from nodeplan.text import listed
 
 UNREAD_BUDGETS = "unread_budgets"
 
@@ -39,21 +40,22 @@ async def build_drain(
     """Raises BackendError if the pods cannot be read."""
     names = [node.name for node in scope.live(listing.nodes)]
     on_stage("Reading the pods")
-    async with started(_marked(listing.backend)) as marked:
-        plan = await build_drain_from(names, listing, await read_previewer(listing, options), on_stage)
-        assert plan.drain, "it is a drain"
-        return plan.with_diagnostics(*_leftover_surges(await marked, plan.drain))
+    previewer = await read_previewer(listing, options)
+    plan = await build_drain_from(names, listing, previewer, on_stage)
+    assert plan.drain, "it is a drain"
+    return plan.with_diagnostics(*_leftover_surges(previewer.marked, plan.drain))
 
 
-async def read_previewer(listing: NodeListing, options: DrainOptions) -> Previewer:
-    """Raises BackendError if the pods cannot be read."""
+async def read_previewer(
+    listing: NodeListing, options: DrainOptions, *, is_for_roll: bool = False
+) -> Previewer:
+    """What a drain is planned from. Raises BackendError if the pods cannot be read."""
     backend = listing.backend
-    async with started(read_state(backend, listing.nodes)) as reading:
-        facts = await read_surge_facts(backend) if options.surge else None
-        state = await reading
+    async with started(_marked(backend)) as reading:
+        state, marked = await read_state(backend, listing.nodes), await reading
     if not state.has(PODS):
         raise BackendError(state.unread[PODS])
-    return Previewer(state, options, facts)
+    return Previewer(state, options, marked, is_for_roll=is_for_roll)
 
 
 async def build_drain_from(
@@ -70,10 +72,27 @@ async def build_drain_from(
         action=Action.DRAIN,
         cordons=tuple(CordonStep.of(listing.nodes[name], True) for name in names if step.cordons),
         drain=step,
-        own_diagnostics=tuple(_unread(previewer.state, names)),
+        own_diagnostics=(*_unread(previewer.state, names), *slow_to_stop([step])),
     )
     plan = await build(steps, dataclasses.replace(listing, state=previewer.state), on_stage)
-    return replace(plan, drain=step.with_returning(plan.impact.room))
+    step = step.with_returning(plan.impact.room).sparing(plan.impact.findings)
+    return replace(plan, drain=step).with_impact(plan.impact)
+
+
+def slow_to_stop(steps: Iterable[DrainStep]) -> Iterator[Diagnostic]:
+    """A warning if a drain may time out on pods that merely use their grace period."""
+    slow: dict[str, int] = {}
+    for step in steps:
+        timeout, given = step.options.timeout, step.options.grace_period
+        for pod in step.evicted:
+            if pod.workload.name and 0 < timeout < (seconds := pod.grace_period if given < 0 else given):
+                slow[pod.full_name] = seconds
+    if slow:
+        yield Diagnostic.warning(
+            "grace_over_timeout",
+            f"{listed(sorted(slow), 3)} may take up to {max(slow.values()):,} s to stop, longer than "
+            f"--timeout, {timeout:g} s. Raise --timeout, or give --grace-period.",
+        )
 
 
 def _unread(state: ClusterState, names: Sequence[str]) -> Iterator[Diagnostic]:
@@ -104,7 +123,9 @@ def _leftover_surges(marked: Sequence[Deployment], step: DrainStep) -> Iterator[
             )
 
 
-async def build_drain_of_staying(staying: Sequence[StayingPods], listing: NodeListing) -> Plan:
+async def build_drain_of_staying(
+    staying: Sequence[StayingPods], listing: NodeListing, options: DrainOptions
+) -> Plan:
     """The drain of the pods that a new taint left behind. That keeps replacements away, so no cordon."""
     tainted = [
         group
@@ -115,4 +136,4 @@ async def build_drain_of_staying(staying: Sequence[StayingPods], listing: NodeLi
         raise NodeplanError("The taint is gone again, so the pods would only come back.")
     names = list(dict.fromkeys(group.node for group in tainted))
     chosen = {pod for group in tainted for pod in group.pods}
-    return await build_drain_from(names, listing, await read_previewer(listing, DrainOptions()), only=chosen)
+    return await build_drain_from(names, listing, await read_previewer(listing, options), only=chosen)

@@ -14,15 +14,13 @@ from nodeplan.inventory.diff.step import ChangedSincePlan, NodeStep
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.node import Node
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.preview import FORCE, DrainRefused
 from nodeplan.plan.build.forecast import forecast
 from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.parts import changed_part_sources, prepare_part
 from nodeplan.plan.model import Plan
-from nodeplan.plan.policy import is_sure_to_fit
+from nodeplan.plan.policy import ROOM, Consent, ConsentNeeded, DrainRefused, NoRoom
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import PartMoved, PartOptions, Runner
-from nodeplan.text import listed
 
 _MOST_SHOWN = 20
 
@@ -42,14 +40,6 @@ class StalePlan(NodeplanError):
         )
 
 
-class ConsentNeeded(NodeplanError):
-    title = "Consent needed"
-
-
-class NoRoom(NodeplanError):
-    title = "No room"
-
-
 class Remaining(NamedTuple):
     """What is still to do of a reviewed plan."""
 
@@ -57,21 +47,12 @@ class Remaining(NamedTuple):
     runners: Mapping[str, Runner]
 
 
-def require_allowed(plan: Plan, *, allow_disruption: bool, require_room: bool) -> None:
-    if plan.drain and plan.drain.refusal:
-        raise DrainRefused(plan.drain.refusal)
-    if victims := plan.needs_force:
-        raise DrainRefused(
-            f"The pods that move may preempt {listed(victims, 3)}, which nothing creates again. "
-            f"That needs {FORCE}. Nothing was changed."
-        )
-    if require_room and plan.has_changes and not is_sure_to_fit(plan.impact.room):
-        raise NoRoom(
-            f"Nothing was changed: room is {plan.impact.verdict}, and --require-room takes only fits."
-        )
-    if plan.needs_consent and not allow_disruption:
-        harm = plan.impact.summary.rstrip(".")
-        raise ConsentNeeded(f"Nothing was applied. {harm}. To go on anyway, add --allow-disruption.")
+def require_allowed(plan: Plan, consent: Consent) -> None:
+    decision = plan.decision(consent)
+    if any(objection.subject == ROOM for objection in decision.objections):
+        raise NoRoom(decision)
+    if decision.objections:
+        raise DrainRefused(decision) if plan.drain else ConsentNeeded(decision)
 
 
 async def what_remains(
@@ -87,9 +68,9 @@ async def what_remains(
         plan, moved = await asyncio.to_thread(_on_nodes, plan, listing.nodes)
         _require_none(moved)
         changed = await asyncio.to_thread(plan.changed_nodes, listing.nodes)
-        impact = await forecast(backend, listing.nodes, changed, plan.evicted)
-        plan = replace(plan, impact=impact.with_new_pods(plan.new_pods))
-        moved = list(plan.impact.harms_beyond(reviewed.impact))
+        plan = plan.with_impact(await forecast(backend, listing.nodes, changed, plan.drain))
+        worse = plan.impact.findings.worse_than(reviewed.impact.findings) if plan.drain else []
+        moved = [*map(str, worse), *plan.impact.harms_beyond(reviewed.impact)]
     runners = {}
     for section in plan.sections:
         if section.steps:

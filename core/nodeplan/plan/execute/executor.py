@@ -15,6 +15,7 @@ from nodeplan.plan.execute.events import leave_events
 from nodeplan.plan.execute.writes import Listener, Writes
 from nodeplan.plan.journal import Journal, JournalEntry
 from nodeplan.plan.model import Action, Plan
+from nodeplan.plan.policy import Consent
 from nodeplan.plan.results import ApplyResult
 from nodeplan.steps import PartOptions
 
@@ -114,11 +115,9 @@ class Execution:
             self.plan = structs.replace(self.plan, impact=stale.impact or self.plan.impact)
             raise
         self.plan = structs.replace(self.plan, impact=remaining.plan.impact)
-        require_allowed(
-            remaining.plan,
-            allow_disruption=options.allow_disruption or options.dry_run,
-            require_room=options.require_room,
-        )
+        # An apply's dry run has the server check what the plan names. A drain's shows what it would need.
+        allows = options.allow_disruption or (options.dry_run and not self.plan.drain)
+        require_allowed(remaining.plan, Consent(allows, options.require_room))
         return remaining
 
     def _writes_something(self, plan: Plan) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.kube.node import Node
 from nodeplan.kube.topology import HOST_LABEL, instance_type_of, is_control_plane, pool_of, zone_of
-from nodeplan.scheduling.findings.unplaced import EXPENDABLE_BELOW
+from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW
 from nodeplan.scheduling.framework.filters import Step
 from nodeplan.scheduling.framework.obstacles import AddNodes
 from nodeplan.scheduling.plugins.pod_topology_spread import TopologySpread

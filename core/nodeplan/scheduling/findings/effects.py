@@ -5,12 +5,12 @@ from nodeplan.cluster.state import ClusterState
 from nodeplan.scheduling.findings import controllers
 from nodeplan.scheduling.findings.disruption import Disruption, Judgement, Why, why
 from nodeplan.scheduling.findings.model import (
+    EXPENDABLE_BELOW,
     Finding,
     FindingCause,
     Handling,
     Harm,
 )
-from nodeplan.scheduling.findings.unplaced import EXPENDABLE_BELOW
 from nodeplan.scheduling.framework.obstacles import Advice
 from nodeplan.scheduling.simulator.outcome import Outcome
 from nodeplan.scheduling.simulator.scenario import Loss

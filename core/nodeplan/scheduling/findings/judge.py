@@ -21,6 +21,7 @@ from nodeplan.scheduling.findings.leaving import (
     without_uncreated,
 )
 from nodeplan.scheduling.findings.model import (
+    EXPENDABLE_BELOW,
     WHOLE_CLUSTER,
     Finding,
     FindingCause,
@@ -30,7 +31,6 @@ from nodeplan.scheduling.findings.model import (
     worst_of_each,
 )
 from nodeplan.scheduling.findings.node_controller import NodeController
-from nodeplan.scheduling.findings.unplaced import EXPENDABLE_BELOW
 from nodeplan.scheduling.simulator.outcome import Outcome, verdict_of
 from nodeplan.scheduling.simulator.room import Room, Scaling, Verdict
 from nodeplan.scheduling.simulator.scenario import Loss

@@ -11,6 +11,8 @@ from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.scheduling.framework.obstacles import Fix
 from nodeplan.scheduling.simulator.room import Scaling, Verdict
 
+EXPENDABLE_BELOW = -10
+"""Cluster Autoscaler adds no node for a pod of a lower priority, so spare capacity is held with such pods."""
 WHOLE_CLUSTER = WorkloadKey("Cluster")
 """Stands for the workload where nothing can be said of any."""
 

@@ -4,15 +4,13 @@ import numpy as np
 
 from nodeplan.kube.topology import HOST_LABEL, ZONE_LABELS
 from nodeplan.scheduling.findings.disruption import Why, why
-from nodeplan.scheduling.findings.model import FindingCause
+from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW, FindingCause
 from nodeplan.scheduling.framework.filters import Filter, StaticFilter, Step
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.plugins.pod_topology_spread import TopologySpread
 from nodeplan.scheduling.simulator.shortage import lacking_resources
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
 
-EXPENDABLE_BELOW = -10
-"""Cluster Autoscaler adds no node for a pod of a lower priority, so spare capacity is held with such pods."""
 _CAPACITY = (Step.RESOURCES, Step.VOLUME_LIMITS)
 _POOL = (Step.UNSCHEDULABLE, Step.TAINTS, Step.DECLARED_FEATURES)
 

@@ -1,17 +1,20 @@
 """Cordon, uncordon and drain."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.drain.preview import DrainOptions
+from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.build.maintenance import build_cordon, build_drain, build_drain_of_staying
+from nodeplan.plan.model import Plan
 from nodeplan.scheduling.analysis.impact import StayingPods
 from nodeplan.text import counted
 from nodeplan_tui.app.actions.common import choice, chosen_live_names, planned
 from nodeplan_tui.app.actions.running import confirm_and_run
 from nodeplan_tui.app.screens.asking import Picker
-from nodeplan_tui.app.screens.confirming import ConfirmCordon, ConfirmDrain
+from nodeplan_tui.app.screens.confirming import ConfirmCordon
+from nodeplan_tui.app.screens.confirming_drain import DrainQuestion
 from nodeplan_tui.app.screens.main import MainScreen
 
 
@@ -35,8 +38,17 @@ async def drain(main: MainScreen) -> None:
 
 
 async def drain_nodes(main: MainScreen, names: tuple[str, ...], words: str) -> None:
-    if plan := await planned(main, "Drain", partial(build_drain, Scope(names), options=DrainOptions())):
-        await confirm_and_run(main, ConfirmDrain, "Drain", words, plan)
+    await _drain(main, words, partial(build_drain, Scope(names)))
+
+
+async def _drain(
+    main: MainScreen, words: str, build: Callable[[NodeListing, DrainOptions], Awaitable[Plan]]
+) -> None:
+    async def plan_with(options: DrainOptions) -> Plan:
+        return await build(await read_node_listing(main.session.require_backend()), options)
+
+    if plan := await planned(main, "Drain", lambda listing: build(listing, DrainOptions())):
+        await confirm_and_run(main, DrainQuestion(plan_with), "Drain", words, plan)
 
 
 async def offer_to_drain(main: MainScreen, staying: Sequence[StayingPods]) -> None:
@@ -48,7 +60,5 @@ async def offer_to_drain(main: MainScreen, staying: Sequence[StayingPods]) -> No
         choice("Leave them", False, "they go when they are next replaced"),
         choice("Drain them", True, "see first where they would go; other pods stay"),
     ]
-    if await main.app.push_screen_wait(Picker[bool](f"{pods} {verbs}", choices, is_menu=True)) and (
-        plan := await planned(main, "Drain", partial(build_drain_of_staying, staying))
-    ):
-        await confirm_and_run(main, ConfirmDrain, "Drain", f"the {pods} that stayed", plan)
+    if await main.app.push_screen_wait(Picker[bool](f"{pods} {verbs}", choices, is_menu=True)):
+        await _drain(main, f"the {pods} that stayed", partial(build_drain_of_staying, staying))

@@ -129,7 +129,9 @@ async def _agree(
         if preview is None:
             continue
         if await ask(ConfirmRoll(target, preview, chosen.command)):
-            return preview, chosen.command
+            if not preview.decision.objections:
+                return preview, chosen.command
+            proposed = chosen._replace(settings=chosen.settings.with_flags(preview.decision.flags))
     return None
 
 

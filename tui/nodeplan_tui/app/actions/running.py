@@ -1,8 +1,10 @@
 """What every action that writes does with its plan: ask, run it, and show each result."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
+from nodeplan.cluster.backend.protocol import Target
 from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener
@@ -38,7 +40,12 @@ def options_of(main: MainScreen) -> ApplyOptions:
 
 
 async def confirm_and_run(
-    main: MainScreen, dialog: type[Confirm], verb: str, words: str, plan: Plan, title: str = ""
+    main: MainScreen,
+    dialog: Callable[[str, str, Target, Approval], Confirm],
+    verb: str,
+    words: str,
+    plan: Plan,
+    title: str = "",
 ) -> ApplyResult | None:
     """A dry run leads back to the question. None if nothing was run, or the run did not end by itself."""
     target = main.session.require_backend().target

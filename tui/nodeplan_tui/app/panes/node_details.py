@@ -129,13 +129,13 @@ def _fact_items(facts: dict[str, str], width: int) -> Iterator[Item]:
     return (Item([(name.ljust(width), Tone.MUTED), (facts[name], Tone.PLAIN)], name) for name in facts)
 
 
-def pod_items(previewer: Previewer, node: str, pods: Collection[Pod], width: int) -> Iterator[Item]:
+def pod_items(previewer: Previewer, pods: Collection[Pod], width: int) -> Iterator[Item]:
     """A node's pods, those in trouble first."""
     ordered = sorted(pods, key=lambda pod: (not _is_in_trouble(pod), pod.is_daemon, pod.namespace, pod.name))
     budgets = previewer.state.budgets if previewer.state.has(DISRUPTION_BUDGETS) else None
     # In the order of a drain, which decides who gets a budget's last eviction.
-    step = previewer.step([node], sorted(pods, key=lambda pod: pod.full_name))
-    actions = {each.pod.full_name: each for each in step.actions}
+    drained = previewer.actions(sorted(pods, key=lambda pod: pod.full_name))
+    actions = {each.pod.full_name: each for each in drained}
     has_owners = width >= _LEAST_WIDTH_FOR_OWNERS
     titles = ["POD", "STATUS", "RESTARTS", "CPU", "MEM", "DRAIN", *(["AGE", "OWNER", "BUDGET"] * has_owners)]
     rows = [_pod_cells(pod, actions[pod.full_name], budgets)[: len(titles)] for pod in ordered]

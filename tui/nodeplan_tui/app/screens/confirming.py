@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widget import Widget
@@ -12,18 +11,15 @@ from textual.widgets import Button, Checkbox, Input, Label, Static
 
 from nodeplan.cluster.backend.protocol import Target
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.duration import parse_duration
-from nodeplan.nodes.drain.preview import DELETE_EMPTYDIR_DATA, FORCE, DrainAction, DrainStep
 from nodeplan.plan.execute.executor import ApplyOptions
 from nodeplan.plan.model import Action, Plan
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import LONGEST_REASON, counted
 from nodeplan_tui.app.panes.plan_items import plan_items
-from nodeplan_tui.app.panes.styles import DRAIN_TONES
 from nodeplan_tui.app.screens.dialog import Dialog
 from nodeplan_tui.app.widgets.lines import content, plain
 from nodeplan_tui.app.widgets.outline import Outline
-from nodeplan_tui.render.document import Document, Item, Line, Tone, branch
+from nodeplan_tui.render.document import Document, Line, Tone
 from nodeplan_tui.render.impact_text import room_tone
 from nodeplan_tui.render.plan_text import plan_findings
 
@@ -237,58 +233,3 @@ class ConfirmCordon(Confirm):
     def approval(self) -> Approval:
         plan, options = self.proposed
         return Approval(plan, replace(options, reason=self.reason.value.strip()))
-
-
-class ConfirmDrain(ConfirmCordon):
-    def __init__(self, verb: str, what: str, target: Target, proposed: Approval) -> None:
-        super().__init__(verb, what, target, proposed)
-        options = _drain_of(proposed.plan).options
-        self._timeout = Input(f"{options.timeout:g}s", id="timeout", compact=True)
-        self._force = Tick(f"Evict pods with no owner ({FORCE})", options.force, compact=True)
-        self._empty_dir = Tick(
-            f"Lose emptyDir data ({DELETE_EMPTYDIR_DATA})", options.delete_emptydir_data, compact=True
-        )
-
-    def settings(self) -> Iterable[Widget]:
-        fields = (Label("Timeout"), self._timeout, Label("Reason"), self.reason)
-        needed = {flag for pod in _drain_of(self.proposed.plan).pods for flag in pod.needs}
-        needed |= {FORCE} if self.proposed.plan.impact.room.preempted_for_good else set()
-        ticks = {FORCE: self._force, DELETE_EMPTYDIR_DATA: self._empty_dir}
-        yield from (tick for flag, tick in ticks.items() if flag in needed)
-        yield Horizontal(*fields, classes="row")
-
-    def summary(self, plan: Plan) -> str:
-        return f"{plan.summary}. {'A drain cordons first' if plan.cordons else 'No node is cordoned'}."
-
-    def details(self, plan: Plan) -> Document:
-        order = list(DRAIN_TONES)
-        pods = sorted(_drain_of(plan).actions, key=lambda each: order.index(each.action))
-        items = [Item([(str(each), DRAIN_TONES[each.action])], each.pod.full_name) for each in pods]
-        held = sum(each.action in (DrainAction.REFUSED, DrainAction.BLOCKED) for each in pods)
-        return [*branch("In the way", items[:held]), *plan_items(plan), *branch("Pods", items[held:])]
-
-    def approval(self) -> Approval:
-        try:
-            timeout = parse_duration(self._timeout.value.strip())
-        except ValueError as error:
-            raise NodeplanError(f"Timeout: {error}") from error
-        plan = self._plan_with(timeout=timeout)
-        if flags := _drain_of(plan).missing_flags or ((FORCE,) if plan.needs_force else ()):
-            raise NodeplanError(f"Some pods need {' and '.join(flags)}: shift+tab to the box, then space.")
-        if refusal := _drain_of(plan).refusal:
-            raise NodeplanError(refusal)
-        return super().approval()._replace(plan=plan)
-
-    def on_checkbox_changed(self) -> None:
-        self.describe(self._plan_with())
-        self.check()
-
-    def _plan_with(self, **more: float) -> Plan:
-        plan = self.proposed.plan
-        ticked = {"force": self._force.value, "delete_emptydir_data": self._empty_dir.value}
-        return plan.draining_with(msgspec.structs.replace(_drain_of(plan).options, **ticked, **more))
-
-
-def _drain_of(plan: Plan) -> DrainStep:
-    assert plan.drain, "it is a drain's plan"
-    return plan.drain

@@ -123,7 +123,7 @@ class NodeScreen(LiveViewer[None]):
             state = live.snapshot(self.session.fleet.nodes)
             previewer = Previewer(state, DrainOptions())
             width = self.app.size.width - _WIDTH_AROUND_PODS
-            yield from details.pod_items(previewer, self._node_name, pods, width)
+            yield from details.pod_items(previewer, pods, width)
         else:
             yield from notes("None.", Tone.MUTED)
 

@@ -1,7 +1,7 @@
 """The questions before a roll: what of an unfinished one, how to do it, and whether to run its waves."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 from textual.binding import Binding
@@ -10,21 +10,23 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static
 
 from nodeplan.cluster.backend.protocol import Target
+from nodeplan.kube.duration import parse_duration
 from nodeplan.nodes.drain.preview import DELETE_EMPTYDIR_DATA, FORCE
 from nodeplan.operations.roll.preview import RollPreview
 from nodeplan.operations.roll.settings import WAIT_CHOICES, RollSettings, Wait, most_unavailable
 from nodeplan.operations.roll.status import RollStatus
 from nodeplan.scheduling.simulator.room import Verdict
-from nodeplan.text import LONGEST_REASON, listed
+from nodeplan.text import LONGEST_REASON, checked_workload, listed
 from nodeplan_tui.app.panes.plan_items import diagnostic_items
 from nodeplan_tui.app.screens.confirming import Confirm, Tick
 from nodeplan_tui.app.screens.dialog import Dialog, Viewer
 from nodeplan_tui.app.widgets.lines import content, plain
 from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render import roll_text as report
-from nodeplan_tui.render.document import Line, Tone
+from nodeplan_tui.render.document import Item, Line, Tone
 
-_RISKS = (Verdict.TIGHT, Verdict.UNKNOWN, Verdict.NO_ROOM)
+_RISKS = (Verdict.TIGHT, Verdict.NO_ROOM)
+_Value = TypeVar("_Value")
 
 
 class RollChoice(NamedTuple):
@@ -61,7 +63,7 @@ class RollForm(Dialog[RollChoice]):
     DEFAULT_CSS = """
     RollForm .row > Label { width: 15; }
     RollForm Input { width: 1fr; }
-    RollForm .about { margin: 0 0 1 17; }
+    RollForm .about { margin: 0 0 0 17; }
     """
 
     def __init__(self, title: str, proposed: RollChoice, down: Sequence[str], *, is_live: bool) -> None:
@@ -74,15 +76,28 @@ class RollForm(Dialog[RollChoice]):
         self._most = Input(settings.max_unavailable, compact=True)
         self._wait = Input(settings.wait if proposed.has_wait else "", "needed with a command", compact=True)
         self._reason = Input(settings.reason, max_length=LONGEST_REASON, compact=True)
+        self._accept = Input(" ".join(drain.accept), "NAMESPACE/NAME … that may go down", compact=True)
+        self._no_surge = Input(" ".join(drain.no_surge), "NAMESPACE/NAME … to move without one", compact=True)
+        self._jobs = _duration(drain.wait_for_jobs, "a time, as 1h: let Jobs finish")
+        self._dead = _duration(
+            drain.skip_wait_for_delete_timeout, "a time, as 1s: do not wait for their pods"
+        )
+        self._skip = _Tick(
+            "Leave the nodes that cannot go (--skip-blocked)", settings.skip_blocked, compact=True
+        )
         self._surge = _Tick(
             "Add a replica first where a Deployment would be down (--surge)", drain.surge, compact=True
         )
-        self._force = _Tick(f"Evict pods with no owner ({FORCE})", drain.force, compact=True)
+        self._force = _Tick(
+            f"Lose work for good, as of pods with no owner ({FORCE})", drain.force, compact=True
+        )
         self._empty_dir = _Tick(
             f"Lose emptyDir data ({DELETE_EMPTYDIR_DATA})", drain.delete_emptydir_data, compact=True
         )
         self._disruption = _Tick(
-            "Let the inventory hurt pods (--allow-disruption)", settings.allow_disruption, compact=True
+            "Let workloads go down, and the inventory hurt pods (--allow-disruption)",
+            settings.allow_disruption,
+            compact=True,
         )
         self._risks = {risk: _Tick(risk.words, risk in settings.accept_room, compact=True) for risk in _RISKS}
         self._of_command = (
@@ -101,8 +116,15 @@ class RollForm(Dialog[RollChoice]):
         ):
             yield Horizontal(Label(name), field, classes="row")
             yield Static(content([(about, Tone.MUTED)]), classes="about")
-        yield from (self._surge, self._force, self._empty_dir, self._disruption)
+        yield from (self._surge, self._force, self._empty_dir, self._disruption, self._skip)
         yield Horizontal(Label("Accept room"), *self._risks.values(), classes="row")
+        for name, field in (
+            ("Accept", self._accept),
+            ("No surge", self._no_surge),
+            ("Wait for jobs", self._jobs),
+            ("Dead nodes", self._dead),
+        ):
+            yield Horizontal(Label(name), field, classes="row")
 
     def on_input_submitted(self) -> None:
         self.action_accept()
@@ -116,25 +138,55 @@ class RollForm(Dialog[RollChoice]):
         if wait and wait not in list(Wait):
             self.tell(f"Wait for: {wait!r} is not one of {', '.join(Wait)}.", Tone.BAD)
             return
-        ticked = {"surge": self._surge, "force": self._force, "delete_emptydir_data": self._empty_dir}
+        try:
+            drain = replace(
+                self._settings.drain,
+                surge=self._surge.value,
+                force=self._force.value,
+                delete_emptydir_data=self._empty_dir.value,
+                accept=_read("Accept", self._accept, _workloads),
+                no_surge=_read("No surge", self._no_surge, _workloads),
+                wait_for_jobs=_read("Wait for jobs", self._jobs, _seconds),
+                skip_wait_for_delete_timeout=_read("Dead nodes", self._dead, _seconds),
+            )
+            _read("Max unavailable", self._most, lambda text: most_unavailable(text, 1))
+        except ValueError as error:
+            self.tell(str(error), Tone.BAD)
+            return
         chosen = replace(
             self._settings,
+            max_unavailable=self._most.value.strip(),
             wait=Wait(wait or Wait.READY),
             allow_disruption=self._disruption.value,
+            skip_blocked=self._skip.value,
             reason=self._reason.value.strip(),
             accept_room=tuple(risk for risk, tick in self._risks.items() if tick.value),
-            drain=replace(self._settings.drain, **{name: tick.value for name, tick in ticked.items()}),
+            drain=drain,
         )
-        try:
-            most_unavailable(most := self._most.value.strip(), 1)
-        except ValueError as error:
-            self.tell(f"Max unavailable: {error}", Tone.BAD)
-        else:
-            self.answer(RollChoice(replace(chosen, max_unavailable=most), command, bool(wait)))
+        self.answer(RollChoice(chosen, command, bool(wait)))
+
+
+def _duration(seconds: float, placeholder: str) -> Input:
+    return Input(f"{seconds:g}s" if seconds else "", placeholder, compact=True)
+
+
+def _read(name: str, field: Input, parse: Callable[[str], _Value]) -> _Value:
+    try:
+        return parse(field.value.strip())
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+
+
+def _workloads(text: str) -> tuple[str, ...]:
+    return tuple(map(checked_workload, text.replace(",", " ").split()))
+
+
+def _seconds(text: str) -> float:
+    return parse_duration(text) if text else 0
 
 
 class ConfirmRoll(Dialog[bool]):
-    """Like every question before a write, it starts on No."""
+    """Like every question before a write, it starts on No. If refused, yes takes the advised flags."""
 
     AUTO_FOCUS = "#no"
     BINDINGS = [key for key in Confirm.BINDINGS if isinstance(key, Binding) and key.action != "dry_run"]
@@ -148,11 +200,18 @@ class ConfirmRoll(Dialog[bool]):
 
     def __init__(self, target: Target, preview: RollPreview, command: str) -> None:
         super().__init__("Roll?")
-        refusal = preview.refusal
+        decision = preview.decision
         self.frame.styles.height = 32
-        self._yes = Button("Roll", "warning", id="yes", compact=True, disabled=bool(refusal))
+        self._yes = Button(
+            "Add those flags…" if decision.flags else "Roll",
+            "warning",
+            id="yes",
+            compact=True,
+            disabled=bool(decision.objections) and not decision.flags,
+        )
         self._details = Outline(
             [
+                *(Item([(str(each), Tone.BAD)], str(each)) for each in decision.objections),
                 *report.blocked_items(preview),
                 *diagnostic_items(preview.diagnostics),
                 *report.change_lines(preview),
@@ -160,7 +219,7 @@ class ConfirmRoll(Dialog[bool]):
             ]
         )
         self._summary = "\n".join(report.summary_lines(preview))
-        self._refusal = refusal
+        self._refusal = decision.advice() if decision.objections else ""
         self._where: Line = [
             ("Context: ", Tone.MUTED),
             (target.context, Tone.STRONG),
