@@ -6,7 +6,7 @@ from nodeplan.nodes.surge import MARK_KEY, add_replica, restore_count
 from nodeplan.plan.policy import DrainRefused
 from tests.nodes.draining import drain, previewed
 from tests.nodes.test_drain import WEB, cluster_of, web
-from tests.support.workloads import budget_object, claim_object, deployment_object
+from tests.support.workloads import budget_object, claim_object, deployment_object, volume_object
 
 AUTOSCALER = {
     "apiVersion": "autoscaling/v2",
@@ -62,7 +62,7 @@ async def test_an_unsafe_surge_stops_the_drain_before_any_write(more, spec, word
 async def test_a_shared_volume_is_no_obstacle_but_autoscalers_that_cannot_be_read_are():
     claim = claim_object("data", "disk")
     claim["spec"] = claim["spec"] | {"accessModes": ["ReadWriteMany"]}
-    backend = web_on("a", claim, claims=["data"])
+    backend = web_on("a", claim, volume_object("disk", "!nowhere", claim="data"), claims=["data"])
     assert not (await previewed(backend, surge=True)).drain.surges[0].refusal
     backend.fail("list", Forbidden("not for you"), resource=AUTOSCALERS)
     assert "not for you" in (await previewed(backend, surge=True)).drain.surges[0].refusal

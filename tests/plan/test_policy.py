@@ -1,6 +1,5 @@
 """What a drain and a roll go on with, what they refuse, and that their advice works."""
 
-import json
 import random
 import shlex
 
@@ -56,7 +55,7 @@ def frozen(name, node="a"):
 def run(tmp_path):
     def run(objects, *arguments):
         hosts = [node_object(name, {HOST: name, "site": "x"}) for name in "abc"]
-        (dump := tmp_path / "dump.json").write_text(json.dumps(whole_cluster([*hosts, *objects])))
+        (dump := tmp_path / "dump.json").write_text(whole_cluster([*hosts, *objects]))
         return nodeplan(*arguments, "--mock", dump)
 
     return run

@@ -12,7 +12,7 @@ from nodeplan.kube.node import Effect, Node, NodeSpec, Taint
 from nodeplan.kube.quantity import spell_amount
 from nodeplan.kube.selectors import Requirement
 from nodeplan.kube.topology import HOST_LABEL, ZONE_LABELS, instance_type_of, zone_of
-from nodeplan.scheduling.findings.unplaced import EXPENDABLE_BELOW
+from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW
 from nodeplan.scheduling.framework.filters import StaticFilter, Step
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.simulator.scenario import PASSING_TAINTS
