@@ -23,7 +23,13 @@ HOSTILE = (
     " \x1b[2J\n# z"
 )
 SHOWN = HOSTILE.replace("\x1b", "\\x1b").replace("\n", "\\n")
-COMMANDS = ["whatif --each zone --as failed", "whatif -l pool", "why", "nodes"]
+COMMANDS = [
+    "whatif --each zone --as failed",
+    "whatif -l pool",
+    "why",
+    "nodes",
+    "roll a --dry-run --no-inventory",
+]
 
 
 class Page(HTMLParser):
@@ -178,3 +184,18 @@ def test_a_terminal_gets_colour_and_tables_of_its_width(no_color):
     assert ("\x1b[1;31mdown" in shown.decode()) == (b"\x1b" in shown) == (not no_color)
     lines = re.sub(r"\x1b\[[0-9;]+m", "", shown.decode()).splitlines()
     assert len(lines) > 10 and max(map(len, lines)) <= 80
+
+
+def test_a_roll_leads_with_its_findings_and_its_page_holds_the_refusal():
+    roll = "roll", "web-a2", "--dry-run", "--no-inventory", *MOCK
+    text = nodeplan(*roll)
+    assert text.out.startswith("If 1 node is rolled: refused, with 1 down")
+    assert re.search(r"\ndown +shop/search +1 → 0", text.out)
+    page = nodeplan(*roll, "-o", "html")
+    assert page.code == text.code == 2
+    assert "shop/search" in Page(page.out).text.partition("In the way")[2].partition("Cannot go: web-a2")[0]
+
+
+def test_a_roll_that_writes_has_no_page():
+    ran = nodeplan("roll", "web-b1", "--yes", *MOCK, "-o", "html")
+    assert (ran.code, ran.out) == (2, "") and "add --dry-run" in ran.err

@@ -10,11 +10,12 @@ from click.core import ParameterSource
 from nodeplan_tui.cli.drain import Advising, drain_options
 from nodeplan_tui.cli.options import (
     FILE,
+    PAGES,
     access_options,
     cluster_option,
     named_scope,
     node_option,
-    output_option,
+    page_output_option,
     reason_option,
     require_room_option,
     selector_option,
@@ -103,7 +104,7 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
 @reason_option
 @yes_option
 @access_options
-@output_option
+@page_output_option
 def roll(
     names: Sequence[str],
     selector: Sequence[str],
@@ -152,6 +153,8 @@ def roll(
         raise click.UsageError(
             f"--{'status' if status else 'abort'} takes no nodes, and no option of a roll."
         )
+    if output in PAGES and not dry_run:
+        raise click.UsageError(f"-o {output} is a page about a preview: add --dry-run.")
     if command_ended and not resume:
         raise click.UsageError("--command-ended goes only with --resume.")
     if settings["require_room"] and settings["accept_room"]:

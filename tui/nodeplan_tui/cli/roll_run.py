@@ -18,6 +18,7 @@ from nodeplan.cluster.identity import WrongCluster
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.scope import Scope
+from nodeplan.nodes.report import read_reports
 from nodeplan.operations.roll.command import Command, CommandFailed, Job, Service, log_file, rehearse
 from nodeplan.operations.roll.context import RollTools
 from nodeplan.operations.roll.preview import RollBlocked, RollPreview, preview_rest, preview_roll
@@ -37,6 +38,7 @@ from nodeplan.plan.build.inputs import NodeListing, inventory_here, read_node_li
 from nodeplan.plan.journal import Journal
 from nodeplan.plan.policy import Decision
 from nodeplan.text import counted, listed, printable
+from nodeplan_tui.cli.options import PAGES
 from nodeplan_tui.cli.output import (
     DONE,
     ERROR,
@@ -45,11 +47,13 @@ from nodeplan_tui.cli.output import (
     confirm,
     say,
     show,
+    show_answer,
     show_aside,
     show_json,
     warn,
 )
 from nodeplan_tui.render import roll_text as report
+from nodeplan_tui.render.node_text import load_charts
 
 _STDIN = 0
 _END_OF_INPUT = (b"", b"\x04")
@@ -142,7 +146,7 @@ async def start(access: Access, request: Request) -> int:
             preview = await preview_roll(
                 request.scope, listing, request.settings, inventory, folder, on_stage
             )
-        _show_preview(preview, request)
+        await _show_preview(preview, request, backend)
         if request.dry_run or preview.refusal:
             return _end_without_rolling(preview, request)
         roll = Roll(_tools(backend, request, inventory))
@@ -177,7 +181,7 @@ async def resume(access: Access, request: Request) -> int:
         if not keeps_its_wait(record):
             _require_wait(request)
         preview = await preview_rest(record, listing, settings, inventory, Journal().state_folder)
-        _show_preview(preview, request)
+        await _show_preview(preview, request, backend)
         if request.dry_run or preview.refusal:
             return _end_without_rolling(preview, request)
         roll, ended = Roll(_tools(backend, request, inventory)), _ended_commands(record, request)
@@ -285,8 +289,13 @@ def _ask(yes: bool, what: str, backend: Backend) -> None:
         confirm(f"{what} in the context {target.context} ({target.mode}, {target.server})?")
 
 
-def _show_preview(preview: RollPreview, request: Request) -> None:
-    if request.output == "text":
+async def _show_preview(preview: RollPreview, request: Request, backend: Backend) -> None:
+    if request.output in PAGES:
+        reports, _ = await read_reports(backend, Scope())
+        show_answer(
+            request.output, "Roll", backend.target, report.preview_page(preview, load_charts(reports))
+        )
+    elif request.output == "text":
         show(report.preview_document(preview))
     elif not request.dry_run:
         show_aside(report.preview_document(preview))

@@ -88,13 +88,18 @@ def nodes_page(reports: Sequence[NodeReport], table: Table, warnings: Sequence[s
     tone = Tone.GOOD if whole.ready == len(reports) and not whole.cordoned else Tone.CAUTION
     yield Item([(f"{counted(len(reports), 'node')}: ", Tone.STRONG), (states, tone)])
     yield from (Item([(warning, Tone.CAUTION)]) for warning in warnings)
+    yield from load_charts(reports)
+    if reports:
+        yield fold("Nodes", [table], Tone.HEADING)
+
+
+def load_charts(reports: Sequence[NodeReport]) -> Iterator[Item]:
+    """What pods request in each zone and pool, as bars."""
     for by, keys in (("zone", ZONE_LABELS), ("pool", tuple(pool_labels(report.node for report in reports)))):
         groups = grouped(reports, Grouping(keys))
         if any(group.value for group in groups):
             bars = Table((by.upper(), "NODES", "CPU", "MEM"), [*map(_bars, groups)], ("NODES",))
             yield fold(f"Requested, by {by}", [bars], Tone.HEADING)
-    if reports:
-        yield fold("Nodes", [table], Tone.HEADING)
 
 
 def _bars(group: NodeGroup) -> list[Cell]:

@@ -21,13 +21,13 @@ from nodeplan.operations.roll.status import RollStatus
 from nodeplan.operations.roll.waves import Wave
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.document import Block, Item, Tone, capped, fold
-from nodeplan_tui.render.impact_text import room_details
+from nodeplan_tui.render.document import Block, Document, Item, Tone, branch, capped, fold
+from nodeplan_tui.render.findings import findings_table, unchecked_items, verdict
+from nodeplan_tui.render.impact_text import assumption_items
 from nodeplan_tui.render.text import text_lines
 
 Json = dict[str, Any]
 _MOST_NAMES = 20
-_MOST_ROOMS = 3
 
 
 def wave_title(number: int, wave: Wave, most_names: int = _MOST_NAMES) -> str:
@@ -36,38 +36,74 @@ def wave_title(number: int, wave: Wave, most_names: int = _MOST_NAMES) -> str:
 
 
 def wave_item(number: int, wave: Wave) -> Item:
-    room = (
-        ""
-        if wave.room.verdict is Verdict.FITS and not wave.room.preempted
-        else f" (accepted: {wave.room.summary})"
-    )
+    is_plain = wave.room.verdict is Verdict.FITS and not wave.room.preempted
+    room = "" if is_plain else f" ({wave.room.summary})"
     size = f"{counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
     surges = capped([f"{surge}." for surge in wave.drain.surges])
     return fold(wave_title(number, wave), [size, *surges], Tone.HEADING)
 
 
+def roll_findings(preview: RollPreview) -> Iterator[Block]:
+    """The verdict and the findings that a preview leads with: the worst of each workload in any wave."""
+    subject = f"If {counted(len(preview.nodes), 'node is', 'nodes are')} rolled"
+    words, tone = verdict(preview.findings)
+    if preview.decision.objections:
+        # Not every obstacle is a finding, and "no workload is harmed" must not stand over a refusal.
+        words, tone = f"refused{f', with {words}' if preview.findings.found else ''}", Tone.ALARM
+    elif preview.blocked:
+        words, tone = f"{words}; {counted(len(preview.blocked), 'node')} left out", Tone.CAUTION
+    yield Item([(f"{subject}: ", Tone.STRONG), (words, tone)], "verdict")
+    if preview.findings.found:
+        yield from ("", findings_table(preview.findings.found))
+    yield from unchecked_items(preview.findings)
+    yield ""
+
+
 def preview_document(preview: RollPreview) -> Iterator[Block]:
-    """All of a roll's preview but its warnings."""
-    yield from starmap(wave_item, enumerate(preview.waves, 1))
+    """A roll's preview, without its warnings and its refusal."""
+    yield from roll_findings(preview)
+    yield from wave_items(preview)
     yield from blocked_items(preview)
+    yield ""
+    yield from _summary(preview)
+
+
+def preview_page(preview: RollPreview, load: Document) -> Iterator[Block]:
+    """A roll's preview for a page, which must also hold what the command says on stderr."""
+    yield from roll_findings(preview)
+    yield from branch("In the way", [*map(str, preview.decision.objections), *blocked_items(preview)])
+    yield from branch("Warnings", (each.message for each in preview.diagnostics))
+    yield from load
+    yield from _summary(preview)
+    yield from branch("Waves", wave_items(preview), is_open=len(preview.waves) <= _MOST_NAMES)
+
+
+def wave_items(preview: RollPreview) -> Iterator[Item]:
+    yield from starmap(wave_item, enumerate(preview.waves, 1))
+    yield from assumption_items(wave.room for wave in preview.waves)
+
+
+def blocked_items(preview: RollPreview) -> Iterator[Item]:
+    """The nodes that cannot go, with their reasons unless a refusal gives those by workload."""
+    nodes = defaultdict(list)
+    for node, why, _ in preview.blocked:
+        nodes["" if preview.decision.objections else f": {why.reason}"].append(node)
+    for reason, names in nodes.items():
+        yield Item([(f"Cannot go: {listed(names, _MOST_NAMES)}{reason}", Tone.BAD)])
+
+
+def _summary(preview: RollPreview) -> Iterator[Block]:
     *summary, last = summary_lines(preview)
-    yield from ("", *summary)
+    yield from summary
     yield fold(last, change_lines(preview))
-
-
-def blocked_items(preview: RollPreview) -> Iterator[Block]:
-    for number, (node, why, room) in enumerate(preview.blocked[:_MOST_NAMES]):
-        details = room_details(room) if room and number < _MOST_ROOMS else ()
-        yield fold(f"Cannot go: {node}: {why.reason}", details, Tone.BAD)
-    if rest := len(preview.blocked[_MOST_NAMES:]):
-        yield f"Cannot go: {counted(rest, 'more node')} (-o json lists all)"
 
 
 def summary_lines(preview: RollPreview) -> Iterator[str]:
     blocked = f"; {len(preview.blocked):,} cannot go" if preview.blocked else ""
     yield f"Roll of {counted(len(preview.nodes), 'node')} in {counted(len(preview.waves), 'wave')}{blocked}."
-    yield f"Each wave is checked again before it starts. A node opens once it {preview.settings.wait.words},"
-    yield "and its DaemonSet and static pods are ready again."
+    yield "Each wave is checked again before it starts."
+    is_back = preview.settings.wait.words
+    yield f"A node opens once it {is_back}, and its DaemonSet and static pods are ready again."
     if plan := preview.inventory_plan:
         yield f"The inventory {plan.cluster} is applied to it first. As of now: {plan.summary}."
 

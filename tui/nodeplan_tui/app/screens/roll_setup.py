@@ -211,11 +211,12 @@ class ConfirmRoll(Dialog[bool]):
         )
         self._details = Outline(
             [
+                *report.roll_findings(preview),
                 *(Item([(str(each), Tone.BAD)], str(each)) for each in decision.objections),
                 *report.blocked_items(preview),
                 *diagnostic_items(preview.diagnostics),
                 *report.change_lines(preview),
-                *(report.wave_item(number, wave) for number, wave in enumerate(preview.waves, 1)),
+                *report.wave_items(preview),
             ]
         )
         self._summary = "\n".join(report.summary_lines(preview))
