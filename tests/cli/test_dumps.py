@@ -89,6 +89,7 @@ BUNDLE = {
 }
 FORMS = {
     "cluster-info dump": {"dump.txt": cluster_info(as_json)},
+    "cluster-info dump from a terminal": {"dump.txt": cluster_info(as_json).replace("\n", "  \n")},
     "cluster-info dump -o yaml": {"dump.txt": cluster_info(yaml.safe_dump)},
     "cluster-info dump from PowerShell": {
         "dump.txt": cluster_info(as_json).replace("\n", "\r\n").encode("utf-16")
@@ -226,6 +227,8 @@ def kube_system(uid):
         ({"d.tar.gz": WHOLE}, "cannot be unpacked"),
         ({"d.zip": WHOLE}, "cannot be unpacked"),
         ({"d.json": gzip.compress(WHOLE.encode())}, "name it .gz"),
+        ({"d": WHOLE.replace('"Node"', '"node"', 1)}, "Did you mean 'Node'"),
+        ({"d": WHOLE.replace('"Ready"', '"ready "', 1)}, "Write 'Ready'"),
         ({"d/readme.yaml": "a: b"}, "holds no Kubernetes object"),
         ({"d": cluster_info(as_json)[:-20]}, "cut short"),
         ({"d": WHOLE + '{\n"kind": ]'}, f"d:{WHOLE.count(chr(10)) + 2}: broken JSON"),

@@ -76,8 +76,8 @@ def _dump(session: Session) -> Content:
     backend = session.backend
     if not (backend and backend.coverage and backend.coverage.known is not None):
         return plain("")
-    summary, *warnings = dump_notes(backend, 3)
-    return content([(summary, Tone.MUTED), *((f"\n{warning}", Tone.CAUTION) for warning in warnings[:2])])
+    summary, *warnings = dump_notes(backend, 2)
+    return content([(summary, Tone.MUTED), *((f"\n{warning}", Tone.CAUTION) for warning in warnings[:1])])
 
 
 def _size(fleet: LiveDiffs) -> Iterator[Span]:

@@ -24,7 +24,7 @@ from nodeplan.kube.resources import Resource
 DUMP_BYTES = 2 * MEBIBYTE
 """JSON from this size up was written by a program, so it skips the slower checks for typing slips."""
 
-_LOG_START = re.compile(rb"^==== START logs for (.*) ====\r?$", re.MULTILINE)
+_LOG_START = re.compile(rb"^==== START logs for (.*) ====[ \t\r]*$", re.MULTILINE)
 _LAST_WORDS = re.compile(rb"\nCluster info dumped to .*\s*\Z")
 _NEXT_JSON = re.compile(rb"\}\s*\n(?=\{)")
 _YAML_START = re.compile(rb"^(?:---|apiVersion:|items:|kind:|metadata:)", re.MULTILINE)

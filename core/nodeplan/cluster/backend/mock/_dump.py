@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import msgspec
 
@@ -20,7 +21,7 @@ from nodeplan.errors import InputError, Location, Problem
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import CONFIG_MAPS, CUSTOM_KINDS, NAMESPACES, NODES, PODS, Resource
-from nodeplan.text import printable, suggestion
+from nodeplan.text import printable, suggestion, words
 
 _SHAPES = {("", "Pod"): Pod, ("policy", "PodDisruptionBudget"): Budget}
 _NOT_FROM_BUNDLES = re.compile(
@@ -197,10 +198,14 @@ def _faults(content: bytes, is_found: bool) -> tuple[Head, list[str]]:
     node = msgspec.json.decode(content, type=Node) if key[:2] == ("", "Node") else None
     if shape := _SHAPES.get(key[:2]):
         msgspec.json.decode(content, type=shape)
-    # The server has checked what it stored. A tool may have put stars over a name or a label since.
-    if is_found or (head.metadata.uid and head.metadata.resource_version):
+    if is_found:
         return head, []
-    faults = [*metadata_violations(head), *(node_violations(node) if node else ())]
+    # The server has checked what it stored. A tool may have put stars over a name or a label since.
+    is_stored = head.metadata.uid and head.metadata.resource_version
+    faults = [] if is_stored else [*metadata_violations(head), *(node_violations(node) if node else ())]
+    for condition in node.status.conditions if node else ():
+        if condition.type != "Ready" and words(normalize("NFKC", condition.type)) == "ready":
+            faults.append(f"the condition {condition.type!r} means nothing to Kubernetes. Write 'Ready'.")
     if not key.group and GroupKind("", key.kind) not in BUILT_IN_KINDS:
         known = [kind for group, kind in BUILT_IN_KINDS if not group]
         faults.append(f"apiVersion {head.api_version} has no such kind.{suggestion(key.kind, known)}")
