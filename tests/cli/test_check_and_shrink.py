@@ -59,7 +59,8 @@ def test_check_groups_by_team():
 
 @pytest.mark.parametrize("command", ["check", "shrink"])
 def test_no_answer_is_given_without_the_pods(tmp_path, command):
-    ran = nodeplan(command, *dump(tmp_path, node("a"), node("b")))
+    (tmp_path / "nodes.json").write_text(json.dumps(node("a")))
+    ran = nodeplan(command, "--mock", tmp_path / "nodes.json")
     assert (ran.code, ran.out) == (2, "")
     assert "without the pods" in ran.err
 

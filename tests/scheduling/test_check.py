@@ -34,6 +34,10 @@ def test_each_weakness_is_listed_once_with_its_most_ordinary_trigger():
     ]
 
 
+def test_a_cluster_of_one_node_is_not_blamed_for_its_failure():
+    assert weaknesses(node("a"), pod("web", "a")) == [("web", "down", "drain", ("a",))]
+
+
 def test_a_rollout_that_can_never_place_its_extra_pod_is_blocked():
     apart = {"pod_rules": pod_affinity(apart=[("proxy", HOST)])}
     cluster = node("a"), node("b"), *replicas("proxy", "ab", **apart)

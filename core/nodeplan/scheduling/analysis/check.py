@@ -106,8 +106,12 @@ def check_cluster(state: ClusterState, advance: Callable[[], None] = lambda: Non
         zones.setdefault(zone_of(node), []).append(node.name)
     losses = [
         *((Trigger.DRAIN, name, Scenario.losing([name])) for name in state.nodes),
-        *((Trigger.NODE_FAILURE, name, Scenario.losing([name], Loss.FAILED)) for name in state.nodes),
-        # A cluster in one zone is not built to outlast it.
+        # A cluster of one node, or in one zone, is not built to outlast it.
+        *(
+            (Trigger.NODE_FAILURE, name, Scenario.losing([name], Loss.FAILED))
+            for name in state.nodes
+            if len(state.nodes) > 1
+        ),
         *(
             (Trigger.ZONE_FAILURE, zone, Scenario.losing(zones[zone], Loss.FAILED))
             for zone in zones
@@ -133,6 +137,7 @@ def check_cluster(state: ClusterState, advance: Callable[[], None] = lambda: Non
     notes = [
         *simulation.unknowns.of_version,
         *_skew(state),
+        *([] if tried[Trigger.NODE_FAILURE] else ["No node was failed: there is no other."]),
         *([] if tried[Trigger.ZONE_FAILURE] else ["No zone was failed: the nodes are not in several."]),
     ]
     return Checkup(
