@@ -3,12 +3,12 @@
 import asyncio
 
 from nodeplan.cluster.backend.errors import Forbidden
-from nodeplan.cluster.backend.mock.backend import MockBackend
 from nodeplan.cluster.state import read_state
 from nodeplan.scheduling.analysis.whatif import WhatIf
 from nodeplan.scheduling.analysis.why import why
 from nodeplan.scheduling.simulator.scenario import Loss
 from tests.support.objects import node_object
+from tests.support.played_mock import PlayedMock
 from tests.support.workloads import container, pod_object
 
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
@@ -35,7 +35,7 @@ def pod(name, on="", cpu=None, *, app=None, owner=None, terminating=False, **spe
 
 
 def state_of(*objects, unreadable=()):
-    backend = MockBackend(objects, controllers=False)
+    backend = PlayedMock(objects, controllers=False)
     for resource in unreadable:
         backend.fail("list", Forbidden("not for you"), resource=resource)
     return asyncio.run(read_state(backend))
