@@ -39,6 +39,11 @@ def checked_workload(text: str) -> str:
     return text
 
 
+def continued(sentence: str) -> str:
+    """As the second half of a sentence. A name such as `Pod Security` or `KubeVirt` keeps its capital."""
+    return re.sub(r"^[A-Z](?=[a-z]*(?:$|[ ,:](?![A-Z])))", lambda first: first[0].lower(), sentence)
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     """`1 node`, `5,000 nodes`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -13,7 +13,7 @@ from nodeplan.cluster.backend.mock._dump import FROM_BUNDLES
 from nodeplan.cluster.state import KINDS
 from tests.support.commands import nodeplan
 from tests.support.objects import node_object
-from tests.support.workloads import container, pod_object
+from tests.support.workloads import claim_object, container, deployment_object, pod_object
 
 READ = "Read 2 nodes and 2 pods in 2 namespaces from the dump."
 
@@ -184,6 +184,35 @@ def test_a_missing_kind_makes_unknown_only_the_pods_that_refer_to_it(write):
         ran = nodeplan("whatif", "a", *write({"d": as_json(mixed(*NODES, *pods, *more))}), "-o", "json")
         verdicts = {each["workload"]: each["room"] for each in ran.json["room_details"]["workloads"]}
         assert verdicts == {"Deployment shop/web": "fits", "Deployment data/web": "unknown"}
+
+
+def test_a_surge_is_previewed_though_the_dump_has_no_autoscaler(write):
+    web = deployment_object("shop/web")
+    dump = write({"d": as_json(mixed(*NODES, web, pod("shop/web", "a", "1")))})
+    ran = nodeplan("drain", "a", "--surge", "--dry-run", *dump, "-o", "json")
+    assert [each["refusal"] for each in ran.json["surges"]] == [None]
+
+
+@pytest.mark.parametrize(("volumes", "room"), [(1, "fits"), (2, "unknown")])
+def test_a_drivers_only_volume_needs_no_limit_to_be_known(write, volumes, room):
+    csi = {"driver": "disk.example.com"}
+    disks = [
+        thing("v1", "PersistentVolume", f"d{number}", spec={"csi": csi | {"volumeHandle": f"d{number}"}})
+        for number in range(volumes)
+    ]
+    user = pod("data/db", "a", "1", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}])
+    objects = *NODES, *disks, claim_object("data/data", "d0"), user
+    assert drained(*write({"d": as_json(mixed(*objects))}))[0] == room
+
+
+def test_a_roll_of_nodes_alone_still_tells_of_etcd(write):
+    members = [node_object(name, {"node-role.kubernetes.io/etcd": "true"}) for name in "ab"]
+    dump = write({"d": as_json(mixed(*members))})
+    ran = nodeplan("roll", "--all", "--dry-run", "--no-inventory", *dump, "-o", "json")
+    assert [(each["workload"], each["effect"]) for each in ran.json["findings"]] == [
+        ("ControlPlane kube-system/etcd", "interrupted"),
+        ("Cluster", "unknown"),
+    ]
 
 
 def test_why_does_not_advise_creating_a_claim_that_was_only_left_out(write):

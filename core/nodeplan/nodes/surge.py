@@ -231,7 +231,9 @@ class SurgePlanner:
         state, key = self._state, pod.workload
         for kind in (DEPLOYMENTS, AUTOSCALERS, *([CLAIMS] if pod.claims else [])):
             if kind in state.unread:
-                return f"that may be unsafe, and {kind.plural} cannot be read: {state.unread[kind]}"
+                return (
+                    f"that may be unsafe, and {kind.plural} cannot be read: {state.unread[kind].rstrip('.')}"
+                )
         if autoscaler := state.autoscalers.get(key):
             return f"the HorizontalPodAutoscaler {autoscaler.name} sets its replicas, and would undo that"
         for name in (f"{pod.namespace}/{claim}" for claim in pod.claims):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeplan.errors import NodeplanError
-from nodeplan.text import suggestion
+from nodeplan.text import checked_workload, suggestion
 from nodeplan_tui.cli.options import access_options, page_output_option
 from nodeplan_tui.cli.output import CHANGES, DONE, activity, progress, show_answer, show_json, warn
 from nodeplan_tui.cli.whatif import page_load, read_cluster
@@ -17,12 +17,6 @@ if TYPE_CHECKING:
 _EFFECTS = ("lost", "down", "blocked", "interrupted", "degraded", "unknown")
 
 
-def _checked(name: str) -> str:
-    if name.count("/") != 1 or not all(name.split("/")):
-        raise click.BadParameter(f"{name!r} is not NAMESPACE/NAME.")
-    return name
-
-
 @click.command()
 @click.option("-n", "--namespace", "namespaces", multiple=True, help="Only its workloads. Can be repeated.")
 @click.option("--by", metavar="namespace|LABEL_KEY", help="Group the findings by team.")
@@ -30,7 +24,7 @@ def _checked(name: str) -> str:
     "--accept",
     metavar="NAMESPACE/NAME",
     multiple=True,
-    type=_checked,
+    type=checked_workload,
     help="A workload whose weaknesses are known. Can be repeated.",
 )
 @click.option(

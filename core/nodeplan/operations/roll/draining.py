@@ -80,7 +80,11 @@ def _claims(pods: Iterable[Pod]) -> set[str]:
 async def wait_for_detach(context: Context, nodes: Sequence[NodeRecord]) -> None:
     """A node that is down cannot unmount anything, and nothing detaches in a mock cluster."""
     backend = context.backend
-    waiting = [node for node in nodes if node.volumes and node.was_ready and backend.target.live]
+    waiting = [node for node in nodes if node.volumes and node.was_ready]
+    if waiting and not backend.target.live:
+        volumes = listed(sorted(name for node in waiting for name in node.volumes), 3)
+        context.warn_once(f"On a cluster, the roll would wait for the volume {volumes} to detach.")
+        return
 
     async def are_detached() -> None:
         try:

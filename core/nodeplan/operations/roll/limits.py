@@ -11,22 +11,17 @@ from nodeplan.cluster.operators import Release, operator_of
 from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
-from nodeplan.kube.topology import ETCD_ROLE, is_control_plane, zone_of
+from nodeplan.kube.topology import is_control_plane, zone_of
 from nodeplan.nodes.drain.preview import Previewer
 from nodeplan.plan.policy import Flag, Objection
+from nodeplan.scheduling.findings.control_plane import ControlPlane
 from nodeplan.scheduling.findings.model import Findings
 from nodeplan.text import counted, listed
 
 
-def etcd_members(state: ClusterState) -> set[str]:
-    """The nodes with a static etcd pod, or with the role where etcd runs outside a pod."""
-    with_pod = {pod.node for pod in state.pods if pod.mirror and pod.name == f"etcd-{pod.node}"}
-    return {name for name, node in state.nodes.items() if name in with_pod or ETCD_ROLE in node.labels}
-
-
 def control_plane_nodes(state: ClusterState, retired: Collection[str] = ()) -> set[str]:
     """`retired` has the UIDs of nodes that were replaced, and so are not missed."""
-    members = etcd_members(state)
+    members = ControlPlane(state).etcd_nodes
     return {
         name
         for name, node in state.nodes.items()

@@ -11,7 +11,7 @@ from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.resources import DAEMON_SETS, DISRUPTION_BUDGETS, PODS
+from nodeplan.kube.resources import AUTOSCALERS, DAEMON_SETS, DISRUPTION_BUDGETS, PODS
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.cordon import CordonStep
 from nodeplan.nodes.drain.preview import DrainOptions, DrainStep, Previewer
@@ -53,8 +53,13 @@ async def read_previewer(
     backend = listing.backend
     async with started(_marked(backend)) as reading:
         state, marked = await read_state(backend, listing.nodes), await reading
-    if not state.has(PODS):
+    # A roll of a dump with no pods still has its order, its control plane and its inventory to show.
+    if not state.has(PODS) and not (is_for_roll and backend.coverage):
         raise BackendError(state.unread[PODS])
+    if backend.coverage and AUTOSCALERS.name not in backend.coverage.faulty:
+        # Few dumps have autoscalers, and a surge on the cluster itself looks for one before it writes.
+        unread = {kind: cause for kind, cause in state.unread.items() if kind != AUTOSCALERS}
+        state = dataclasses.replace(state, unread=unread)
     return Previewer(state, options, marked, is_for_roll=is_for_roll)
 
 

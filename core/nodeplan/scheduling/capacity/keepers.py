@@ -12,7 +12,7 @@ from nodeplan.kube.duration import canonical_duration, parse_duration
 from nodeplan.kube.node import Node
 from nodeplan.kube.topology import is_control_plane
 from nodeplan.scheduling.findings.model import FindingCause, Findings, Harm
-from nodeplan.text import counted
+from nodeplan.text import continued, counted
 
 _NODE_HOLDS = {
     Scaler.KARPENTER: DO_NOT_DISRUPT,
@@ -156,7 +156,7 @@ def keeper_of_findings(findings: Findings, fits: bool) -> Keeper | None:
             return Keeper(KeepCause.ROOM)
         if finding.effect.is_grave or (not fits and finding.effect is not Harm.INTERRUPTED):
             cause = KeepCause.UNKNOWN if finding.effect is Harm.UNKNOWN else KeepCause.HARM
-            detail = f"which would be {finding.effect}: {finding.message[0].lower()}{finding.message[1:]}"
+            detail = f"which would be {finding.effect}: {continued(finding.message)}"
             return Keeper(
                 cause, finding.workload, detail, finding.cause in _IN_ANY_CHOICE and finding.is_certain
             )

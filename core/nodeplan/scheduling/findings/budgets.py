@@ -10,7 +10,7 @@ from nodeplan.cluster.replicas import is_starting
 from nodeplan.cluster.state import ClusterState
 from nodeplan.scheduling.findings.disruption import Disruption, Judgement, why
 from nodeplan.scheduling.findings.model import FindingCause, Harm
-from nodeplan.text import counted, listed
+from nodeplan.text import continued, counted, listed
 
 _Covered = dict[WorkloadKey, tuple[Disruption, list[Pod]]]
 """For one budget, each workload with those of its evicted pods that the budget covers."""
@@ -107,9 +107,7 @@ class BudgetJudge:
         if len(stuck) == spare and not is_shared and stuck[0].cause is FindingCause.NO_ROOM:
             return None
         cause = stuck[0]
-        message = (
-            f"Budget {budget.name} waits for a replacement: {cause.message[0].lower()}{cause.message[1:]}"
-        )
+        message = f"Budget {budget.name} waits for a replacement: {continued(cause.message)}"
         is_certain = cause.is_certain and len(stuck) > spare and not is_shared
         return Harm.BLOCKED, cause._replace(message=message, is_certain=is_certain)
 

@@ -48,7 +48,7 @@ class Judge:
         self._state = simulation.state
         self._dependents = Dependents(self._state)
         self._node_controller = NodeController(self._state.nodes.values())
-        self._control_plane = ControlPlane(self._state.pods)
+        self._control_plane = ControlPlane(self._state)
         self._with_pods = {
             key for key, pods in self._state.replicas.pods.items() if pods and pods[0].leaves_in_a_drain
         }

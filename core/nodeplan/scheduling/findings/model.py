@@ -10,6 +10,7 @@ from msgspec import Struct
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.scheduling.framework.obstacles import Fix
 from nodeplan.scheduling.simulator.room import Scaling, Verdict
+from nodeplan.text import continued
 
 EXPENDABLE_BELOW = -10
 """Cluster Autoscaler adds no node for a pod of a lower priority, so spare capacity is held with such pods."""
@@ -97,9 +98,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     @property
     def why(self) -> str:
         """The message, with what others depend on and a "may" where the harm is not certain."""
-        message = (
-            self.message if self.is_certain else f"May happen: {self.message[0].lower()}{self.message[1:]}"
-        )
+        message = self.message if self.is_certain else f"May happen: {continued(self.message)}"
         return (
             f"{message}. It is {self.needed_as}"
             if self.needed_as and self.cause is not FindingCause.WEBHOOK

@@ -101,8 +101,10 @@ class _Claims:
             self._fail(words, message, f"restore the volume {claim.volume}", late=True)
 
     def _bound(self, volume: Volume) -> None:
-        # Attachments count only against a driver's limit.
-        if volume.driver and self._can_read(resources.CSI_NODES) and volume.driver in self._nodes.driver_rows:
+        # A driver's only volume cannot pass its limit, and attachments count only against a limit.
+        others = (each for each in self._state.of(VOLUME_KIND).values() if each is not volume)
+        may_pass = volume.driver and any(each.driver == volume.driver for each in others)
+        if may_pass and self._can_read(resources.CSI_NODES) and volume.driver in self._nodes.driver_rows:
             self._can_read(resources.VOLUME_ATTACHMENTS)
         if affinity := volume.affinity:
             faults = (each.fault for term in affinity.terms for each in term.requirements)

@@ -21,7 +21,7 @@ from nodeplan.errors import InputError, Location, Problem
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, without_nulls
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import CONFIG_MAPS, CUSTOM_KINDS, NAMESPACES, NODES, PODS, Resource
-from nodeplan.text import printable, suggestion, words
+from nodeplan.text import continued, printable, suggestion, words
 
 _SHAPES = {("", "Pod"): Pod, ("policy", "PodDisruptionBudget"): Budget}
 _NOT_FROM_BUNDLES = re.compile(
@@ -216,4 +216,4 @@ def _worded(error: msgspec.ValidationError) -> str:
     fault, _, path = str(error).partition(" - at `$.")
     place = f"in this object's {path.removesuffix('`').removesuffix('[...]')}" if path else "in this object"
     hint = " Put the value in quotes." if fault.startswith("Expected `str`") else ""
-    return f"{place}: {fault[0].lower()}{fault[1:]}.{hint}"
+    return f"{place}: {continued(fault)}.{hint}"
