@@ -73,6 +73,17 @@ class Redacted(Struct, frozen=True):
     diagnostics: tuple[Diagnostic, ...]
 
 
+class NewObjects(Struct, frozen=True):
+    """What some steps write, as far as it bears on pods. A saved plan has none: its runners give them."""
+
+    objects: tuple[dict[str, Any], ...] = ()
+    unread: tuple[str, ...] = ()
+    """The releases with a template that cannot be read."""
+
+    def __add__(self, other: "NewObjects") -> "NewObjects":
+        return NewObjects(self.objects + other.objects, self.unread + other.unread)
+
+
 class Section(Struct, frozen=True):
     """The planned changes of one kind, as plain data that is enough to carry out exactly those."""
 
@@ -86,8 +97,7 @@ class Section(Struct, frozen=True):
     searched: tuple[str, ...] = ()
     """The files and folders in which the sources were found."""
     redacted: Redacted | None = None
-    new_pods: tuple[str, ...] = ()
-    """The subjects whose steps add pods, or change what their pods ask of a node."""
+    new_objects: NewObjects = NewObjects()
 
     @property
     def warnings(self) -> list[str]:
@@ -96,7 +106,7 @@ class Section(Struct, frozen=True):
     def for_saving(self) -> "Section":
         kept = self.redacted or self
         saved = sources.for_saving(self.sources)
-        return Section(self.part, kept.steps, kept.diagnostics, self.details, saved, new_pods=self.new_pods)
+        return Section(self.part, kept.steps, kept.diagnostics, self.details, saved)
 
     def details_as(self, shape: type[_Details]) -> _Details:
         try:
@@ -149,6 +159,9 @@ class Runner(Protocol):
     def steps(self) -> Sequence[Step]:
         """Those that are still to do."""
 
+    async def new_objects(self) -> NewObjects:
+        """Of those steps."""
+
     async def apply(
         self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None
     ) -> None:
@@ -157,6 +170,9 @@ class Runner(Protocol):
 
 class NothingToDo:
     steps: Sequence[Step] = ()
+
+    async def new_objects(self) -> NewObjects:
+        return NewObjects()
 
     async def apply(
         self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None

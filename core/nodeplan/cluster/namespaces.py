@@ -11,6 +11,7 @@ from nodeplan.kube.constraints import Affinity
 from nodeplan.kube.needs import Needs
 from nodeplan.kube.node import Quantities, Wire
 from nodeplan.kube.quantity import parse_quantity
+from nodeplan.kube.selectors import Requirement
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 _COMPUTE = ("pods", "count/pods", "cpu", "memory", "ephemeral-storage", "requests.", "limits.", "hugepages-")
@@ -23,6 +24,10 @@ class Quota(NamedTuple):
     """Whether more is in use than it allows, so that a pod that goes may not be let in again."""
     free: tuple[tuple[str, Fraction], ...] = ()
     """What is left of each limit. Empty for a quota with scopes, which may not count a given pod."""
+    hard: Quantities = {}
+    used: Quantities = {}
+    scopes: tuple[Requirement, ...] = ()
+    """Each with the scope's name as its key."""
 
     def lacks_for(self, needs: Needs) -> str:
         """The first limit that one more such pod would pass, if there is any."""
@@ -52,9 +57,19 @@ class _QuotaStatus(Wire, frozen=True):
     used: Quantities = {}
 
 
+class _Scope(Wire, frozen=True):
+    scope_name: str = ""
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class _ScopeSelector(Wire, frozen=True):
+    match_expressions: tuple[_Scope, ...] = ()
+
+
 class _QuotaSpec(_QuotaStatus, frozen=True):
     scopes: tuple[str, ...] = ()
-    scope_selector: Wire | None = None
+    scope_selector: _ScopeSelector = _ScopeSelector()
 
 
 class _Quota(Wire, frozen=True):
@@ -66,12 +81,14 @@ class _Quota(Wire, frozen=True):
 def _quota(wire: _Quota) -> Quota:
     hard, used = wire.status.hard | wire.spec.hard, wire.status.used
     names = [name for name in hard if name.startswith(_COMPUTE) and name != "requests.storage"]
+    scopes = (*map(_Scope, wire.spec.scopes), *wire.spec.scope_selector.match_expressions)
+    rules = tuple(Requirement(each.scope_name, each.operator, each.values) for each in scopes)
+    quota = Quota(wire.metadata.namespace, wire.metadata.name, True, (), hard, used, rules)
     try:
         free = tuple((name, parse_quantity(hard[name]) - parse_quantity(used.get(name, 0))) for name in names)
     except ValueError:
-        return Quota(wire.metadata.namespace, wire.metadata.name, True)
-    is_exceeded, has_scopes = any(left < 0 for _, left in free), wire.spec.scopes or wire.spec.scope_selector
-    return Quota(wire.metadata.namespace, wire.metadata.name, is_exceeded, () if has_scopes else free)
+        return quota
+    return quota._replace(is_exceeded=any(left < 0 for _, left in free), free=() if scopes else free)
 
 
 class _Allocation(Wire, frozen=True):

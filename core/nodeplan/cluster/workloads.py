@@ -60,7 +60,7 @@ class Workload(Struct, frozen=True, gc=False):
     """How many more pods a Job can lose without failing. None for any number."""
     max_unavailable: int | str = "25%"
     max_surge: int | str = "25%"
-    """Of a Deployment's rollout. With the strategy Recreate, they are 100% and 0."""
+    """Of a Deployment's or a DaemonSet's rollout. With the strategy Recreate, they are 100% and 0."""
     operator: str = ""
     """The kind of the custom resource that controls it."""
     own_labels: Labels = ()
@@ -73,6 +73,10 @@ class Workload(Struct, frozen=True, gc=False):
     """How many pods it should have now, whatever its kind."""
     created: int = 0
     """How many it has, as its status says."""
+    recreates: bool = False
+    updates_on_delete: bool = False
+    claim_classes: tuple[str, ...] = ()
+    """The storage class of each claim template, or nothing for the default."""
 
     @property
     def key(self) -> WorkloadKey:
@@ -114,14 +118,19 @@ class _Template(Wire, frozen=True):
     spec: PodSpec | None = None
 
 
+class _ClaimSpec(Wire, frozen=True):
+    storage_class_name: str | None = None
+
+
 class _ClaimTemplate(Wire, frozen=True):
     metadata: _Labelled = field(default_factory=_Labelled)
+    spec: _ClaimSpec = _ClaimSpec()
 
 
 class _RollingUpdate(Wire, frozen=True):
     partition: int = 0
-    max_unavailable: int | str = "25%"
-    max_surge: int | str = "25%"
+    max_unavailable: int | str | None = None
+    max_surge: int | str | None = None
 
 
 class _Strategy(Wire, frozen=True):
@@ -207,9 +216,7 @@ def _workload(kind: str, wire: _WireWorkload, unheard: tuple[str, ...] = ()) -> 
     if template.spec is None or (kind == "ReplicaSet" and not spec.replicas):
         return None
     owner = wire.metadata.controller
-    rollout = (
-        _RollingUpdate(0, "100%", 0) if spec.strategy.type == "Recreate" else spec.strategy.rolling_update
-    )
+    max_unavailable, max_surge = _rollout_limits(kind, spec)
     claim_templates = tuple(claim.metadata.name for claim in spec.volume_claim_templates)
     # A claim template takes the place of the volume of its name.
     volumes = tuple(each for each in template.spec.volumes if each.name not in claim_templates)
@@ -240,13 +247,28 @@ def _workload(kind: str, wire: _WireWorkload, unheard: tuple[str, ...] = ()) -> 
         min_ready_seconds=spec.min_ready_seconds,
         is_ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         disruptions_left=_disruptions_left(wire) if kind == "Job" else None,
-        max_unavailable=rollout.max_unavailable,
-        max_surge=rollout.max_surge,
+        max_unavailable=max_unavailable,
+        max_surge=max_surge,
+        recreates=spec.strategy.type == "Recreate",
+        updates_on_delete=spec.update_strategy.type == "OnDelete",
+        claim_classes=tuple(claim.spec.storage_class_name or "" for claim in spec.volume_claim_templates),
         own_labels=tuple(wire.metadata.labels.items()),
         operator=owner.kind if owner and "." in owner.group else "",
         failed_create=next(
             (each.message for each in wire.status.conditions if each.reason == "FailedCreate"), ""
         ),
+    )
+
+
+def _rollout_limits(kind: str, spec: _Spec) -> tuple[int | str, int | str]:
+    """maxUnavailable and maxSurge, with the server's defaults."""
+    if spec.strategy.type == "Recreate":
+        return "100%", 0
+    written = (spec.update_strategy if kind == "DaemonSet" else spec.strategy).rolling_update
+    unavailable, surge = (1, 0) if kind == "DaemonSet" else ("25%", "25%")
+    return (
+        unavailable if written.max_unavailable is None else written.max_unavailable,
+        surge if written.max_surge is None else written.max_surge,
     )
 
 
@@ -310,11 +332,13 @@ class Autoscaler(NamedTuple):
     name: str
     target: WorkloadKey
     max_replicas: int
+    min_replicas: int = 1
 
 
 class _AutoscalerSpec(Wire, frozen=True):
     scale_target_ref: Owner = Owner()
     max_replicas: int = 0
+    min_replicas: int = 1
 
 
 class _WireAutoscaler(_Head, frozen=True):
@@ -323,9 +347,8 @@ class _WireAutoscaler(_Head, frozen=True):
 
 def _autoscaler(wire: _WireAutoscaler) -> Autoscaler:
     metadata, target = wire.metadata, wire.spec.scale_target_ref
-    return Autoscaler(
-        metadata.full_name, WorkloadKey(target.kind, metadata.namespace, target.name), wire.spec.max_replicas
-    )
+    key = WorkloadKey(target.kind, metadata.namespace, target.name)
+    return Autoscaler(metadata.full_name, key, wire.spec.max_replicas, wire.spec.min_replicas)
 
 
 AUTOSCALER_KIND = Kind(resources.AUTOSCALERS, _WireAutoscaler, _autoscaler)

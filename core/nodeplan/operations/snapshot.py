@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
+from nodeplan.cluster.admission import ADMISSION_KINDS
 from nodeplan.cluster.backend.dumps.coverage import SNAPSHOT_VERSION, SnapshotHeader
 from nodeplan.cluster.backend.dumps.files import ARCHIVE_SUFFIXES
 from nodeplan.cluster.backend.errors import BackendError
@@ -62,13 +63,14 @@ class Snapshot(NamedTuple):
 async def take_snapshot(backend: Backend) -> Snapshot:
     """Raises BackendError only if the nodes cannot be read."""
     shapes: dict[Resource, list[type]] = {NODES: [Node], NODE_METRICS: [NodeMetrics], EVENTS: EVENT_SHAPES}
-    shapes |= {resource: [kind.shape] for resource, kind in KINDS.items()}
+    analysed = {kind.resource: [kind.shape] for kind in (*KINDS.values(), *ADMISSION_KINDS)}
+    shapes |= analysed
     shapes[DEPLOYMENTS].append(Deployment)
     time = (backend.coverage and backend.coverage.time) or datetime.now(UTC).replace(microsecond=0)
 
     async def read(resource: Resource) -> list[bytes] | str:
         """The objects, or why they cannot be read."""
-        if resource in KINDS and (cause := backend.lacks(resource)):
+        if resource in analysed and (cause := backend.lacks(resource)):
             return cause
         fields = reduce(_joined, map(_fields_of, map(inspect.type_info, shapes[resource])))
         try:
@@ -77,7 +79,11 @@ async def take_snapshot(backend: Backend) -> Snapshot:
             if resource == NODES:
                 raise
             # No verdict needs metrics or events, and most roles may not read them.
-            return [] if resource not in KINDS or means_none(resource, error) else str(error)
+            return (
+                []
+                if resource not in analysed or (resource in KINDS and means_none(resource, error))
+                else str(error)
+            )
 
     results = dict(zip(shapes, await concurrently(read, shapes, len(shapes)), strict=True))
     objects = {resource: found for resource, found in results.items() if isinstance(found, list)}

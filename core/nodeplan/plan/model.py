@@ -18,7 +18,7 @@ from nodeplan.nodes.cordon import CordonStep
 from nodeplan.nodes.drain.preview import DrainStep
 from nodeplan.plan.policy import Consent, Decision, decide
 from nodeplan.scheduling.analysis.impact import Impact
-from nodeplan.steps import Operation, Section
+from nodeplan.steps import NewObjects, Operation, Section
 from nodeplan.text import counted
 
 _GIVE_UP = "stop managing (the values stay)"
@@ -105,9 +105,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         return frozenset(pod.uid for pod in self.drain.evicted) if self.drain else frozenset()
 
     @property
-    def new_pods(self) -> list[str]:
-        """The manifests and releases that need room."""
-        return [subject for section in self.sections for subject in section.new_pods]
+    def new_objects(self) -> NewObjects:
+        return sum((section.new_objects for section in self.sections), NewObjects())
 
     @property
     def has_changes(self) -> bool:
@@ -167,7 +166,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         """The plan with this forecast, less the harm that its drain avoids."""
         if self.drain:
             impact = replace(impact, findings=self.drain.left_of(impact.findings))
-        return replace(self, impact=impact.with_new_pods(self.new_pods))
+        return replace(self, impact=impact)
 
     def decision(self, consent: Consent) -> Decision:
         """Asking for a cordon is consent to what it does."""

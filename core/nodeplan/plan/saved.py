@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.errors import InputError, Location, NodeplanError
 from nodeplan.files.disk import MEBIBYTE, digest, read_bytes, write_atomically
 from nodeplan.inventory.diff.change import operation_between
@@ -94,8 +95,11 @@ class _Saved(_Head, frozen=True, kw_only=True):
 
 def for_saving(plan: Plan) -> Plan:
     """The plan without the inventory's files, the rest of each node, Secrets' values and Helm values."""
+    rendered = (each for section in plan.sections if section.redacted for each in section.new_objects.objects)
+    names = ((each["kind"], each["metadata"]["namespace"], each["metadata"]["name"]) for each in rendered)
     return replace(
         plan,
+        impact=plan.impact.without_details_of({WorkloadKey(*name) for name in names}),
         nodes=tuple(step.for_saving() for step in plan.nodes),
         sections=tuple(section.for_saving() for section in plan.sections),
         sources=None,

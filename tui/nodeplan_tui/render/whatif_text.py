@@ -8,7 +8,7 @@ from nodeplan.scheduling.analysis.whatif import Answer
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
-from nodeplan_tui.render.document import Block, Cell, Item, Table, Tone, fold
+from nodeplan_tui.render.document import Block, Cell, Item, Table, Tone, capped, fold
 from nodeplan_tui.render.findings import (
     findings_document,
     findings_table,
@@ -17,6 +17,7 @@ from nodeplan_tui.render.findings import (
     verdict,
 )
 from nodeplan_tui.render.impact_text import assumption_items, room_document, room_tone
+from nodeplan_tui.render.proposed import add_item, proposed_table
 
 _MOST_ROWS, _MOST_NAMES, _MOST_IN_A_TITLE = 30, 10, 3
 
@@ -27,14 +28,21 @@ class Question:
 
     loss: Loss
     cluster_size: int
-    added: str = ""
-    """Such as `2 more nodes like web-1`."""
+    given: str = ""
+    """Such as `with 2 more nodes like web-1`."""
     selector: str = ""
     is_named: bool = False
     """Whether nodes were chosen by name."""
     each: str = ""
     group_sizes: Mapping[str, int] = field(default_factory=dict)
     """How many nodes each group has, chosen or not."""
+    done: str = ""
+    """What happens to the proposed workloads: `deployed` or `scaled`."""
+
+    @property
+    def setting(self) -> str:
+        """What comes before the nodes are lost, to end a sentence with."""
+        return "".join(f", {part}" for part in (self.given, self.done and f"once {self.done}") if part)
 
     @property
     def chosen(self) -> str:
@@ -46,7 +54,13 @@ class Question:
         """`If zone a fails (8 of 24 nodes)`."""
         count, of = len(answer.nodes), counted(self.cluster_size, "node")
         if not count:
-            return f"Pending pods, with {self.added}"
+            if self.done:
+                return f"If {self.done}{self.given and f', {self.given}'}"
+            return (
+                f"Pending pods, {self.given}"
+                if self.given.startswith("with ")
+                else f"The cluster {self.given}"
+            )
         is_one = True
         if self.each and self.each != "node":
             which, size = f"{self.each} {answer.name}", self.group_sizes[answer.name]
@@ -61,14 +75,35 @@ class Question:
         else:
             which, is_one = ", ".join(answer.nodes), count == 1
         verbs = ("fail", "fails") if self.loss is Loss.FAILED else (f"are {self.loss}", f"is {self.loss}")
-        return f"If {which} {verbs[is_one]} ({count:,} of {of}){self.added and f', with {self.added}'}"
+        return f"If {which} {verbs[is_one]} ({count:,} of {of}){self.setting}"
 
 
 def scenario_document(answer: Answer, question: Question) -> Iterator[Block]:
     yield from findings_document(question.subject(answer), answer.findings, answer.room)
     yield ""
+    if answer.proposed:
+        yield from (proposed_table(answer.proposed), "")
     yield from details_document(answer)
     yield from _taken(answer)
+    yield from growth_document(answer)
+
+
+def growth_document(answer: Answer) -> Iterator[Block]:
+    """The fewest nodes to add, and what would help where nodes cannot."""
+    if not (growth := answer.growth) or not (growth.add or growth.beyond_help):
+        return
+    yield ""
+    if growth.add:
+        yield add_item(growth.add)
+    if growth.beyond_help:
+        findings = {finding.workload: finding for finding in answer.findings}
+        lacks = {each.workload: each.short[0] for each in answer.room.workloads if each.short}
+        cures = [
+            f"{key}: {(key in findings and findings[key].fix) or lacks.get(str(key), 'see its finding')}"
+            for key in growth.beyond_help
+        ]
+        title = f"More nodes like the cluster's cannot help {counted(len(cures), 'workload')}"
+        yield fold(title, capped(cures), Tone.CAUTION)
 
 
 def details_document(answer: Answer) -> Iterator[Block]:
@@ -102,12 +137,18 @@ def each_document(answers: Sequence[Answer], question: Question) -> Iterator[Blo
         yield f"and {hidden:,} more, none worse (-o json lists all)"
     worst = answers[0]
     yield from unchecked_items(worst.findings)
+    if worst.proposed:
+        yield from ("", proposed_table(worst.proposed))
     if not worst.findings.found and room_tone(worst.room) is Tone.GOOD:
         yield from assumption_items(answer.room for answer in answers)
         return
-    for answer in (worst, *(other for other in answers[1:] if other.findings.is_grave)):
+    for answer in (
+        worst,
+        *(other for other in answers[1:] if other.findings.is_grave or (other.growth and other.growth.add)),
+    ):
         table = [findings_table(answer.findings.found)] if answer.findings.found else []
         blocks = [*table, *_taken(answer), *(["", *details_document(answer)] if answer is worst else [])]
+        blocks += growth_document(answer)
         line = [(f"{question.subject(answer)}: ", Tone.STRONG), verdict(answer.findings, answer.room)]
         yield ""
         yield Item(line, children=blocks.copy, is_open=True)
@@ -115,9 +156,7 @@ def each_document(answers: Sequence[Answer], question: Question) -> Iterator[Blo
 
 def _each_verdict(answers: Sequence[Answer], question: Question) -> Item:
     only = question.chosen and f", taking only the nodes {question.chosen}"
-    subject = (
-        f"Each {question.each} {question.loss} in turn{only}{question.added and f', with {question.added}'}"
-    )
+    subject = f"Each {question.each} {question.loss} in turn{only}{question.setting}"
     grave = sum(answer.findings.is_grave for answer in answers)
     rooms = Counter(answer.room.verdict for answer in answers)
     room = ", ".join(f"{each.words} in {rooms[each]:,}" for each in Verdict if rooms[each])

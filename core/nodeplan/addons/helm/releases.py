@@ -11,8 +11,8 @@ from nodeplan.addons.helm.protocol import Helm, HelmError, Installed, Pinned, Wa
 from nodeplan.addons.helm.rendered import Remark, parse_rendered, release_warnings
 from nodeplan.addons.helm.values import Additions, Secrets, same_values
 from nodeplan.addons.manifests.discovery import Discovery, read_object
-from nodeplan.addons.manifests.fitting import needs_room
 from nodeplan.addons.manifests.manifest import Manifest
+from nodeplan.addons.manifests.proposing import bearing_on_pods
 from nodeplan.addons.manifests.refusals import field_conflicts
 from nodeplan.cluster.backend.errors import BackendError, Conflict
 from nodeplan.cluster.backend.protocol import Backend
@@ -22,7 +22,7 @@ from nodeplan.inventory.entries.releases import Release, declared_twice
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.kinds import CRD, dig, dig_list, dig_text
 from nodeplan.kube.node import Node
-from nodeplan.steps import Operation, PartOptions, Step
+from nodeplan.steps import NewObjects, Operation, PartOptions, Step
 from nodeplan.tasks import concurrently
 from nodeplan.text import counted, listed
 
@@ -130,7 +130,7 @@ class ComparedRelease:
     remarks: Sequence[Remark]
     secrets: Secrets
     conflicts: tuple[str, ...]
-    needs_room: bool
+    new_objects: NewObjects
 
 
 async def compare_releases(
@@ -186,7 +186,7 @@ async def _plan(
     objects, objection, warnings = stored, None, list[str]()
     if summary:
         with server_warnings() as warnings:
-            output, objection = await _render(helm, wanted, is_upgrade=current is not None)
+            output, objection = await render(helm, wanted, is_upgrade=current is not None)
         objects, unread = await asyncio.to_thread(parse_rendered, output, wanted)
     definitions = list(filter(is_from_crds_folder, objects))
     if current:
@@ -236,9 +236,18 @@ async def _plan(
         remarks.append(Remark("missing_namespace", text))
     step = _step(wanted, current, summary, secrets) if summary else None
     shown = await asyncio.to_thread(list, map(Secrets(wanted.values).concealed, objects))
-    deployed = {manifest.key: manifest for manifest in stored}
-    grows = bool(step) and (bool(unread) or any(needs_room(new, deployed.get(new.key)) for new in objects))
-    return ComparedRelease(wanted, latest, step, shown, remarks, secrets, conflicts, grows)
+    new = await asyncio.to_thread(changed_objects, wanted, objects, stored, unread) if step else NewObjects()
+    return ComparedRelease(wanted, latest, step, shown, remarks, secrets, conflicts, new)
+
+
+def changed_objects(
+    wanted: Wanted, objects: Sequence[Manifest], stored: Sequence[Manifest], unread: Sequence[str]
+) -> NewObjects:
+    """Secrets are hidden in them, since an answer about room may quote a label or a name."""
+    deployed = {manifest.key: manifest.content for manifest in stored}
+    changed = (each for each in objects if each.content != deployed.get(each.key))
+    found = bearing_on_pods(map(Secrets(wanted.values).concealed, changed), wanted.namespace)
+    return NewObjects(found, (f"{wanted.namespace}/{wanted.release.name}",) if unread else ())
 
 
 async def _crd_remarks(
@@ -255,7 +264,7 @@ def finish_uninstall(wanted: Wanted) -> str:
     return f"Finish it with `helm uninstall {wanted.release.name} -n {wanted.namespace}`, and plan again."
 
 
-async def _render(helm: Helm, wanted: Wanted, *, is_upgrade: bool) -> tuple[bytes, HelmError | None]:
+async def render(helm: Helm, wanted: Wanted, *, is_upgrade: bool) -> tuple[bytes, HelmError | None]:
     """What the cluster objects to, such as an unknown kind, an earlier step of the apply may yet fix."""
     try:
         return await helm.render(wanted, against_cluster=True, is_upgrade=is_upgrade), None

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from nodeplan.addons.helm.namespaces import lacks_namespace
 from nodeplan.addons.helm.protocol import FieldsOwned, Helm, HelmError, Installed, KindNotServed, Wanted
-from nodeplan.addons.helm.releases import RELEASES_AT_ONCE, UNINSTALLING, finish_uninstall, summary_of
+from nodeplan.addons.helm.releases import (
+    RELEASES_AT_ONCE,
+    UNINSTALLING,
+    changed_objects,
+    finish_uninstall,
+    render,
+    summary_of,
+)
 from nodeplan.addons.helm.rendered import parse_rendered
 from nodeplan.addons.helm.section import PlannedRelease, ReleaseDetails, Revision, helm_for
 from nodeplan.addons.helm.values import Secrets
@@ -19,6 +26,7 @@ from nodeplan.files.scalars import typed
 from nodeplan.files.yaml_reader import parse_yaml
 from nodeplan.steps import (
     DamagedSection,
+    NewObjects,
     OnWait,
     PartMoved,
     PartOptions,
@@ -54,6 +62,23 @@ class ReleaseRunner:
     @property
     def steps(self) -> Sequence[Step]:
         return tuple(upgrade.step for upgrade in self._upgrades)
+
+    async def new_objects(self) -> NewObjects:
+        """Renders the releases again, as a saved plan holds none of their values."""
+        return sum(await concurrently(self._rendered, self._upgrades, RELEASES_AT_ONCE), NewObjects())
+
+    async def _rendered(self, upgrade: _Upgrade) -> NewObjects:
+        wanted, latest = upgrade.wanted, None
+        try:
+            latest = await self._helm.installed(wanted)
+            current = latest if latest and latest.status != "uninstalled" else None
+            with server_warnings():
+                output, _ = await render(self._helm, wanted, is_upgrade=current is not None)
+        except HelmError as error:
+            raise HelmError(f"{upgrade.step.subject}: {upgrade.secrets(latest).one_line(error)}") from None
+        stored, _ = await asyncio.to_thread(parse_rendered, current.manifest if current else b"", wanted)
+        objects, unread = await asyncio.to_thread(parse_rendered, output, wanted)
+        return changed_objects(wanted, objects, stored, unread)
 
     async def apply(
         self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None

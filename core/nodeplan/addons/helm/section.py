@@ -16,7 +16,7 @@ from nodeplan.diagnostics import Diagnostic
 from nodeplan.inventory.model import Inventory
 from nodeplan.kube.node import Node
 from nodeplan.sources import Source
-from nodeplan.steps import PartOptions, Redacted, Section, as_details
+from nodeplan.steps import NewObjects, PartOptions, Redacted, Section, as_details
 
 _NO_HELM = "Releases are simulated on the mock: helm is not run, and one workload stands in for each chart."
 
@@ -97,7 +97,7 @@ async def plan_releases(
             tuple(msgspec.structs.replace(step, diff=()) for step in steps),
             (*notices, *_diagnostics(compared, redacted=True)),
         ),
-        new_pods=tuple(each.step.subject for each in compared if each.step and each.needs_room),
+        new_objects=sum((each.new_objects for each in compared), NewObjects()),
     )
     uses = Counter(release.wanted.release.name for release in compared)
     rendered = {

@@ -15,7 +15,6 @@ from nodeplan.addons.manifests.client_side import (
     other_conflicts,
 )
 from nodeplan.addons.manifests.discovery import Discovery, read_at_once, read_object
-from nodeplan.addons.manifests.fitting import needs_room
 from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.masking import masked_diff, scrubbed
 from nodeplan.addons.manifests.ordering import OrderedObject
@@ -54,8 +53,6 @@ class Comparison:
     server_warnings: tuple[str, ...] = ()
     read_again: bool = False
     """It is being deleted or has to be handed over, so it cannot simply be sent."""
-    keeps_its_room: bool = False
-    """It is there already, and the step adds no pod and changes nothing that its pods ask of a node."""
 
 
 class Comparer:
@@ -169,9 +166,7 @@ class Comparer:
             summary += f"; {'takes over' if forced else 'needs --force-conflicts for'} {listed(named)}"
         diff = await asyncio.to_thread(masked_diff, before, after)
         step = _step(entry, Operation.UPDATE, summary, diff, named)
-        now, then = (replace(entry.manifest, content=each) for each in (live, new))
-        baseline, keeps_its_room = Baseline.of(ours, body), not needs_room(then, now)
-        return Comparison(step, warning, baseline, read_again=hands_over, keeps_its_room=keeps_its_room)
+        return Comparison(step, warning, Baseline.of(ours, body), read_again=hands_over)
 
     async def _dry_run(
         self, resource: Resource, key: ObjectKey, live: _Object, body: _Object, conflicts: list[FieldConflict]

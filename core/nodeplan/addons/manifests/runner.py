@@ -14,12 +14,13 @@ from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.masking import holds_secret
 from nodeplan.addons.manifests.ordering import Ordering, order_manifests
 from nodeplan.addons.manifests.reading import parse_manifests
-from nodeplan.addons.manifests.section import ManifestDetails, Planned, refuse_nodes
+from nodeplan.addons.manifests.section import ManifestDetails, Planned, new_objects_of, refuse_nodes
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.errors import Location
 from nodeplan.kube.kinds import dig_text
 from nodeplan.steps import (
     DamagedSection,
+    NewObjects,
     OnWait,
     Operation,
     PartMoved,
@@ -43,6 +44,9 @@ class ManifestRunner:
     @property
     def steps(self) -> Sequence[Step]:
         return tuple(self._steps.values())
+
+    async def new_objects(self) -> NewObjects:
+        return new_objects_of(self._ordering, self._steps)
 
     async def apply(
         self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None

@@ -11,11 +11,12 @@ from msgspec import Struct
 
 from nodeplan.addons.manifests.comparing import Comparer, Comparison
 from nodeplan.addons.manifests.discovery import Discovery
-from nodeplan.addons.manifests.fitting import needs_room, unfit_workloads
+from nodeplan.addons.manifests.fitting import unfit_workloads
 from nodeplan.addons.manifests.manifest import Manifest, ObjectKey
 from nodeplan.addons.manifests.masking import holds_secret, masked
 from nodeplan.addons.manifests.ordering import Ordering, order_manifests
 from nodeplan.addons.manifests.prediction import Baseline
+from nodeplan.addons.manifests.proposing import bearing_on_pods
 from nodeplan.addons.manifests.reading import read_manifest_files
 from nodeplan.addons.manifests.tiers import KindFacts
 from nodeplan.cluster.backend.protocol import Backend
@@ -24,7 +25,7 @@ from nodeplan.errors import InputError, Problem
 from nodeplan.kube.kinds import GroupKind
 from nodeplan.kube.node import Node
 from nodeplan.sources import Source
-from nodeplan.steps import PartOptions, Section, Step, as_details
+from nodeplan.steps import NewObjects, PartOptions, Section, Step, as_details
 from nodeplan.tasks import concurrently
 
 
@@ -104,15 +105,16 @@ async def compare_manifests(
             for file in files
         ),
         tuple(str(path.absolute()) for path in paths),
-        new_pods=tuple(
-            step.subject
-            for entry in ordering.objects
-            if (step := compared[entry.key].step)
-            and not compared[entry.key].keeps_its_room
-            and needs_room(entry.manifest, None)
-        ),
+        new_objects=new_objects_of(ordering, steps),
     )
     return ComparedManifests(section, ordering, steps)
+
+
+def new_objects_of(ordering: Ordering, changed: Collection[ObjectKey]) -> NewObjects:
+    entries = (entry for entry in ordering.objects if entry.manifest.key in changed)
+    return NewObjects(
+        tuple(each for entry in entries for each in bearing_on_pods([entry.manifest], entry.key.namespace))
+    )
 
 
 def _carried(manifest: Manifest, comparison: Comparison) -> CarriedObject:

@@ -10,7 +10,7 @@ from nodeplan.addons.subnets.tag_record import RecordedTag, TagFile, TagRecord
 from nodeplan.addons.subnets.tags import CurrentTags, TagChange, clusters_of
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.errors import NodeplanError
-from nodeplan.steps import OnWait, PartMoved, Section, Step, StepResult, StepState
+from nodeplan.steps import NewObjects, OnWait, PartMoved, Section, Step, StepResult, StepState
 from nodeplan.text import listed
 
 
@@ -25,6 +25,9 @@ class SubnetRunner:
     @property
     def steps(self) -> Sequence[Step]:
         return tuple(change.step for change in self.changes)
+
+    async def new_objects(self) -> NewObjects:
+        return NewObjects()
 
     async def apply(
         self, *, dry_run: bool, on_result: Callable[[StepResult], None], on_wait: OnWait | None = None

@@ -21,7 +21,7 @@ from nodeplan.inventory.project import all_clusters, unpinned
 from nodeplan.kube.managers import writers_of
 from nodeplan.kube.node import Node
 from nodeplan.kube.scope import Scope
-from nodeplan.plan.build.forecast import forecast
+from nodeplan.plan.build.forecast import forecast, with_new_objects
 from nodeplan.plan.build.inputs import NodeListing, bind_inventory, checked_out_commit, read_node_listing
 from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.build.parts import Part, compare_part, parts_used
@@ -64,7 +64,7 @@ async def build(steps: Plan, listing: NodeListing, on_stage: OnStage = quietly) 
             pinned_context=steps.identity.pinned_context,
             pinned_id=steps.identity.pinned_id,
         )
-        found = (await impact).with_new_pods(steps.new_pods)
+        found = await with_new_objects(await impact, backend, nodes, changed, steps.new_objects)
         return replace(steps, identity=identity, impact=found, last_writes=last_writes)
 
 

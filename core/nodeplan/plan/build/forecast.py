@@ -16,6 +16,7 @@ from nodeplan.scheduling.analysis.assessment import (
     scheduling_changes,
 )
 from nodeplan.scheduling.analysis.impact import Impact
+from nodeplan.steps import NewObjects
 
 _MOST_SEPARATE_LISTS = 8
 """A server with an old etcd goes through all its pods for each."""
@@ -55,3 +56,19 @@ async def forecast(
     if drain is None:
         return await asyncio.to_thread(assess, state, changed)
     return await asyncio.to_thread(assess, state, changed, {pod.uid for pod in drain.evicted}, drain.handling)
+
+
+async def with_new_objects(
+    impact: Impact, backend: Backend, nodes: Mapping[str, Node], changed: Mapping[str, Node], new: NewObjects
+) -> Impact:
+    """The impact of a plan's nodes, followed by that of its manifests and releases."""
+    if not (new.objects or new.unread):
+        return impact
+    from nodeplan.addons.manifests.proposing import read_proposal, with_admission
+
+    if not (proposal := await read_proposal(backend, new.objects, new.unread, only_changes=True)):
+        return impact
+    from nodeplan.scheduling.analysis.deploying import with_proposal
+
+    proposal, state = await with_admission(backend, proposal), await read_state(backend, nodes, KINDS)
+    return await asyncio.to_thread(with_proposal, impact, state, changed, proposal)

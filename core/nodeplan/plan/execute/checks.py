@@ -14,13 +14,13 @@ from nodeplan.inventory.diff.step import ChangedSincePlan, NodeStep
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.node import Node
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.plan.build.forecast import forecast
+from nodeplan.plan.build.forecast import forecast, with_new_objects
 from nodeplan.plan.build.inputs import read_node_listing
 from nodeplan.plan.build.parts import changed_part_sources, prepare_part
 from nodeplan.plan.model import Plan
 from nodeplan.plan.policy import ROOM, Consent, ConsentNeeded, DrainRefused, NoRoom
 from nodeplan.scheduling.analysis.impact import Impact
-from nodeplan.steps import PartMoved, PartOptions, Runner
+from nodeplan.steps import NewObjects, PartMoved, PartOptions, Runner
 
 _MOST_SHOWN = 20
 
@@ -70,7 +70,7 @@ async def what_remains(
         changed = await asyncio.to_thread(plan.changed_nodes, listing.nodes)
         plan = plan.with_impact(await forecast(backend, listing.nodes, changed, plan.drain))
         worse = plan.impact.findings.worse_than(reviewed.impact.findings) if plan.drain else []
-        moved = [*map(str, worse), *plan.impact.harms_beyond(reviewed.impact)]
+        moved = list(map(str, worse))
     runners = {}
     for section in plan.sections:
         if section.steps:
@@ -80,6 +80,15 @@ async def what_remains(
                 )
             except PartMoved as error:
                 moved += error.moved
+    if not just_planned:
+        of_nodes, new = (
+            plan.impact,
+            sum([await each.new_objects() for each in runners.values()], NewObjects()),
+        )
+        plan = replace(plan, impact=await with_new_objects(of_nodes, backend, listing.nodes, changed, new))
+        # An earlier release did not place a plan's workloads, so its review says nothing about them.
+        compared = of_nodes if reviewed.impact.proposed_pods is None else plan.impact
+        moved = [*compared.harms_beyond(reviewed.impact), *moved]
     if moved:
         raise StalePlan(moved, plan.impact)
     sections = [

@@ -1,7 +1,7 @@
 """The impact of a plan, as plain data: the harm that it does to pods, and never harm that was there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
+from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.kube.resources import (
     CRON_JOBS,
     DAEMON_SETS,
@@ -18,8 +19,10 @@ from nodeplan.kube.resources import (
     VOLUMES,
     Resource,
 )
+from nodeplan.scheduling.capacity.proposal import Proposed
 from nodeplan.scheduling.findings.model import Findings
-from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.scheduling.framework.obstacles import AddNodes
+from nodeplan.scheduling.simulator.room import Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
 
 IDLE_KINDS = (CRON_JOBS, DEPLOYMENTS, STATEFUL_SETS)
@@ -163,6 +166,12 @@ class Impact(Struct, frozen=True, omit_defaults=True):
     """False where the plan only opens nodes."""
     may_hide_harm: bool = False
     """Whether something that could not be read might be hurt."""
+    proposed: tuple[Proposed, ...] = ()
+    """The workloads that the manifests and releases create or change."""
+    proposed_pods: int | None = None
+    """How many of `room.moving` are theirs. None if there is no such workload."""
+    add: tuple[AddNodes, ...] = ()
+    """The fewest nodes with which those workloads find room."""
 
     @property
     def is_empty(self) -> bool:
@@ -242,16 +251,37 @@ class Impact(Struct, frozen=True, omit_defaults=True):
         if self.volumes:
             yield f"{counted(len(self.volumes), 'volume')} left with no node"
         # A drain's evictions are no outcome, and "No pod is hurt" must not stand above them.
-        started = sum(len(gain.nodes) for gain in self.gains)
+        started = sum(len(gain.nodes) for gain in self.gains) + (self.proposed_pods or 0)
         if not counts and (displaced := self.room.moving - started + len(self.room.lost)) > 0:
             yield f"{counted(displaced, 'pod')} displaced"
         if self.room.preempted:
             yield f"{counted(len(self.room.preempted), 'pod')} preempted"
+        if short := sum(each.room in (Verdict.NO_ROOM, Verdict.TIGHT) for each in self.proposed):
+            yield f"{counted(short, 'workload')} short of room"
 
-    def with_new_pods(self, workloads: Sequence[str]) -> "Impact":
-        """With a room that is no better than unknown, if these workloads get pods that were not placed."""
-        doubt = f"Whether the new pods of {listed(workloads)} fit is not simulated."
-        return replace(self, room=self.room.in_doubt([doubt])) if workloads else self
+    def without_details_of(self, workloads: Collection[WorkloadKey]) -> "Impact":
+        """With only the verdicts on these workloads, since the rest may quote the values of a release."""
+        if not workloads or self.proposed_pods is None:
+            return self
+        names, hidden = set(map(str, workloads)), "The details are not saved, as they come from Helm values"
+        rooms = (
+            WorkloadRoom(each.workload, each.verdict, ()) if each.workload in names else each
+            for each in self.room.workloads
+        )
+        found = (
+            replace(each, message=hidden, fix=None, ready_after=each.ready)
+            if each.workload in workloads
+            else each
+            for each in self.findings
+        )
+        return replace(
+            self,
+            room=replace(
+                self.room, workloads=tuple(rooms), unknown=(f"{hidden}.",) if self.room.unknown else ()
+            ),
+            findings=replace(self.findings, found=tuple(found)),
+            proposed=tuple(each for each in self.proposed if each.workload not in workloads),
+        )
 
     def by_workload(self) -> list[WorkloadImpact]:
         """One entry for each workload and outcome, worst outcome first."""
@@ -289,6 +319,8 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             "impact_summary": self.summary,
             "not_judged": list(self.not_checked),
             "needs_consent": self.needs_consent,
+            "proposed": [each.as_json() for each in self.proposed],
+            "add": to_builtins(list(self.add)),
             **self.room.as_json(),
             **self.findings.as_json(),
         }

@@ -1,7 +1,8 @@
-"""What would happen if nodes were drained, removed or failed."""
+"""What would happen if nodes were drained, removed, failed or added, or if workloads were deployed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,23 @@ from msgspec.structs import replace
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
+from nodeplan.kube.topology import zone_of
 from nodeplan.scheduling.analysis.load import Loads, loads
+from nodeplan.scheduling.capacity.growth import Growth, dead_zones, fewest_nodes_to_add, models_of
+from nodeplan.scheduling.capacity.placing import Placing, ProposalOutcome
+from nodeplan.scheduling.capacity.proposal import Proposal, Proposed
+from nodeplan.scheduling.capacity.settling import settled_state
+from nodeplan.scheduling.capacity.sizes import knowing
 from nodeplan.scheduling.findings.judge import Judge, room_beside
-from nodeplan.scheduling.findings.model import Findings, Harm
+from nodeplan.scheduling.findings.model import Findings, Handling, Harm
+from nodeplan.scheduling.simulator.outcome import Outcome
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
+
+_MOST_GROWN = 3
+"""Of many scenarios, so many of the worst that are short of room get nodes to add."""
+_MOST_PASSES = 6
 
 
 class Answer(Struct, frozen=True):
@@ -29,6 +41,9 @@ class Answer(Struct, frozen=True):
     """If the nodes fail: the workloads that have a ready pod now, and would have none."""
     load: Loads = {}
     """Empty for a quick answer."""
+    proposed: tuple[Proposed, ...] = ()
+    growth: Growth | None = None
+    """None if it was not searched for."""
 
     @property
     def severity(self) -> tuple[int, ...]:
@@ -47,35 +62,157 @@ class Answer(Struct, frozen=True):
 
     def as_json(self) -> dict[str, Any]:
         named = {"name": self.name, "nodes": list(self.nodes)}
-        return named | self.room.as_json() | self.findings.as_json() | {"unavailable": list(self.unavailable)}
+        growth = self.growth.as_json() if self.growth is not None else dict.fromkeys(Growth().as_json())
+        rest = {"unavailable": list(self.unavailable), "proposed": [each.as_json() for each in self.proposed]}
+        return named | self.room.as_json() | self.findings.as_json() | rest | growth
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One part of a question. The next starts from the cluster that it leaves."""
+
+    simulation: Simulation
+    scenario: Scenario
+    outcome: Outcome
+
+    def growth(self, like: Collection[str]) -> Growth:
+        found = Growth()
+        if self.outcome.tally.unplaced:
+            models = models_of(self.simulation, self.scenario.losses, like)
+            found = fewest_nodes_to_add(self.simulation, self.scenario, self.outcome, models)
+        refused = self.outcome.refused if isinstance(self.outcome, ProposalOutcome) else ()
+        return found | Growth(beyond_help=tuple(refused))
 
 
 class WhatIf:
-    """A cluster that is prepared once for any number of questions, each asked on top of `base`."""
+    """A cluster that is prepared once for any number of questions.
 
-    def __init__(self, state: ClusterState, base: Scenario | None = None) -> None:
-        self._state = state
-        self._simulation = Simulation.of(state).with_nodes(base or Scenario())
-        self._judge = Judge(self._simulation)
+    Before each, the nodes of `base` are added, those of `without` removed, and the proposal is carried out.
+    """
 
-    def lose(self, names: Collection[str], loss: Loss, name: str = "", *, is_quick: bool = False) -> Answer:
-        unavailable = self._unavailable(set(names)) if loss is Loss.FAILED else ()
-        answer = self._ask(name or ", ".join(names), Scenario.losing(names, loss), is_quick)
-        return replace(answer, nodes=tuple(names), unavailable=unavailable)
+    def __init__(
+        self,
+        state: ClusterState,
+        base: Scenario | None = None,
+        without: Collection[str] = (),
+        proposal: Proposal | None = None,
+    ) -> None:
+        self._base, self._without, self._proposal = base or Scenario(), without, proposal
+        self._original = state = knowing(state, self._base.added)
+        self._steps: list[_Step] = []
+        self._unbuilt = self._base
+        """What `_state` lacks of the base."""
+        if without:
+            simulation, scenario = Simulation.of(state), self._base | Scenario.losing(without, Loss.REMOVED)
+            self._steps.append(step := _Step(simulation, scenario, simulation.run(scenario)))
+            state, self._unbuilt = settled_state(simulation, step.outcome), Scenario()
+        self._before_proposal, self._deployed = state, None
+        if proposal:
+            placing, added, self._unbuilt = Placing(state, proposal), self._unbuilt, Scenario()
+            self._deployed = placing.run(added)
+            self._steps.append(_Step(placing.simulation, added, self._deployed))
+
+    @cached_property
+    def _state(self) -> ClusterState:
+        return self._deployed.state_after() if self._deployed else self._before_proposal
+
+    @cached_property
+    def _simulation(self) -> Simulation:
+        return Simulation.of(self._state).with_nodes(self._unbuilt)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self._simulation)
+
+    @cached_property
+    def _so_far(self) -> Answer:
+        """Of the removal and the proposal. Of the removal, only the harm that lasts counts."""
+        room, findings, deployed = Room(), Findings(), self._deployed
+        if self._without:
+            step = self._steps[0]
+            found = Judge(step.simulation).findings(step.outcome, Handling(evicts=False))
+            findings = replace(
+                found, found=tuple(each for each in found if each.effect is not Harm.INTERRUPTED)
+            )
+            room = room_beside(step.outcome.room, findings)
+        if deployed:
+            room, findings = (
+                room.then(room_beside(deployed.room, deployed.findings)),
+                findings.then(deployed.findings),
+            )
+        return Answer("Proposal", (), room, findings, proposed=deployed.proposed if deployed else ())
+
+    def proposed(self) -> Answer:
+        """With no node lost afterwards."""
+        last = self._steps[-1]
+        return self._grown(replace(self._so_far, load=loads(last.simulation, last.outcome)), None)
+
+    def lose(self, names: Collection[str], loss: Loss, name: str = "") -> Answer:
+        return self._grown(*self._lose(names, loss, name, is_quick=False))
 
     def pending(self) -> Answer:
-        return self._ask("Pending pods", Scenario(places_pending=True), False)
-
-    def _ask(self, name: str, scenario: Scenario, is_quick: bool) -> Answer:
-        outcome = self._simulation.run(scenario, is_quick=is_quick)
-        findings = self._judge.findings(outcome)
-        load = {} if is_quick else loads(self._simulation, outcome)
-        return Answer(name, (), room_beside(outcome.room, findings), findings, load=load)
+        return self._grown(*self._ask("Pending pods", Scenario(places_pending=True), False))
 
     def each(self, named: Mapping[str, Sequence[str]], loss: Loss) -> list[Answer]:
         """The answer for each group of nodes, worst first."""
-        answers = (self.lose(nodes, loss, name, is_quick=len(named) > 20) for name, nodes in named.items())
-        return sorted(answers, key=lambda answer: (answer.severity, answer.name))
+        answers, short = [], []
+        for name, nodes in named.items():
+            answer, step = self._lose(nodes, loss, name, is_quick=len(named) > 20)
+            if any(each.outcome.tally.unplaced for each in (*self._steps, step)):
+                short.append(answer)
+            else:
+                answers.append(self._grown(answer, step))
+        for place, answer in enumerate(sorted(short, key=_worst_first)):
+            is_grown = place < _MOST_GROWN
+            answers.append(
+                self._grown(answer, self._step(Scenario.losing(answer.nodes, loss))) if is_grown else answer
+            )
+        return sorted(answers, key=_worst_first)
+
+    def _lose(self, names: Collection[str], loss: Loss, name: str, *, is_quick: bool) -> tuple[Answer, _Step]:
+        unavailable = self._unavailable(set(names)) if loss is Loss.FAILED else ()
+        answer, step = self._ask(name or ", ".join(names), Scenario.losing(names, loss), is_quick)
+        return replace(answer, nodes=tuple(names), unavailable=unavailable), step
+
+    def _step(self, scenario: Scenario, is_quick: bool = False) -> _Step:
+        simulation = self._simulation
+        return _Step(simulation, scenario, simulation.run(scenario, is_quick=is_quick))
+
+    def _ask(self, name: str, scenario: Scenario, is_quick: bool) -> tuple[Answer, _Step]:
+        step, so_far = self._step(scenario, is_quick), self._so_far
+        findings = self._judge.findings(step.outcome)
+        room = so_far.room.then(room_beside(step.outcome.room, findings))
+        load = {} if is_quick else loads(self._simulation, step.outcome)
+        return Answer(
+            name, (), room, so_far.findings.then(findings), load=load, proposed=so_far.proposed
+        ), step
+
+    def _grown(self, answer: Answer, last: _Step | None) -> Answer:
+        """With the fewest nodes for the first step that is short of room, then for the next, and so on."""
+        asked, total, like = self, Growth(), self._original.nodes
+        for _ in range(_MOST_PASSES):
+            steps, found = [*asked._steps, *filter(None, [last])], Growth()
+            for step in steps:
+                if (found := found | step.growth(like)).add:
+                    break
+            total = total._replace(beyond_help=()) | found
+            if not found.add or len(steps) == 1:
+                break
+            base, taken = self._base, {*like, *(new.node.name for new in self._base.added)}
+            for each in total.add:
+                base |= Scenario.adding(each.count, like[each.like], taken)
+            asked = WhatIf(self._original, base, self._without, self._proposal)
+            last = last and asked._step(asked._with_its_zones(last.scenario))
+        return replace(answer, findings=total.fixing(answer.findings), growth=total)
+
+    def _with_its_zones(self, scenario: Scenario) -> Scenario:
+        """Where a whole zone fails, so do the nodes that were added to it."""
+        failed = {name for name, loss in scenario.losses.items() if loss is Loss.FAILED}
+        nodes = self._state.nodes.values()
+        zones = dead_zones([node for node in nodes if node.name in self._original.nodes], failed)
+        return scenario | Scenario.losing(
+            (node.name for node in nodes if zone_of(node) in zones), Loss.FAILED
+        )
 
     @cached_property
     def _ready_on(self) -> Mapping[WorkloadKey, set[str]]:
@@ -90,3 +227,7 @@ class WhatIf:
             pod.workload for name in names for pod in self._state.pods_on(name)
         } & self._ready_on.keys()
         return tuple(sorted(str(workload) for workload in present if self._ready_on[workload] <= names))
+
+
+def _worst_first(answer: Answer) -> tuple[tuple[int, ...], str]:
+    return answer.severity, answer.name

@@ -1,15 +1,18 @@
 """The fewest nodes to add so that the pods of a scenario find room."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.kube.node import Node
 from nodeplan.kube.topology import HOST_LABEL, instance_type_of, is_control_plane, pool_of, zone_of
-from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW
+from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW, Finding, FindingCause, Findings
 from nodeplan.scheduling.framework.filters import Step
-from nodeplan.scheduling.framework.obstacles import AddNodes
+from nodeplan.scheduling.framework.obstacles import AddNodes, Grow
 from nodeplan.scheduling.plugins.pod_topology_spread import TopologySpread
 from nodeplan.scheduling.simulator.outcome import Outcome
 from nodeplan.scheduling.simulator.replay import Option
@@ -29,6 +32,31 @@ class Growth(NamedTuple):
     """The workloads whose pods all find room with those nodes."""
     beyond_help: tuple[WorkloadKey, ...] = ()
     """Those that keep Pending pods with any more nodes like the cluster's."""
+
+    def __or__(self, later: "Growth") -> "Growth":
+        """With the nodes that are still needed once these are there."""
+        counts = Counter({each.like: each.count for each in self.add})
+        counts.update({each.like: each.count for each in later.add})
+        add = {each.like: replace(each, count=counts[each.like]) for each in (*self.add, *later.add)}
+        beyond = {*self.beyond_help, *later.beyond_help}
+        return Growth(
+            tuple(add.values()), (self.helped | later.helped) - beyond, tuple(sorted(beyond, key=str))
+        )
+
+    def fixing(self, findings: Findings) -> Findings:
+        """With these nodes as the fix where they cure a workload, and it has no fix that costs less."""
+
+        def fixed(finding: Finding) -> Finding:
+            is_cured = finding.cause is FindingCause.NO_ROOM or (
+                finding.cause is FindingCause.PINNED and not finding.fix
+            )
+            return (
+                replace(finding, fix=Grow(self.add))
+                if is_cured and finding.workload in self.helped
+                else finding
+            )
+
+        return replace(findings, found=tuple(map(fixed, findings.found)))
 
     def as_json(self) -> dict[str, Any]:
         add = [
@@ -52,7 +80,8 @@ def fewest_nodes_to_add(
     outcome = outcome or simulation.run(scenario)
     if not (short := _short(outcome)):
         return Growth()
-    search = _Search(simulation, scenario, models or _models(simulation, scenario.losses), is_allowed)
+    models = models_of(simulation, scenario.losses, simulation.state.nodes) if models is None else models
+    search = _Search(simulation, scenario, partial(outcome.again, simulation), models, is_allowed)
     counts: Counter[str] = Counter()
     for _ in range(_MOST_ROUNDS):
         if not (more := search.estimate(counts, outcome)):
@@ -60,8 +89,8 @@ def fewest_nodes_to_add(
         counts += more
         outcome = search.run(counts)
     left = _short(outcome)
-    for like in sorted(counts, key=counts.__getitem__):
-        search.trim(counts, like, left)
+    for name in sorted(counts, key=counts.__getitem__):
+        search.trim(counts, name, left)
     add = (
         AddNodes(counts[name], name, pool_of(node), zone_of(node))
         for name, node in search.models.items()
@@ -82,17 +111,22 @@ def _short(outcome: Outcome) -> Counter[WorkloadKey]:
 
 class _Search:
     def __init__(
-        self, simulation: Simulation, scenario: Scenario, models: Mapping[str, Node], is_allowed: _IsAllowed
+        self,
+        simulation: Simulation,
+        scenario: Scenario,
+        run: Callable[[Scenario], Outcome],
+        models: Mapping[str, Node],
+        is_allowed: _IsAllowed,
     ) -> None:
-        self._simulation, self._scenario = simulation, scenario
+        self._run, self._scenario = run, scenario
         self._taken = {*simulation.occupancy.nodes.positions, *(new.node.name for new in scenario.added)}
         self.models, self._is_allowed = models, is_allowed
 
-    def run(self, counts: Mapping[str, int], *, is_quick: bool = False) -> Outcome:
+    def run(self, counts: Mapping[str, int]) -> Outcome:
         scenario = self._scenario
         for like, count in counts.items():
             scenario |= Scenario.adding(count, self.models[like], self._taken)
-        return self._simulation.run(scenario, is_quick=is_quick)
+        return self._run(scenario)
 
     def estimate(self, counts: Counter[str], outcome: Outcome) -> Counter[str]:
         """More nodes for the pods that are still left over: each time, the kind that takes most of them."""
@@ -162,7 +196,7 @@ def _spread_allows(option: Option, placed: Occupancy, model: Node) -> bool:
     return not any(each.refuses(placed)[position] for each in wide)
 
 
-def _models(simulation: Simulation, losses: Mapping[str, Loss]) -> dict[str, Node]:
+def models_of(simulation: Simulation, losses: Mapping[str, Loss], like: Container[str]) -> dict[str, Node]:
     """One node of each pool, zone and size, smallest first. None is in a zone that has failed."""
     nodes, out = simulation.occupancy.nodes, simulation.out
     failed = {name for name, loss in losses.items() if loss is Loss.FAILED}
@@ -176,7 +210,7 @@ def _models(simulation: Simulation, losses: Mapping[str, Loss]) -> dict[str, Nod
 
     for position in sorted(range(len(nodes)), key=preference):
         node = nodes.nodes[position]
-        if node.name in simulation.state.nodes and not is_control_plane(node) and zone_of(node) not in dead:
+        if node.name in like and not is_control_plane(node) and zone_of(node) not in dead:
             pool = pool_of(node) or _shared_labels(node)
             taints = frozenset(
                 taint.identity for taint in node.taints if not taint.key.startswith("node.kubernetes.io/")

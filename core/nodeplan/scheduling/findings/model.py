@@ -71,6 +71,8 @@ class FindingCause(StrEnum):
     BUDGET_SYNC = "budget_sync"
     OPERATOR = "operator"
     UNKNOWN_OWNER = "unknown_owner"
+    QUOTA = "quota"
+    REFUSED = "refused"
     NOT_SIMULATED = "not_simulated"
 
 
@@ -152,6 +154,17 @@ class Findings(Struct, frozen=True, omit_defaults=True):
     def summary(self) -> str:
         """`1 down, 3 degraded, 31 unaffected`."""
         return ", ".join(filter(None, [count_effects(self.found), f"{self.unaffected:,} unaffected"]))
+
+    def then(self, later: "Findings") -> "Findings":
+        """With those of a second step. Each workload keeps its worst."""
+        found = worst_of_each((*later.found, *self.found))
+        return Findings(
+            found,
+            max(later.unaffected - len(found) + len(later.found), 0),
+            min(self.shortage, later.shortage, key=lambda verdict: verdict.rank),
+            tuple(dict.fromkeys(self.not_checked + later.not_checked)),
+            self.autoscaling + later.autoscaling,
+        )
 
     def worse_than(self, reviewed: "Findings") -> list[Finding]:
         """The harm that was not shown. What is only unknown is no new harm."""

@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +15,14 @@ from nodeplan.scheduling.framework.filters import Step
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.simulator.replay import Displacement, Move, Option, Replay, RoughReplay
 from nodeplan.scheduling.simulator.room import PodNote, Room, Verdict, WorkloadRoom
-from nodeplan.scheduling.simulator.scenario import Loss
+from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.shortage import what_is_short
 from nodeplan.scheduling.simulator.shortcut import has_plenty
 from nodeplan.scheduling.simulator.unknowns import ASSUMPTION, unreadable_pods
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
+
+if TYPE_CHECKING:
+    from nodeplan.scheduling.simulator.simulation import Simulation
 
 _SMALL = 100
 """Up to this many nodes, the scheduler scores all of them."""
@@ -95,6 +99,10 @@ class Outcome:
             is_quick,
             stops_at_first_miss,
         )
+
+    def again(self, simulation: "Simulation", scenario: Scenario) -> "Outcome":
+        """Of the same kind of question, asked with another scenario."""
+        return simulation.run(scenario)
 
     def with_moves(self, moves: Sequence[Move]) -> "Outcome":
         """Of the same scenario, replayed as thoroughly, if these were the pods that move."""

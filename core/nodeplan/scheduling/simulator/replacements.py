@@ -19,7 +19,7 @@ from nodeplan.scheduling.simulator.admission import Admitted, readmitted, with_r
 
 _MADE_AGAIN = ("RayCluster", "EphemeralRunner")
 """The owners that create a pod again, although its work is lost."""
-_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _HIGHEST_USER_PRIORITY = 1_000_000_000
 
 
@@ -84,14 +84,14 @@ class Replacements:
             return replacement
         specs = ((new, new.needs.spec.of_daemon()) for new in replacement.pods)
         wanted = ((new, spec) for new, spec in specs if not spec.as_template(daemon=True).refusal(node))
-        pods = tuple(replace(new, needs=_tied(spec, node.name)) for new, spec in wanted)
+        pods = tuple(replace(new, needs=tied(spec, node.name)) for new, spec in wanted)
         return Replacement(pods, replacement.doubt if pods else "")
 
     def first_of_daemon_set(self, workload: WorkloadKey, node: str) -> Pod:
         """The pod that a DaemonSet starts on a node that it gains, once that node is in service."""
         pod = self.first_of(workload)
         spec = pod.needs.spec.of_daemon()
-        needs = _tied(replace(spec, tolerations=spec.tolerations + PASSING_TOLERATIONS), node)
+        needs = tied(replace(spec, tolerations=spec.tolerations + PASSING_TOLERATIONS), node)
         name = f"{workload.name}-on-{node}"
         return replace(pod, name=name, uid=f"{workload} on {node}", node="", needs=needs)
 
@@ -125,7 +125,7 @@ class Replacements:
         """What admission gives a template's pods. A class that no pod shows may outrank all the others."""
         if name := template.priority_class:
             known = self._by_priority_class.get(name)
-            return _SYSTEM_PRIORITIES.get(name) or (known.priority if known else _HIGHEST_USER_PRIORITY)
+            return SYSTEM_PRIORITIES.get(name) or (known.priority if known else _HIGHEST_USER_PRIORITY)
         workloads = self._state.workloads
         of_default_class = (
             pod.needs.priority
@@ -208,7 +208,7 @@ class Replacements:
         return {pod.needs.priority_class: pod.needs for pod in self._state.pods}
 
 
-def _tied(spec: PodSpec, node: str) -> Needs:
+def tied(spec: PodSpec, node: str) -> Needs:
     own_node = Affinity((Term(match_fields=(Requirement(NAME_FIELD, "In", (node,)),)),))
     return needs_of(spec.with_required(own_node))
 

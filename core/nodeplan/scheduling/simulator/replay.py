@@ -217,6 +217,12 @@ class Replay:
         self._victims_linger = number % 3 != 1
         self._lingering: list[tuple[Move, int]] = []
         """The victims that still terminate, each with its node."""
+        self.positions: dict[str, int] = {}
+        """By UID, where each pod was placed last."""
+        self._play()
+
+    def _play(self) -> None:
+        displacement, number = self._shared, self._number
         if number == 0:
             order = displacement.moves
         elif number <= len(displacement.orders):
@@ -294,7 +300,7 @@ class Replay:
                 self.unplaced.append(entry)
             else:
                 self.occupancy.add(pod, position)
-                self._placed[pod.uid] = entry
+                self._placed[pod.uid], self.positions[pod.uid] = entry, position
                 bystanders = self._shared.bystanders
                 if position in bystanders.nominated:
                     self._wake(bystanders.pushed_off(self.occupancy, position, pod.needs.priority), True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -153,6 +154,25 @@ class Room(Struct, frozen=True):
         said = " ".join(f"{message}." for message in messages[:3])
         return msgspec.structs.replace(self, autoscaler=said, autoscaling=tuple(autoscaling))
 
+    def then(self, later: "Room") -> "Room":
+        """With the room of a second step, which starts where this one ends."""
+        if not (self.moving or self.lost or self.unknown) and self.verdict is Verdict.FITS:
+            return later
+        worse = min(later, self, key=lambda room: room.verdict.rank)
+        workloads = sorted(
+            (*later.workloads, *self.workloads), key=lambda each: (each.verdict.rank, each.workload)
+        )
+        return msgspec.structs.replace(
+            worse,
+            moving=self.moving + later.moving,
+            pending=(self.pending[0] + later.pending[0], self.pending[1] + later.pending[1]),
+            workloads=tuple(next(alike) for _, alike in groupby(workloads, lambda each: each.workload)),
+            preempted=self.preempted + later.preempted,
+            returning=self.returning + later.returning,
+            lost=self.lost + later.lost,
+            unknown=tuple(dict.fromkeys(self.unknown + later.unknown)),
+        ).with_autoscaling(self.autoscaling + later.autoscaling)
+
     def worse_than(self, reviewed: "Room") -> Iterator[str]:
         """A sentence for each way in which the answer has got worse since it was reviewed."""
         if self.verdict.rank < reviewed.verdict.rank:
@@ -170,6 +190,8 @@ class Room(Struct, frozen=True):
         fewest, most = self.pending
         moving = counted(self.moving, "pod")
         match self.verdict:
+            case Verdict.NO_ROOM if not fewest:
+                return "no room: some pods would not be created, or stay Pending"
             case Verdict.NO_ROOM:
                 left = counted(most, "pod") if fewest == most else f"{fewest:,} to {most:,} pods"
                 return f"no room: {left} would stay Pending"

@@ -68,11 +68,16 @@ class NodeArrays:
         self._index_nodes()
 
     def edited(self, changed: Mapping[str, Node], added: Sequence[tuple[Node, str]]) -> "NodeArrays":
-        """With other labels and taints, and with new nodes at the end, each as large as the one it names."""
+        """With other labels and taints, and with new nodes at the end, each like the one it names."""
         edited = copy(self)
         edited.nodes = [*(changed.get(node.name, node) for node in self.nodes), *(node for node, _ in added)]
         models = [self.positions[like] for _, like in added]
         edited.allocatable = np.hstack((self.allocatable, self.allocatable[:, models]))
+        for position, ((node, _), model) in enumerate(zip(added, models, strict=True), len(self)):
+            if node.status.allocatable != self.nodes[model].status.allocatable:
+                amounts = node.allocatable()
+                for name, row in self.rows.items():
+                    edited.allocatable[row, position] = min(amounts.get(name, 0), MOST)
         edited._drivers = self._drivers + [self._drivers[model] for model in models]
         edited._index_nodes()
         return edited

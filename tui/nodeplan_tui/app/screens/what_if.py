@@ -12,7 +12,7 @@ from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.render.document import Block, Item, Tone, branch, notes
 from nodeplan_tui.render.findings import findings_table, unchecked_items, verdict
-from nodeplan_tui.render.whatif_text import details_document
+from nodeplan_tui.render.whatif_text import details_document, growth_document
 
 _MOST_TITLE_WIDTH = 60
 _MEANINGS = {
@@ -78,4 +78,5 @@ def _details(answer: Answer, loss: Loss) -> Iterator[Block]:
     if answer.findings.found:
         yield from (findings_table(answer.findings.found), "")
     yield from details_document(answer)
+    yield from growth_document(answer)
     yield ""
