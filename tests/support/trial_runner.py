@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,6 +14,7 @@ from nodeplan.cluster.backend.errors import BackendError
 from tests.support.control_plane import ApiFailure, ControlPlane
 
 _ATTEMPTS = 3
+_IDLE_SECONDS = 30
 _HICCUPS = (ApiFailure, AssertionError, BackendError, HTTPException, OSError)
 
 
@@ -23,7 +25,7 @@ class TrialPlane(ControlPlane):
 
     def start_controllers(self, *flags):
         super().start_controllers(*flags)
-        self._connections = {}
+        self._connections, self._used = {}, {}
 
     def disconnect(self):
         while self._connections:
@@ -35,6 +37,10 @@ class TrialPlane(ControlPlane):
         if (thread := threading.get_ident()) not in self._connections:
             self._connections[thread] = HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
         connection = self._connections[thread]
+        # The server closes a connection that has been idle, and a closed one opens again by itself.
+        if time.monotonic() - self._used.get(thread, 0) > _IDLE_SECONDS:
+            connection.close()
+        self._used[thread] = time.monotonic()
         headers = {"Authorization": "Bearer admin-token", "Content-Type": content_type}
         connection.request(method, path, None if body is None else json.dumps(body), headers)
         reply = connection.getresponse()
