@@ -78,7 +78,8 @@ def test_no_harm_is_unannounced_and_few_alarms_are_false(program, tmp_path):
             table[loss, effect, effect if effect in harms else [*harms, "none of these"][0]] += 1
             alarms[loss] += effect in GRAVE
             if effect in GRAVE and effect not in harms:
-                false[loss] += 1
+                # In a few trials, one race that goes well would be more than 5% already.
+                false[loss] += finding.is_certain or DRAINS + FAILURES >= 30
                 print(f"false: {name} suffered {harms}, but {finding}")
             if any(effect not in ANNOUNCED_BY[harm] for harm in harms):
                 unannounced.append(f"unannounced: {name} suffered {harms}, but {finding}")
@@ -86,5 +87,4 @@ def test_no_harm_is_unannounced_and_few_alarms_are_false(program, tmp_path):
     for loss in alarms:
         print(*table_of(table, loss), f"{false[loss]} of {alarms[loss]} grave findings were false", sep="\n")
     assert alarms.total() and not unannounced
-    # In a few trials, one race that goes well is more than 5% already.
-    assert all(false[loss] <= max(0.05 * alarms[loss], 0 if DRAINS >= 100 else 2) for loss in alarms)
+    assert all(false[loss] <= 0.05 * alarms[loss] for loss in alarms)

@@ -144,3 +144,16 @@ def test_a_budget_that_goes_by_replica_counts_allows_nothing_for_ownerless_pods(
 def test_a_replacement_that_pod_security_refuses_may_never_come():
     assert found(A, B, enforcing("restricted"), pod("web", "a")) == ["web down? pod_security 1→0"]
     assert found(A, B, enforcing("baseline"), pod("web", "a")) == ["web interrupted only_replica 1→1"]
+
+
+def test_a_pod_that_is_never_evicted_takes_no_room_from_others():
+    assert found(A, B, pod("web", "a", "3"), pod("db", "a", "3"), budget("db", 1, 1)) == [
+        "db blocked budget 1→1",
+        "web interrupted only_replica 1→1",
+    ]
+
+
+def test_a_budget_may_wait_for_a_broken_pod_whose_replacement_has_no_room():
+    broken = unready(pod("web-9", "a", "3"), is_starting=False)
+    cluster = A, B, *replicas("web", "ab"), broken, budget("web", 2, 2), pod("api", "a", "3")
+    assert "web blocked budget_unhealthy 2→2" in found(*cluster)

@@ -65,7 +65,7 @@ class BudgetJudge:
         asking, passing = _who_must_ask(budget, spare, covered)
         # A starting pod that goes for good is one less, and a broken one may get ready elsewhere.
         spare -= sum(is_starting(pod) and pod.uid in each.stuck for each, pod in passing)
-        hoped = sum(not (is_starting(pod) or each.is_stuck_for_sure(pod)) for each, pod in passing)
+        hoped = sum(not (is_starting(pod) or pod.uid in each.stuck) for each, pod in passing)
         waits = self._waiting_for_replacements(budget, spare, asking) if spare > 0 else None
         for each, pods in covered.values():
             own = [pod for other, pod in asking if other is each]

@@ -77,9 +77,6 @@ class Disruption:
         has_no_data = not any(pod.claims for pod in self.pods)
         return self.key.kind == "Deployment" and has_no_data and not (self.owner and self.owner.operator)
 
-    def is_stuck_for_sure(self, pod: Pod) -> bool:
-        return pod.uid in self.stuck and self.stuck[pod.uid].is_certain
-
     @property
     def ready_after(self) -> int:
         """A pod that is starting makes up for one that is lost."""

@@ -19,6 +19,8 @@ from nodeplan.scheduling.simulator.outcome import Outcome
 from nodeplan.scheduling.simulator.room import Scaling
 from nodeplan.scheduling.simulator.scenario import Loss
 
+_HOLD_FOR_GOOD = (FindingCause.BUDGET, FindingCause.TWO_BUDGETS, FindingCause.BUDGET_SYNC)
+
 
 def disruptions_of(outcome: Outcome, handling: Handling) -> Disruptions:
     shared, found = outcome.displacement, Disruptions()
@@ -97,21 +99,26 @@ def mark_refused(outcome: Outcome, disruptions: Disruptions) -> None:
 def without_uncreated(outcome: Outcome, disruptions: Disruptions) -> Outcome | None:
     """The outcome without the replacements that are sure never to be made. None if their room is not missed.
 
-    They are those of a Job that fails, and of pods that stay on a dead node.
+    They are those of a Job that fails, of pods that stay on a dead node, and of pods that are never evicted.
     """
-    shared, uncreated = outcome.displacement, set[str]()
+    shared, uncreated, staying = outcome.displacement, set[str](), set[str]()
     if not any(
         cause.cause is FindingCause.NO_ROOM for each in disruptions.values() for cause in each.missing
     ):
         return None
     for each in disruptions.values():
         uncreated |= each.lingering
+        if each.blocked and each.blocked[1].cause in _HOLD_FOR_GOOD:
+            staying |= each.held
         lost = lost_work(each, shared.view.state) if each.key.kind == "Job" and not each.preempted else None
         if lost and lost[0] is Harm.LOST:
             uncreated.update(pod.uid for pod in each.leaving)
-    if not any(move.pod.uid in uncreated for move in shared.moving):
+    if not any(move.pod.uid in uncreated or move.pod.uid in staying for move in shared.moving):
         return None
     moves = [
-        dataclasses.replace(move, options=()) if move.pod.uid in uncreated else move for move in shared.moves
+        dataclasses.replace(move, options=(), position=None if move.pod.uid in staying else move.position)
+        if move.pod.uid in uncreated or move.pod.uid in staying
+        else move
+        for move in shared.moves
     ]
     return outcome.with_moves(moves)
