@@ -31,7 +31,7 @@ def snapshot(file: Path, access: "Access", output: str) -> int:
     """
     import asyncio
 
-    from nodeplan.kube.resources import NODES, PODS
+    from nodeplan.kube.resources import CONFIG_MAPS, NODE_POOLS, NODES, PODS
     from nodeplan.operations.snapshot import require_replaceable, save_snapshot, take_snapshot
 
     async def read() -> "Snapshot":
@@ -43,7 +43,9 @@ def snapshot(file: Path, access: "Access", output: str) -> int:
     with activity("Reading the cluster"):
         taken = asyncio.run(read())
     unread = taken.header.unread
-    for cause in () if access.mock else dict.fromkeys(unread.values()):
+    # Most clusters have no autoscaler, and an answer that needs one says that it was not read.
+    causes = (cause for name, cause in unread.items() if name not in (NODE_POOLS.name, CONFIG_MAPS.name))
+    for cause in () if access.mock else dict.fromkeys(causes):
         warn(f"Not in the snapshot: {cause}")
     if is_piped:
         write(taken.encode().decode())

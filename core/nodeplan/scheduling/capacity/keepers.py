@@ -1,6 +1,5 @@
 """What keeps a node in the cluster."""
 
-import time
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -132,7 +131,7 @@ def _mark(scaler: Scaler, pod: Pod) -> str:
     except ValueError:
         # Karpenter ignores any other value.
         return ""
-    holds = seconds > 0 and (pod.started == NOT_STARTED or time.time() < pod.started + seconds)
+    holds = seconds > 0 and (pod.started == NOT_STARTED or pod.created + pod.age < pod.started + seconds)
     return f"do-not-disrupt for {pod.do_not_disrupt} from its start" if holds else ""
 
 
