@@ -86,7 +86,9 @@ async def watch_all(cluster):
     async with LiveBackend.open(cluster.kubeconfig_for("reader")) as backend, asyncio.TaskGroup() as group:
         live = LiveState(backend, relist_seconds=None)
         tasks = [group.create_task(live.run()), group.create_task(follow_the_nodes())]
-        await asyncio.to_thread(wait_until, lambda: len(watched()) > len(KINDS), "the watches")
+        await asyncio.to_thread(
+            wait_until, lambda: len(watched()) > sum(not it.only for it in KINDS.values()), "the watches"
+        )
         await asyncio.to_thread(create, cluster, pod("late", "a", owner=""))
         await asyncio.to_thread(wait_until, lambda: live.load("a").requests.get("pods") == 2, "the new pod")
         assert not live.unread
@@ -106,10 +108,10 @@ def test_the_room_role_suffices_and_all_of_it_is_used(busy_cluster, as_role):
     }
     rules = _ROLES["nodeplan-room"]["rules"] + _ROLES["nodeplan-findings"]["rules"]
     assert ran.json["not_checked"] == []
-    assert {(*it["verbs"],) for it in rules} == {("list", "watch")}
-    assert used == {(it["apiGroups"][0], name, "list") for it in rules for name in it["resources"]}
+    assert all(it["verbs"] == (["get"] if "resourceNames" in it else ["list", "watch"]) for it in rules)
+    assert used == {(it["apiGroups"][0], name, it["verbs"][0]) for it in rules for name in it["resources"]}
     watched = asyncio.run(watch_all(busy_cluster))
-    assert watched == {resource for _, resource, _ in used}
+    assert watched == {resource for _, resource, verb in used if verb == "list"}
 
 
 def test_with_the_drain_role_a_drain_runs_and_says_what_it_could_not_check(busy_cluster, as_role):

@@ -328,3 +328,11 @@ def test_a_budget_and_a_minimum_keep_a_node():
         minimum,
     ]
     assert kept(*cluster, marked(evict="true"))[1:] == [minimum]
+
+
+def test_cluster_autoscaler_is_not_counted_on_once_half_the_nodes_have_failed():
+    nodes = [node(name, labels={"pool": "w"}) for name in "abcdefgh"]
+    cluster = (*nodes, *replicas("web", "abcdefgh", "3"), status_map(group_status("w", 8, most=20)))
+    assert said(*cluster, lose="abc", loss=Loss.FAILED).startswith("should_add")
+    halted = said(*cluster, lose="abcd", loss=Loss.FAILED)
+    assert halted == "unknown: node group w may be halted, with 4 of 8 nodes down"

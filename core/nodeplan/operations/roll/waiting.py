@@ -14,9 +14,10 @@ from nodeplan.cluster.kind import read_kind
 from nodeplan.cluster.pods import POD_KIND, Pod, WorkloadKey, list_pods
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.errors import NodeplanError
-from nodeplan.kube.resources import DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
+from nodeplan.kube.resources import CONFIG_MAPS, DEPLOYMENTS, NODE_POOLS, REPLICA_SETS, STATEFUL_SETS
 from nodeplan.operations.roll.record import Record
 from nodeplan.scheduling.findings.model import EXPENDABLE_BELOW, FindingCause
+from nodeplan.scheduling.simulator.room import Scaling
 from nodeplan.scheduling.simulator.scenario import Scenario
 from nodeplan.tasks import Pace, concurrently
 from nodeplan.text import listed
@@ -107,14 +108,40 @@ async def require_no_new_pending(
         if pods:
             raise NotYet(f"a node for {listed([pod.full_name for pod in pods], 3)}")
 
-    try:
-        if pods:
-            await until(placed, record.settings.pending_timeout, on_wait)
-    except TimedOut:
-        raise PodsPending(
-            f"New pods have been Pending for {record.settings.pending_timeout:g} s (--pending-timeout): "
-            f"{listed([pod.full_name for pod in pods])}. `nodeplan why` says what they lack."
-        ) from None
+    settings, started, had_room = record.settings, time.monotonic(), False
+    while pods:
+        with suppress(TimedOut):
+            await until(placed, settings.pending_timeout, on_wait)
+            return
+        waited, limit = time.monotonic() - started, "--pending-timeout"
+        answers = await _autoscaling(backend, {pod.workload for pod in pods})
+        hopeless = [each for each in answers or () if not (each.should_add or each.coming)]
+        # With no answer, a new node has room for them by now, and the scheduler gets one more turn.
+        is_coming = answers is not None and not hopeless and bool(answers or not had_room)
+        had_room = not answers
+        if is_coming and 0 < settings.ready_timeout <= waited:
+            is_coming, limit = False, "--ready-timeout"
+        if not is_coming:
+            said = "".join(f" {each.message}." for each in (hopeless or answers or ())[:1])
+            raise PodsPending(
+                f"New pods have been Pending for {waited:.0f} s ({limit}): "
+                f"{listed([pod.full_name for pod in pods])}.{said} `nodeplan why` says what they lack."
+            )
+        on_wait(f"the autoscaler to add a node for {listed([pod.full_name for pod in pods], 3)}")
+
+
+async def _autoscaling(backend: Backend, workloads: Collection[WorkloadKey]) -> list[Scaling] | None:
+    """The answers for those of the workloads that lack room. None if no autoscaler's groups can be read."""
+    groups = await read_state(backend, {}, (NODE_POOLS, CONFIG_MAPS))
+    if not groups.node_groups:
+        return None
+    # Here, so that `roll --status` does not pay for numpy.
+    from nodeplan.scheduling.capacity.autoscaling import Autoscaling
+    from nodeplan.scheduling.simulator.simulation import Simulation
+
+    state = await read_state(backend)
+    answers = await asyncio.to_thread(lambda: Autoscaling(Simulation.of(state)).of_pending())
+    return [answer for key, answer in answers.items() if key in workloads]
 
 
 def _pinned(state: ClusterState, uids: Collection[str]) -> list[str]:

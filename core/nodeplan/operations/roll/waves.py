@@ -143,7 +143,7 @@ class WavePlanner:
 
     def _against(self, trial: _Trial, name: str) -> Obstacle | None:
         """What keeps a wave from growing by that node: an objection, or harm that its nodes do together."""
-        if trial.findings.shortage is not Verdict.FITS:
+        if trial.findings.shortage is not Verdict.FITS or trial.findings.needs_new_nodes:
             return Obstacle(Limit.ROOM, f"with {name}, {trial.outcome.room.summary}")
         for objection in trial.objections:
             limit = Limit.ROOM if objection.subject == ROOM else Limit.DRAIN

@@ -36,12 +36,13 @@ class Autoscaling:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation, self._state = simulation, simulation.state
+        self._made: dict[tuple[frozenset[str], tuple[str, ...]], list[NewNodes]] = {}
 
     def of(self, outcome: Outcome) -> dict[WorkloadKey, Scaling]:
         """An answer for each workload that is short of room. None where nothing speaks of an autoscaler."""
         if not (outcome.tally.unplaced and self._has_any):
             return {}
-        trial = _Trial(self._simulation, outcome, self._own_pods, self._unseen or self._unread)
+        trial = _Trial(self._simulation, outcome, self._new_nodes(outcome), self._unseen or self._unread)
         return {key: trial.answer(key) for key in sorted(outcome.tally.unplaced)}
 
     def of_pending(self) -> dict[WorkloadKey, Scaling]:
@@ -51,6 +52,39 @@ class Autoscaling:
             if self._has_any
             else {}
         )
+
+    def _new_nodes(self, outcome: Outcome) -> list[NewNodes]:
+        """What each group would add in this scenario. Most scenarios share the answer."""
+        nodes, out = outcome.displacement.before.nodes, outcome.displacement.view.out
+        failed = {node.name for node in nodes.members(out.failed)}
+        dead = frozenset(dead_zones(nodes.members(out.present), failed) if failed else ())
+        stopped = {scaler: self._why_stopped(scaler, outcome, failed) for scaler in Scaler}
+        made = self._made if nodes is self._simulation.occupancy.nodes else {}
+        if (key := (dead, tuple(stopped.values()))) not in made:
+            made[key] = [
+                NewNodes(
+                    group._replace(doubt=stopped[group.scaler], coming=0) if stopped[group.scaler] else group,
+                    [nodes.nodes[nodes.positions[node.name]] for node in group.nodes],
+                    dead,
+                )
+                for group in self._state.node_groups
+            ]
+        return made[key]
+
+    def _why_stopped(self, scaler: Scaler, outcome: Outcome, failed: Collection[str]) -> str:
+        """Why the autoscaler itself may not act in this scenario."""
+        pods, size = self._own_pods[scaler], len(self._state.nodes)
+        unplaced = {move.pod.uid for moves, _ in outcome.tally.unplaced.values() for move, _ in moves}
+        if pods and not any(pod.ready and pod.uid not in unplaced for pod in pods):
+            return f"needs {scaler} itself, which would have no ready pod"
+        down = len(self._unreachable.union(failed))
+        if scaler is Scaler.CLUSTER_AUTOSCALER and down > max(_HALTS_ABOVE_NODES, _HALTS_ABOVE_SHARE * size):
+            return f"may be halted, with {down:,} of {size:,} nodes down"
+        return ""
+
+    @cached_property
+    def _unreachable(self) -> set[str]:
+        return {name for name, node in self._state.nodes.items() if node.is_unreachable}
 
     @property
     def _has_any(self) -> bool:
@@ -99,7 +133,7 @@ class _Trial:
     """One outcome, tried again with the nodes that the groups could add."""
 
     def __init__(
-        self, base: Simulation, outcome: Outcome, own_pods: Mapping[Scaler, list[Pod]], unseen: Sequence[str]
+        self, base: Simulation, outcome: Outcome, groups: Sequence[NewNodes], unseen: Sequence[str]
     ) -> None:
         shared = outcome.displacement
         self._outcome, self._unseen, self._is_for_pending = outcome, unseen, shared.scenario.places_pending
@@ -112,18 +146,8 @@ class _Trial:
             nominated=view.nominated,
             _rules=view.rules,
         )
-        self._failed = {node.name for node in nodes.members(view.out.failed)}
         self._removed = {node.name for node in nodes.members(view.out.removed)}
-        dead = dead_zones(nodes.members(view.out.present), self._failed)
-        stopped = {scaler: self._why_stopped(scaler, own_pods[scaler]) for scaler in Scaler}
-        self._groups = [
-            NewNodes(
-                group._replace(doubt=stopped[group.scaler], coming=0) if stopped[group.scaler] else group,
-                [nodes.nodes[nodes.positions[node.name]] for node in group.nodes],
-                dead,
-            )
-            for group in base.state.node_groups
-        ]
+        self._groups = groups
         self._pods = {
             key: list(dict.fromkeys(option.to_place for _, option in unplaced))
             for key, (unplaced, _) in outcome.tally.unplaced.items()
@@ -133,18 +157,6 @@ class _Trial:
             for key, pods in self._pods.items()
             if not _any(map(tie_to_a_node, pods))
         }
-
-    def _why_stopped(self, scaler: Scaler, pods: Collection[Pod]) -> str:
-        """Why the autoscaler itself may not act in this scenario."""
-        tally, state = self._outcome.tally, self._simulation.state
-        unplaced = {move.pod.uid for moves, _ in tally.unplaced.values() for move, _ in moves}
-        if pods and not any(pod.ready and pod.uid not in unplaced for pod in pods):
-            return f"needs {scaler} itself, which would have no ready pod"
-        down = len(self._failed.union(name for name, node in state.nodes.items() if node.is_unreachable))
-        is_halted = down > max(_HALTS_ABOVE_NODES, _HALTS_ABOVE_SHARE * len(state.nodes))
-        if scaler is Scaler.CLUSTER_AUTOSCALER and is_halted:
-            return f"may be halted, with {down:,} of {len(state.nodes):,} nodes down"
-        return ""
 
     @cached_property
     def _models(self) -> dict[str, NewNodes]:
