@@ -8,8 +8,8 @@ import yaml
 
 from nodeplan.cluster.backend.live.backend import LiveBackend
 from nodeplan.cluster.live_state import LiveState
-from nodeplan.cluster.state import KINDS
 from nodeplan.cluster.watch import follow_nodes
+from nodeplan.kube.resources import CUSTOM_KINDS
 from tests.scheduling.clusters import HOST, ZONE, node, pod
 from tests.support.commands import nodeplan
 from tests.support.control_plane import ignoring
@@ -73,7 +73,7 @@ def web_and_db(cluster):
     wait_until(lambda: not cluster.node("b")["spec"].get("taints"), "b to open")
 
 
-async def watch_all(cluster):
+async def watch_all(cluster, wanted):
     """As the app does. Gives the kinds that were watched."""
 
     def watched():
@@ -86,9 +86,7 @@ async def watch_all(cluster):
     async with LiveBackend.open(cluster.kubeconfig_for("reader")) as backend, asyncio.TaskGroup() as group:
         live = LiveState(backend, relist_seconds=None)
         tasks = [group.create_task(live.run()), group.create_task(follow_the_nodes())]
-        await asyncio.to_thread(
-            wait_until, lambda: len(watched()) > sum(not it.only for it in KINDS.values()), "the watches"
-        )
+        await asyncio.to_thread(wait_until, lambda: watched() >= wanted, "the watches")
         await asyncio.to_thread(create, cluster, pod("late", "a", owner=""))
         await asyncio.to_thread(wait_until, lambda: live.load("a").requests.get("pods") == 2, "the new pod")
         assert not live.unread
@@ -110,8 +108,10 @@ def test_the_room_role_suffices_and_all_of_it_is_used(busy_cluster, as_role):
     assert ran.json["not_checked"] == []
     assert all(it["verbs"] == (["get"] if "resourceNames" in it else ["list", "watch"]) for it in rules)
     assert used == {(it["apiGroups"][0], name, it["verbs"][0]) for it in rules for name in it["resources"]}
-    watched = asyncio.run(watch_all(busy_cluster))
-    assert watched == {resource for _, resource, verb in used if verb == "list"}
+    # This server has no operator's kinds to watch.
+    absent = {(it.group, it.plural) for it in CUSTOM_KINDS}
+    served = {name for group, name, verb in used if verb == "list" and (group, name) not in absent}
+    assert asyncio.run(watch_all(busy_cluster, served)) == served
 
 
 def test_with_the_drain_role_a_drain_runs_and_says_what_it_could_not_check(busy_cluster, as_role):
