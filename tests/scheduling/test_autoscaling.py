@@ -252,7 +252,8 @@ def test_a_pods_name_is_no_sign_of_an_autoscaler():
 def test_what_may_not_be_read_changes_no_finding():
     cluster = (*KARPENTERS, WEB, FULL)
     refused = answer(*cluster, node_pool(), unreadable=[NODE_POOLS])
-    assert refused.findings.as_json() == answer(*WORKERS, WEB, FULL).findings.as_json()
+    assert refused.findings.found == answer(*cluster).findings.found
+    assert list(map(str, refused.findings)) == list(map(str, answer(*WORKERS, WEB, FULL).findings))
     assert refused.room.autoscaler.endswith("but Karpenter's NodePools could not be read.")
     assert answer(*WORKERS, WEB, FULL, unreadable=[NODE_POOLS]) == answer(*WORKERS, WEB, FULL)
 
