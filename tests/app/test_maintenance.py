@@ -4,7 +4,7 @@ from nodeplan.kube.resources import NODES, PODS
 from tests.operations.roll.test_waves import app, budget
 from tests.support.driving import SMALL
 from tests.support.objects import node_object
-from tests.support.workloads import budget_object, pod_object, toleration
+from tests.support.workloads import budget_object, daemon_set_object, pod_object, toleration
 
 
 def evicted(ui):
@@ -47,7 +47,11 @@ async def test_the_list_says_which_program_cordoned_a_node(lab):
 
 
 async def test_a_drain_needs_its_flags(lab):
-    pods = [pod_object("bare", "a"), pod_object("agent", "a", owner="DaemonSet/agent")]
+    pods = [
+        pod_object("bare", "a"),
+        pod_object("agent", "a", owner="DaemonSet/agent"),
+        daemon_set_object("agent"),
+    ]
     async with lab([node_object("a"), *pods], size=SMALL) as ui:
         await ui.press("r")
         await ui.dialog("refused default/bare", "It needs --force", "cordons first")
@@ -76,9 +80,7 @@ def held_by_a_budget():
 async def test_a_drain_shows_its_clock_its_empty_nodes_and_what_a_pod_waits_for(lab):
     async with lab(held_by_a_budget(), size=SMALL) as ui:
         await ui.press("space", "j", "space", "r")
-        await ui.dialog(
-            "the 2 marked nodes (a, b)", "default/held: blocked", "It needs --accept default/held"
-        )
+        await ui.dialog("the 2 marked nodes (a, b)", "blocked default/held", "It needs --accept default/held")
         await ui.press("shift+tab", "shift+tab", "shift+tab", "space", "tab", "tab", "tab")
         await ui.no_longer_see("It needs")
         await ui.approve()

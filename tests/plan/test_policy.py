@@ -14,7 +14,7 @@ from tests.nodes.draining import drain, previewed
 from tests.nodes.test_drain import cluster_of, states, web
 from tests.nodes.test_surge_preview import AUTOSCALER
 from tests.operations.roll.test_waves import app, budget, nodes, preview
-from tests.support.commands import nodeplan
+from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import node_object, whole_cluster
 from tests.support.operators import owned_pod
 from tests.support.workloads import budget_object, controller_object, pod_affinity, pod_object
@@ -234,3 +234,10 @@ def test_a_grace_period_over_the_timeout_is_warned_of(run, command):
     assert "up to 3,600 s to stop" in run(slow, command, "a", "--dry-run").err
     for flags in (("--timeout", "2h"), ("--timeout", 0), ("--grace-period", 60)):
         assert "to stop" not in run(slow, command, "a", "--dry-run", *flags).err
+
+
+def test_a_roll_s_findings_are_as_grave_as_its_obstacles():
+    ran = nodeplan("roll", "--all", "--dry-run", "-o", "json", "--mock", SAMPLES / "crowded/state.yaml").json
+    grave = {each["workload"] for each in ran["findings"] if each["effect"] in ("lost", "down")}
+    down = {each["subject"] for each in ran["obstacles"] if each["message"].startswith("down")}
+    assert down and down <= grave

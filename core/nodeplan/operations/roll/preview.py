@@ -140,7 +140,9 @@ async def _preview(
     goes_on = not blocked or (
         record.in_progress or waves or settings.skip_blocked if record else settings.skip_blocked and waves
     )
-    decision = Decision() if goes_on else await _way_on(settings, (waves, blocked), plan_waves)
+    decision, refused = (
+        (Decision(), blocked) if goes_on else await _way_on(settings, (waves, blocked), plan_waves)
+    )
     if record:
         new = {node.successor for node in record.in_progress} & listing.nodes.keys()
         names += tuple(sorted(new.difference(names)))
@@ -155,7 +157,7 @@ async def _preview(
         decision = Decision(
             (*more, *decision.objections), tuple(dict.fromkeys((*decision.flags, *flags))) if has_way else ()
         )
-    findings = _worst_findings(previewer, waves, blocked)
+    findings = _worst_findings(previewer, waves, refused)
     return RollPreview(
         tuple(nodes), settings, tuple(waves), tuple(blocked), pending, plan, said, findings, decision
     )
@@ -163,8 +165,8 @@ async def _preview(
 
 async def _way_on(
     settings: RollSettings, planned: _Planned, plan_waves: Callable[[RollSettings], Awaitable[_Planned]]
-) -> Decision:
-    """The refusal of a roll. Its flags are tried, as they may bring other obstacles to light."""
+) -> tuple[Decision, list[Blocked]]:
+    """A roll's refusal, and what was blocked. Its flags are tried, as they may reveal other obstacles."""
     (waves, blocked), seen, flags = planned, list(planned[1]), list[Flag]()
     for _ in range(_MOST_ROUNDS):
         curable = [each for each in blocked if not any(one.needs_fixing for one in each.why.objections)]
@@ -176,7 +178,7 @@ async def _way_on(
         waves, blocked = await plan_waves(settings.with_flags(flags))
         seen += blocked
     flags += [Flag("--skip-blocked")] if blocked and not settings.skip_blocked else []
-    return Decision(tuple(objections_of(seen)), tuple(flags) if waves else ())
+    return Decision(tuple(objections_of(seen)), tuple(flags) if waves else ()), seen
 
 
 def _of_inventory(plan: Plan, settings: RollSettings) -> list[Objection]:

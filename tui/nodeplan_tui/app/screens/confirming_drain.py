@@ -75,7 +75,10 @@ class ConfirmDrain(ConfirmCordon):
         pods = sorted(_drain_of(plan).actions, key=lambda each: order.index(each.action))
         items = [Item([(str(each), DRAIN_TONES[each.action])], each.pod.full_name) for each in pods]
         held = sum(each.action in (DrainAction.REFUSED, DrainAction.BLOCKED) for each in pods)
-        obstacles = [Item([(str(each), Tone.BAD)], str(each)) for each in self._decision(plan).objections]
+        # The table of findings, above, has the others.
+        shown = {str(finding.workload) for finding in plan.impact.findings if finding.effect.is_grave}
+        unshown = (str(each) for each in self._decision(plan).objections if each.subject not in shown)
+        obstacles = [Item([(text, Tone.BAD)], text) for text in unshown]
         return [
             *branch("In the way", obstacles + items[:held]),
             *plan_items(plan),
