@@ -337,3 +337,11 @@ def test_cluster_autoscaler_is_not_counted_on_once_half_the_nodes_have_failed():
     assert said(*cluster, lose="abc", loss=Loss.FAILED).startswith("should_add")
     halted = said(*cluster, lose="abcd", loss=Loss.FAILED)
     assert halted == "unknown: node group w may be halted, with 4 of 8 nodes down"
+
+
+@pytest.mark.parametrize(("most", "expected"), [(4, "should_add"), (3, "cannot_help")])
+def test_a_group_is_still_known_after_a_first_step_has_removed_one_of_its_nodes(most, expected):
+    empty = node("c", zone="z", labels={"pool": "workers"})
+    state = state_of(*WORKERS, empty, WEB, FULL, status_map(group_status("workers", 3, most=most)))
+    (scaling,) = WhatIf(state, without=["c"]).lose(["a"], Loss.DRAINED).room.autoscaling
+    assert scaling.answer == expected

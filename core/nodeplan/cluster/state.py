@@ -59,6 +59,8 @@ class ClusterState:
     """The kinds that could not be read, each with the cause."""
     server_version: str = ""
     """Empty if the server did not say."""
+    groups_as_read: Sequence[NodeGroup] | None = None
+    """For a state whose nodes a scenario has added or removed, so that an autoscaler's count is off."""
 
     @cached_property
     def version(self) -> tuple[int, int] | None:
@@ -106,6 +108,11 @@ class ClusterState:
     @cached_property
     def node_groups(self) -> list[NodeGroup]:
         """Those of Karpenter and Cluster Autoscaler."""
+        if self.groups_as_read is not None:
+            return [
+                group._replace(nodes=tuple(node for node in group.nodes if node.name in self.nodes))
+                for group in self.groups_as_read
+            ]
         statuses = self.of(SCALER_STATUS_KIND).values()
         return list(node_groups(self.nodes.values(), self.of(NODE_POOL_KIND), statuses))
 

@@ -36,7 +36,7 @@ def settled_state(simulation: Simulation, outcome: Outcome) -> ClusterState:
     if limits := state.of(VOLUME_LIMIT_KIND):
         added = outcome.displacement.scenario.added
         objects[CSI_NODES] = {**limits, **{node.name: limits[like] for node, like in added if like in limits}}
-    return dataclasses.replace(state, nodes=nodes, objects=objects)
+    return dataclasses.replace(state, nodes=nodes, objects=objects, groups_as_read=state.node_groups)
 
 
 def _with_volumes(state: ClusterState, placed: Iterable[Pod], nodes: dict[str, Node]) -> dict[Resource, Any]:
