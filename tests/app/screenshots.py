@@ -35,6 +35,10 @@ async def main(scratch):
         await ui.dialog("Pods (")
         await ui.until(lambda: "Reading…" not in ui.text())
         save(ui, "node")
+    async with open_sample("crowded", scratch, (130, 30)) as ui:
+        await ui.press("F")
+        await ui.dialog("Weaknesses:")
+        save(ui, "check")
     async with open_sample("gpu-fleet", scratch, SMALL) as ui:
         await ui.press("a")
         await ui.dialog("type: ml-prod")

@@ -43,6 +43,19 @@ def browse(tmp_path, state):
     return open_browser
 
 
+async def test_an_answer_is_never_saved_over_a_file(browse, tmp_path):
+    (page := tmp_path / "notes.md").write_text("mine")
+    async with browse() as ui:
+        await ui.press("W")
+        await ui.dialog("What if", "If failed")
+        await ui.press("ctrl+s")
+        await ui.dialog("Save as", "what-if.html")
+        await ui.type(str(page))
+        await ui.press("enter")
+        await ui.dialog("Not saved:")
+    assert page.read_text() == "mine"
+
+
 async def test_the_list_shows_load_and_trouble_and_follows_pods(browse):
     async with browse() as ui:
         await ui.see("4 nodes 1 NotReady 1 under pressure 1 pod Pending")

@@ -13,7 +13,7 @@ from tests.support.commands import installed
 from tests.support.driving import SMALL, open_app
 from tests.support.sized import ago, container, node_event, sized_node, sized_pod, with_condition
 from tests.support.waiting import wait_until
-from tests.support.workloads import create, deployment_object, pods_in
+from tests.support.workloads import budget_object, create, deployment_object, pods_in
 
 DOCS = Path(__file__).parents[2] / "docs"
 DEVICE = "example.com/dongle"
@@ -162,6 +162,46 @@ async def test_find_why_a_pod_is_pending(busy_cluster, tmp_path):
         busy_cluster.patch_node("db", {"spec": {"taints": None}})
         await ui.until(lambda: " 75% " in ui.row("db"))
         await ui.no_longer_see("Pending", within="Status")
+
+
+async def test_list_what_blocks_an_upgrade_and_save_it(busy_cluster, tmp_path):
+    busy_cluster.add_nodes(*(sized_node(name, {"kubernetes.io/hostname": name}) for name in "abc"))
+    ledger = web("ledger", 1, "100m", nodeSelector={"kubernetes.io/hostname": "b"})
+    create(busy_cluster, ledger, budget_object("ledger", {"app": "ledger"}, minAvailable=1))
+    busy_cluster.kubelets.settle()
+    page = tmp_path / "upgrade.md"
+    async with open_app(tmp_path, SMALL, kubeconfig=busy_cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press("F")
+        await ui.dialog("Check", "Weaknesses:", "drain: b")
+        await ui.press("ctrl+s")
+        await ui.dialog("Save as", "check.html")
+        await ui.type(str(page))
+        await ui.press("enter")
+        await ui.dialog("Saved:")
+        await ui.press("slash", *"drain: b", "enter", "o")
+        await ui.at_main()
+        await ui.until(lambda: ui.row("b").startswith("✓") and not ui.row("a").startswith("✓"))
+    assert re.search(r"\| blocked \| `default/ledger`", page.read_text())
+
+
+async def test_shrink_and_then_drain(busy_cluster, tmp_path):
+    cluster = busy_cluster
+    cluster.add_nodes(*(sized_node(name, {"kubernetes.io/hostname": name}) for name in "abcd"))
+    create(cluster, web("web", 8, "900m"))
+    cluster.kubelets.settle()
+    async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press("minus")
+        await ui.dialog("Shrink", "1 of 4 nodes can go; no plan frees more than 2", "Losing any one node")
+        await ui.press("s", "s")
+        await ui.dialog("2 of 4 nodes can go", "No room is kept")
+        await ui.press("r")
+        await ui.dialog("Drain: the 2 marked nodes (a, b)", "Room: fits")
+        await ui.approve()
+        await ui.close("Drained:")
+    cluster.kubelets.settle()
+    wait_until(lambda: sorted(pod["spec"].get("nodeName") for pod in pods_in(cluster)) == [*"ccccdddd"])
 
 
 async def test_see_whether_two_nodes_can_go_and_drain_them_with_a_reason(busy_cluster, tmp_path):

@@ -57,14 +57,11 @@ def check(
     """
     state, target = read_cluster(access)
 
-    from nodeplan.kube.resources import PODS
     from nodeplan.scheduling.analysis.check import BY_NAMESPACE, check_cluster, team_of
     from nodeplan.scheduling.findings.model import Harm
     from nodeplan_tui.render.check_text import check_document, check_json
 
-    # A gate that has seen no pod, or is given a mistyped namespace, must not pass.
-    if not state.has(PODS):
-        raise NodeplanError(f"Nothing can be checked without the pods. {state.unread[PODS]}")
+    # A gate that is given a mistyped namespace must not pass.
     known = {key.namespace for key in (*state.replicas.pods, *state.workloads)}
     for namespace in (each for each in namespaces if each not in known):
         raise NodeplanError(f"The namespace {namespace!r} has no workload.{suggestion(namespace, known)}")

@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -69,15 +68,10 @@ def show_answer(output: str, title: str, target: "Target", document: "Document")
     """A Document as text, markdown or html. It starts with its verdict; a page adds the cluster and time."""
     if output == "text":
         show(document)
-        return
-    if output == "html":
-        from nodeplan_tui.render.html import html_page as page
     else:
-        from nodeplan_tui.render.markdown import markdown_page as page
+        from nodeplan_tui.render.page import page_text
 
-    source = "the live cluster" if target.live else "a file, not from a live cluster"
-    about = f"Made by nodeplan on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC, from {source}."
-    write(page(f"{title}: {target.context}", about, document))
+        write(page_text(output, title, target, document))
 
 
 def json_text(content: Any) -> str:

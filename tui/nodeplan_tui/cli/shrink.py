@@ -45,12 +45,9 @@ def shrink(selector: Sequence[str], survive: str, prices: Path | None, access: "
     scope, by_type = scope_of((), selector), read_prices(prices) if prices else None
     state, target = read_cluster(access)
 
-    from nodeplan.kube.resources import PODS
     from nodeplan.scheduling.capacity.shrink import Shrinker, Survive
     from nodeplan_tui.render.shrink_text import shrink_document, shrink_json
 
-    if not state.has(PODS):
-        raise NodeplanError(f"No node is known to be spare without the pods. {state.unread[PODS]}")
     chosen = chosen_nodes(state, scope)
     by_node = _node_prices(state, chosen, by_type) if by_type else None
     best: Shrinkage | None = None

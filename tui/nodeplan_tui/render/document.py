@@ -75,13 +75,15 @@ class Table:
     """How many columns at the end hold sentences, which wrap."""
     groups: Sequence[str] = ()
     """For each row, the team that a page lists it under."""
+    subjects: Sequence[object] = ()
+    """For each row, what the app acts on."""
 
     def by_group(self) -> dict[str, "Table"]:
         """A table for each group, in the order of their first rows."""
         rows = defaultdict(list)
         for group, row in zip(self.groups or [""] * len(self.rows), self.rows, strict=True):
             rows[group].append(row)
-        return {group: replace(self, rows=own, groups=()) for group, own in rows.items()}
+        return {group: replace(self, rows=own, groups=(), subjects=()) for group, own in rows.items()}
 
 
 Block = Item | Table | str

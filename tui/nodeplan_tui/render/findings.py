@@ -73,7 +73,7 @@ def findings_table(
 
     titles = "EFFECT", "WORKLOAD", "READY", *columns, "WHY", "FIX"
     teams = [team_of(finding) or "No team" for finding in findings]
-    return Table(titles, [*map(row, findings)], ("READY",), prose=2, groups=teams)
+    return Table(titles, [*map(row, findings)], ("READY",), prose=2, groups=teams, subjects=findings)
 
 
 def load_document(loads: "Mapping[str, Sequence[Load]]", *, is_changed: bool = True) -> Iterator[Item]:

@@ -30,6 +30,12 @@ def shrink_document(answer: Shrinkage, target: Target) -> Iterator[Block]:
     yield Item([(verdict, Tone.GOOD if count else Tone.CAUTION), (f"; {bound}", Tone.PLAIN)], "verdict")
     if not answer.is_final:
         yield from notes("The search was stopped. This is the best answer that it had checked.", Tone.CAUTION)
+    if answer.survive is Survive.NONE:
+        yield "No room is kept for a failure."
+    elif count:
+        yield f"Losing any one {answer.survive} is then no worse than it is now."
+    else:
+        yield f"Room is kept for the loss of a {answer.survive}."
     if count:
         yield from _going(answer, target)
     if answer.keep:
@@ -41,8 +47,6 @@ def _going(answer: Shrinkage, target: Target) -> Iterator[Block]:
     freed = [f"{spell_amount(name, amount)} {name}" for name, amount in answer.freed.items()]
     money = "" if answer.monthly_saving is None else f", and {answer.monthly_saving:,.2f} a month"
     yield f"That frees {', '.join(freed)}{money}."
-    if answer.survive is not Survive.NONE:
-        yield f"Losing any one {answer.survive} is then no worse than it is now."
     yield ""
     yield _nodes_table([answer.state.nodes[name] for name in answer.remove])
     yield ""

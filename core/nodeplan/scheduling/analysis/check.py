@@ -10,6 +10,8 @@ from nodeplan.cluster.namespaces import NAMESPACE_LABELS_KIND
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.workloads import Workload
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.resources import PODS
 from nodeplan.kube.topology import zone_of
 from nodeplan.kube.version import release_of
 from nodeplan.scheduling.capacity.growth import Growth, fewest_nodes_to_add
@@ -99,7 +101,9 @@ class Checkup(NamedTuple):
 
 
 def check_cluster(state: ClusterState, advance: Callable[[], None] = lambda: None) -> Checkup:
-    """`advance` is called for each hundredth of the work."""
+    """`advance` is called for each hundredth of the work. Raises NodeplanError without the pods."""
+    if not state.has(PODS):
+        raise NodeplanError(f"Nothing can be checked without the pods. {state.unread[PODS]}")
     simulation = Simulation.of(state)
     judge, zones = Judge(simulation), dict[str, list[str]]()
     for node in state.nodes.values():

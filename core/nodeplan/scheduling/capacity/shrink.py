@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nodeplan.cluster.state import ClusterState
+from nodeplan.errors import NodeplanError
+from nodeplan.kube.resources import PODS
 from nodeplan.kube.topology import zone_of
 from nodeplan.scheduling.analysis.load import Loads, loads
 from nodeplan.scheduling.capacity.keepers import (
@@ -95,6 +97,8 @@ class Shrinker:
         on_stage: Callable[[str], None] = lambda stage: None,
     ) -> None:
         """`prices` is by node. With them, the most money is freed, and not the most nodes."""
+        if not state.has(PODS):
+            raise NodeplanError(f"No node is known to be spare without the pods. {state.unread[PODS]}")
         self._state, self._chosen, self._survive, self._prices = state, set(chosen), survive, prices
         self._limits, self._on_stage = size_limits(state), on_stage
         self._simulation = Simulation.of(state)

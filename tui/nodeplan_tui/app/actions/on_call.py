@@ -1,4 +1,4 @@
-"""What the person on call looks at: one node, the Pending pods, and what losing nodes would do."""
+"""What the person on call looks at: one node, Pending pods, losses, weaknesses and spare nodes."""
 
 from nodeplan.errors import NodeplanError
 from nodeplan_tui.app.actions.common import chosen_live_names
@@ -39,3 +39,19 @@ async def what_if(main: MainScreen) -> None:
     names, words = chosen_live_names(main)
     if await main.app.push_screen_wait(WhatIfScreen(main.session, names)):
         await drain_nodes(main, names, words)
+
+
+async def check(main: MainScreen) -> None:
+    from nodeplan_tui.app.screens.searches import CheckScreen
+
+    if chosen := await main.app.push_screen_wait(CheckScreen(main.session)):
+        main.mark_nodes(chosen.names)
+
+
+async def shrink(main: MainScreen) -> None:
+    from nodeplan_tui.app.screens.searches import ShrinkScreen
+
+    if chosen := await main.app.push_screen_wait(ShrinkScreen(main.session, main.nodes.body.marks)):
+        main.mark_nodes(chosen.names)
+        if chosen.to_drain:
+            await drain_nodes(main, *chosen_live_names(main))

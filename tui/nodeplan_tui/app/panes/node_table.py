@@ -1,6 +1,6 @@
 """The table of nodes: its cursor stays on its node while rows come, go and move."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -276,7 +276,10 @@ class NodeTable(LineList):
             self._marks_changed()
 
     def action_clear_marks(self) -> None:
-        self.marks.clear()
+        self.mark_only(())
+
+    def mark_only(self, names: Iterable[str]) -> None:
+        self.marks = set(names)
         self._marks_changed()
 
     def action_mark_all(self) -> None:

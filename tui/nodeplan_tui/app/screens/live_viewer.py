@@ -3,34 +3,22 @@
 import asyncio
 import time
 
-from nodeplan.cluster.state import ClusterState
-from nodeplan_tui.app.screens.dialog import Answer, Viewer
+from nodeplan_tui.app.screens.answer import AnswerViewer
+from nodeplan_tui.app.screens.dialog import Answer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.render.document import Document
 
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.5, 30, 10
 
 
-class LiveViewer(Viewer[Answer]):
+class LiveViewer(AnswerViewer[Answer]):
     """Drawn again after a change, with rests that grow with the work so that keys stay quick."""
 
     def __init__(self, title: str, session: Session, hint: str = "") -> None:
-        super().__init__(title, hint=hint)
-        self.session = session
+        super().__init__(title, session, hint)
         self._is_outdated = asyncio.Event()
-
-    def items(self) -> Document:
-        raise NotImplementedError
 
     async def prepare(self) -> None:
         """The slow work that `items` shows."""
-
-    async def cluster_state(self) -> ClusterState:
-        live = await self.session.readings.listed()
-        return live.snapshot(self.session.fleet.nodes)
-
-    def repaint(self) -> None:
-        self.outline.show(self.items())
 
     def on_mount(self) -> None:
         self.session.listeners.append(self._outdate)

@@ -1,7 +1,7 @@
 """The main screen: the header, the four panes, and the keys that start an action."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from textual import on
 from textual.app import ComposeResult
@@ -177,6 +177,10 @@ class MainScreen(Screen[None]):
     def show_node(self, name: str) -> None:
         self._grid.go_to(self.nodes)
         self.nodes.reveal(name)
+
+    def mark_nodes(self, names: Sequence[str]) -> None:
+        self.show_node(names[0])
+        self.nodes.body.mark_only(names)
 
     @on(LineList.Moved, "NodeTable")
     @on(NodeTable.Rearranged)

@@ -32,7 +32,9 @@ class WhatIfScreen(LiveViewer[bool]):
         which = listed(names, 3)
         if len(which) > _MOST_TITLE_WIDTH and len(names) > 1:
             which = f"the {len(names):,} marked nodes"
-        super().__init__(f"What if: {which}", session, f"enter: open or fold · {drain}esc: close")
+        super().__init__(
+            f"What if: {which}", session, f"enter: open or fold · {drain}ctrl+s: save · esc: close"
+        )
         self._node_names = names
         self._scenarios: dict[Loss, Answer] = {}
         self._gone: list[str] = []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
 from textual import events
@@ -156,9 +157,10 @@ class Outline(LineList):
         """An item for each row, with its lines if a table has laid them out."""
         for block in document:
             if isinstance(block, Table):
-                for lines in table_rows(block, max(self._width - len(indent), 1)):
+                rows = table_rows(block, max(self._width - len(indent), 1))
+                for lines, subject in zip_longest(rows, (None, *block.subjects)):
                     whole = [span for line in lines for span in line]
-                    yield Item(whole), [[(indent, Tone.PLAIN), *line] for line in lines]
+                    yield Item(whole, subject=subject), [[(indent, Tone.PLAIN), *line] for line in lines]
             else:
                 yield Item([(block, Tone.PLAIN)]) if isinstance(block, str) else block, []
 
