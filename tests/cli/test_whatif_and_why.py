@@ -45,6 +45,15 @@ def test_whatif_exits_with_0_only_where_all_fits(arguments, room):
     assert "scenarios" not in ran.json
 
 
+def test_why_ends_with_the_fewest_nodes_to_add(tmp_path):
+    pods = [pod(f"web-{number}", cpu="3") for number in range(2)]
+    mock = dump(tmp_path, node("a"), pod("db", "a", "2"), *pods)
+    assert [(each["count"], each["like"]) for each in nodeplan("why", *mock, "-o", "json").json["add"]] == [
+        (2, "a")
+    ]
+    assert nodeplan("why", *mock).out.endswith("Or, for Deployment default/web: Add 2 nodes like a.\n")
+
+
 def test_each_lists_the_worst_first_and_agrees_with_single_questions():
     ran = nodeplan("whatif", "--each", "node", *MOCK, "-o", "json")
     rooms = {it["name"]: it["room"] for it in ran.json["scenarios"]}

@@ -63,18 +63,29 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
     if PODS in state.unread:
         raise NodeplanError(state.unread[PODS])
 
+    from nodeplan.scheduling.analysis.why import nodes_for_pending
     from nodeplan.scheduling.analysis.why import why as explain
+    from nodeplan.scheduling.capacity.growth import Growth
     from nodeplan_tui.cli.whatif import page_load
-    from nodeplan_tui.render.why_text import Origins, uncreated_document, why_document, why_json, why_verdict
+    from nodeplan_tui.render.why_text import (
+        Origins,
+        growth_document,
+        uncreated_document,
+        why_document,
+        why_json,
+        why_verdict,
+    )
 
     pods = [_pod(state, name, target.namespace) for name in dict.fromkeys(names)] if names else None
     explanations, origins = explain(state, pods, _planned(inventory, state)), Origins(inventory, state.nodes)
+    growth = nodes_for_pending(state) if any(each.nearest and each.fix for each in explanations) else Growth()
     if output == "json":
         explained = [why_json(each, origins) for each in explanations]
-        show_json({"version": 1, "pods": explained, "never_created": [each.as_json() for each in uncreated]})
+        never = [each.as_json() for each in uncreated]
+        show_json({"version": 1, "pods": explained, "never_created": never, **growth.as_json()})
     else:
         document = [why_verdict(explanations, uncreated), *why_document(explanations, origins)]
-        document += uncreated_document(uncreated)
+        document += (*uncreated_document(uncreated), *growth_document(growth))
         starting = [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
         if starting and not names:
             document += ["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"]

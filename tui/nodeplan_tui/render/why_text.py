@@ -14,7 +14,8 @@ from nodeplan.inventory.values import Wanted
 from nodeplan.kube.node import Field, Node
 from nodeplan.scheduling.analysis.never_created import NeverCreated
 from nodeplan.scheduling.analysis.why import Explanation
-from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
+from nodeplan.scheduling.capacity.growth import Growth
+from nodeplan.scheduling.framework.obstacles import Cause, Grow, Obstacle, smallest_change
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Item, Table, Tone, branch, capped
 from nodeplan_tui.render.impact_text import scheduler_message
@@ -125,6 +126,13 @@ def uncreated_document(uncreated: Sequence[NeverCreated]) -> Iterator[Block]:
         table = Table(("WORKLOAD", "MISSING", "WHY"), rows, ("MISSING",), prose=1)
         yield ""
         yield from branch("Pods that were not created", [table])
+
+
+def growth_document(growth: Growth) -> Iterator[Block]:
+    if growth.add:
+        helped = listed(sorted(map(str, growth.helped)), 3) or "some of these pods"
+        yield ""
+        yield Item([(f"Or, for {helped}: ", Tone.MUTED), (f"{Grow(growth.add)}.", Tone.GOOD)])
 
 
 def _nearest_item(node: str, obstacles: Sequence[Obstacle], origins: Origins) -> Item:

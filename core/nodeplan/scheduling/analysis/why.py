@@ -12,6 +12,7 @@ from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.node import Node
 from nodeplan.scheduling.analysis.sized_fix import fix_for_all
 from nodeplan.scheduling.capacity.autoscaling import Autoscaling
+from nodeplan.scheduling.capacity.growth import Growth, fewest_nodes_to_add
 from nodeplan.scheduling.framework.filters import Filter, StaticFilter
 from nodeplan.scheduling.framework.obstacles import Cause, Obstacle, smallest_change
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
@@ -93,6 +94,11 @@ def why(
         return replace(known[key], pod=pod.full_name, workload=pod.workload, autoscaling=scaling)
 
     return [explain(pod) for pod in sorted(chosen, key=lambda pod: (str(pod.workload), pod.name))]
+
+
+def nodes_for_pending(state: ClusterState) -> Growth:
+    """The fewest nodes to add for all the pods that wait for one."""
+    return fewest_nodes_to_add(Simulation.of(state), Scenario(places_pending=True))
 
 
 def _kind_of(pod: Pod) -> Hashable:

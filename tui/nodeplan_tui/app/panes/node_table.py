@@ -166,7 +166,7 @@ class TableView(NamedTuple):
 
 class NodeTable(LineList):
     BINDINGS = [
-        key("enter", _OPEN_NODE, "Open this node: its health, load, events and pods", "Open"),
+        key("enter", _OPEN_NODE, "Open this node: its health, load, events and pods"),
         key("space", "mark", "Mark or unmark this node", "Mark"),
         key("ctrl+space,ctrl+@", "mark_range", "Mark from the last mark to here"),
         key("ctrl+a", "mark_all", "Mark every node that the filter keeps (again: unmark them)"),

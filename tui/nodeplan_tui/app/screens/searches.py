@@ -46,7 +46,7 @@ class _Search(AnswerViewer[Chosen]):
     BINDINGS = [Binding("ctrl+r", "search", "Work it out again")]
 
     def __init__(self, title: str, session: Session, keys: str) -> None:
-        super().__init__(title, session, f"{keys} · ctrl+s: save · ctrl+r: again · esc: close")
+        super().__init__(title, session, f"{keys} · ctrl+s: save · esc: close")
         self.found: _Found | None = None
         self._stage = ""
 
@@ -93,7 +93,7 @@ class CheckScreen(_Search):
     BINDINGS = [Binding("o", "go_to_nodes", "Mark this finding's nodes"), Binding("F", "close", "Close")]
 
     def __init__(self, session: Session) -> None:
-        super().__init__("Check", session, "o: go to its nodes")
+        super().__init__("Check", session, "o: go to its nodes · ctrl+r: again")
 
     def work(self, state: ClusterState, on_stage: _OnStage) -> _Found:
         done = count(1)
