@@ -405,3 +405,17 @@ async def test_sigterm_stops_helm_and_takes_the_token_off_the_disk(site, tmp_pat
         out, _ = await asyncio.to_thread(process.communicate)
     assert (process.returncode, json.loads(out)["applied"], list(temporary.iterdir())) == (2, 0, [])
     assert json.loads(site.helm("status", "app", "-ojson"))["info"]["status"] == "failed"
+
+
+async def test_a_release_is_placed_and_a_saved_plan_keeps_only_the_verdict(site):
+    values = {"replicas": 1377, "nodeSelector": {"pool": "a-plain-helm-value"}}
+    inventory(site.folder, site.release(values=values))
+    saved, where = site.folder / "plan.json", ("--kubeconfig", site.cluster.kubeconfig)
+    plan = await asyncio.to_thread(nodeplan, "plan", site.folder, "--out", saved, "-o", "json", *where)
+    assert [(each["wanted"], each["placed"]) for each in plan.json["proposed"]] == [(1377, 0)]
+    assert "a-plain-helm-value" in str(plan.json["room_details"])
+    assert "a-plain-helm-value" not in saved.read_text()
+    impact = json.loads(saved.read_text())["plan"]["impact"]
+    assert ("proposed" in impact, impact["room"]["workloads"][0]["room"]) == (False, "no_room")
+    again = await asyncio.to_thread(nodeplan, "apply", "--plan", saved, "--dry-run", "-o", "json", *where)
+    assert again.json["proposed"] == plan.json["proposed"]

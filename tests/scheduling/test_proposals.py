@@ -233,6 +233,18 @@ def test_a_quota_can_stop_a_surge(ask):
     assert (answer["add"], answer["more_nodes_cannot_help"]) == ([], ["Deployment default/web"])
 
 
+def test_nodes_are_no_fix_where_a_quota_would_stop_the_pods_next(ask):
+    old = workload(replicas=2, cpu="3")
+    cluster, proposal = (
+        [*NODES, quota({"pods": "3"}), *running(old, "a", "b")],
+        [changed(old), workload("new", 2, "2")],
+    )
+    answer = ask(cluster, proposal)
+    assert answer["more_nodes_cannot_help"] == ["Deployment default/new", "Deployment default/web"]
+    assert not any("like" in each["fix"] for each in answer["findings"])
+    assert "web: The quota team is used up for pods" in ask(cluster, proposal, output="text").out
+
+
 def test_a_template_that_is_stored_with_defaults_starts_no_rollout(ask):
     written = workload(replicas=2, cpu="3000m")
     stored = workload(replicas=2, cpu="3", dnsPolicy="ClusterFirst", securityContext={})

@@ -7,7 +7,7 @@ from random import Random
 from tests.support.objects import node_object
 from tests.support.workloads import container, controller_object, pod_affinity, spread
 
-ZONE, HOST, POOL = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "karpenter.sh/nodepool"
+ZONE, HOST, POOL = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "eks.amazonaws.com/nodegroup"
 PRIORITY_CLASS = {
     "apiVersion": "scheduling.k8s.io/v1",
     "kind": "PriorityClass",

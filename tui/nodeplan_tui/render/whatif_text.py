@@ -96,14 +96,12 @@ def growth_document(answer: Answer) -> Iterator[Block]:
     if growth.add:
         yield add_item(growth.add)
     if growth.beyond_help:
-        findings = {finding.workload: finding for finding in answer.findings}
-        lacks = {each.workload: each.short[0] for each in answer.room.workloads if each.short}
-        cures = [
-            f"{key}: {(key in findings and findings[key].fix) or lacks.get(str(key), 'see its finding')}"
-            for key in growth.beyond_help
-        ]
-        title = f"More nodes like the cluster's cannot help {counted(len(cures), 'workload')}"
-        yield fold(title, capped(cures), Tone.CAUTION)
+        cures = {each.workload: str(each.short[0]) for each in answer.room.workloads if each.short}
+        cures |= {str(each.workload): str(each.fix) for each in answer.findings if each.fix}
+        cures |= {str(key): cause for key, cause in growth.uncreated.items()}
+        lines = [f"{key}: {cures.get(str(key), 'see its finding')}" for key in growth.beyond_help]
+        title = f"More nodes like the cluster's cannot help {counted(len(lines), 'workload')}"
+        yield fold(title, capped(lines), Tone.CAUTION)
 
 
 def details_document(answer: Answer) -> Iterator[Block]:

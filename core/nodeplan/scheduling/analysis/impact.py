@@ -274,12 +274,14 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             else each
             for each in self.findings
         )
+        room = replace(
+            self.room, workloads=tuple(rooms), unknown=(f"{hidden}.",) if self.room.unknown else ()
+        )
+        autoscaling = tuple(each for each in room.autoscaling if each.workload not in names)
         return replace(
             self,
-            room=replace(
-                self.room, workloads=tuple(rooms), unknown=(f"{hidden}.",) if self.room.unknown else ()
-            ),
-            findings=replace(self.findings, found=tuple(found)),
+            room=room.with_autoscaling(autoscaling),
+            findings=replace(self.findings, found=tuple(found), autoscaling=autoscaling),
             proposed=tuple(each for each in self.proposed if each.workload not in workloads),
         )
 

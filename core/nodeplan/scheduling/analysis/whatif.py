@@ -14,7 +14,7 @@ from nodeplan.cluster.state import ClusterState
 from nodeplan.kube.topology import zone_of
 from nodeplan.scheduling.analysis.load import Loads, loads
 from nodeplan.scheduling.capacity.growth import Growth, dead_zones, fewest_nodes_to_add, models_of
-from nodeplan.scheduling.capacity.placing import Placing, ProposalOutcome
+from nodeplan.scheduling.capacity.placing import Placing
 from nodeplan.scheduling.capacity.proposal import Proposal, Proposed
 from nodeplan.scheduling.capacity.settling import settled_state
 from nodeplan.scheduling.capacity.sizes import knowing
@@ -76,12 +76,8 @@ class _Step:
     outcome: Outcome
 
     def growth(self, like: Collection[str]) -> Growth:
-        found = Growth()
-        if self.outcome.tally.unplaced:
-            models = models_of(self.simulation, self.scenario.losses, like)
-            found = fewest_nodes_to_add(self.simulation, self.scenario, self.outcome, models)
-        refused = self.outcome.refused if isinstance(self.outcome, ProposalOutcome) else ()
-        return found | Growth(beyond_help=tuple(refused))
+        models = models_of(self.simulation, self.scenario.losses, like) if self.outcome.tally.unplaced else {}
+        return fewest_nodes_to_add(self.simulation, self.scenario, self.outcome, models)
 
 
 class WhatIf:
@@ -195,7 +191,7 @@ class WhatIf:
             for step in steps:
                 if (found := found | step.growth(like)).add:
                     break
-            total = total._replace(beyond_help=()) | found
+            total = Growth(total.add, total.helped) | found
             if not found.add or len(steps) == 1:
                 break
             base, taken = self._base, {*like, *(new.node.name for new in self._base.added)}

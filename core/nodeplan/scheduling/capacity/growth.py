@@ -31,7 +31,9 @@ class Growth(NamedTuple):
     helped: frozenset[WorkloadKey] = frozenset()
     """The workloads whose pods all find room with those nodes."""
     beyond_help: tuple[WorkloadKey, ...] = ()
-    """Those that keep Pending pods with any more nodes like the cluster's."""
+    """Those that lack pods with any more nodes like the cluster's."""
+    uncreated: Mapping[WorkloadKey, str] = {}
+    """Those of them whose pods are not even created then, each with the cause and its fix."""
 
     def __or__(self, later: "Growth") -> "Growth":
         """With the nodes that are still needed once these are there."""
@@ -39,9 +41,8 @@ class Growth(NamedTuple):
         counts.update({each.like: each.count for each in later.add})
         add = {each.like: replace(each, count=counts[each.like]) for each in (*self.add, *later.add)}
         beyond = {*self.beyond_help, *later.beyond_help}
-        return Growth(
-            tuple(add.values()), (self.helped | later.helped) - beyond, tuple(sorted(beyond, key=str))
-        )
+        helped, uncreated = (self.helped | later.helped) - beyond, {**self.uncreated, **later.uncreated}
+        return Growth(tuple(add.values()), helped, tuple(sorted(beyond, key=str)), uncreated)
 
     def fixing(self, findings: Findings) -> Findings:
         """With these nodes as the fix where they cure a workload, and it has no fix that costs less."""
@@ -79,7 +80,8 @@ def fewest_nodes_to_add(
     """
     outcome = outcome or simulation.run(scenario)
     if not (short := _short(outcome)):
-        return Growth()
+        return Growth(beyond_help=tuple(sorted(outcome.uncreated, key=str)), uncreated=outcome.uncreated)
+    lacking = short.keys() | outcome.uncreated.keys()
     models = models_of(simulation, scenario.losses, simulation.state.nodes) if models is None else models
     search = _Search(simulation, scenario, partial(outcome.again, simulation), models, is_allowed)
     counts: Counter[str] = Counter()
@@ -90,13 +92,15 @@ def fewest_nodes_to_add(
         outcome = search.run(counts)
     left = _short(outcome)
     for name in sorted(counts, key=counts.__getitem__):
-        search.trim(counts, name, left)
+        outcome = search.trim(counts, name, left) or outcome
     add = (
         AddNodes(counts[name], name, pool_of(node), zone_of(node))
         for name, node in search.models.items()
         if counts[name]
     )
-    return Growth(tuple(add), frozenset(short.keys() - left.keys()), tuple(sorted(left, key=str)))
+    # With room, a quota may be what stops a workload.
+    beyond = left.keys() | outcome.uncreated.keys()
+    return Growth(tuple(add), frozenset(lacking - beyond), tuple(sorted(beyond, key=str)), outcome.uncreated)
 
 
 def _unplaced(outcome: Outcome) -> Iterator[Option]:
@@ -174,15 +178,16 @@ class _Search:
             left = [option for option in left if option.pod.uid not in gone]
         return more
 
-    def trim(self, counts: Counter[str], like: str, left: Counter[WorkloadKey]) -> None:
-        """Lowers one count as far as that leaves no more pods without a node."""
-        too_few, step = -1, 1
+    def trim(self, counts: Counter[str], like: str, left: Counter[WorkloadKey]) -> Outcome | None:
+        """Lowers one count as far as that leaves no more pods without a node. None if it stays."""
+        too_few, step, lowest = -1, 1, None
         while counts[like] - too_few > 1:
             tried = max(counts[like] - step, (counts[like] + too_few) // 2)
-            if _short(self.run({**counts, like: tried})) - left:
+            if _short(outcome := self.run({**counts, like: tried})) - left:
                 too_few = tried
             else:
-                counts[like], step = tried, 2 * step
+                counts[like], step, lowest = tried, 2 * step, outcome
+        return lowest
 
 
 def _spread_allows(option: Option, placed: Occupancy, model: Node) -> bool:

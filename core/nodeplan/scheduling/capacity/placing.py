@@ -1,7 +1,7 @@
 """What comes of a proposal: how many pods of each workload get a node, and which rollouts stick."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from random import Random
@@ -180,12 +180,12 @@ class ProposalOutcome(Outcome):
         verdict = verdict_of(missing, room.verdict is Verdict.UNKNOWN)
         return replace(room, verdict=verdict, short=room.short or (self._cause(key).message,))
 
-    @cached_property
-    def refused(self) -> list[WorkloadKey]:
-        """The workloads that lack pods for another cause than room."""
-        return [
+    @property
+    def uncreated(self) -> Mapping[WorkloadKey, str]:
+        keys = (
             key for key, missing in self._missing.items() if any(missing) and key not in self.tally.unplaced
-        ]
+        )
+        return {key: f"{(cause := self._cause(key)).message}. {cause.fix}" for key in keys}
 
     @cached_property
     def proposed(self) -> tuple[Proposed, ...]:

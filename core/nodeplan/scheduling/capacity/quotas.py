@@ -99,7 +99,7 @@ class Quotas:
         """How many such pods are let in, and what stops the next. None if nothing limits them."""
         usage = _usage(pod.needs)
         limits = (
-            (max(amount // usage[name], 0), f"The quota {quota.name} has too little {name} left")
+            (max(amount // usage[name], 0), f"The quota {quota.name} is used up for {name}")
             for quota, left in self._over(pod)
             for name, amount in left.items()
             if name in usage

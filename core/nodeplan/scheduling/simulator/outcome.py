@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -103,6 +103,11 @@ class Outcome:
     def again(self, simulation: "Simulation", scenario: Scenario) -> "Outcome":
         """Of the same kind of question, asked with another scenario."""
         return simulation.run(scenario)
+
+    @property
+    def uncreated(self) -> Mapping[WorkloadKey, str]:
+        """The proposed workloads that lack pods for another cause than room, each with that cause."""
+        return {}
 
     def with_moves(self, moves: Sequence[Move]) -> "Outcome":
         """Of the same scenario, replayed as thoroughly, if these were the pods that move."""
