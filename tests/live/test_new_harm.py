@@ -103,7 +103,8 @@ def test_a_drain_that_preempts_a_pod_with_no_owner_needs_force(busy_cluster):
     wait_until(lambda: placed(busy_cluster) == {"web": "b"}, "the preemption")
 
 
-def test_room_is_unknown_where_a_manifest_adds_pods_or_changes_what_they_ask(cluster, tmp_path):
+def test_a_plan_places_the_pods_of_its_manifests(busy_cluster, tmp_path):
+    cluster = busy_cluster
     cluster.add_nodes(node("a"))
     folder = inventory(tmp_path, manifests=["web.yaml"])
 
@@ -112,10 +113,13 @@ def test_room_is_unknown_where_a_manifest_adds_pods_or_changes_what_they_ask(clu
         (folder / "web.yaml").write_text(yaml.safe_dump(web))
         return run(cluster, "plan", folder, "-o", "json").json["room"]
 
-    assert (write(0), write(400)) == ("fits", "unknown")
+    assert (write(0), write(400)) == ("fits", "no_room")
     assert run(cluster, "apply", folder, "--yes", "--require-room", "--no-wait").code == 2
-    assert run(cluster, "apply", folder, "--yes", "--no-wait").code == 0
-    assert [write(399), write(400, image="example.invalid/web:2"), write(401), write(400, "3")] == [
-        *("fits", "fits"),
-        *("unknown", "unknown"),
-    ]
+    assert write(2) == "fits"
+    assert run(cluster, "apply", folder, "--yes", "--require-room", "--no-wait").code == 0
+    cluster.kubelets.settle()
+    # The node is full, so a rollout has no room for its first new pod.
+    assert [write(1), write(3), write(2, image="example.invalid/web:2")] == ["fits", "no_room", "no_room"]
+    write(2)
+    asked = run(cluster, "whatif", "-f", folder / "web.yaml", "-o", "json").json
+    assert (asked["room"], asked["proposed"][0]["rollout"]) == ("fits", "none")

@@ -1,6 +1,7 @@
 """`whatif`, `why` and a drain's room on the real API server."""
 
 import asyncio
+import json
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from tests.support.workloads import (
     container,
     controller_object,
     create,
+    deployment_object,
     pod_affinity,
     pods_in,
     spread,
@@ -112,6 +114,14 @@ def test_the_room_role_suffices_and_all_of_it_is_used(busy_cluster, as_role):
     absent = {(it.group, it.plural) for it in CUSTOM_KINDS}
     served = {name for group, name, verb in used if verb == "list" and (group, name) not in absent}
     assert asyncio.run(watch_all(busy_cluster, served)) == served
+
+
+@pytest.mark.parametrize(("more", "room"), [((), "unknown"), (("nodeplan-proposals",), "fits")])
+def test_a_proposal_is_unknown_without_its_role(busy_cluster, as_role, more, room):
+    busy_cluster.add_nodes(node("a"))
+    manifest = json.dumps(deployment_object("new")).encode()
+    ran = nodeplan("whatif", "-f", "-", *as_role("nodeplan-room", *more), "-o", "json", stdin=manifest)
+    assert ran.json["room"] == room
 
 
 def test_with_the_drain_role_a_drain_runs_and_says_what_it_could_not_check(busy_cluster, as_role):

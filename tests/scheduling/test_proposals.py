@@ -321,6 +321,7 @@ def test_questions_combine(ask):
         ([workload(tolerations=["all"])], "", "spec.template.spec.tolerations[0]"),
         ([quota({"cpu": "lots"}), workload()], "", "<stdin>:1: ResourceQuota team: 'lots' is not a quantity"),
         ([quota({})], "", "no workload"),
+        ([thing("Resourcequota"), workload()], "", "<stdin>:1: v1 has no kind 'Resourcequota'. Did you"),
         ((), "--hpa-max", "No HorizontalPodAutoscaler"),
         ((), "--scale web=3", "KIND/NAMESPACE/NAME=N"),
         ((), "--scale ds/default/web=3", "cannot be scaled"),

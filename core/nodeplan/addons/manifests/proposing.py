@@ -18,7 +18,7 @@ from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.storage import CLAIM_KIND, STORAGE_CLASS_KIND, VOLUME_KIND
 from nodeplan.cluster.workloads import AUTOSCALER_KIND, WORKLOAD_KINDS, Workload
 from nodeplan.errors import Problem
-from nodeplan.kube.kinds import GroupKind, dig, without_nulls
+from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, without_nulls
 from nodeplan.kube.node import Wire
 from nodeplan.kube.quantity import parse_quantity, thousandths
 from nodeplan.kube.resources import CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, JOBS, STATEFUL_SETS, Resource
@@ -42,6 +42,8 @@ _KINDS: Mapping[GroupKind, Kind[Any]] = {
 }
 _POD = GroupKind("", "Pod")
 _START_NO_POD = (GroupKind(CRON_JOBS.group, CRON_JOBS.kind), GroupKind("", "PodTemplate"))
+_CLOSED_VERSIONS = ("v1", "apps/v1", "batch/v1")
+"""All their kinds are known, so any other is a slip that would leave an object out."""
 _COUNTS = ("replicas", "parallelism")
 _ANY = object()
 _SERVER_DEFAULTS: Mapping[str, object] = {
@@ -90,6 +92,12 @@ def _is_run_later(manifest: Manifest) -> bool:
 def problems_of(manifests: Iterable[Manifest]) -> Iterator[Problem]:
     """What keeps a manifest from being read as a proposal."""
     for manifest in manifests:
+        version = manifest.api_version
+        if version in _CLOSED_VERSIONS and manifest.group_kind not in BUILT_IN_KINDS:
+            near = suggestion(
+                manifest.kind, (each.kind for each in BUILT_IN_KINDS.values() if each.api_version == version)
+            )
+            yield Problem(manifest.location, f"{version} has no kind {manifest.kind!r}.{near}")
         for content in bearing_on_pods([manifest], "default"):
             try:
                 _read(content)
