@@ -35,7 +35,7 @@ async def main(scratch):
         await ui.dialog("Pods (")
         await ui.until(lambda: "Reading…" not in ui.text())
         save(ui, "node")
-    async with open_sample("crowded", scratch, (130, 30)) as ui:
+    async with open_sample("crowded", scratch, (160, 30)) as ui:
         await ui.press("F")
         await ui.dialog("Weaknesses:")
         save(ui, "check")

@@ -373,3 +373,9 @@ def test_every_workload_that_is_left_short_has_one_finding(seed):
     assert {each.workload for each in answer.room.workloads if each.pending} <= set(named)
     assert all(0 <= each.ready_after <= each.ready for each in answer.findings)
     assert answer.findings.shortage.rank >= answer.room.verdict.rank
+
+
+def test_an_interruption_says_when_it_is_not_known_to_end():
+    (finding,) = findings(A, B, pod("web", "a", schedulerName="volcano"))
+    assert finding.effect == "interrupted"
+    assert finding.message.startswith("Its only ready pod moves, and may not return: ")

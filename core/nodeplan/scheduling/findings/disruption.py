@@ -33,7 +33,8 @@ class Disruption:
     owner: Workload | None
     pods: list[Pod]
     """All that it has now."""
-    operator: Operator | None
+    ready: int
+    operator: Operator | None = None
     leaving: list[Pod] = field(default_factory=list)
     evicted: list[Pod] = field(default_factory=list)
     """Those of them that go through the Eviction API."""
@@ -54,17 +55,14 @@ class Disruption:
     doubt: Why | None = None
 
     @property
-    def ready(self) -> int:
-        return sum(pod.ready for pod in self.pods)
-
-    @property
     def going(self) -> list[Pod]:
         """The ready pods that leave."""
         return [pod for pod in self.leaving if pod.ready and not pod.terminating]
 
     @property
     def starting(self) -> list[Pod]:
-        return [pod for pod in self.pods if not pod.ready and is_starting(pod)]
+        pods = self.pods if self.ready < len(self.pods) else ()
+        return [pod for pod in pods if not pod.ready and is_starting(pod)]
 
     @property
     def missing(self) -> list[Why]:

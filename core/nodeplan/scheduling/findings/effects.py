@@ -14,7 +14,7 @@ from nodeplan.scheduling.findings.model import (
 from nodeplan.scheduling.framework.obstacles import Advice
 from nodeplan.scheduling.simulator.outcome import Outcome
 from nodeplan.scheduling.simulator.scenario import Loss
-from nodeplan.text import counted
+from nodeplan.text import continued, counted
 
 _SKIP_WAIT = "Add --skip-wait-for-delete-timeout 1s"
 _MAY_NOT_RETURN = (FindingCause.WEBHOOK, FindingCause.UNKNOWN_OWNER)
@@ -35,6 +35,8 @@ def finding_of(each: Disruption, outcome: Outcome, handling: Handling, needed_as
     # An interruption promises that the pods come back.
     if effect is Harm.INTERRUPTED and doubt and doubt[1].cause in _MAY_NOT_RETURN:
         effect, cause = doubt
+    elif effect is Harm.INTERRUPTED and doubt and doubt[1].cause is FindingCause.NOT_SIMULATED:
+        cause = cause._replace(message=f"{cause.message}, and may not return: {continued(doubt[1].message)}")
     elif has_unknown_owner(each.leaving[0]) and cause.cause is not FindingCause.UNKNOWN_OWNER:
         cause = cause._replace(message=f"{cause.message}, assuming that a copy replaces its pod")
     after = each.ready_after
@@ -83,6 +85,8 @@ def _availability(each: Disruption) -> Judgement | None:
     needed = members // 2 + 1 if each.key.kind == "StatefulSet" and members >= 3 else 1
     # A StatefulSet that lacks a majority already has only its last pod to lose.
     needed = needed if ready >= needed else 1
+    if not (missing or each.awaiting) and ready - len(each.leaving) >= needed:
+        return None
     cause = min(missing, key=lambda each: each.cause is not FindingCause.NO_ROOM, default=None)
     awaited = next(iter(each.awaiting.values()), None)
     if cause and serves and each.ready_after < needed <= ready:

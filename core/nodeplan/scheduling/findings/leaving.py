@@ -29,7 +29,7 @@ def disruptions_of(outcome: Outcome, handling: Handling) -> Disruptions:
     def add(pod: Pod) -> Disruption:
         if (each := found.get(key := pod.workload)) is None:
             pods = state.replicas.pods.get(key, [])
-            each = found[key] = Disruption(key, state.workloads.get(key), pods, None)
+            each = found[key] = Disruption(key, state.workloads.get(key), pods, state.replicas.ready[key])
         operator = operator_of(pod)
         if each.operator is None or (operator and operator.fate is Fate.LOST):
             each.operator = operator
