@@ -200,7 +200,7 @@ def test_a_claim_that_waits_for_its_pod_fits_where_volumes_are_made_on_demand():
 
 @pytest.mark.parametrize("kind", [resources.CLAIMS, resources.VOLUMES, resources.CSI_NODES, resources.PODS])
 def test_what_cannot_be_read_is_unknown_only_for_pods_that_depend_on_it(kind):
-    cluster = A, B, *disk("data", driver=DRIVER)
+    cluster = A, B, *disk("data", driver=DRIVER), *disk("logs", driver=DRIVER)
     assert verdict(*cluster, pod("db", "a", claims=["data"]), unreadable=[kind]) == "unknown"
     assert verdict(*cluster, pod("web", "a"), unreadable=[kind]) == (
         "unknown" if kind == resources.PODS else "fits"
