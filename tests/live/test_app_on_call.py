@@ -192,7 +192,7 @@ async def test_shrink_and_then_drain(busy_cluster, tmp_path):
     cluster.kubelets.settle()
     async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
         await ui.settled()
-        await ui.press("minus")
+        await ui.press("T")
         await ui.dialog("Shrink", "1 of 4 nodes can go; no plan frees more than 2", "Losing any one node")
         await ui.press("s", "s")
         await ui.dialog("2 of 4 nodes can go", "No room is kept")

@@ -17,7 +17,7 @@ ON_CALL = [
     action_key("P", "on_call.pending", "Pending pods, and why", "Pending"),
     action_key("W", "on_call.what_if", "What if the marked nodes, else this one, went away", "What if"),
     action_key("F", "on_call.check", "Check: what a drain, failure or rollout would take down", "Check"),
-    action_key("minus", "on_call.shrink", "Shrink: which nodes can go for good"),
+    action_key("T", "on_call.shrink", "Shrink: trim the nodes that can go for good"),
     key("ctrl+z", "only_trouble", "Show only the nodes in trouble"),
     action_key("o", "views.overview", "Overview: a map of the fleet"),
 ]

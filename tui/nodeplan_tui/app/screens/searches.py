@@ -116,7 +116,7 @@ class ShrinkScreen(_Search):
         Binding("s", "next_survive", "What must be survived"),
         Binding("o", "choose(False)", "Mark them"),
         Binding("r", "choose(True)", "Drain them"),
-        Binding("minus", "close", "Close"),
+        Binding("T", "close", "Close"),
     ]
 
     def __init__(self, session: Session, marked: Collection[str]) -> None:
