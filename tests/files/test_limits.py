@@ -67,7 +67,8 @@ def test_every_reader_has_every_limit(tmp_path, reader, kind):
 def test_a_file_that_is_too_large(tmp_path, reader):
     with (tmp_path / "f.yaml").open("wb") as sparse:
         sparse.truncate(4096 * MEBIBYTE)
-    assert "64 MiB" in refusal_under_a_cap(*READERS[reader], tmp_path / "f.yaml")
+    limit = "1,536 MiB" if reader == "mock" else "64 MiB"
+    assert limit in refusal_under_a_cap(*READERS[reader], tmp_path / "f.yaml")
 
 
 def test_too_many_values_are_counted_before_they_take_memory(monkeypatch):

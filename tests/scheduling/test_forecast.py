@@ -8,6 +8,7 @@ from nodeplan.cluster.nodes import read_nodes
 from nodeplan.cluster.state import read_state
 from nodeplan.kube.node import Field, NodeSpec
 from nodeplan.kube.resources import CRON_JOBS, PODS
+from nodeplan.nodes.drain.preview import DrainOptions, Previewer
 from nodeplan.plan.build.forecast import forecast
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan_tui.render.impact_text import impact_document
@@ -182,7 +183,8 @@ async def test_a_drained_node_with_no_pod_to_evict_also_gets_the_cordons_taint()
     cluster = Cluster(*(node(name, zone=name) for name in "abc"), *pods)
     state = await read_state(cluster)
     cordoned = {name: replace(state.nodes[name], spec=NodeSpec(unschedulable=True)) for name in "ac"}
-    impact = await forecast(cluster, state.nodes, cordoned, [it.uid for it in state.pods_on("a")])
+    drain = Previewer(state, DrainOptions(), ()).step(["a", "c"])
+    impact = await forecast(cluster, state.nodes, cordoned, drain)
     assert (impact.verdict, impact.room.moving) == ("fits", 1)
 
 

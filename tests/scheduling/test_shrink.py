@@ -56,7 +56,7 @@ def test_each_node_that_stays_says_what_keeps_it():
         "cp": "the control plane",
         "cron": "CronJob default/backup, which would be down",
         "held": "the annotation karpenter.sh/do-not-disrupt",
-        "marked": "Deployment ml/notebook, which is marked do-not-disrupt=true",
+        "marked": "Deployment ml/notebook, which is marked do-not-disrupt",
         "other": "the selector, which leaves them out",
     }
 
@@ -95,7 +95,7 @@ def test_the_bound_is_true_and_the_advice_holds_by_brute_force(seed):
     asked = WhatIf(state)
 
     def can_go(names):
-        drained = asked.lose(names, Loss.DRAINED, is_quick=True)
+        drained = asked.lose(names, Loss.DRAINED)
         return drained.room.verdict == "fits" and not drained.findings.is_grave
 
     assert can_go(answer.remove)
