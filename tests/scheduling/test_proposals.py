@@ -15,7 +15,7 @@ from nodeplan.scheduling.analysis.whatif import WhatIf
 from tests.scheduling.clusters import HOST, ZONE, node, pod
 from tests.support.commands import SAMPLES, nodeplan
 from tests.support.objects import whole_cluster
-from tests.support.workloads import container, controller_object, pod_affinity
+from tests.support.workloads import container, controller_object, pod_affinity, spread
 
 NODES = [node("a", zone="one"), node("b", zone="two")]
 
@@ -224,6 +224,18 @@ def test_a_changed_workload_rolls_out_beside_its_pods(ask, old, cpu, placed, eff
     answer = ask([*NODES, *running(old, "a", "b")], [changed(old, cpu)])
     assert answer["proposed"][0]["placed"] == placed
     assert [each["effect"] for each in answer["findings"]] == ([effect] if effect else [])
+
+
+def test_a_later_pod_of_another_workload_may_take_the_room_that_a_rollout_frees(ask):
+    old = workload(cpu="4", more=ONE_BY_ONE, selector={ZONE: "one"})
+    ordered = {"podManagementPolicy": "OrderedReady"}
+    members = workload(
+        "db", 2, "1", "StatefulSet", more=ordered, topologySpreadConstraints=[spread("db", ZONE)]
+    )
+    # The spread keeps db-0 off a, so only db-1, which comes later, can slip in.
+    cluster = [*NODES, *running(old, "a"), pod("other", "a", app="db", owner="")]
+    rollouts = [each["rollout"] for each in ask(cluster, [changed(old), members])["proposed"]]
+    assert rollouts == ["may_stick", "none"]
 
 
 def test_a_quota_can_stop_a_surge(ask):

@@ -15,6 +15,9 @@ from nodeplan.scheduling.findings.model import FindingCause
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.simulator.replay import Displacement, Move, Option, Replay
 
+_STAYS_STALLED = 0.75
+"""The chance, in each round, that a controller which has fallen behind does not go on yet."""
+
 
 class Setting(NamedTuple):
     """What all replays of one proposal share."""
@@ -59,6 +62,7 @@ class RolloutReplay(Replay):
         """The kinds of pod that have found no node since anything last changed."""
         self._events, self._has_freed = 0, False
         self._lingers, self._is_slow, self._is_eager = number % 2 == 1, number % 5 > 2, number % 4 < 2
+        self._stalls, self._has_deleted = number > 4 and number % 3 != 1, False
         super().__init__(setting.displacement, number)
 
     def _play(self) -> None:
@@ -92,15 +96,27 @@ class RolloutReplay(Replay):
         return [controllers, by_size, by_size[::-1], controllers[::-1], by_size[::-1]][self._number]
 
     def _run(self, controllers: Sequence[Controller]) -> None:
-        before = None
-        while before != (before := (self._events, len(self._ready), len(self._placed), len(self.unplaced))):
-            steps = [controller.sync() for controller in controllers]
+        """In rounds, until one changes nothing and leaves no controller behind."""
+        before, stalled = None, dict[Controller, Iterator[None]]()
+        while before != (now := (self._events, len(self._ready), len(self._placed), len(self.unplaced))):
+            resumed, stalled = stalled, {}
+            steps = []
+            for each in controllers:
+                if each in resumed and self._dice.random() < _STAYS_STALLED:
+                    stalled[each] = resumed[each]
+                else:
+                    steps.append((each, resumed.get(each) or each.sync()))
             while steps:
                 at = self._dice.randrange(len(steps)) if self._number % 3 == 2 else 0
-                if next(steps[at], True):
+                self._has_deleted = False
+                if next(steps[at][1], True):
                     del steps[at]
+                elif self._has_deleted and self._stalls and self._dice.random() < 0.5:
+                    # Others may take the room of its old pod before it creates the new one.
+                    stalled.update([steps.pop(at)])
                 if self._has_freed and self._is_eager:
                     self._try_again()
+            before = None if stalled or resumed else now
             self._try_again()
             self._end_victims()
             self._lingering, self._victims_linger = [], self._number % 3 != 1
@@ -157,7 +173,7 @@ class RolloutReplay(Replay):
         return False
 
     def delete(self, pod: Pod) -> None:
-        self._events += 1
+        self._events, self._has_deleted = self._events + 1, True
         del self._live[pod.workload][pod.uid]
         uid, position = self._locate(pod)
         if position is None:
