@@ -32,6 +32,8 @@ from nodeplan.scheduling.simulator.simulation import Simulation
 
 MOST_TRIED = 1000
 """`more` counts no further where each pod has to be tried, as under a spread."""
+_MOST_PLACED = 2000
+"""By all further replays of a small proposal."""
 
 
 class Placing:
@@ -113,6 +115,9 @@ class ProposalOutcome(Outcome):
         count = replay_count(len(shared.moves), len(shared.before.nodes))
         if self.cannot_tell or not shared.moving or (not self._setting.quotas and has_plenty(shared)):
             count = 1
+        elif len(self._setting.goals) > 1:
+            # Controllers can overtake each other in more ways than pods can be ordered.
+            count = max(count, min(3 * count, _MOST_PLACED // len(shared.moves)))
         return [RolloutReplay(self._setting, number) for number in range(count)]
 
     @cached_property
