@@ -113,7 +113,8 @@ def documented_rules(*roles):
 async def test_the_documented_roles_show_everything(cluster, tmp_path):
     cluster.add_nodes(sized_node("a"))
     create(cluster, sized_pod("web", "a", cpu="3"), node_event("a", "Rebooted", "it has a new boot id"))
-    with granted(cluster, "reader", documented_rules("nodeplan-read", "nodeplan-room", "nodeplan-health")):
+    rules = documented_rules("nodeplan-read", "nodeplan-room", "nodeplan-findings", "nodeplan-health")
+    with granted(cluster, "reader", rules):
         async with open_app(tmp_path, kubeconfig=cluster.kubeconfig_for("reader")) as ui:
             await ui.settled()
             await ui.press("enter")
