@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,9 @@ def test_the_names_are_those_documented_and_those_that_type_checkers_see():
         it for it in ast.walk(ast.parse(Path(nodeplan.__file__).read_text())) if type(it) is ast.ImportFrom
     ]
     typed = {name.name: it.module for it in imports if it.module.startswith("nodeplan") for name in it.names}
-    assert typed == {name: getattr(nodeplan, name).__module__ for name in dir(nodeplan)}
+    assert {name: getattr(import_module(module), name) for name, module in typed.items()} == {
+        name: getattr(nodeplan, name) for name in dir(nodeplan)
+    }
     with pytest.raises(AttributeError, match="Labeller"):
         _ = nodeplan.Labeller
 

@@ -81,7 +81,7 @@ def test_read_only_sends_no_write_from_any_command(cluster, site, tmp_path):
         ["undo"],
         ["cordon", "a"],
         ["uncordon", "cordoned"],
-        ["drain", "a"],
+        ["drain", "a", "--allow-disruption"],
     ]:
         for option in ("--yes", "--dry-run"):
             assert "--read-only allows no write" in site.run(*command, option, "--read-only", code=2).err
