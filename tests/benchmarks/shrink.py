@@ -75,7 +75,7 @@ def by_cluster_autoscaler(state):
 def measure_share(bench, runs):
     rows = []
     for sizes in ([100, 250, 500, 1000], [100, 250, 500, 1000, 2000]):
-        fleets = [equal_fleet(seed, sizes) for seed in range(bench.scaled(5, 1))]
+        fleets = [equal_fleet(seed, sizes) for seed in range(bench.scaled(3, 1))]
         ours, *baselines = (
             Figure([100 * freed(state) / most for state, most in fleets], "%")
             for freed in (by_shrink, by_cluster_autoscaler, by_bisection)

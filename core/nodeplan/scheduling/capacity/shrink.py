@@ -33,6 +33,8 @@ _PLACEMENTS_OF_A_FULL_SEARCH = 60_000
 """Trying single nodes after the bisection stops once its tries have moved this many pods."""
 _MOST_PODS_FOR_SEVERAL_ORDERS = 10_000
 _SMALL = 100
+_MOST_FOUND_EXACTLY = 200
+"""Draining more nodes together takes seconds a try, so the search settles for a twenty-fifth less."""
 _HOURS_A_MONTH = 730
 
 
@@ -192,7 +194,7 @@ class Shrinker:
             return size in answers
 
         # Drains are far cheaper to try than the losses after them, so they narrow the range first.
-        most = _largest(least, most, lambda size: self._try(order[:size], trials))
+        most = _largest(least, most + 1 - _precision(most), lambda size: self._try(order[:size], trials))
         return answers.get(_largest(least, most, survives))
 
     def _one_more_each(self, names: Sequence[str], order: Sequence[str]) -> Iterator[Shrinkage]:
@@ -205,6 +207,7 @@ class Shrinker:
                 continue
             elif (
                 self._placements <= _PLACEMENTS_OF_A_FULL_SEARCH
+                and len(more) <= _MOST_FOUND_EXACTLY
                 and self._try(more, trials)
                 and (found := self._survival(trials[len(more)]))
             ):
@@ -360,13 +363,17 @@ def _is_worse(finding: Finding, now: Finding | None) -> bool:
     return now is None or finding.effect.rank < now.effect.rank or is_new_shortage
 
 
+def _precision(size: int) -> int:
+    return size // 25 if size > _MOST_FOUND_EXACTLY else 1
+
+
 def _largest(least: int, most: int, holds: Callable[[int], bool]) -> int:
     """The largest size in the range that holds, or one below it. The top is tried first."""
     good, bad, step = least - 1, most + 1, 1
-    while bad - good > 1:
+    while bad - good > _precision(bad):
         size = max(bad - step, (good + bad) // 2)
         if holds(size):
             good, step = size, bad
         else:
-            bad, step = size, 2 * step
+            bad, step = size, max(2 * step, _precision(size))
     return good

@@ -129,7 +129,7 @@ class Outcome:
         shared, tally = self.displacement, Tally(self.displacement)
         if self.cannot_tell or not self._needs_room or has_plenty(shared):
             return tally
-        is_certain = self._is_quick and any(map(self._is_hopeless, shared.moving))
+        is_certain = self._is_quick and self._has_hopeless_pod()
         count = replay_count(len(shared.moves), len(shared.before.nodes))
         usual = count - count // 4
         for number in range(count):
@@ -200,16 +200,18 @@ class Outcome:
         has_no_sizes = nodes.nodes and not nodes.allocatable[: len(nodes.rows)].any()
         return ("No node reports its allocatable.",) if self._needs_room and has_no_sizes else ()
 
-    def _is_hopeless(self, move: Move) -> bool:
-        """Whether the pod has no node even with the first choice, so that every replay fails."""
+    def _has_hopeless_pod(self) -> bool:
+        """Whether some pod has no node even with the first choice, so that every replay fails."""
         shared = self.displacement
+        may_preempt = any(move.pod.needs.priority > shared.lowest_priority for move in shared.moves)
 
         def has_chance(to_place: PodToPlace) -> bool:
             local = [each for each in to_place.varying if each.step <= Step.RESOURCES]
             return bool(to_place.feasible(shared.emptied, [] if may_preempt else local).any())
 
-        may_preempt = any(other.pod.needs.priority > shared.lowest_priority for other in shared.moves)
-        return not move.unknown_rules and not any(has_chance(option.to_place) for option in move.options)
+        known = (move for move in shared.moving if not move.unknown_rules)
+        kinds = {tuple(option.to_place for option in move.options) for move in known}
+        return any(not any(map(has_chance, options)) for options in kinds)
 
     def _of_workload(self, key: WorkloadKey, moves: Sequence[Move]) -> WorkloadRoom:
         unknowns, counts = self.displacement.unknowns, [pending[key] for pending in self.tally.pending]
