@@ -45,9 +45,9 @@ def measure_planning(fleet, runs):
             seconds(ours),
             "`kubectl get pods -A`",
             seconds(theirs),
-            0.6,
+            **target,
         )
-        for most, ours in (("1", one), ("10%", tenth))
+        for most, ours, target in (("1", one, {"most_ratio": 0.6}), ("10%", tenth, {"most": 30}))
     ]
 
 
