@@ -8,7 +8,7 @@ from nodeplan.scheduling.analysis.check import Checkup, Trigger
 from nodeplan.scheduling.findings.model import Harm, count_effects
 from nodeplan.text import counted
 from nodeplan_tui.render.document import Block, Item, Tone, fold, notes
-from nodeplan_tui.render.findings import findings_table
+from nodeplan_tui.render.findings import findings_table, remark_items
 
 
 def check_document(
@@ -36,7 +36,7 @@ def check_document(
         yield table
     if remarks := [*checkup.notes, *checkup.not_checked]:
         yield ""
-        yield from (item for remark in remarks for item in notes(remark, Tone.MUTED))
+        yield from remark_items(remarks)
 
 
 def check_json(checkup: Checkup, teams: Mapping[WorkloadKey, str]) -> dict[str, Any]:

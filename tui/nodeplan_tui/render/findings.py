@@ -42,7 +42,11 @@ def findings_document(subject: str, findings: Findings, room: Room | None = None
 
 
 def unchecked_items(findings: Findings) -> list[Item]:
-    return [item for sentence in findings.not_checked for item in notes(sentence, Tone.MUTED)]
+    return remark_items(findings.not_checked)
+
+
+def remark_items(sentences: Iterable[str]) -> list[Item]:
+    return [item for sentence in sentences for item in notes(sentence, Tone.MUTED)]
 
 
 def findings_table(

@@ -14,7 +14,7 @@ from nodeplan.kube.topology import instance_type_of, pool_of, zone_of
 from nodeplan.scheduling.capacity.shrink import Shrinkage, Survive
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Item, Table, Tone, fold, notes
-from nodeplan_tui.render.findings import findings_table, load_document
+from nodeplan_tui.render.findings import findings_table, load_document, remark_items
 
 
 def drain_command(answer: Shrinkage, target: Target) -> str:
@@ -40,7 +40,7 @@ def shrink_document(answer: Shrinkage, target: Target) -> Iterator[Block]:
         yield from _going(answer, target)
     if answer.keep:
         yield from ("", fold("What keeps the others", _kept(answer), Tone.HEADING))
-    yield from (item for sentence in answer.not_checked for item in notes(sentence, Tone.MUTED))
+    yield from remark_items(answer.not_checked)
 
 
 def _going(answer: Shrinkage, target: Target) -> Iterator[Block]:

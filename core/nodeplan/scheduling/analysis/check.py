@@ -18,7 +18,7 @@ from nodeplan.scheduling.capacity.growth import Growth, fewest_nodes_to_add
 from nodeplan.scheduling.findings.judge import Judge
 from nodeplan.scheduling.findings.model import Finding, FindingCause, Harm
 from nodeplan.scheduling.findings.unplaced import why_unplaced
-from nodeplan.scheduling.framework.obstacles import Advice, Grow
+from nodeplan.scheduling.framework.obstacles import Advice
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
@@ -89,10 +89,7 @@ class Checkup(NamedTuple):
                 return each
             if id(each.scenario) not in growths and len(growths) < _MOST_SEARCHES:
                 growths[id(each.scenario)] = fewest_nodes_to_add(self.simulation, each.scenario)
-            growth = growths.get(id(each.scenario))
-            if growth is None or each.finding.workload not in growth.helped:
-                return each
-            return each._replace(finding=replace(each.finding, fix=Grow(growth.add)))
+            return each._replace(finding=growths.get(id(each.scenario), Growth()).fixed(each.finding))
 
         return self._replace(weaknesses=list(map(fixed, self.weaknesses)))
 

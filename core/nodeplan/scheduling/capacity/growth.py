@@ -44,20 +44,16 @@ class Growth(NamedTuple):
         helped, uncreated = (self.helped | later.helped) - beyond, {**self.uncreated, **later.uncreated}
         return Growth(tuple(add.values()), helped, tuple(sorted(beyond, key=str)), uncreated)
 
+    def fixed(self, finding: Finding) -> Finding:
+        """With these nodes as the fix if they cure the workload, and it has no fix that costs less."""
+        is_cured = finding.cause is FindingCause.NO_ROOM or (
+            finding.cause is FindingCause.PINNED and not finding.fix
+        )
+        is_helped = is_cured and finding.workload in self.helped
+        return replace(finding, fix=Grow(self.add)) if is_helped else finding
+
     def fixing(self, findings: Findings) -> Findings:
-        """With these nodes as the fix where they cure a workload, and it has no fix that costs less."""
-
-        def fixed(finding: Finding) -> Finding:
-            is_cured = finding.cause is FindingCause.NO_ROOM or (
-                finding.cause is FindingCause.PINNED and not finding.fix
-            )
-            return (
-                replace(finding, fix=Grow(self.add))
-                if is_cured and finding.workload in self.helped
-                else finding
-            )
-
-        return replace(findings, found=tuple(map(fixed, findings.found)))
+        return replace(findings, found=tuple(map(self.fixed, findings.found)))
 
     def as_json(self) -> dict[str, Any]:
         add = [
