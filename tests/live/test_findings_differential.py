@@ -87,4 +87,5 @@ def test_no_harm_is_unannounced_and_few_alarms_are_false(program, tmp_path):
     for loss in alarms:
         print(*table_of(table, loss), f"{false[loss]} of {alarms[loss]} grave findings were false", sep="\n")
     assert alarms.total() and not unannounced
-    assert all(false[loss] <= 0.05 * alarms[loss] for loss in alarms)
+    # Among CI's ten or so, a rate of 5% gives one false finding in many runs, and seldom two.
+    assert all(false[loss] <= max(0.05 * alarms[loss], 1) for loss in alarms)

@@ -98,6 +98,13 @@ def test_a_job_that_fails_takes_no_room_from_others():
     ]
 
 
+def test_a_job_that_fails_may_free_room_on_the_other_nodes():
+    web = pod("web", "a", "2")
+    assert "web down no_room 1→0" in found(A, B, web, *job("b", "3", backoffLimit=0))
+    failing = [*job("a", "1", backoffLimit=0), pod("train-2", "b", "3", owner="Job/train")]
+    assert found(A, B, web, *failing) == ["train lost job_fails 2→0", "web down? no_room 1→0"]
+
+
 @pytest.mark.parametrize("action", ["Ignore", "FailJob"])
 def test_a_job_with_a_failure_policy_waits_for_a_pod_on_a_dead_node(action):
     policy = {"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]}

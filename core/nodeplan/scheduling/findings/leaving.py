@@ -62,15 +62,27 @@ def disruptions_of(outcome: Outcome, handling: Handling) -> Disruptions:
 def mark_unplaced(outcome: Outcome, disruptions: Disruptions) -> set[WorkloadKey]:
     """Marks the pods whose replacements find no node. Returns the workloads where that is so by design."""
     by_design = set()
+    may_find_room = bool(outcome.tally.unplaced) and any(
+        _frees_room_elsewhere(each, outcome) for each in disruptions.values()
+    )
     for key, (unplaced, occupancy) in outcome.tally.unplaced.items():
         pods = dict.fromkeys(option.to_place for _, option in unplaced)
         causes = {pod: why_unplaced(pod, occupancy) for pod in pods}
         if all(cause.cause is not FindingCause.NO_ROOM for cause in causes.values()):
             by_design.add(key)
         is_certain = all(pending[key] == len(unplaced) for pending in outcome.tally.pending)
+        is_certain = is_certain and (key in by_design or not may_find_room)
         for move, option in unplaced if key in disruptions else ():
             disruptions[key].stuck[move.pod.uid] = causes[option.to_place]._replace(is_certain=is_certain)
     return by_design
+
+
+def _frees_room_elsewhere(each: Disruption, outcome: Outcome) -> bool:
+    """A Job that fails ends its pods on the other nodes too, which no replay counts on."""
+    if each.key.kind != "Job" or sum(pod.is_held for pod in each.pods) <= len(each.leaving):
+        return False
+    lost = lost_work(each, outcome.displacement.view.state)
+    return lost is not None and lost[0] is Harm.LOST
 
 
 def mark_autoscaling(
