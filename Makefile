@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 # Hatchling copies the samples at install time, so a changed sample means installing again.
 SAMPLES := $(shell find sample-clusters -type f)
 
-.PHONY: demo test lint check bench screenshots control-plane
+.PHONY: demo test lint check bench screenshots samples control-plane
 
 # SAMPLE=crowded opens a full cluster with Pending pods.
 demo: .venv/app
@@ -27,6 +27,9 @@ bench: .venv/dev control-plane .tools/k9s
 
 screenshots: .venv/dev
 	$(BIN)/python -m tests.app.screenshots
+
+samples: .venv/dev
+	$(BIN)/python -m tests.support.production
 
 control-plane: $(if $(shell command -v micromamba),.tools/kube)
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 # C0 and C1 controls, and the Unicode marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMBER = re.compile("[0-9]+")
 LONGEST_REASON = 500
 
 
@@ -23,6 +24,11 @@ def printable(text: str, *, keep_newlines: bool = False) -> str:
 def words(text: str) -> str:
     """`agent not ready` of `agent-not-ready` or `AgentNotReady`."""
     return " ".join(re.findall("[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+
+
+def numeric_order(name: str) -> str:
+    """A key that sorts `web-9` before `web-10`."""
+    return f"{_NUMBER.sub(lambda number: number[0].zfill(20), name)} {name}"
 
 
 def checked_reason(text: str) -> str:

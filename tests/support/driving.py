@@ -131,7 +131,10 @@ class Ui:
         await self.press("tab", "enter")
 
     async def close(self, *texts):
-        await self.dialog(*texts, "esc: close")
+        await self.dialog(*texts)
+        await self.until(
+            lambda: "esc: close" in self.text("#frame") or "esc Close" in self.text("KeyBar"), "its end"
+        )
         await self.press("escape")
         await self.at_main()
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from nodeplan.cluster.backend.errors import BackendError, Forbidden
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.kind import Item, Kind
-from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.pods import Pod, WorkloadKey
 from nodeplan.cluster.state import KINDS, ClusterState, means_none, read_server_version
 from nodeplan.cluster.watch import Arrived, Deleted, Interrupted, Listed, follow
 from nodeplan.kube.node import Node
@@ -49,6 +49,8 @@ class LiveState:
         self._listed: set[Resource] = set()
         self._pods_by_node: dict[str, dict[str, Pod]] = {}
         self._requests: dict[str, Counter[str]] = {}
+        self._nodes_by_workload: dict[WorkloadKey, dict[str, str]] = {}
+        """The node of each of a workload's pods, by the pod's name."""
         self._unreadable = Counter[str]()
         self._touched: set[str] = set()
 
@@ -73,6 +75,11 @@ class LiveState:
 
     def pods_on(self, node: str) -> Collection[Pod]:
         return self._pods_by_node.get(node, {}).values()
+
+    def nodes_running(self, is_sought: Callable[[WorkloadKey], object]) -> set[str]:
+        """The nodes that have a pod of such a workload."""
+        found = (nodes for key, nodes in self._nodes_by_workload.items() if is_sought(key))
+        return {node for nodes in found for node in nodes.values()}
 
     @property
     def pending(self) -> list[Pod]:
@@ -161,6 +168,11 @@ class LiveState:
         if pod.needs.unreadable:
             self._unreadable += Counter({pod.node: sign})
         if pod.is_held:
+            nodes = self._nodes_by_workload.setdefault(pod.workload, {})
+            if sign > 0:
+                nodes[name] = pod.node
+            elif nodes.pop(name) and not nodes:
+                del self._nodes_by_workload[pod.workload]
             if (totals := self._requests.get(pod.node)) is None:
                 totals = self._requests[pod.node] = Counter()
             for resource, amount in (*pod.requests, ("pods", 1)):

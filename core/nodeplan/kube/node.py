@@ -160,6 +160,10 @@ class Node(Wire, frozen=True):
         return "Unknown"
 
     @property
+    def is_schedulable(self) -> bool:
+        return not self.spec.unschedulable and self.readiness != "NotReady"
+
+    @property
     def is_unreachable(self) -> bool:
         """Whether its kubelet has stopped reporting, as opposed to reporting that it is not ready."""
         is_silent = any((each.type, each.status) == ("Ready", "Unknown") for each in self.status.conditions)

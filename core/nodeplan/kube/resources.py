@@ -47,6 +47,7 @@ LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges", True)
 PRIORITY_CLASSES = Resource("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", False)
 RUNTIME_CLASSES = Resource("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", False)
 NODE_METRICS = Resource("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", False)
+POD_METRICS = Resource("metrics.k8s.io/v1beta1", "PodMetrics", "pods", True)
 SERVICES = Resource("v1", "Service", "services", True)
 API_SERVICES = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -59,5 +60,5 @@ MUTATING_WEBHOOKS = Resource(
 AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", True)
 VIRTUAL_MACHINES = Resource("kubevirt.io/v1", "VirtualMachineInstance", "virtualmachineinstances", True)
 RUNNERS = Resource("actions.github.com/v1alpha1", "EphemeralRunner", "ephemeralrunners", True)
-CUSTOM_KINDS = (NODE_METRICS, VIRTUAL_MACHINES, RUNNERS, NODE_POOLS)
+CUSTOM_KINDS = (NODE_METRICS, POD_METRICS, VIRTUAL_MACHINES, RUNNERS, NODE_POOLS)
 """The kinds that nodeplan reads and that Kubernetes itself does not serve."""

@@ -1,8 +1,9 @@
 """Which nodes a person means: by name, by selector, or by a name that is nearly right."""
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from nodeplan.errors import NodeplanError
@@ -21,7 +22,7 @@ class NearNames:
         self._comparisons_left = _MOST_SPELLING_COMPARISONS
 
     def hint(self, name: str, address: str = "") -> str:
-        near = self._by_alias.get(_short(name)) or self._by_alias.get(address) or self._by_spelling(name)
+        near = self._by_alias.get(short_name(name)) or self._by_alias.get(address) or self._by_spelling(name)
         return f" Did you mean {listed(near, 3)}?" if near else ""
 
     @cached_property
@@ -32,7 +33,7 @@ class NearNames:
     def _by_alias(self) -> Mapping[str, list[str]]:
         names: dict[str, list[str]] = {}
         for node in self._nodes:
-            for alias in {_short(node.name), *(entry.address for entry in node.status.addresses)} - {""}:
+            for alias in {short_name(node.name), *(entry.address for entry in node.status.addresses)} - {""}:
                 names.setdefault(alias, []).append(node.name)
         return names
 
@@ -44,9 +45,15 @@ class NearNames:
         return difflib.get_close_matches(name, [node.name for node in self._nodes], n=2, cutoff=0.8)
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     """A host's name without its domain. An IP address has none."""
     return name if name.replace(".", "").isdigit() else name.partition(".")[0].lower()
+
+
+def short_names(names: Collection[str]) -> dict[str, str]:
+    """For each name with a domain, its short name, unless another name has the same."""
+    counts = Counter(map(short_name, names))
+    return {name: short for name in names if (short := short_name(name)) != name and counts[short] == 1}
 
 
 @dataclass(frozen=True)
@@ -55,18 +62,27 @@ class Scope:
 
     names: tuple[str, ...] = ()
     selector: Selector = field(default_factory=Selector)
+    is_typed: bool = False
+    """Whether a person gave the names, so that one may be a node's short name."""
 
     @property
     def is_narrowed(self) -> bool:
         return bool(self.names or self.selector.requirements)
 
+    def with_full_names(self, *known: Collection[str]) -> "Scope":
+        """With each short name replaced by the one known name that it stands for."""
+        if not self.is_typed or all(any(name in names for names in known) for name in self.names):
+            return self
+        full = {short: name for name, short in short_names(set[str]().union(*known)).items()}
+        return replace(self, names=tuple(full.get(name.removesuffix("…"), name) for name in self.names))
+
     def choose(self, nodes: Mapping[str, Node], declared: Collection[str] = ()) -> list[str]:
         """A declared node that the cluster lacks has no labels to match, so only its name can choose it."""
-        near = NearNames(nodes.values())
-        if unknown := [name for name in self.names if name not in nodes and name not in declared]:
+        scope, near = self.with_full_names(nodes, declared), NearNames(nodes.values())
+        if unknown := [name for name in scope.names if name not in nodes and name not in declared]:
             raise NodeplanError("\n".join(f"There is no node {name!r}.{near.hint(name)}" for name in unknown))
-        names = dict.fromkeys(self.names or [*nodes, *declared])
-        return [name for name in names if self.includes(name, nodes.get(name))]
+        names = dict.fromkeys(scope.names or [*nodes, *declared])
+        return [name for name in names if scope.includes(name, nodes.get(name))]
 
     def live(self, nodes: Mapping[str, Node]) -> list[Node]:
         """At least one, for work that is done to nodes and not to an inventory."""

@@ -54,7 +54,7 @@ def instance_type_of(node: Node) -> str:
 
 
 def pool_of(node: Node) -> str:
-    return first_value(node, pool_labels([node])) or ""
+    return first_value(node, _pool_keys(tuple(node.labels))) or ""
 
 
 def is_control_plane(node: Node) -> bool:
@@ -70,13 +70,17 @@ def as_pool_name(key: str) -> re.Match[str] | None:
 
 def pool_labels(nodes: Iterable[Node]) -> list[str]:
     """The keys that name a pool on some of the nodes, the best first."""
-    keys = {key for node in nodes for key in node.labels}
+    return list(_pool_keys(tuple({key for node in nodes for key in node.labels})))
+
+
+@lru_cache(maxsize=1024)
+def _pool_keys(keys: tuple[str, ...]) -> tuple[str, ...]:
     # Providers give a pool's name and its id. The name reads better, and outlives a pool that is made again.
     found = sorted(
         filter(as_pool_name, keys),
         key=lambda key: (not key.endswith("name"), key.lower().endswith("id"), key),
     )
-    return list(dict.fromkeys([*(key for key in POOL_LABELS if key in keys), *found]))
+    return tuple(dict.fromkeys([*(key for key in POOL_LABELS if key in keys), *found]))
 
 
 class Grouping(NamedTuple):
@@ -102,6 +106,13 @@ class Grouping(NamedTuple):
 
     def of(self, node: Node) -> str | None:
         return first_value(node, self.keys)
+
+
+def whole_key(word: str, nodes: Collection[Node]) -> str:
+    """The label that a typed word means, as for `Grouping`. The word itself if no node has such a label."""
+    keys = {key for node in nodes for key in node.labels}
+    is_known = word in keys or any(key.endswith(f"/{word}") for key in keys)
+    return Grouping.named(word, nodes).keys[0] if is_known else word
 
 
 def groups(nodes: Collection[Node], by: str) -> dict[str, list[str]]:

@@ -17,9 +17,10 @@ from nodeplan.cluster.state import ClusterState, read_more
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS
 from nodeplan.kube.scope import Scope
-from nodeplan.kube.topology import Grouping
+from nodeplan.kube.topology import Grouping, instance_type_of, pool_of, zone_of
 from nodeplan.nodes.cordon import Closure, closure_of
 from nodeplan.tasks import concurrently, started
+from nodeplan.text import numeric_order
 
 _MOST_NODES_READ_APART = 2
 _READS_AT_A_TIME = 16
@@ -46,6 +47,9 @@ class NodeReport:
         return {
             "name": node.name,
             "status": ",".join(status_words(node)),
+            "zone": zone_of(node) or None,
+            "pool": pool_of(node) or None,
+            "instance_type": instance_type_of(node) or None,
             "conditions": conditions,
             **_fullness_json(self.fullness),
             "kubelet_version": node.status.node_info.kubelet_version,
@@ -63,6 +67,11 @@ class NodeGroup:
     @cached_property
     def fullness(self) -> Fullness:
         return summed(member.fullness for member in self.members)
+
+    @cached_property
+    def schedulable(self) -> Fullness:
+        """Of the members that take new pods."""
+        return summed(member.fullness for member in self.members if member.node.is_schedulable)
 
     @property
     def ready(self) -> int:
@@ -87,10 +96,13 @@ async def read_reports(backend: Backend, scope: Scope) -> tuple[list[NodeReport]
         started(_usage(backend, warnings)) as reading_usage,
     ):
         every = await read_nodes(backend)
-        nodes = [every[name] for name in sorted(scope.choose(every))]
+        nodes = [every[name] for name in sorted(scope.choose(every), key=numeric_order)]
         closed = [node for node in nodes if node.spec.unschedulable]
         closures = await concurrently(lambda node: read_closure(backend, node), closed, _READS_AT_A_TIME)
         state, usage = await reading_pods, await reading_usage
+    if few and not every.keys() >= set(few):
+        # Those were short names, which no pod has.
+        state = await read_more(backend, state, [PODS], pods_on=[node.name for node in nodes])
     closure_by_name = {node.name: closure for node, closure in zip(closed, closures, strict=True)}
     if cause := state.unread.get(PODS):
         warnings.append(f"Requests are not shown, as pods cannot be read: {cause}")

@@ -20,6 +20,7 @@ from nodeplan.inventory.diff.change import Change
 from nodeplan.inventory.diff.ownership import UNNAMED, owners_in
 from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.kube.node import Field, Taint
+from nodeplan.kube.scope import short_name
 from nodeplan.nodes.cordon import CordonStep
 from nodeplan.plan.model import Action, Plan
 from nodeplan.plan.results import CordonResult, NodeResult
@@ -179,6 +180,19 @@ class JournalEntry(Versioned, frozen=True):
             parts += (counted(total, _STEP_NOUNS.get(part, "step")) for part, total in totals.items())
             return ", ".join(parts) or "no change"
         return f"{self.kind} of {nodes}"
+
+    @property
+    def subject(self) -> str:
+        """What was changed, such as `tier on web-1`."""
+        nodes = listed([short_name(node.name) for node in self.nodes], 2)
+        if self.kind is not Action.APPLY:
+            pods = [pod for node in self.nodes for pod in node.evicted]
+            is_eviction = pods and not any(node.uid for node in self.nodes)
+            return f"eviction of {listed(pods, 2)}" if is_eviction else f"{self.kind} of {nodes}"
+        keys = dict.fromkeys(change.key.rpartition("/")[2] for node in self.nodes for change in node.changes)
+        parts = [f"{listed(list(keys), 2)} on {nodes}"] if keys else []
+        parts += [listed([step.subject for step in self.steps], 1)] if self.steps else []
+        return "; ".join(parts) or "no change"
 
     @property
     def may_have_written(self) -> bool:

@@ -7,11 +7,13 @@ from textual import events
 from textual.app import App
 from textual.binding import Binding
 
+from nodeplan.errors import NodeplanError
+from nodeplan.text import printable
 from nodeplan_tui.app.actions.registry import find_action
 from nodeplan_tui.app.panes.node_table import TableView
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Progress
-from nodeplan_tui.app.state.preferences import remembered_theme
+from nodeplan_tui.app.state.preferences import Columns, remembered_columns, remembered_theme
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.terminal import is_terminal_gone
 
@@ -44,7 +46,25 @@ class NodeplanApp(App[str]):
                     asyncio.get_running_loop().add_signal_handler(number, self._end, "Interrupted.")
             # SIGHUP goes to the session's leader, which need not pass it on.
             self.set_interval(0.5, self._end_without_terminal)
-        self.push_screen(MainScreen(self._session, TableView(), find_action))
+        try:
+            columns = remembered_columns()
+        except NodeplanError as error:
+            columns = Columns()
+            self.notify(printable(str(error)), severity="warning", markup=False)
+        self._main = MainScreen(self._session, TableView(columns.labels, columns.wide), find_action)
+        self.push_screen(self._main)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "start" or self._main.offers(str(parameters[0]))
+
+    def get_key_display(self, binding: Binding) -> str:
+        """As the docs and the hints spell it, where Textual has a sign."""
+        is_spelled = binding.key == "enter" or "+" in binding.key
+        return binding.key.replace("backslash", "\\") if is_spelled else super().get_key_display(binding)
+
+    def action_start(self, name: str) -> None:
+        """Here, so that every screen can bind an action."""
+        self._main.start(name)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
@@ -54,7 +74,8 @@ class NodeplanApp(App[str]):
     def on_main_screen_switch(self, message: MainScreen.Switch) -> None:
         self._session = Session(message.launch)
         self._session.free_terminal = self.suspend
-        self.switch_screen(MainScreen(self._session, message.view, find_action))
+        self._main = MainScreen(self._session, message.view, find_action)
+        self.switch_screen(self._main)
 
     async def action_quit(self) -> None:
         self._end(None)

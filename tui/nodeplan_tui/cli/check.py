@@ -79,5 +79,5 @@ def check(
         show_json(check_json(checkup, teams))
     else:
         document = check_document(checkup, teams, is_grouped=bool(by) and output == "text")
-        show_answer(output, "Check", target, [*document, *page_load(output, state)])
+        show_answer(output, "Check", target, [*document, *page_load(output, state)], state.nodes)
     return CHANGES if checkup.reaches(Harm(fail_on)) else DONE

@@ -34,9 +34,9 @@ def _command(verb: str, summary: str, example: str) -> click.Command:
 
 
 cordon = _command(
-    "cordon", "Close nodes to new pods. Those that run there stay.", 'gpu-01 --reason "failing disk"'
+    "cordon", "Keep new pods off nodes. Those that run there stay.", 'gpu-01 --reason "failing disk"'
 )
-uncordon = _command("uncordon", "Open nodes to new pods again.", "-l example.com/rack=b")
+uncordon = _command("uncordon", "Let nodes take new pods again.", "-l example.com/rack=b")
 
 
 def _set_cordons(

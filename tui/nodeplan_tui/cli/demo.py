@@ -8,15 +8,32 @@ from nodeplan.errors import NodeplanError
 from nodeplan.text import suggestion
 from nodeplan_tui.cli.ui import open_app
 
+TOURS = {
+    "production": (
+        ("F", "what could go down"),
+        ("W", "what if this node goes"),
+        ("T", "which nodes can go"),
+        ("o", "the map"),
+        ("ctrl+z", "trouble"),
+        ("P", "why a pod waits"),
+    ),
+    "gpu-fleet": (
+        ("3", "what the plan would do to pods"),
+        ("4", "the order of the manifests"),
+        ("a", "apply it"),
+    ),
+    "crowded": (("P", "why pods wait"), ("W", "what if this node goes"), ("F", "what could go down")),
+}
+
 
 @click.command()
-@click.argument("sample", default="gpu-fleet")
+@click.argument("sample", default="production")
 @click.option("--read-only", is_flag=True, help="Refuse every write, dry runs included.")
 def demo(sample: str, read_only: bool) -> int:
     """Open the app on a sample and a cluster in memory.
 
-    SAMPLE is gpu-fleet (the default), crowded, kind, homelab, eks-addons or eks-anywhere. The sample's files
-    and the journal are temporary copies, so try anything.
+    SAMPLE is production (the default), gpu-fleet, crowded, kind, homelab, eks-addons or eks-anywhere.
+    The sample's files and the journal are temporary copies, so try anything.
 
     \b
     Example:
@@ -39,4 +56,4 @@ def demo(sample: str, read_only: bool) -> int:
     with tempfile.TemporaryDirectory(prefix="nodeplan-demo-") as scratch:
         folder = shutil.copytree(shipped, Path(scratch, "samples"), copy_function=shutil.copyfile) / sample
         access = Access(mock=(folder / "state.yaml",), read_only=read_only)
-        return open_app(Launch(folder, access, journal=Journal(Path(scratch))))
+        return open_app(Launch(folder, access, journal=Journal(Path(scratch)), tour=TOURS.get(sample, ())))

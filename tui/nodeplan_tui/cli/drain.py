@@ -34,6 +34,12 @@ def _checked_selector(text: str) -> str:
         raise click.BadParameter(str(error)) from error
 
 
+def _checked_grace_period(context: click.Context, option: click.Parameter, seconds: int) -> int:
+    if abs(seconds) > 2**31:
+        raise click.BadParameter(f"{seconds:,} s is too long for Kubernetes.")
+    return seconds
+
+
 class Advising(click.Command):
     """A command whose refusal ends with what was typed, and the flags to add."""
 
@@ -107,7 +113,8 @@ drain_options = bundle(
         ),
         click.option(
             "--grace-period",
-            type=click.IntRange(-(2**31), 2**31),
+            type=int,
+            callback=_checked_grace_period,
             default=-1,
             metavar="SECONDS",
             help="What each pod gets to stop. If negative, its own.",

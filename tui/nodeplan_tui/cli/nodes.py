@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeplan_tui.cli.options import PAGES, access_options, page_output_option, scope_of, selector_option
+from nodeplan_tui.cli.options import PAGES, access_options, scope_of, selector_option
 from nodeplan_tui.cli.output import DONE, activity, say, show_answer, show_json, warn
 
 if TYPE_CHECKING:
@@ -20,32 +20,54 @@ if TYPE_CHECKING:
 @selector_option
 @click.option("--sort", metavar="COLUMN", default="name", help="Any column. Amounts sort largest first.")
 @click.option("--by", metavar="LABEL_KEY", help="Totals for each value of a label, such as zone or pool.")
-@page_output_option
+@click.option(
+    "-L", "--label-columns", "labels", metavar="KEY,...", multiple=True, help="Show these labels as columns."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "wide", "json", *PAGES]),
+    default="text",
+    help="The form of the result. wide adds the system and the addresses.",
+)
 @access_options
 def nodes(
-    node: tuple[str, ...], selector: tuple[str, ...], sort: str, by: str | None, output: str, access: "Access"
+    node: tuple[str, ...],
+    selector: tuple[str, ...],
+    sort: str,
+    by: str | None,
+    labels: tuple[str, ...],
+    output: str,
+    access: "Access",
 ) -> int:
     """List nodes with their health, and their pods' requests over what is allocatable.
 
     \b
     Examples:
       nodeplan nodes --sort cpu
+      nodeplan nodes -L karpenter.sh/capacity-type -o wide
       nodeplan nodes -l example.com/tier=web --by zone
     """
-    from nodeplan.kube.topology import Grouping
+    from nodeplan.kube.topology import Grouping, whole_key
     from nodeplan.nodes.report import grouped
     from nodeplan_tui.render import node_text as text
+    from nodeplan_tui.render.node_columns import WIDE_COLUMNS, label_column
 
+    if by is not None and (labels or output == "wide"):
+        raise click.UsageError("-L and -o wide add columns of single nodes, so they do not go with --by.")
+    usual = [*text.NODE_COLUMNS, *(WIDE_COLUMNS if output == "wide" else ())]
+    keys = [key for each in labels for key in map(str.strip, each.split(",")) if key]
     if by is None:
         # Before the cluster is read, which can take a while.
-        text.column_named(sort, text.NODE_COLUMNS)
+        text.column_named(sort, [*usual, *map(label_column, keys)])
     scope = scope_of(node, selector)
     with activity("Reading the nodes and their pods"):
         reports, warnings, target = asyncio.run(_read(access, scope))
     more: dict[str, object] = {}
     if by is None:
-        reports = text.in_order(reports, text.column_named(sort, text.NODE_COLUMNS))
-        table = text.node_table(reports, text.NODE_COLUMNS)
+        asked = [label_column(whole_key(key, [report.node for report in reports])) for key in keys]
+        reports = text.in_order(reports, text.column_named(sort, [*usual, *asked]))
+        table = text.node_table(reports, usual, asked)
     else:
         grouping = Grouping.named(by, [report.node for report in reports]) if reports else Grouping((by,))
         key = grouping.keys[0]
@@ -61,7 +83,8 @@ def nodes(
         )
     elif reports or output in PAGES:
         page = text.nodes_page(reports, table, warnings) if output in PAGES else [table]
-        show_answer(output, "Nodes", target, page)
+        names = [report.node.name for report in reports] if output == "text" else ()
+        show_answer("text" if output == "wide" else output, "Nodes", target, page, names)
     else:
         say("No node matches the selector." if selector else "This cluster has no nodes.")
     return DONE

@@ -111,7 +111,7 @@ def scope_of(node: Sequence[str], selector: Sequence[str]) -> "Scope":
     if not all(text.strip() for text in selector):
         raise click.BadParameter("it is empty. Leave it out to mean every node.", param_hint="--selector")
     try:
-        return Scope(tuple(node), Selector.parse(",".join(selector)))
+        return Scope(tuple(node), Selector.parse(",".join(selector)), is_typed=True)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--selector") from error
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -47,27 +47,32 @@ def write(text: str) -> None:
             _lost.append(error)
 
 
-def show(document: "Document") -> None:
-    write(_as_text(document, sys.stdout))
+def show(document: "Document", nodes: Collection[str] = ()) -> None:
+    """On a terminal, these `nodes` go by their short names."""
+    write(_as_text(document, sys.stdout, nodes))
 
 
 def show_aside(document: "Document") -> None:
-    _to_stderr(_as_text(document, sys.stderr))
+    _to_stderr(_as_text(document, sys.stderr, ()))
 
 
-def _as_text(document: "Document", stream: TextIO | None) -> str:
+def _as_text(document: "Document", stream: TextIO | None, nodes: Collection[str]) -> str:
+    from nodeplan_tui.render.short_names import ShortNames
     from nodeplan_tui.render.text import terminal_text
 
     if not (stream and stream.isatty()):
         return terminal_text(document)
     has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return terminal_text(document, os.get_terminal_size(stream.fileno()).columns, has_colour=has_colour)
+    shown = ShortNames(nodes).in_document(document)
+    return terminal_text(shown, os.get_terminal_size(stream.fileno()).columns, has_colour=has_colour)
 
 
-def show_answer(output: str, title: str, target: "Target", document: "Document") -> None:
+def show_answer(
+    output: str, title: str, target: "Target", document: "Document", nodes: Collection[str] = ()
+) -> None:
     """A Document as text, markdown or html. It starts with its verdict; a page adds the cluster and time."""
     if output == "text":
-        show(document)
+        show(document, nodes)
     else:
         from nodeplan_tui.render.page import page_text
 

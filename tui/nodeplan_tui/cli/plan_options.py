@@ -104,7 +104,9 @@ apply_options = bundle(
     _apply_options,
     [
         dry_run_option,
-        click.option("--allow-disruption", is_flag=True, help="Go on although pods would or might be hurt."),
+        click.option(
+            "--allow-disruption", is_flag=True, help="Go on although pods would or might be harmed."
+        ),
         require_room_option,
         reason_option,
         click.option(

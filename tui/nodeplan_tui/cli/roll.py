@@ -85,16 +85,16 @@ def _seconds(flag: str, default: int, help_text: str) -> Callable[[_Function], _
     help="Also drain a node whose pods lack room. Unknown room is no obstacle.",
 )
 @require_room_option
-@click.option("--skip-blocked", is_flag=True, help="Leave the nodes that cannot go, and do the others.")
+@click.option("--skip-blocked", is_flag=True, help="Leave the nodes that are blocked, and do the others.")
 @drain_options
 @_seconds("--run-timeout", 1800, "For the command on one node.")
-@_seconds("--ready-timeout", 900, "For a node to come back, and for displaced pods to be ready.")
+@_seconds("--ready-timeout", 900, "For a node to come back, and for the pods that moved to be ready.")
 @_seconds("--pending-timeout", 30, "How long a new pod may lack a node, or not be created.")
 @click.option("--inventory", "path", type=FILE, metavar="PATH", help="Instead of the one in this folder.")
 @cluster_option
 @click.option("--no-inventory", is_flag=True, help="Use none, even if this folder has one.")
 @click.option(
-    "--allow-disruption", is_flag=True, help="Go on although workloads go down, or the inventory hurts pods."
+    "--allow-disruption", is_flag=True, help="Go on although workloads go down, or the inventory harms pods."
 )
 @click.option("--resume", is_flag=True, help="Carry on the unfinished roll. Give --run again.")
 @click.option("--command-ended", is_flag=True, help="With --resume: a command that was cut off has ended.")

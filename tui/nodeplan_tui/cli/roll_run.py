@@ -165,7 +165,7 @@ async def resume(access: Access, request: Request) -> int:
         settings = _overridden(record.settings, request)
         listing = await read_node_listing(backend)
         left = {node.name for node in (*record.in_progress, *record.at(Step.WAITING))} & listing.nodes.keys()
-        if request.scope and (others := left - _chosen(request.scope, listing)):
+        if request.scope and (others := left - _chosen(request.scope, listing, record)):
             raise NodeplanError(
                 f"Nothing was changed: the roll also has {listed(sorted(others))} to do. Name no nodes."
             )
@@ -259,8 +259,9 @@ async def _inventory(request: Request, listing: NodeListing) -> Inventory | None
     return await inventory_here(listing.backend, *request.inventory, warn, passes_over=WrongCluster)
 
 
-def _chosen(scope: Scope, listing: NodeListing) -> set[str]:
+def _chosen(scope: Scope, listing: NodeListing, record: Record) -> set[str]:
     """The nodes that a roll has replaced may still be named."""
+    scope = scope.with_full_names(listing.nodes, [node.name for node in record.nodes])
     return set(scope.choose(listing.nodes, scope.names))
 
 
@@ -296,7 +297,7 @@ async def _show_preview(preview: RollPreview, request: Request, backend: Backend
             request.output, "Roll", backend.target, report.preview_page(preview, load_charts(reports))
         )
     elif request.output == "text":
-        show(report.preview_document(preview))
+        show(report.preview_document(preview), [node.name for node in preview.nodes])
     elif not request.dry_run:
         show_aside(report.preview_document(preview))
     for diagnostic in preview.diagnostics:

@@ -63,7 +63,7 @@ async def carry_out(
             ask = None if yes else partial(confirm, question(plan, target))
             await execution.approve(just_planned=just_planned, ask=ask)
         if (room := execution.plan.impact.room).verdict is not plan.impact.verdict:
-            say(f"Room now: {room.summary}")
+            say(f"Room has changed. {room.headline}")
         size = 0 if plan.cordons else execution.remaining.size
         with progress("Checking" if options.dry_run else "Applying", size) as advance:
             await execution.run(Listener(partial(_on_progress, plan, advance), interject))
@@ -98,7 +98,7 @@ def _show_plan(plan: Plan, output: str, *, will_ask: bool) -> None:
         # Their stdout is a line for each node, as kubectl's is.
         is_aside = not plan.impact.is_empty or bool(plan.notes) or not plan.cordons
     elif output == "text":
-        show(plan_document(plan))
+        show(plan_document(plan), plan.drain.nodes if plan.drain else ())
         is_aside = False
     else:
         # Whoever answers the question must still see what it is about.

@@ -10,7 +10,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.text import listed
 from nodeplan_tui.cli.options import FILE, access_options, page_output_option, scope_of, selector_option
 from nodeplan_tui.cli.output import DONE, activity, show_answer, show_json, warn
-from nodeplan_tui.cli.whatif import chosen_nodes, read_cluster
+from nodeplan_tui.cli.whatif import read_cluster
 
 if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
@@ -45,6 +45,7 @@ def shrink(selector: Sequence[str], survive: str, prices: Path | None, access: "
     scope, by_type = scope_of((), selector), read_prices(prices) if prices else None
     state, target = read_cluster(access)
 
+    from nodeplan.scheduling.analysis.question import chosen_nodes
     from nodeplan.scheduling.capacity.shrink import Shrinker, Survive
     from nodeplan_tui.render.shrink_text import shrink_document, shrink_json
 
@@ -59,7 +60,7 @@ def shrink(selector: Sequence[str], survive: str, prices: Path | None, access: "
         if best and output == "json":
             show_json(shrink_json(best, target))
         elif best:
-            show_answer(output, "Shrink", target, shrink_document(best, target))
+            show_answer(output, "Shrink", target, shrink_document(best, target), state.nodes)
     return DONE
 
 

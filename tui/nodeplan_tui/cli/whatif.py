@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeplan.errors import NodeplanError
-from nodeplan.text import counted, listed
+from nodeplan.text import counted
 from nodeplan_tui.cli.options import (
     PAGES,
     access_options,
@@ -18,7 +17,6 @@ from nodeplan_tui.cli.options import (
 )
 from nodeplan_tui.cli.output import CHANGES, DONE, activity, show_answer, show_json, warn
 from nodeplan_tui.cli.whatif_options import (
-    adding,
     additions_of,
     parse_scale,
     read_with_proposal,
@@ -29,8 +27,6 @@ if TYPE_CHECKING:
     from nodeplan.cluster.backend.protocol import Target
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.state import ClusterState
-    from nodeplan.kube.node import Node
-    from nodeplan.kube.scope import Scope
     from nodeplan_tui.render.document import Document
 
 
@@ -122,49 +118,25 @@ def whatif(
     else:
         (state, target), proposal = read_cluster(access), None
 
-    from nodeplan.kube.topology import groups
     from nodeplan.plan.policy import is_sure_to_fit
-    from nodeplan.scheduling.analysis.whatif import WhatIf
+    from nodeplan.scheduling.analysis.question import Question
     from nodeplan.scheduling.simulator.scenario import Loss
-    from nodeplan_tui.render.whatif_text import Question, each_document, scenario_document
+    from nodeplan_tui.render.whatif_text import Wording, answers_document
 
-    loss, (base, more), removed = Loss(how), adding(state, additions), removed_nodes(state, without)
-    chosen = chosen_nodes(state, scope) if scope.is_narrowed or each else []
-    if chosen and not (chosen := [name for name in chosen if name not in removed]):
-        raise NodeplanError("--without removes all the chosen nodes, so none is left to lose.")
-    added = {new.node.name: new.node for new in base.added}
-    left = [*(node for name, node in state.nodes.items() if name not in removed), *added.values()]
-    with activity("Simulating"):
-        asked = WhatIf(state, base, removed, proposal)
-        if each:
-            scenarios = asked.each(_groups(left, chosen, {} if scope.is_narrowed else added, each), loss)
-        elif chosen:
-            scenarios = [asked.lose(chosen, loss)]
-        else:
-            scenarios = [asked.proposed() if proposal or removed else asked.pending()]
-    worst = scenarios[0]
+    loss, removed = Loss(how), removed_nodes(state, without)
+    question = Question(state, scope, each or "", additions, removed, proposal)
+    for warning in question.warnings:
+        warn(warning)
+    with activity("Simulating") as on_stage:
+        scenarios = question.answers(loss, on_stage)
     if output == "json":
-        content = {"version": 1, "as": how, "added": list(added), "without": list(removed), **worst.as_json()}
+        content = {"version": 1, "as": how, "added": list(question.added), "without": list(removed)}
+        content |= scenarios[0].as_json()
         show_json(content | ({"scenarios": [answer.as_json() for answer in scenarios]} if each else {}))
     else:
-        counts = {name: len(members) for name, members in groups(left, each).items()} if each else {}
-        given = [
-            *([f"without {', '.join(without)} ({counted(len(removed), 'node')})"] if removed else []),
-            *([f"with {more}"] if more else []),
-        ]
-        done = "deployed" if files else "scaled" if proposal else ""
-        question = Question(
-            loss,
-            len(left),
-            ", ".join(given),
-            str(scope.selector),
-            bool(scope.names),
-            each or "",
-            counts,
-            done,
-        )
-        document = each_document(scenarios, question) if each else scenario_document(worst, question)
-        show_answer(output, "What if", target, document)
+        first = f"without {', '.join(without)} ({counted(len(removed), 'node')})" if removed else ""
+        wording = Wording(question, loss, first, "deployed" if files else "scaled" if proposal else "")
+        show_answer(output, "What if", target, answers_document(scenarios, wording), state.nodes)
     is_safe = all(is_sure_to_fit(answer.room) and not answer.findings.is_grave for answer in scenarios)
     return DONE if is_safe else CHANGES
 
@@ -189,33 +161,3 @@ def page_load(output: str, state: "ClusterState") -> "Document":
     from nodeplan_tui.render.findings import load_document
 
     return load_document(loads(Simulation.of(state)), is_changed=False) if output in PAGES else ()
-
-
-def chosen_nodes(state: "ClusterState", scope: "Scope") -> list[str]:
-    if chosen := scope.choose(state.nodes):
-        return chosen
-    if not scope.is_narrowed:
-        raise NodeplanError("The cluster has no nodes.")
-    raise NodeplanError(f"No node{' of those named' if scope.names else ''} matches {scope.selector}.")
-
-
-def _groups(
-    nodes: "list[Node]", chosen: list[str], added: "dict[str, Node]", by: str
-) -> dict[str, list[str]]:
-    """An added node goes with its zone, but is no scenario of its own."""
-    from nodeplan.kube.topology import groups
-
-    # The word is looked up among all nodes, so that it means the same with any selector.
-    every = groups(nodes, by)
-    taken = {*chosen, *added}
-    found = {
-        name: [member for member in members if member in taken]
-        for name, members in every.items()
-        if not taken.isdisjoint(member for member in members if member not in added)
-    }
-    if not found:
-        raise NodeplanError(f"None of the chosen nodes has a {by} label, so --each has nothing to try.")
-    grouped = {name for members in found.values() for name in members}
-    if left_out := [name for name in chosen if name not in grouped]:
-        warn(f"No scenario covers {listed(left_out)}: no {by} label.")
-    return found

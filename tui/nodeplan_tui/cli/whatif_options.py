@@ -3,12 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
-from nodeplan.errors import InputError, NodeplanError
-from nodeplan.text import counted, listed
+from nodeplan.text import listed
 from nodeplan_tui.cli.options import scope_of
 from nodeplan_tui.cli.output import activity
 
@@ -17,49 +16,28 @@ if TYPE_CHECKING:
     from nodeplan.cluster.connect import Access
     from nodeplan.cluster.pods import WorkloadKey
     from nodeplan.cluster.state import ClusterState
+    from nodeplan.scheduling.analysis.question import Addition
     from nodeplan.scheduling.capacity.proposal import Proposal
-    from nodeplan.scheduling.simulator.scenario import Scenario
 
 _SCALE = re.compile(r"([^/=]+)/([^/=]+)/([^/=]+)=([0-9]{1,9})")
 _SHORT_NAMES = {"deploy": "deployment", "sts": "statefulset", "rs": "replicaset"}
 
 
-class Addition(NamedTuple):
-    number: int
-    like: str
-    size: Mapping[str, str]
-
-
-def additions_of(add: Sequence[int], like: Sequence[str], sizes: Sequence[str]) -> list[Addition]:
+def additions_of(add: Sequence[int], like: Sequence[str], sizes: Sequence[str]) -> "list[Addition]":
     if len(add) != len(like):
         raise click.UsageError("--add and --like go together, as in: --add 2 --like worker-1")
     if sizes and len(sizes) != len(add):
         raise click.UsageError(
             "Give one --size for each --add N --like NODE, in their order. `--size same` keeps a node's own."
         )
+    from nodeplan.scheduling.analysis.question import Addition
     from nodeplan.scheduling.capacity.sizes import parse_size
 
     try:
         parsed = [{} if text == "same" else parse_size(text) for text in sizes or ["same"] * len(add)]
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--size") from error
-    return list(map(Addition, add, like, parsed))
-
-
-def adding(state: "ClusterState", additions: Sequence[Addition]) -> "tuple[Scenario, str]":
-    """With words for them, such as `2 more nodes like web-1`."""
-    from nodeplan.kube.scope import Scope
-    from nodeplan.scheduling.capacity.sizes import resized
-    from nodeplan.scheduling.simulator.scenario import Scenario
-
-    scenario, words = Scenario(), []
-    for number, like, size in additions:
-        (model,) = Scope((like.removeprefix("node/"),)).live(state.nodes)
-        taken = {*state.nodes, *(new.node.name for new in scenario.added)}
-        scenario |= Scenario.adding(number, resized(model, size) if size else model, taken)
-        spelled = ",".join(map("=".join, size.items()))
-        words.append(f"{counted(number, 'more node')} like {model.name}{spelled and f' ({spelled})'}")
-    return scenario, " and ".join(words)
+    return list(map(Addition, add, (name.removeprefix("node/") for name in like), parsed))
 
 
 def removed_nodes(state: "ClusterState", without: Sequence[str]) -> dict[str, None]:
@@ -100,36 +78,19 @@ def read_with_proposal(
 ) -> "tuple[ClusterState, Target, Proposal]":
     """The files come first, so that a fault in them shows at once."""
     import asyncio
-    from dataclasses import replace
 
-    from nodeplan.addons.manifests.proposing import (
-        bearing_on_pods,
-        problems_of,
-        read_proposal,
-        with_admission,
-    )
-    from nodeplan.addons.manifests.reading import read_manifests
+    from nodeplan.addons.manifests.proposing import read_asked_proposal, read_proposed_files
     from nodeplan.cluster.state import read_state
 
-    manifests = read_manifests(files)
-    if problems := list(problems_of(manifests)):
-        raise InputError(problems)
+    manifests = read_proposed_files(files)
 
     async def read() -> "tuple[ClusterState, Target, Proposal]":
         async with access.open() as backend:
             state = await read_state(backend)
-            proposal = await read_proposal(
-                backend, bearing_on_pods(manifests, namespace or backend.target.namespace)
+            proposal = await read_asked_proposal(
+                backend, state, manifests, namespace, replicas, at_most=at_most
             )
-            proposal = replace(proposal, replicas={**proposal.replicas, **replicas}, at_most=at_most)
-            return state, backend.target, await with_admission(backend, proposal)
+            return state, backend.target, proposal
 
     with activity("Reading the cluster"):
-        state, target, proposal = asyncio.run(read())
-    if not (proposal.counts(state) or proposal.unknown):
-        raise NodeplanError(
-            "The manifests hold no workload that starts pods, so there is nothing to place."
-            if files
-            else "No HorizontalPodAutoscaler scales a Deployment, a StatefulSet or a ReplicaSet."
-        )
-    return state, target, proposal
+        return asyncio.run(read())

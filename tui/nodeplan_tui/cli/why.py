@@ -89,7 +89,7 @@ def why(names: Sequence[str], path: Path | None, cluster: str | None, access: "A
         starting = [pod.full_name for pod in state.pods if pod.node and pod.phase == "Pending"]
         if starting and not names:
             document += ["", f"Pending on a node already, so not for the scheduler: {listed(starting, 3)}"]
-        show_answer(output, "Pending pods", target, [*document, *page_load(output, state)])
+        show_answer(output, "Pending pods", target, [*document, *page_load(output, state)], state.nodes)
     return DONE
 
 

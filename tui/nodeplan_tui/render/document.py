@@ -77,6 +77,8 @@ class Table:
     """For each row, the team that a page lists it under."""
     subjects: Sequence[object] = ()
     """For each row, what the app acts on."""
+    has_details: bool = False
+    """Whether the app can show all of a row's sentences apart from the table."""
 
     def by_group(self) -> dict[str, "Table"]:
         """A table for each group, in the order of their first rows."""

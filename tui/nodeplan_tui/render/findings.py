@@ -2,15 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.scheduling.findings.model import WHOLE_CLUSTER, Finding, Findings, Harm
-from nodeplan.scheduling.simulator.room import Room, Verdict
-from nodeplan_tui.render.document import Bar, Block, Cell, Item, Span, Table, Tone, fold, notes
-
-if TYPE_CHECKING:
-    from nodeplan.scheduling.analysis.load import Load
+from nodeplan.scheduling.simulator.room import Load, Loads, Room, Verdict
+from nodeplan.text import listed
+from nodeplan_tui.render.document import Bar, Block, Cell, Item, Line, Span, Table, Tone, fold, notes
 
 _EFFECT_TONES = {
     Harm.LOST: Tone.ALARM,
@@ -64,7 +61,6 @@ def findings_table(
         return workload.full_name if kinds[workload.full_name] == 1 else str(workload)
 
     def row(finding: Finding) -> list[Cell]:
-        fix = str(finding.fix or "")
         ready = "" if finding.workload == WHOLE_CLUSTER else f"{finding.ready:,} → {finding.ready_after:,}"
         return [
             (finding.effect.value, _EFFECT_TONES[finding.effect]),
@@ -72,19 +68,37 @@ def findings_table(
             (ready, Tone.PLAIN),
             *((text(finding), Tone.PLAIN) for text in columns.values()),
             (finding.why, Tone.PLAIN),
-            (fix[:1].upper() + fix[1:], Tone.KEY),
+            (_fix(finding), Tone.KEY),
         ]
 
     titles = "EFFECT", "WORKLOAD", "READY", *columns, "WHY", "FIX"
     teams = [team_of(finding) or "No team" for finding in findings]
-    return Table(titles, [*map(row, findings)], ("READY",), prose=2, groups=teams, subjects=findings)
+    return Table(
+        titles, [*map(row, findings)], ("READY",), prose=2, groups=teams, subjects=findings, has_details=True
+    )
 
 
-def load_document(loads: "Mapping[str, Sequence[Load]]", *, is_changed: bool = True) -> Iterator[Item]:
+def finding_details(finding: Finding) -> Iterator[Line]:
+    """What a row of the table may have had to cut, and its nodes."""
+    for title, text, tone in (
+        ("Why", finding.why, Tone.PLAIN),
+        ("Fix", _fix(finding), Tone.KEY),
+        ("Nodes", listed(finding.nodes, 4), Tone.PLAIN),
+    ):
+        if text:
+            yield [(f"{title:7}", Tone.MUTED), (text, tone)]
+
+
+def _fix(finding: Finding) -> str:
+    fix = str(finding.fix or "")
+    return fix[:1].upper() + fix[1:]
+
+
+def load_document(loads: Loads, *, is_changed: bool = True, after: str = "AFTER") -> Iterator[Item]:
     """Requests over allocatable for each grouping, such as `zone`. Text has only the first."""
     for place, (by, groups) in enumerate(loads.items()):
         titles = (
-            ("NODES", "CPU NOW", "CPU AFTER", "MEM NOW", "MEM AFTER")
+            ("NODES", "CPU NOW", f"CPU {after}", "MEM NOW", f"MEM {after}")
             if is_changed
             else ("NODES", "CPU", "MEM")
         )
@@ -94,7 +108,7 @@ def load_document(loads: "Mapping[str, Sequence[Load]]", *, is_changed: bool = T
         yield fold(f"Requested on schedulable nodes, by {by}", [table], Tone.HEADING, in_text=not place)
 
 
-def _load_cells(load: "Load", is_changed: bool) -> Iterable[Cell]:
+def _load_cells(load: Load, is_changed: bool) -> Iterable[Cell]:
     shown = (load.now, load.after) if is_changed else (load.now,)
     yield load.name or "<none>", Tone.PLAIN
     yield " → ".join(f"{each.nodes:,}" for each in shown), Tone.PLAIN

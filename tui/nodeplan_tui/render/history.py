@@ -1,15 +1,17 @@
 """Entries of the journal, as `history` chooses and shows them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from nodeplan.plan.journal import JournalEntry, JournalNode
+from nodeplan.kube.scope import short_name
+from nodeplan.plan.journal import JournalEntry, JournalNode, is_of_roll
 from nodeplan.steps import StepState
-from nodeplan.text import listed
+from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Item, Table, Tone, fold
 
 Shown = tuple[JournalEntry, list[JournalNode]]
@@ -26,7 +28,11 @@ class HistoryFilter:
 
     def choose(self, entries: Iterable[JournalEntry]) -> Iterator[Shown]:
         for entry in entries:
-            nodes = [node for node in entry.nodes if not self.nodes or node.name in self.nodes]
+            nodes = [
+                node
+                for node in entry.nodes
+                if not self.nodes or {node.name, short_name(node.name)} & set(self.nodes)
+            ]
             if self.key:
                 nodes = [node for node in map(self._with_the_key, nodes) if node.changes]
             is_here = not self.cluster or self.cluster in (entry.cluster, entry.context, entry.cluster_id)
@@ -47,8 +53,25 @@ def entry_json(entry: JournalEntry, nodes: list[JournalNode]) -> dict[str, Any]:
     return {**msgspec.to_builtins(replace(entry, nodes=nodes)), "outcome": entry.outcome}
 
 
+def runs(entries: Iterable[JournalEntry]) -> Iterator[list[JournalEntry]]:
+    """Each entry alone, but those of one roll that follow each other together."""
+    by_run = groupby(entries, lambda entry: (entry.server, entry.reason) if is_of_roll(entry) else entry.id)
+    return (list(run) for _, run in by_run)
+
+
+def subject_of(run: Sequence[JournalEntry]) -> str:
+    if len(run) == 1:
+        return run[0].subject
+    nodes = {node.name for entry in run for node in entry.nodes}
+    return f"roll of {counted(len(nodes), 'node')}, in {counted(len(run), 'step')}"
+
+
+def worst_of(run: Sequence[JournalEntry]) -> JournalEntry:
+    return next((entry for entry in run if entry.outcome != StepState.APPLIED), run[0])
+
+
 def history_table(entries: Iterable[JournalEntry]) -> list[Table]:
-    """A row for each entry. Nothing if there is none."""
+    """A row for each entry or roll. Nothing if there is none."""
     rows = [
         (
             entry.id,
@@ -56,11 +79,12 @@ def history_table(entries: Iterable[JournalEntry]) -> list[Table]:
             entry.cluster,
             _context(entry),
             entry.user or "-",
-            entry.size,
+            subject_of(run),
             _outcome(entry),
             entry.reason,
         )
-        for entry in entries
+        for run in runs(entries)
+        for entry in [worst_of(run)]
     ]
     heading = ("ID", "WHEN", "CLUSTER", "CONTEXT", "USER", "CHANGES", "OUTCOME", "REASON")
     return [Table(heading, [[(text, Tone.PLAIN) for text in row] for row in rows])] if rows else []

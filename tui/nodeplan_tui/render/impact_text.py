@@ -25,7 +25,7 @@ def scheduler_message(reasons: Mapping[str, int]) -> str:
 
 
 def room_document(room: Room, *, is_open: bool) -> Iterator[Block]:
-    yield fold(f"Room: {room.summary}", room_details(room), room_tone(room), is_open=is_open)
+    yield fold(room.headline, room_details(room), room_tone(room), is_open=is_open)
     yield from assumption_items([room])
 
 

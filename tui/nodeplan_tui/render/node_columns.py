@@ -10,9 +10,10 @@ from typing import Any, Generic, Protocol, TypeVar
 from nodeplan.cluster.health.conditions import status_words, worst_first
 from nodeplan.cluster.health.load import Fullness, gpus_in
 from nodeplan.kube.node import Node
-from nodeplan.kube.topology import ROLE_PREFIX
+from nodeplan.kube.topology import ROLE_PREFIX, instance_type_of, pool_of, zone_of
 from nodeplan.kube.version import version_sort_key
 from nodeplan.nodes.cordon import Closure
+from nodeplan.text import numeric_order
 from nodeplan_tui.render.document import percent
 
 _AGE_UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
@@ -107,11 +108,24 @@ def _closed_longest(row: NodeFacts) -> tuple[bool, float]:
     return closure is not None, _youngest_first(closure.since if closure else None)
 
 
-NAME = Column[NodeFacts]("NAME", lambda row: row.node.name)
+def _of_node(title: str, text: Callable[[Node], str]) -> Column[NodeFacts]:
+    return Column(title, lambda row: text(row.node))
+
+
+def label_column(key: str) -> Column[NodeFacts]:
+    def text(node: Node) -> str:
+        value = node.labels.get(key)
+        return '""' if value == "" else value or ""
+
+    return _of_node(key.rpartition("/")[2].upper(), text)
+
+
+NAME = Column[NodeFacts]("NAME", lambda row: row.node.name, lambda row: numeric_order(row.node.name))
 STATUS = Column[NodeFacts](
     "STATUS", lambda row: ",".join(status_words(row.node)), lambda row: worst_first(row.node)
 )
 ROLE = Column[NodeFacts]("ROLE", lambda row: role_labels(row.node))
+ZONE, POOL, TYPE = _of_node("ZONE", zone_of), _of_node("POOL", pool_of), _of_node("TYPE", instance_type_of)
 CPU = _share_column("CPU", lambda row: row.fullness.requested_share("cpu"))
 MEM = _share_column("MEM", lambda row: row.fullness.requested_share("memory"))
 CPU_USED = _share_column("CPU-USED", lambda row: row.fullness.used_share("cpu"))
@@ -137,3 +151,10 @@ CORDONED = Column[NodeFacts](
 )
 
 LOAD_COLUMNS = (CPU, MEM, PODS, GPU, CPU_USED, MEM_USED)
+WIDE_COLUMNS = (
+    _of_node("ARCH", lambda node: node.status.node_info.architecture),
+    _of_node("OS-IMAGE", lambda node: node.status.node_info.os_image),
+    _of_node("KERNEL", lambda node: node.status.node_info.kernel_version),
+    _of_node("INTERNAL-IP", lambda node: node.address("InternalIP")),
+    _of_node("EXTERNAL-IP", lambda node: node.address("ExternalIP")),
+)

@@ -10,7 +10,7 @@ from nodeplan.kube.topology import ZONE_LABELS, Grouping, pool_labels
 from nodeplan.nodes.report import NodeGroup, NodeReport, grouped
 from nodeplan.text import counted, suggestion
 from nodeplan_tui.render import node_columns as columns
-from nodeplan_tui.render.document import Bar, Block, Cell, Item, Table, Tone, fold
+from nodeplan_tui.render.document import Bar, Block, Cell, Item, Table, Tone, fold, load_tone, percent
 from nodeplan_tui.render.node_columns import Column, Loaded
 
 _Row = TypeVar("_Row")
@@ -36,12 +36,31 @@ NODE_COLUMNS: Sequence[Column[NodeReport]] = [
     columns.NAME,
     columns.STATUS,
     *_LOAD,
+    columns.ZONE,
+    columns.POOL,
+    columns.TYPE,
     columns.ROLE,
     columns.TAINTS,
     columns.VERSION,
     columns.AGE,
     columns.CORDONED,
 ]
+
+
+def _of_schedulable(title: str, resource: str) -> Column[NodeGroup]:
+    """The share that is requested of the nodes that take new pods, where those are not all."""
+
+    def share(group: NodeGroup) -> float | None:
+        is_whole = all(member.node.is_schedulable for member in group.members)
+        return None if is_whole else group.schedulable.requested_share(resource)
+
+    return Column(
+        title,
+        lambda group: "" if share(group) is None else percent(share(group)),
+        lambda group: share(group) or 0,
+        True,
+        True,
+    )
 
 
 def group_columns(label_key: str) -> list[Column[NodeGroup]]:
@@ -57,6 +76,8 @@ def group_columns(label_key: str) -> list[Column[NodeGroup]]:
         count("READY", lambda group: group.ready),
         count("CORDONED", lambda group: group.cordoned),
         *_LOAD,
+        _of_schedulable("CPU-SCHEDULABLE", "cpu"),
+        _of_schedulable("MEM-SCHEDULABLE", "memory"),
     ]
 
 
@@ -73,12 +94,22 @@ def in_order(rows: Sequence[_Row], column: Column[_Row]) -> list[_Row]:
     return sorted(rows, key=column.rank_of, reverse=column.largest_first)
 
 
-def node_table(rows: Sequence[_Row], among: Sequence[Column[_Row]]) -> Table:
-    """A column that says nothing of any row is left out."""
+def node_table(
+    rows: Sequence[_Row], among: Sequence[Column[_Row]], asked: Sequence[Column[_Row]] = ()
+) -> Table:
+    """A column that says nothing of any row is left out, unless it was `asked` for."""
     shown = [column for column in among if any(column.text(row) not in _NOTHING for row in rows)]
-    cells = [[(column.text(row), Tone.PLAIN) for column in shown] for row in rows]
+    shown += asked
+    cells = [[(column.text(row), _tone(column, row)) for column in shown] for row in rows]
     numbers = [column.title for column in shown if column.is_number]
     return Table([column.title for column in shown], cells, numbers)
+
+
+def _tone(column: Column[_Row], row: _Row) -> Tone:
+    if column.share:
+        return load_tone(column.share(row))
+    is_trouble = column.title == columns.STATUS.title and column.text(row) != "Ready"
+    return Tone.CAUTION if is_trouble else Tone.PLAIN
 
 
 def nodes_page(reports: Sequence[NodeReport], table: Table, warnings: Sequence[str]) -> Iterator[Block]:

@@ -11,7 +11,7 @@ from nodeplan.plan.results import ApplyResult
 from nodeplan.steps import Operation, StepState
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block
-from nodeplan_tui.render.findings import findings_document
+from nodeplan_tui.render.findings import findings_document, load_document
 from nodeplan_tui.render.impact_text import impact_document
 
 _LONGEST_CHANGE = 400
@@ -21,9 +21,13 @@ def plan_findings(plan: Plan) -> Iterator[Block]:
     """The verdict and the findings that a plan leads with. An apply that harms no workload has none."""
     impact = plan.impact
     if impact.findings.found or (plan.drain and impact.known and not impact.may_hide_harm):
-        subject = "If drained" if plan.drain else "If applied"
+        is_eviction = plan.drain is not None and not plan.drain.cordons
+        subject = "If evicted" if is_eviction else "If drained" if plan.drain else "If applied"
         yield from findings_document(subject, impact.findings, impact.room)
         yield ""
+        if impact.load and not is_eviction:
+            yield from load_document(impact.load)
+            yield ""
 
 
 def plan_document(plan: Plan) -> Iterator[Block]:

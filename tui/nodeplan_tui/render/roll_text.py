@@ -22,7 +22,7 @@ from nodeplan.operations.roll.waves import Wave
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Document, Item, Tone, branch, capped, fold
-from nodeplan_tui.render.findings import findings_table, unchecked_items, verdict
+from nodeplan_tui.render.findings import findings_table, load_document, unchecked_items, verdict
 from nodeplan_tui.render.impact_text import assumption_items
 from nodeplan_tui.render.text import text_lines
 
@@ -35,10 +35,14 @@ def wave_title(number: int, wave: Wave, most_names: int = _MOST_NAMES) -> str:
     return f"Wave {number:,}{zone}: {listed(wave.nodes, most_names)}"
 
 
+def wave_limit(wave: Wave) -> str:
+    return f"Limit: {wave.why.reason}."
+
+
 def wave_item(number: int, wave: Wave) -> Item:
     is_plain = wave.room.verdict is Verdict.FITS and not wave.room.preempted
     room = "" if is_plain else f" ({wave.room.summary})"
-    size = f"{counted(len(wave.drain.evicted), 'pod')} to evict{room}. No larger: {wave.why.reason}."
+    size = f"{counted(len(wave.drain.evicted), 'pod')} to evict{room}. {wave_limit(wave)}"
     surges = capped([f"{surge}." for surge in wave.drain.surges])
     return fold(wave_title(number, wave), [size, *surges], Tone.HEADING)
 
@@ -57,6 +61,9 @@ def roll_findings(preview: RollPreview) -> Iterator[Block]:
         yield from ("", findings_table(preview.findings.found))
     yield from unchecked_items(preview.findings)
     yield ""
+    if preview.waves and preview.waves[0].load:
+        yield from load_document(preview.waves[0].load, after="IN WAVE 1")
+        yield ""
 
 
 def preview_document(preview: RollPreview) -> Iterator[Block]:
@@ -89,7 +96,8 @@ def blocked_items(preview: RollPreview) -> Iterator[Item]:
     for node, why, _ in preview.blocked:
         nodes["" if preview.decision.objections else f": {why.reason}"].append(node)
     for reason, names in nodes.items():
-        yield Item([(f"Cannot go: {listed(names, _MOST_NAMES)}{reason}", Tone.BAD)])
+        count = counted(len(names), "node is", "nodes are")
+        yield Item([(f"{count} blocked: {listed(names, _MOST_NAMES)}{reason}", Tone.BAD)])
 
 
 def _summary(preview: RollPreview) -> Iterator[Block]:
@@ -99,11 +107,11 @@ def _summary(preview: RollPreview) -> Iterator[Block]:
 
 
 def summary_lines(preview: RollPreview) -> Iterator[str]:
-    blocked = f"; {len(preview.blocked):,} cannot go" if preview.blocked else ""
+    blocked = f"; {len(preview.blocked):,} blocked" if preview.blocked else ""
     yield f"Roll of {counted(len(preview.nodes), 'node')} in {counted(len(preview.waves), 'wave')}{blocked}."
     yield "Each wave is checked again before it starts."
     is_back = preview.settings.wait.words
-    yield f"A node opens once it {is_back}, and its DaemonSet and static pods are ready again."
+    yield f"A node is uncordoned once it {is_back}, and its DaemonSet and static pods are ready again."
     if plan := preview.inventory_plan:
         yield f"The inventory {plan.cluster} is applied to it first. As of now: {plan.summary}."
 
@@ -159,7 +167,7 @@ def advice_lines(record: Record, context: str) -> Iterator[str]:
     if record.inventory:
         yield f"Do so in the folder of the inventory {record.inventory}, or add --inventory PATH."
     if record.stopped_at_pending:
-        yield "That no longer stops for the pods that are Pending then, unless the roll displaced them."
+        yield "That no longer stops for the pods that are Pending then, unless the roll moved them."
     yield f"Or give it up with: {roll} --abort"
 
 

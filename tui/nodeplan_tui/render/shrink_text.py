@@ -55,7 +55,7 @@ def _going(answer: Shrinkage, target: Target) -> Iterator[Block]:
         yield from ("", fold("While they drain", [findings_table(answer.findings.found)], Tone.HEADING))
     if answer.weaknesses:
         title = f"Losing a {answer.survive}, as now"
-        yield from ("", fold(title, [findings_table(answer.weaknesses)], Tone.HEADING))
+        yield from ("", fold(title, [findings_table(answer.weaknesses)], Tone.HEADING, is_open=False))
     yield from ("", fold("To drain them", notes(drain_command(answer, target), Tone.KEY), Tone.HEADING))
 
 

@@ -8,6 +8,7 @@ from nodeplan.text import printable
 from nodeplan_tui.render.document import Bar, Cell, Document, Line, Span, Table, Tone, bar
 
 _GAP, _BAR_WIDTH, _NARROWEST_BAR, _NARROWEST_PROSE = 2, 10, 4, 26
+_NARROWEST_CUT_PROSE = 18
 _KEPT_ENDING = 6
 """The characters kept at the end of a name that is cut: replicas differ only there."""
 _ANSI = {
@@ -101,7 +102,9 @@ def cell_line(cell: Cell, bar_width: int = _BAR_WIDTH) -> list[Span]:
     return spelled_out([cell])
 
 
-def table_rows(table: Table, width: int = 0, *, may_cut: bool = True) -> list[list[Line]]:
+def table_rows(
+    table: Table, width: int = 0, *, may_cut: bool = True, cuts_prose: bool = False
+) -> list[list[Line]]:
     """The lines of the heading and of each row. For a `width`, bars shrink, prose wraps or cells are cut."""
     heading: list[Cell] = [(title, Tone.MUTED) for title in table.titles]
     has_bars = any(isinstance(cell, Bar) for row in table.rows for cell in row)
@@ -110,6 +113,9 @@ def table_rows(table: Table, width: int = 0, *, may_cut: bool = True) -> list[li
         widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
         if (excess := sum(widths) + _GAP * (len(widths) - 1) - width if width else 0) <= 0:
             break
+    if excess > 0 and table.prose and cuts_prose and not _keeps_columns(widths, table.prose, width):
+        widths = _with_cut_prose(widths[: -table.prose], widths[-table.prose :], width)
+        return [[_joined(table, row, widths)] for row in rows]
     if excess > 0 and table.prose:
         return _with_wrapped_prose(table, rows, widths, max(width, _NARROWEST_PROSE))
     _narrow(widths, excess if may_cut else 0)
@@ -125,6 +131,23 @@ def _narrow(widths: list[int], excess: int) -> None:
         widths[widths.index(max(widths))] = max(max(widths) - 1, 1)
 
 
+def _keeps_columns(widths: list[int], prose: int, width: int) -> bool:
+    """Whether there is room to wrap each of the last `prose` columns by itself."""
+    least = [*widths[:-prose], *(min(wanted, _NARROWEST_PROSE) for wanted in widths[-prose:])]
+    return sum(least) + _GAP * (len(least) - 1) <= width
+
+
+def _with_cut_prose(fixed: list[int], prose: list[int], width: int) -> list[int]:
+    """The widths for rows of one line. Names come first, and the last sentences are left out first."""
+    room = width - sum(fixed) - _GAP * (len(fixed) - 1)
+    while prose and room < sum(
+        min(each, _NARROWEST_PROSE if len(prose) > 1 else _NARROWEST_CUT_PROSE) + _GAP for each in prose
+    ):
+        prose.pop()
+    _narrow(prose or fixed, sum(prose) + _GAP * len(prose) - room)
+    return fixed + prose
+
+
 def _with_wrapped_prose(
     table: Table, rows: list[list[list[Span]]], widths: list[int], width: int
 ) -> list[list[Line]]:
@@ -133,7 +156,7 @@ def _with_wrapped_prose(
     fixed, prose = widths[:first], widths[first:]
     start = sum(fixed) + _GAP * first
     room = width - start - _GAP * (table.prose - 1)
-    if room >= sum(min(wanted, _NARROWEST_PROSE) for wanted in prose):
+    if _keeps_columns(widths, table.prose, width):
         _narrow(prose, sum(prose) - room)
         wrapped = ([*([cell] for cell in row[:first]), *map(_filled, row[first:], prose)] for row in rows)
         return [_side_by_side(table, cells, fixed + prose) for cells in wrapped]

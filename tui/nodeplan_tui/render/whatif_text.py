@@ -1,9 +1,10 @@
 """The answers of `whatif` as Documents."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+from nodeplan.scheduling.analysis.question import Question
 from nodeplan.scheduling.analysis.whatif import Answer
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
@@ -20,24 +21,36 @@ from nodeplan_tui.render.impact_text import assumption_items, room_document, roo
 from nodeplan_tui.render.proposed import add_item, proposed_table
 
 _MOST_ROWS, _MOST_NAMES, _MOST_IN_A_TITLE = 30, 10, 3
+_ROOM_WORDS = {
+    Verdict.NO_ROOM: "some pods do not fit",
+    Verdict.UNKNOWN: "room is unknown",
+    Verdict.TIGHT: "room is tight",
+    Verdict.FITS: "all pods fit",
+}
 
 
 @dataclass(frozen=True)
-class Question:
+class Wording:
     """What was asked, so that an answer can say which nodes it took."""
 
+    question: Question
     loss: Loss
-    cluster_size: int
-    given: str = ""
-    """Such as `with 2 more nodes like web-1`."""
-    selector: str = ""
-    is_named: bool = False
-    """Whether nodes were chosen by name."""
-    each: str = ""
-    group_sizes: Mapping[str, int] = field(default_factory=dict)
-    """How many nodes each group has, chosen or not."""
+    without: str = ""
+    """Such as `without pool=old (3 nodes)`."""
     done: str = ""
     """What happens to the proposed workloads: `deployed` or `scaled`."""
+
+    name: str = ""
+    """What the chosen nodes are together, such as `zone a`."""
+
+    @property
+    def each(self) -> str:
+        return self.question.each
+
+    @property
+    def given(self) -> str:
+        more = self.question.more_nodes
+        return ", ".join(filter(None, [self.without, more and f"with {more}"]))
 
     @property
     def setting(self) -> str:
@@ -47,12 +60,16 @@ class Question:
     @property
     def chosen(self) -> str:
         """The words that narrow the nodes, such as `that match pool=old`."""
-        parts = ["were named" if self.is_named else "", self.selector and f"match {self.selector}"]
+        scope = self.question.scope
+        parts = [
+            "were named" if scope.names else "",
+            f"match {scope.selector}" if str(scope.selector) else "",
+        ]
         return f"that {' and '.join(filter(None, parts))}" if any(parts) else ""
 
     def subject(self, answer: Answer) -> str:
         """`If zone a fails (8 of 24 nodes)`."""
-        count, of = len(answer.nodes), counted(self.cluster_size, "node")
+        count, of = len(answer.nodes), counted(len(self.question.nodes), "node")
         if not count:
             if self.done:
                 return f"If {self.done}{self.given and f', {self.given}'}"
@@ -63,14 +80,16 @@ class Question:
             )
         is_one = True
         if self.each and self.each != "node":
-            which, size = f"{self.each} {answer.name}", self.group_sizes[answer.name]
+            which, size = f"{self.each} {answer.name}", len(self.question.groups[answer.name])
             if count < size:
                 which, of, is_one = (
                     f"the nodes of {which} {self.chosen}",
                     f"its {counted(size, 'node')}",
                     False,
                 )
-        elif count > _MOST_IN_A_TITLE or (self.selector and not self.each):
+        elif self.name:
+            which = self.name
+        elif count > _MOST_IN_A_TITLE or (str(self.question.scope.selector) and not self.each):
             which, is_one = f"the nodes {self.chosen}", False
         else:
             which, is_one = ", ".join(answer.nodes), count == 1
@@ -78,14 +97,18 @@ class Question:
         return f"If {which} {verbs[is_one]} ({count:,} of {of}){self.setting}"
 
 
-def scenario_document(answer: Answer, question: Question) -> Iterator[Block]:
-    yield from findings_document(question.subject(answer), answer.findings, answer.room)
-    yield ""
+def answers_document(answers: Sequence[Answer], wording: Wording) -> Iterator[Block]:
+    return _each_document(answers, wording) if wording.each else _scenario_document(answers[0], wording)
+
+
+def _scenario_document(answer: Answer, wording: Wording) -> Iterator[Block]:
+    yield from findings_document(wording.subject(answer), answer.findings, answer.room)
     if answer.proposed:
-        yield from (proposed_table(answer.proposed), "")
+        yield from ("", proposed_table(answer.proposed))
+    yield from growth_document(answer)
+    yield ""
     yield from details_document(answer)
     yield from _taken(answer)
-    yield from growth_document(answer)
 
 
 def growth_document(answer: Answer) -> Iterator[Block]:
@@ -124,13 +147,15 @@ def _taken(answer: Answer) -> Iterator[Block]:
         yield fold(f"All {len(answer.nodes):,} nodes", answer.nodes, is_open=False, in_text=False)
 
 
-def each_document(answers: Sequence[Answer], question: Question) -> Iterator[Block]:
+def _each_document(answers: Sequence[Answer], wording: Wording) -> Iterator[Block]:
     """A row for each answer, worst first, then the findings of the worst and of every grave one."""
-    yield _each_verdict(answers, question)
+    yield _each_verdict(answers, wording)
     yield ""
     shown = answers[:_MOST_ROWS]
-    titles = question.each.rpartition("/")[2].upper(), "NODES", "ROOM", "PENDING", "WORKLOADS"
-    yield Table(titles, [_row(answer, question) for answer in shown], ("NODES", "PENDING"), prose=1)
+    titles = wording.each.rpartition("/")[2].upper(), "NODES", "ROOM", "PENDING", "WORKLOADS"
+    yield Table(
+        titles, [_row(answer, wording) for answer in shown], ("NODES", "PENDING"), prose=1, subjects=shown
+    )
     if hidden := len(answers) - len(shown):
         yield f"and {hidden:,} more, none worse (-o json lists all)"
     worst = answers[0]
@@ -145,19 +170,19 @@ def each_document(answers: Sequence[Answer], question: Question) -> Iterator[Blo
         *(other for other in answers[1:] if other.findings.is_grave or (other.growth and other.growth.add)),
     ):
         table = [findings_table(answer.findings.found)] if answer.findings.found else []
-        blocks = [*table, *_taken(answer), *(["", *details_document(answer)] if answer is worst else [])]
-        blocks += growth_document(answer)
-        line = [(f"{question.subject(answer)}: ", Tone.STRONG), verdict(answer.findings, answer.room)]
+        blocks = [*table, *_taken(answer), *growth_document(answer)]
+        blocks += ["", *details_document(answer)] if answer is worst else []
+        line = [(f"{wording.subject(answer)}: ", Tone.STRONG), verdict(answer.findings, answer.room)]
         yield ""
-        yield Item(line, children=blocks.copy, is_open=True)
+        yield Item(line, children=blocks.copy, is_open=True, subject=answer)
 
 
-def _each_verdict(answers: Sequence[Answer], question: Question) -> Item:
-    only = question.chosen and f", taking only the nodes {question.chosen}"
-    subject = f"Each {question.each} {question.loss} in turn{only}{question.setting}"
+def _each_verdict(answers: Sequence[Answer], wording: Wording) -> Item:
+    only = wording.chosen and f", taking only the nodes {wording.chosen}"
+    subject = f"Each {wording.each} {wording.loss} in turn{only}{wording.setting}"
     grave = sum(answer.findings.is_grave for answer in answers)
     rooms = Counter(answer.room.verdict for answer in answers)
-    room = ", ".join(f"{each.words} in {rooms[each]:,}" for each in Verdict if rooms[each])
+    room = ", ".join(f"{_ROOM_WORDS[each]} in {rooms[each]:,}" for each in Verdict if rooms[each])
     if grave:
         words, tone = f"a workload is lost, down or blocked in {grave:,} of {len(answers):,}", Tone.ALARM
     else:
@@ -166,12 +191,12 @@ def _each_verdict(answers: Sequence[Answer], question: Question) -> Item:
     return Item([(f"{subject}: ", Tone.STRONG), (f"{words}; {room}", tone)])
 
 
-def _row(answer: Answer, question: Question) -> list[Cell]:
+def _row(answer: Answer, wording: Wording) -> list[Cell]:
     room, (fewest, most) = answer.room, answer.room.pending
     pending = f"{most:,}" if fewest == most else f"{fewest:,}-{most:,}"
     return [
         (answer.name, Tone.STRONG),
-        (f"{len(answer.nodes):,} of {question.group_sizes[answer.name]:,}", Tone.PLAIN),
+        (f"{len(answer.nodes):,} of {len(wording.question.groups[answer.name]):,}", Tone.PLAIN),
         (room.verdict.words, Tone.PLAIN),
         ("?" if room.verdict is Verdict.UNKNOWN else pending, Tone.PLAIN),
         verdict(answer.findings, room),

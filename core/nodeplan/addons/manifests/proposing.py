@@ -1,13 +1,15 @@
 """Manifests as a proposal: which workloads they bring, and which of those would start a rollout."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from nodeplan.addons.manifests.manifest import Manifest
+from nodeplan.addons.manifests.reading import read_manifests
 from nodeplan.cluster.admission import ADMISSION_KINDS, LimitRange, RuntimeClass
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import Backend
@@ -15,9 +17,10 @@ from nodeplan.cluster.budgets import BUDGET_KIND
 from nodeplan.cluster.kind import Kind, Metadata, read_kind
 from nodeplan.cluster.namespaces import NAMESPACE_LABELS_KIND, QUOTA_KIND, Quota
 from nodeplan.cluster.pods import WorkloadKey
+from nodeplan.cluster.state import ClusterState
 from nodeplan.cluster.storage import CLAIM_KIND, STORAGE_CLASS_KIND, VOLUME_KIND
 from nodeplan.cluster.workloads import AUTOSCALER_KIND, WORKLOAD_KINDS, Workload
-from nodeplan.errors import Problem
+from nodeplan.errors import InputError, NodeplanError, Problem
 from nodeplan.kube.kinds import BUILT_IN_KINDS, GroupKind, dig, without_nulls
 from nodeplan.kube.node import Wire
 from nodeplan.kube.quantity import parse_quantity, thousandths
@@ -154,6 +157,35 @@ async def with_admission(backend: Backend, proposal: Proposal) -> Proposal:
     found = await concurrently(lambda kind: _listed(backend, kind), ADMISSION_KINDS, len(ADMISSION_KINDS))
     read = zip(ADMISSION_KINDS, found, strict=True)
     return replace(proposal, admission={kind.resource: items for kind, items in read if items is not None})
+
+
+def read_proposed_files(files: Sequence[Path]) -> list[Manifest]:
+    """Raises InputError with every fault."""
+    manifests = read_manifests(files)
+    if problems := list(problems_of(manifests)):
+        raise InputError(problems)
+    return manifests
+
+
+async def read_asked_proposal(
+    backend: Backend,
+    state: ClusterState,
+    manifests: Sequence[Manifest],
+    namespace: str | None,
+    replicas: Mapping[WorkloadKey, int],
+    *,
+    at_most: bool = False,
+) -> Proposal:
+    """What `whatif` proposes. Raises NodeplanError if that starts no pod."""
+    proposal = await read_proposal(backend, bearing_on_pods(manifests, namespace or backend.target.namespace))
+    proposal = replace(proposal, replicas={**proposal.replicas, **replicas}, at_most=at_most)
+    if not (proposal.counts(state) or proposal.unknown):
+        raise NodeplanError(
+            "No HorizontalPodAutoscaler scales a Deployment, a StatefulSet or a ReplicaSet."
+            if at_most and not manifests
+            else "The manifests hold no workload that starts pods, so there is nothing to place."
+        )
+    return await with_admission(backend, proposal)
 
 
 async def _listed(backend: Backend, kind: Kind[Any]) -> dict[str, Any] | None:

@@ -1,16 +1,24 @@
 """How full nodes are: what their pods request, and what the metrics API says they use."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from nodeplan.cluster.backend.errors import NotFound
 from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.backend.replies import decode
 from nodeplan.cluster.listing import list_all
+from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node, Quantities, Wire
 from nodeplan.kube.quantity import in_units, thousandths
-from nodeplan.kube.resources import NODE_METRICS
+from nodeplan.kube.resources import NODE_METRICS, POD_METRICS
+from nodeplan.tasks import concurrently
+
+OVERLOADED = 0.9
+"""From this share of its cpu or memory in use, a node is in trouble."""
+_READS_AT_A_TIME = 8
 
 Amounts = dict[str, int]
 """By resource: cpu in millicores, all else in whole units."""
@@ -33,6 +41,28 @@ async def read_usage(backend: Backend) -> dict[str, Amounts]:
         with suppress(ValueError):
             usage[metrics.metadata.name] = amounts(metrics.usage)
     return usage
+
+
+class _ContainerMetrics(Wire, frozen=True):
+    usage: Quantities = {}
+
+
+class _PodMetrics(Wire, frozen=True):
+    containers: tuple[_ContainerMetrics, ...] = ()
+
+
+async def read_pod_usage(backend: Backend, pods: Sequence[Pod]) -> dict[str, Amounts]:
+    """By `namespace/name`, for the pods that report any. One by one, as the API cannot list by node."""
+
+    async def read(pod: Pod) -> Amounts | None:
+        try:
+            metrics = decode(await backend.get(POD_METRICS, pod.name, pod.namespace), _PodMetrics)
+            return _sum(amounts(container.usage) for container in metrics.containers)
+        except (NotFound, ValueError):
+            return None
+
+    found = await concurrently(read, pods, _READS_AT_A_TIME)
+    return {pod.full_name: usage for pod, usage in zip(pods, found, strict=True) if usage}
 
 
 def amounts(written: Quantities) -> Amounts:
@@ -60,9 +90,13 @@ class Fullness(NamedTuple):
 
     @property
     def fullest_share(self) -> float | None:
-        """Of the resource that runs out first."""
-        shares = (self.requested_share(resource) for resource in self.allocatable)
+        """What is requested of cpu, memory or pods. A device that is all taken is as it should be."""
+        shares = map(self.requested_share, ("cpu", "memory", "pods"))
         return max((share for share in shares if share is not None), default=None)
+
+    @property
+    def is_overloaded(self) -> bool:
+        return any((self.used_share(resource) or 0) >= OVERLOADED for resource in ("cpu", "memory"))
 
     def _share(self, amounts: Mapping[str, int] | None, resource: str) -> float | None:
         whole = self.allocatable.get(resource)

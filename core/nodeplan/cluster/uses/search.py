@@ -107,7 +107,9 @@ async def custom_kinds(backend: Backend) -> tuple[list[Resource], Listing]:
     for resource in resources:
         if (kind := GroupKind(resource.group, resource.kind)) not in BUILT_IN_KINDS:
             kinds.setdefault(kind, resource)
-    return [each for each in kinds.values() if each != NODE_METRICS], definitions._replace(objects=[])
+    return [each for each in kinds.values() if each.group != NODE_METRICS.group], definitions._replace(
+        objects=[]
+    )
 
 
 def _stored_first(crd: dict[str, Any]) -> list[Resource]:

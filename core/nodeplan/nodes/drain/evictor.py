@@ -84,11 +84,14 @@ class DrainResult:
         if self.dry_run:
             return f"Dry run: {parts}. Nothing was changed. {self.stopped}".rstrip()
         if self.ok:
-            return f"Drained: {parts}."
+            return f"{'Drained' if self.cordoned else 'Evicted'}: {parts}."
         names = listed([f"{event.pod} on {event.node}" for event in self.remaining], 3)
         still = f" Still there: {names}." if names else ""
         cordon = " The cordon stays." if self.cordoned else ""
-        return f"Not drained: {parts}.{cordon} {self.stopped}".rstrip() + still
+        return (
+            f"Not {'drained' if self.cordoned else 'evicted'}: {parts}.{cordon} {self.stopped}".rstrip()
+            + still
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -108,6 +108,8 @@ class DrainedPod(Struct, frozen=True, omit_defaults=True):
     """Whether the drain lets it finish."""
     keeps_ready: int = 0
     """If set, the pod is evicted only while more than this many pods of its workload are ready."""
+    is_paced: bool = False
+    """Whether its budget lets it go once earlier pods are replaced."""
 
     @property
     def full_name(self) -> str:
@@ -119,8 +121,13 @@ class PodAction(NamedTuple):
     action: DrainAction
     reason: str
 
+    @property
+    def verb(self) -> str:
+        """The action, with `waits` for a pod whose budget only paces the drain."""
+        return "waits" if self.action is DrainAction.BLOCKED and self.pod.is_paced else self.action
+
     def __str__(self) -> str:
-        return f"{self.pod.node}: {self.action} {self.pod.full_name}: {self.reason}"
+        return f"{self.pod.node}: {self.verb} {self.pod.full_name}: {self.reason}"
 
 
 class DrainStep(Struct, frozen=True):
@@ -202,17 +209,19 @@ class DrainStep(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        counts = Counter(each.action for each in self.actions)
+        counts = Counter(each.verb for each in self.actions if self.cordons or not each.pod.skipped)
         words = {
             DrainAction.EVICT: "to evict",
+            "waits": "to evict in turn",
             DrainAction.BLOCKED: "blocked by a budget",
             DrainAction.REFUSED: f"needing {flags}"
             if (flags := " or ".join(self.missing_flags))
             else "refused",
             DrainAction.SKIP: "to skip",
         }
-        parts = [f"{counted(counts[kind], 'pod')} {words[kind]}" for kind in DrainAction if counts[kind]]
-        return f"Drain of {counted(len(self.nodes), 'node')}: {', '.join(parts) or 'no pods'}"
+        parts = [f"{counted(counts[kind], 'pod')} {words[kind]}" for kind in words if counts[kind]]
+        what = "Drain of" if self.cordons else "Eviction from"
+        return f"{what} {counted(len(self.nodes), 'node')}: {', '.join(parts) or 'no pods'}"
 
     def with_returning(self, room: Room) -> "DrainStep":
         """The step with the pods marked whose replacements, in the simulation, may come back."""
@@ -382,7 +391,7 @@ class Previewer:
         self, pod: Pod, only: Collection[str] | None, spent: Counter[Budget], surge: SurgeStep | None
     ) -> DrainedPod:
         known, is_chosen = (pod.namespace, pod.name, pod.uid, pod.node), only is None or pod.full_name in only
-        if skipped := self._why_skipped(pod) if is_chosen else "the taint does not concern it":
+        if skipped := self._why_skipped(pod) if is_chosen else "it was not chosen":
             return DrainedPod(*known, skipped, skipped=True)
         if pod.finished or pod.terminating:
             return DrainedPod(*known, "it has finished" if pod.finished else "it is terminating")
@@ -408,4 +417,5 @@ class Previewer:
             if operator
             else pod.controller_kind == "Job",
             majority=self.majority_of(pod.workload) if pod.controller_kind == "StatefulSet" else 0,
+            is_paced=bool(obstacle) and len(budgets) == 1 and budgets[0].allowed > 0,
         )

@@ -229,9 +229,9 @@ def _diagnostics(previewer: Previewer, waves: Sequence[Wave], plan: Plan | None)
             & {pod.workload for pod in pods},
         )
     ):
-        said = f"Pods of {listed(marked)} ask autoscalers not to evict them. A roll does."
+        said = f"Pods of {listed(marked)} ask autoscalers not to evict them. The roll will evict them anyway."
         yield Diagnostic.warning("do_not_evict", said)
     if plan and plan.needs_consent:
         yield Diagnostic.warning(
-            "inventory_impact", f"Applied now, the inventory would hurt: {plan.impact.summary}"
+            "inventory_impact", f"Applied now, the inventory would harm pods: {plan.impact.summary}"
         )

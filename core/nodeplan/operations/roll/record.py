@@ -63,7 +63,7 @@ class Step(StrEnum):
             Step.DRAINING: "being drained",
             Step.RUNNING: "being serviced",
             Step.RETURNING: "coming back",
-            Step.OPENING: "being opened",
+            Step.OPENING: "being uncordoned",
         }.get(self, self.value)
 
 

@@ -104,7 +104,9 @@ def _catch_up(context: Context, node: NodeRecord, nodes: Mapping[str, Node]) -> 
         # It is in service, so it takes its turn within the limits like any other.
         node.step, node.failure = Step.WAITING, ""
     elif node.failure and context.wait is not Wait.REPLACED:
-        context.warn_once(f"{node.name} was opened by hand, so its pods and conditions are not waited for.")
+        context.warn_once(
+            f"{node.name} was uncordoned by hand, so its pods and conditions are not waited for."
+        )
         node.node_pods, node.faults = {}, tuple(faults(nodes[node.name]))
 
 

@@ -74,7 +74,7 @@ def _skip_or_stop(context: Context, blocked: Sequence[Blocked], new: Sequence[Bl
         raise RollStopped(Decision.against(objections_of(blocked)))
     reasons = {each.node: each.why.reason for each in blocked}
     for node in context.record.at(Step.WAITING):
-        context.skip(node, f"it cannot go: {reasons[node.name]}"[:_LONGEST_NOTE])
+        context.skip(node, f"it is blocked: {reasons[node.name]}"[:_LONGEST_NOTE])
 
 
 class Roll:

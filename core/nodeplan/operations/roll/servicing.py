@@ -122,7 +122,9 @@ class Servicing:
         context = self._context
         for node in nodes:
             context.move(
-                node, Step.OPENING, "applying the inventory, and opening" if context.inventory else "opening"
+                node,
+                Step.OPENING,
+                "applying the inventory, and uncordoning" if context.inventory else "uncordoning",
             )
         await context.save()
         names = tuple(node.successor or node.name for node in nodes)

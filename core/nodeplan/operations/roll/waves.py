@@ -1,7 +1,7 @@
 """Planning waves: as many nodes at once as the limits, the room and the findings allow. No I/O."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from nodeplan.cluster.budgets import Budget
@@ -13,7 +13,7 @@ from nodeplan.operations.roll.settings import RollSettings, most_unavailable
 from nodeplan.plan.policy import ROOM, Flag, Objection, decide
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.scheduling.findings.model import Findings, Harm
-from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Loads, Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Wave:
     findings: Findings
     waits_for: Budget | None = None
     """A budget of its pods that allows no eviction now, but may heal."""
+    load: Loads = field(default_factory=dict)
+    """Now, and while its nodes are out. Only a first wave has it."""
 
 
 class Blocked(NamedTuple):
@@ -107,7 +109,7 @@ class WavePlanner:
                 is_short = any(objection.subject == ROOM for objection in trial.objections)
                 limit = Limit.ROOM if is_short else Limit.DRAIN
                 why = Obstacle.of(limit, *trial.objections)._replace(findings=trial.findings)
-                self._refused[name] = Obstacle(limit, f"{name} cannot go")
+                self._refused[name] = Obstacle(limit, f"{name} is blocked")
                 self.blocked.append(Blocked(name, why, trial.outcome.room if is_short else None))
             else:
                 for each in self.blocked:
@@ -144,7 +146,7 @@ class WavePlanner:
     def _against(self, trial: _Trial, name: str) -> Obstacle | None:
         """What keeps a wave from growing by that node: an objection, or harm that its nodes do together."""
         if trial.findings.shortage is not Verdict.FITS or trial.findings.needs_new_nodes:
-            return Obstacle(Limit.ROOM, f"with {name}, {trial.outcome.room.summary}")
+            return Obstacle(Limit.ROOM, f"{name} is left out, as a pod might not fit")
         for objection in trial.objections:
             limit = Limit.ROOM if objection.subject == ROOM else Limit.DRAIN
             return Obstacle(limit, f"with {name}, {objection.subject}: {objection.message}")
@@ -180,7 +182,15 @@ class WavePlanner:
             trial.drain.with_returning(room),
             trial.findings,
             self._limits.spent_budget(wave[0]),
+            self._load(trial.outcome),
         )
+
+    def _load(self, outcome: "Outcome") -> Loads:
+        if self._simulation is not self._previewer.simulation:
+            return {}
+        from nodeplan.scheduling.analysis.load import loads
+
+        return loads(self._simulation, outcome)
 
     def _filled(self, start: Sequence[str], misses: Collection[str]) -> tuple[list[str], list[Obstacle]]:
         """The wave with every node that the limits let join, and what kept the others out."""

@@ -166,12 +166,13 @@ class Watcher:
             dict(self._fleet.nodes),
             dict(self._fleet.plans),
         )
+        scope = self._planning.scope.with_full_names(before)
         return sum(
             change.value is None
             and not (diff.resolved and diff.resolved.absence(*change.target))
             and change not in before[diff.name].changes
             for diff in await asyncio.to_thread(planner.diffs, nodes, nodes)
-            if self._planning.scope.includes(diff.name, diff.live)
+            if scope.includes(diff.name, diff.live)
             for change in diff.changes
         )
 
@@ -238,10 +239,10 @@ class Watcher:
             wait = 1 if self._drifted else None
 
     def _notice(self, touched: set[str]) -> None:
-        news = []
+        news, scope = [], self._planning.scope.with_full_names(self._fleet.plans)
         for name in sorted(touched):
             diff = self._fleet.plans.get(name)
-            if diff is None or not self._planning.scope.includes(name, diff.live):
+            if diff is None or not scope.includes(name, diff.live):
                 diff = None
             (self._drifted.add if diff and diff.writes else self._drifted.discard)(name)
             if name not in self._drifted:

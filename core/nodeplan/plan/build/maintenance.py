@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import Backend
+from nodeplan.cluster.pods import Pod
 from nodeplan.cluster.state import ClusterState, read_state
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import AUTOSCALERS, DAEMON_SETS, DISRUPTION_BUDGETS, PODS
 from nodeplan.kube.scope import Scope
 from nodeplan.nodes.cordon import CordonStep
-from nodeplan.nodes.drain.preview import DrainOptions, DrainStep, Previewer
+from nodeplan.nodes.drain.preview import DrainOptions, DrainStep, Previewer, why_skipped
 from nodeplan.nodes.surge import Deployment, list_marked
 from nodeplan.plan.build.builder import OnStage, build, quietly
 from nodeplan.plan.build.inputs import NodeListing
@@ -142,3 +143,18 @@ async def build_drain_of_staying(
     names = list(dict.fromkeys(group.node for group in tainted))
     chosen = {pod for group in tainted for pod in group.pods}
     return await build_drain_from(names, listing, await read_previewer(listing, options), only=chosen)
+
+
+async def build_eviction(pod: Pod, listing: NodeListing, options: DrainOptions) -> Plan:
+    """The drain of one pod, which cordons nothing."""
+    previewer = await read_previewer(listing, options)
+    now = next((each for each in previewer.state.pods_on(pod.node) if each.uid == pod.uid), None)
+    if now is None or pod.node not in listing.nodes:
+        raise NodeplanError(f"{pod.full_name} is no longer on {pod.node}.")
+    if not previewer.evicts(now):
+        raise NodeplanError(f"{pod.full_name} is not evicted: {why_skipped(now, options)}.")
+    plan = await build_drain_from([pod.node], listing, previewer, only={pod.full_name})
+    if now.controller is None or listing.nodes[pod.node].spec.unschedulable:
+        return plan
+    said = "Its replacement may start on the same node. To keep it away, cordon the node first."
+    return plan.with_diagnostics(Diagnostic.warning("may_come_back", said))

@@ -102,6 +102,19 @@ def choose_undo(journal: Journal, entry_id: str | None, *, live: bool, inventory
     return ChosenUndo(entry, (*said, *earlier_runs(journal, entry)))
 
 
+def latest_cordon(journal: Journal, target: Target, cluster_id: str) -> JournalEntry | None:
+    """This cluster's latest cordon, uncordon or drain, unless it was undone or an apply came after it."""
+    undone = set()
+    for entry in journal.read():
+        if entry.ran_on(target, cluster_id) and entry.may_have_written and not is_of_roll(entry):
+            if entry.kind is Action.APPLY:
+                return None
+            if not (entry.undoes or entry.id in undone):
+                return entry
+            undone.add(entry.undoes)
+    return None
+
+
 def earlier_runs(journal: Journal, entry: JournalEntry) -> Iterator[Diagnostic]:
     for earlier in journal.resumed_by(entry) if entry.kind is Action.APPLY and not entry.undoes else ():
         yield Diagnostic.warning(
@@ -152,9 +165,7 @@ class _Undoing:
             fate = "deleted" if node is None else "replaced by another of its name"
             self.skipped.append((done.name, f"skipped: it was {fate}."))
         elif done.cordoned and self._is_another_cordon(node):
-            self.skipped.append(
-                (done.name, "skipped: it was cordoned again since. To open it, use uncordon.")
-            )
+            self.skipped.append((done.name, "skipped: it was cordoned again since. Use uncordon for that."))
         elif done.cordoned is not None:
             self.cordons.append(CordonStep.of(node, not done.cordoned))
         else:

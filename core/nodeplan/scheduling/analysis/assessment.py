@@ -42,7 +42,7 @@ from nodeplan.scheduling.findings.model import (
     Harm,
     worst_of_each,
 )
-from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Loads, Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Scenario
 from nodeplan.scheduling.snapshot.node_index import NodeIndex
 from nodeplan.text import listed
@@ -128,9 +128,10 @@ def assess(
         or any(not pod.node for pod in state.pods)
     )
     room, findings = _without_any_node(change, deleted), Findings()
+    load: Loads = {}
     if room is None:
         handling = drain or Handling(evicts=bool(evicted))
-        room, findings = _simulated(
+        room, findings, load = _simulated(
             state, changed, leaving if needs_replays else (), gains, handling, bool(drain)
         )
     stranded = tuple(sorted(_stranded_workloads(change, idle)))
@@ -148,6 +149,7 @@ def assess(
         staying=_staying((pod for pod in local if pod.uid not in leaving), nodes, changed),
         room=room,
         findings=findings,
+        load=load,
         not_checked=tuple(_not_checked(daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
         could_hurt=could_hurt,
@@ -191,10 +193,11 @@ def _simulated(
     gains: Sequence[DaemonGain],
     handling: Handling,
     is_drain: bool,
-) -> tuple[Room, Findings]:
+) -> tuple[Room, Findings, Loads]:
     if not (leaving or gains or is_drain):
-        return Room(), Findings()
+        return Room(), Findings(), {}
     # Here, so that a plan in which no pod moves does not pay for numpy.
+    from nodeplan.scheduling.analysis.load import loads
     from nodeplan.scheduling.findings.judge import Judge, room_beside
     from nodeplan.scheduling.simulator.simulation import Simulation
 
@@ -215,7 +218,8 @@ def _simulated(
     )
     outcome = simulation.run(drain | change)
     findings = Judge(simulation).findings(outcome, handling)
-    return room_beside(outcome.room, findings), findings
+    load = loads(simulation, outcome) if 0 < len(pods) <= _MOST_ALWAYS_REPLAYED else {}
+    return room_beside(outcome.room, findings), findings, load
 
 
 def _of_change(

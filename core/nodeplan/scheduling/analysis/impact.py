@@ -22,7 +22,7 @@ from nodeplan.kube.resources import (
 from nodeplan.scheduling.capacity.proposal import Proposed
 from nodeplan.scheduling.findings.model import Findings
 from nodeplan.scheduling.framework.obstacles import AddNodes
-from nodeplan.scheduling.simulator.room import Room, Verdict, WorkloadRoom
+from nodeplan.scheduling.simulator.room import Loads, Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
 
 IDLE_KINDS = (CRON_JOBS, DEPLOYMENTS, STATEFUL_SETS)
@@ -40,7 +40,10 @@ class PodOutcome(StrEnum):
 
     @property
     def words(self) -> str:
-        return "removed by DaemonSet" if self is PodOutcome.DAEMON_REMOVED else self.value
+        return {
+            PodOutcome.DAEMON_REMOVED: "removed by DaemonSet",
+            PodOutcome.STRANDED: "stranded (no node to restart on)",
+        }.get(self, self.value)
 
     @property
     def disrupts(self) -> bool:
@@ -172,6 +175,8 @@ class Impact(Struct, frozen=True, omit_defaults=True):
     """How many of `room.moving` are theirs. None if there is no such workload."""
     add: tuple[AddNodes, ...] = ()
     """The fewest nodes with which those workloads find room."""
+    load: Loads = {}
+    """Before and after. Empty where no pod moves, or too many do."""
 
     @property
     def is_empty(self) -> bool:
@@ -231,7 +236,7 @@ class Impact(Struct, frozen=True, omit_defaults=True):
         found = ", ".join(self._findings())
         if self.may_hide_harm:
             return f"Impact partly unknown: {found or 'no harm found in what could be read'}"
-        return found or "No pod is hurt"
+        return found or "No pod is harmed"
 
     @property
     def headline(self) -> str:
@@ -245,15 +250,16 @@ class Impact(Struct, frozen=True, omit_defaults=True):
         counts = Counter(pod.outcome for pod in self.pods)
         yield from (f"{counted(counts[each], 'pod')} {each.words}" for each in PodOutcome if counts[each])
         if self.stranded_workloads:
-            yield f"{counted(len(self.stranded_workloads), 'idle workload')} stranded"
+            idle = counted(len(self.stranded_workloads), "workload")
+            yield f"{idle} stranded (no pod now, no node for the next)"
         if self.budgets:
             yield f"{counted(len(self.budgets), 'disruption budget')} broken"
         if self.volumes:
             yield f"{counted(len(self.volumes), 'volume')} left with no node"
-        # A drain's evictions are no outcome, and "No pod is hurt" must not stand above them.
+        # A drain's evictions are no outcome, and "No pod is harmed" must not stand above them.
         started = sum(len(gain.nodes) for gain in self.gains) + (self.proposed_pods or 0)
         if not counts and (displaced := self.room.moving - started + len(self.room.lost)) > 0:
-            yield f"{counted(displaced, 'pod')} displaced"
+            yield f"{counted(displaced, 'pod')} to move"
         if self.room.preempted:
             yield f"{counted(len(self.room.preempted), 'pod')} preempted"
         if short := sum(each.room in (Verdict.NO_ROOM, Verdict.TIGHT) for each in self.proposed):

@@ -1,35 +1,17 @@
 """How full each zone and pool is, now and after a scenario."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from msgspec import Struct
-
+from nodeplan.cluster.health.load import Fullness
+from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS
 from nodeplan.kube.topology import pool_of, zone_of
 from nodeplan.scheduling.simulator.outcome import Outcome
+from nodeplan.scheduling.simulator.room import Load, Loads, Requested
 from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.scheduling.snapshot.node_arrays import CPU, MEMORY
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
-
-
-class Requested(Struct, frozen=True):
-    """What pods request of some schedulable nodes, as shares of their allocatable. None if they have none."""
-
-    nodes: int
-    cpu: float | None
-    memory: float | None
-
-
-class Load(Struct, frozen=True):
-    name: str
-    """The zone or pool. Empty for the nodes that are in none."""
-    now: Requested
-    after: Requested
-
-
-Loads = Mapping[str, Sequence[Load]]
-"""By `zone` and `pool`, where the nodes have them. A cluster with neither is one group, by `cluster`."""
 
 
 def loads(simulation: Simulation, outcome: Outcome | None = None) -> Loads:
@@ -39,13 +21,13 @@ def loads(simulation: Simulation, outcome: Outcome | None = None) -> Loads:
         return {}
     after = outcome.likely_replay.occupancy if outcome else before
     nodes = after.nodes
-    closed = nodes.cordoned | outcome.displacement.view.out.lost if outcome else nodes.cordoned
+    lost = (outcome.displacement.view.out if outcome else simulation.out).lost
+    open_now = {name for name, node in state.nodes.items() if node.is_schedulable}
 
     def load(name: str, members: Sequence[int]) -> Load:
-        now = [at for at in members if nodes.nodes[at].name in state.nodes and not nodes.cordoned[at]]
-        return Load(
-            name, _requested(before, now), _requested(after, [at for at in members if not closed[at]])
-        )
+        now = [at for at in members if nodes.nodes[at].name in open_now]
+        later = [at for at in members if nodes.nodes[at].is_schedulable and not lost[at]]
+        return Load(name, _requested(before, now), _requested(after, later))
 
     found = {}
     for by, group_of in (("zone", zone_of), ("pool", pool_of)):
@@ -57,6 +39,19 @@ def loads(simulation: Simulation, outcome: Outcome | None = None) -> Loads:
                 load(name, groups[name]) for name in sorted(groups, key=lambda name: (not name, name))
             ]
     return found or {"cluster": [load("all", range(len(nodes)))]}
+
+
+def node_loads(outcome: Outcome) -> tuple[tuple[Node, Fullness], ...]:
+    """Each node, the added ones too, with the cpu and memory that are requested after the likely replay."""
+    if outcome.cannot_tell:
+        return ()
+    after, rows = outcome.likely_replay.occupancy, [CPU, MEMORY]
+    wholes = after.nodes.allocatable[rows]
+    amounts = zip(after.nodes.nodes, wholes.T.tolist(), (wholes - after.free[rows]).T.tolist(), strict=True)
+    return tuple(
+        (node, Fullness({"cpu": whole[0], "memory": whole[1]}, {"cpu": taken[0], "memory": taken[1]}))
+        for node, whole, taken in amounts
+    )
 
 
 def _requested(occupancy: Occupancy, positions: list[int]) -> Requested:

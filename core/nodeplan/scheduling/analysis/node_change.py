@@ -26,7 +26,7 @@ from nodeplan.scheduling.analysis.impact import PodOutcome
 from nodeplan.scheduling.snapshot.node_index import NodeIndex, NodeSet, NodeSizes
 from nodeplan.text import counted
 
-_NOWHERE = "no node would accept its replacement"
+_NOWHERE = "it cannot start again"
 _KUBELET = "it runs there until its kubelet restarts"
 
 
@@ -164,7 +164,7 @@ class NodeChange:
         refusal = self._prospects(
             workload.constraints, self._topology_ties(workload.needs) + ties, workload.needs.requests
         ).last_refusal
-        return refusal and f"no node would accept its next pod: {refusal}"
+        return refusal and f"its next pod cannot start: {refusal}"
 
     def _harm_to_daemon(self, pod: Pod, ties: tuple[_Tie, ...], evicted: Harm | None) -> Harm | None:
         """Taints evict by the pod's own tolerations. The rest follows the template, on this node alone."""
@@ -181,7 +181,7 @@ class NodeChange:
             return Harm(PodOutcome.DAEMON_REMOVED, 0, staying.refusal(node))
         if bit & prospects.closed:
             refusal = _refusal(template.tolerating(*PASSING_TOLERATIONS), ties, node)
-            reason = f"its node would not accept its replacement: {refusal or _refusal(template, ties, node)}"
+            reason = f"it cannot start again on its node: {refusal or _refusal(template, ties, node)}"
             return Harm(PodOutcome.STRANDED, None, reason)
         return self._misplaced(pod, self._prospects(pod.constraints, ()))
 
@@ -221,7 +221,7 @@ class NodeChange:
         last_refusal = ""
         if before and not after:
             node, count = next(self.after.members(before)), before.bit_count()
-            which = "the only node that did" if count == 1 else f"one of {counted(count, 'node')} that did"
-            last_refusal = f"on {node.name}, {which}, {_refusal(constraints, ties, node)}"
+            others = f", and {counted(count - 1, 'other node')} shut it out too" if count > 1 else ""
+            last_refusal = f"{_refusal(constraints, ties, node)} on {node.name}{others}"
         deselected = self.before.selected(constraints) & ~self.after.selected(constraints)
         return _Prospects(after, before & ~after, deselected, last_refusal)

@@ -1,7 +1,7 @@
 """What would happen if nodes were drained, removed, failed or added, or if workloads were deployed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nodeplan.cluster.health.load import Fullness
 from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.cluster.state import ClusterState
+from nodeplan.kube.node import Node
 from nodeplan.kube.topology import zone_of
-from nodeplan.scheduling.analysis.load import Loads, loads
+from nodeplan.scheduling.analysis.load import loads, node_loads
 from nodeplan.scheduling.capacity.growth import Growth, dead_zones, fewest_nodes_to_add, models_of
 from nodeplan.scheduling.capacity.placing import Placing
 from nodeplan.scheduling.capacity.proposal import Proposal, Proposed
@@ -21,7 +23,7 @@ from nodeplan.scheduling.capacity.sizes import knowing
 from nodeplan.scheduling.findings.judge import Judge, room_beside
 from nodeplan.scheduling.findings.model import Findings, Handling, Harm
 from nodeplan.scheduling.simulator.outcome import Outcome
-from nodeplan.scheduling.simulator.room import Room
+from nodeplan.scheduling.simulator.room import Loads, Room
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 
@@ -44,6 +46,10 @@ class Answer(Struct, frozen=True):
     proposed: tuple[Proposed, ...] = ()
     growth: Growth | None = None
     """None if it was not searched for."""
+    node_loads: tuple[tuple[Node, Fullness], ...] = ()
+    """Each node with its requests afterwards. Empty for a quick answer."""
+    added: frozenset[str] = frozenset()
+    """The names of the nodes that the question added."""
 
     @property
     def severity(self) -> tuple[int, ...]:
@@ -74,6 +80,9 @@ class _Step:
     simulation: Simulation
     scenario: Scenario
     outcome: Outcome
+
+    def with_load(self, answer: Answer) -> Answer:
+        return replace(answer, load=loads(self.simulation, self.outcome), node_loads=node_loads(self.outcome))
 
     def growth(self, like: Collection[str]) -> Growth:
         models = models_of(self.simulation, self.scenario.losses, like) if self.outcome.tally.unplaced else {}
@@ -141,7 +150,7 @@ class WhatIf:
     def proposed(self) -> Answer:
         """With no node lost afterwards."""
         last = self._steps[-1]
-        return self._grown(replace(self._so_far, load=loads(last.simulation, last.outcome)), None)
+        return self._grown(last.with_load(self._so_far), None)
 
     def lose(self, names: Collection[str], loss: Loss, name: str = "") -> Answer:
         return self._grown(*self._lose(names, loss, name, is_quick=False))
@@ -149,10 +158,16 @@ class WhatIf:
     def pending(self) -> Answer:
         return self._grown(*self._ask("Pending pods", Scenario(places_pending=True), False))
 
-    def each(self, named: Mapping[str, Sequence[str]], loss: Loss) -> list[Answer]:
-        """The answer for each group of nodes, worst first."""
+    def each(
+        self,
+        named: Mapping[str, Sequence[str]],
+        loss: Loss,
+        on_start: Callable[[int], None] = lambda done: None,
+    ) -> list[Answer]:
+        """The answer for each group of nodes, worst first. `on_start` is told how many are done."""
         answers, short = [], []
-        for name, nodes in named.items():
+        for done, (name, nodes) in enumerate(named.items()):
+            on_start(done)
             answer, step = self._lose(nodes, loss, name, is_quick=len(named) > 20)
             if any(each.outcome.tally.unplaced for each in (*self._steps, step)):
                 short.append(answer)
@@ -178,10 +193,8 @@ class WhatIf:
         step, so_far = self._step(scenario, is_quick), self._so_far
         findings = self._judge.findings(step.outcome)
         room = so_far.room.then(room_beside(step.outcome.room, findings))
-        load = {} if is_quick else loads(self._simulation, step.outcome)
-        return Answer(
-            name, (), room, so_far.findings.then(findings), load=load, proposed=so_far.proposed
-        ), step
+        answer = Answer(name, (), room, so_far.findings.then(findings), proposed=so_far.proposed)
+        return answer if is_quick else step.with_load(answer), step
 
     def _grown(self, answer: Answer, last: _Step | None) -> Answer:
         """With the fewest nodes for the first step that is short of room, then for the next, and so on."""
@@ -199,7 +212,8 @@ class WhatIf:
                 base |= Scenario.adding(each.count, like[each.like], taken)
             asked = WhatIf(self._original, base, self._without, self._proposal)
             last = last and asked._step(asked._with_its_zones(last.scenario))
-        return replace(answer, findings=total.fixing(answer.findings), growth=total)
+        added = frozenset(new.node.name for new in self._base.added)
+        return replace(answer, findings=total.fixing(answer.findings), growth=total, added=added)
 
     def _with_its_zones(self, scenario: Scenario) -> Scenario:
         """Where a whole zone fails, so do the nodes that were added to it."""

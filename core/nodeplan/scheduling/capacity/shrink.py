@@ -12,7 +12,7 @@ from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.resources import PODS
 from nodeplan.kube.topology import zone_of
-from nodeplan.scheduling.analysis.load import Loads, loads
+from nodeplan.scheduling.analysis.load import loads
 from nodeplan.scheduling.capacity.keepers import (
     KeepCause,
     Keeper,
@@ -23,7 +23,7 @@ from nodeplan.scheduling.capacity.keepers import (
 from nodeplan.scheduling.findings.judge import Judge, room_beside
 from nodeplan.scheduling.findings.model import Finding, FindingCause, Findings, Handling, Harm, worst_of_each
 from nodeplan.scheduling.simulator.outcome import Outcome
-from nodeplan.scheduling.simulator.room import Room, Verdict
+from nodeplan.scheduling.simulator.room import Loads, Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.scheduling.snapshot.node_arrays import UNLISTED, Numbers

@@ -159,7 +159,11 @@ class BudgetJudge:
             ):
                 return None
             message = f"{operator} has no other instance to switch over to"
-            fix = "Run a second instance" if len(each.pods) == 1 else "Keep a ready replica on an open node"
+            fix = (
+                "Run a second instance"
+                if len(each.pods) == 1
+                else "Keep a ready replica on a schedulable node"
+            )
             return Harm.BLOCKED, why(FindingCause.OPERATOR, message, fix)
         if release is Release.HEALING:
             return Harm.UNKNOWN, why(

@@ -119,7 +119,8 @@ def without_uncreated(outcome: Outcome, disruptions: Disruptions) -> Outcome | N
     ):
         return None
     for each in disruptions.values():
-        uncreated |= each.lingering
+        # One that is pinned takes no room, and its finding must go on saying so.
+        uncreated.update(uid for uid in each.lingering if each.stuck[uid].cause is not FindingCause.PINNED)
         if each.blocked and each.blocked[1].cause in _HOLD_FOR_GOOD:
             staying |= each.held
         lost = lost_work(each, shared.view.state) if each.key.kind == "Job" and not each.preempted else None

@@ -23,7 +23,9 @@ def why_unplaced(pod: PodToPlace, occupancy: Occupancy) -> Why:
     if pod.failures:
         obstacle = pod.failures[0].obstacle
         return Why(FindingCause.PINNED, f"No node can take it: {obstacle.message}", obstacle.fixes[0])
-    if shortage := next(lacking_resources(pod, occupancy), None):
+    # A device that is short matters more than the cpu beside it.
+    shortages = lacking_resources(pod, occupancy)
+    if shortage := min(shortages, key=lambda each: "/" not in each.needs[0].resource, default=None):
         wanted = " and ".join(
             "room for a pod" if need.resource == "pods" else str(need) for need in shortage.needs
         )

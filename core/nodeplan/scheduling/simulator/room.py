@@ -1,6 +1,6 @@
 """Whether the pods that must move find room: the answer of a simulation, as plain data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import groupby
 from typing import Any
@@ -111,6 +111,25 @@ class Scaling(Struct, frozen=True):
         return self.answer is Outlook.SHOULD_ADD
 
 
+class Requested(Struct, frozen=True):
+    """What pods request of some schedulable nodes, as shares of their allocatable. None if they have none."""
+
+    nodes: int
+    cpu: float | None
+    memory: float | None
+
+
+class Load(Struct, frozen=True):
+    name: str
+    """The zone or pool. Empty for the nodes that are in none."""
+    now: Requested
+    after: Requested
+
+
+Loads = Mapping[str, Sequence[Load]]
+"""By `zone` and `pool`, where the nodes have them. A cluster with neither is one group, by `cluster`."""
+
+
 class Room(Struct, frozen=True):
     """The verdict on a scenario, with its details. The default says that nothing moves."""
 
@@ -176,7 +195,7 @@ class Room(Struct, frozen=True):
     def worse_than(self, reviewed: "Room") -> Iterator[str]:
         """A sentence for each way in which the answer has got worse since it was reviewed."""
         if self.verdict.rank < reviewed.verdict.rank:
-            yield f"Room was {reviewed.verdict.words}, and is now {self.summary}"
+            yield f"Room was {reviewed.verdict.words}, and is now {self.verdict.words}. {self.headline}"
         elif reviewed.workloads:
             was = {each.workload: each.verdict for each in reviewed.workloads}
             for each in self.workloads:
@@ -191,20 +210,27 @@ class Room(Struct, frozen=True):
         moving = counted(self.moving, "pod")
         match self.verdict:
             case Verdict.NO_ROOM if not fewest:
-                return "no room: some pods would not be created, or stay Pending"
+                return "does not fit: some pods would not be created, or stay Pending"
             case Verdict.NO_ROOM:
                 left = counted(most, "pod") if fewest == most else f"{fewest:,} to {most:,} pods"
-                return f"no room: {left} would stay Pending"
+                return f"does not fit: {left} would stay Pending"
             case Verdict.TIGHT if not self.failed_replays:
                 victims = counted(len(self.preempted_for_good), "pod")
                 return f"tight: preemption may delete {victims} with no owner"
             case Verdict.TIGHT:
-                return f"tight: {self.failed_replays} of {self.replays} replays leave a pod Pending"
+                return (
+                    f"tight: a pod stays Pending in {self.failed_replays} of {self.replays} simulated orders"
+                )
             case Verdict.UNKNOWN:
                 return f"unknown whether there is room{f' for {moving}' if self.moving else ''}"
         pushed = f", but {counted(len(self.preempted), 'other')} may be preempted" if self.preempted else ""
         placed = f"there is room for {moving}" if self.moving else "no pod needs a new node"
         return f"fits: {placed}{pushed}"
+
+    @property
+    def headline(self) -> str:
+        """The summary, to start a line with."""
+        return self.summary[0].upper() + self.summary[1:]
 
     def as_json(self) -> dict[str, Any]:
         details = msgspec.json.decode(msgspec.json.encode(self))

@@ -4,29 +4,31 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
+from nodeplan.cluster.identity import read_cluster_id
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.sources import changed_sources
 from nodeplan.kube.scope import Scope
 from nodeplan.plan.build.builder import PlanOptions, build_apply, build_undo
-from nodeplan.plan.build.undo import choose_undo
+from nodeplan.plan.build.undo import choose_undo, latest_cordon
 from nodeplan.plan.journal import JournalEntry
 from nodeplan.plan.model import Plan
 from nodeplan.steps import StepState
 from nodeplan_tui.app.actions.common import planned
 from nodeplan_tui.app.actions.maintenance import offer_to_drain
 from nodeplan_tui.app.actions.running import confirm_and_run, has_changes, options_of, run_plan
-from nodeplan_tui.app.screens.confirming import ConfirmApply
+from nodeplan_tui.app.panes.nodes import WHOLE_CLUSTER
+from nodeplan_tui.app.screens.confirming import ConfirmApply, ConfirmCordon
 from nodeplan_tui.app.screens.main import MainScreen
 
 
 async def dry_run(main: MainScreen) -> None:
-    names, words = main.nodes.marked_or_filtered
+    names, words, _ = main.nodes.marked_or_filtered
     if (plan := await _plan(main, "Dry run", names)) and has_changes(main, plan, words):
         await run_plan(main, f"Dry run of {words}", plan, replace(options_of(main), dry_run=True))
 
 
 async def apply(main: MainScreen) -> None:
-    names, words = main.nodes.marked_or_filtered
+    names, words, _ = main.nodes.marked_or_filtered
     if plan := await _plan(main, "Apply", names):
         await confirm_and_apply(main, "Apply", words, plan, f"Apply to {words}")
 
@@ -38,12 +40,21 @@ async def confirm_and_apply(main: MainScreen, verb: str, words: str, plan: Plan,
     written = (
         {node.node for node in result.nodes.nodes if node.state is StepState.APPLIED} if result else set()
     )
+    planner = main.session.fleet.planner
+    if planner and planner.adopt and result and result.ok and words == WHOLE_CLUSTER:
+        await main.session.plan_with(replace(planner, adopt=False))
     if staying := [group for group in plan.impact.staying if group.node in written]:
         await offer_to_drain(main, staying)
 
 
 async def undo(main: MainScreen) -> None:
-    await _undo(main, None)
+    session = main.session
+    session.fleet.require_current()
+    backend = session.require_backend()
+    cordon = await asyncio.to_thread(
+        latest_cordon, session.launch.journal, backend.target, await read_cluster_id(backend)
+    )
+    await _undo(main, cordon.id if cordon else None)
 
 
 async def undo_entry(main: MainScreen, entry: JournalEntry) -> None:
@@ -62,7 +73,10 @@ async def _undo(main: MainScreen, entry_id: str | None) -> None:
     entry = chosen.entry
     words = f"the {'undo' if entry.undoes else entry.kind} of {entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
     if plan := await planned(main, "Undo", partial(build_undo, chosen)):
-        await confirm_and_apply(main, "Undo", words, plan)
+        if plan.cordons and plan.has_changes:
+            await confirm_and_run(main, ConfirmCordon, "Undo", words, plan)
+        else:
+            await confirm_and_apply(main, "Undo", words, plan)
 
 
 async def _plan(main: MainScreen, title: str, names: list[str] | None) -> Plan | None:

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from nodeplan.errors import NodeplanError
+from nodeplan.kube.scope import short_name
 from nodeplan.plan.build.inputs import NodeListing, read_node_listing
 from nodeplan.plan.model import Plan
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.app.screens.working import Waiting
-from nodeplan_tui.render.document import Item, Tone
 
 _Result = TypeVar("_Result")
 
@@ -37,15 +37,12 @@ async def planned(
 
 
 def chosen_live_names(main: MainScreen) -> tuple[tuple[str, ...], str]:
-    """The marked nodes, else the cursor's, and words for them."""
+    """The nodes that are chosen on the screen in front, and words for them."""
     fleet = main.session.fleet
     fleet.require_current()
-    names, words = main.nodes.marked_or_current
+    names, words, _ = main.chosen
     live = tuple(name for name in names or () if name in fleet.nodes)
     if not live:
         raise NodeplanError("Select a node that is in the cluster first.")
+    words = short_name(words) if words in live else words
     return live, words if len(live) == len(names or ()) else f"{len(live):,} of {words}"
-
-
-def choice(title: str, subject: object, about: str = "") -> Item:
-    return Item([(title, Tone.PLAIN), (f"  {about}", Tone.MUTED)], title, subject=subject)

@@ -14,18 +14,21 @@ from nodeplan.inventory.diff.step import NodeStep
 from nodeplan.inventory.editor import editor, edits
 from nodeplan.inventory.editor.editor import EditResult, edit_nodes, edit_profile
 from nodeplan.inventory.editor.edits import AssignProfile, Edit
+from nodeplan.inventory.locate import NoInventory
 from nodeplan.inventory.model import Inventory, Profile
 from nodeplan.inventory.project import clusters_sharing
 from nodeplan.kube.node import Effect, Field
+from nodeplan.kube.scope import Scope
 from nodeplan.plan.build.builder import build
 from nodeplan.plan.build.inputs import NodeListing
+from nodeplan.plan.build.one_line import Wanted, build_one_line, parse_wanted
 from nodeplan.plan.model import Plan
 from nodeplan.steps import Operation
 from nodeplan.text import counted, listed
 from nodeplan_tui.app.actions.applying import confirm_and_apply
-from nodeplan_tui.app.actions.common import choice, planned
+from nodeplan_tui.app.actions.common import chosen_live_names, planned
 from nodeplan_tui.app.panes.plan_items import Changes, FoldedChanges
-from nodeplan_tui.app.screens.asking import Picker, Prompt, TreePicker
+from nodeplan_tui.app.screens.asking import Picker, Prompt, TreePicker, choice
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.screens.main import MainScreen
 from nodeplan_tui.render.document import Item, Tone
@@ -62,17 +65,27 @@ async def _removal_plan(left: Sequence[Change], listing: NodeListing) -> Plan:
 
 
 _EXAMPLES = {
-    Field.LABEL: "a=1 b=2 sets them, key- removes it. A key without '/' gets the inventory's prefix.",
+    Field.LABEL: "a=1 b=2 sets them, key- removes it.",
     Field.TAINT: "key=value:NoSchedule sets it, key:NoSchedule- removes it. Spaces divide several.",
     Field.ANNOTATION: "key=value sets it, key- removes it.",
 }
 
 
 async def edit(main: MainScreen) -> None:
-    main.session.require_inventory()
-    names, words = main.nodes.marked_or_current
+    if isinstance(main.session.file_error, NoInventory):
+        return await _change_in_the_cluster(main)
+    inventory = main.session.require_inventory()
+    names, words, _ = main.nodes.marked_or_current
     if not names:
         raise NodeplanError("Select a node first.")
+    if profiles := _profiles_of_exactly(main, inventory, names):
+        picker = Picker[Profile | str](
+            f"Edit {words}",
+            [*profiles, choice("Edit these nodes by name", "nodes", "a new node will not get it")],
+            is_menu=True,
+        )
+        if (where := await main.app.push_screen_wait(picker)) != "nodes":
+            return await edit_one_profile(main, where) if isinstance(where, Profile) else None
     more = [choice("Assign a profile", "profile"), choice("Keep the live values", "keep")]
     chosen = await _ask_what(main, words, more)
     if chosen == "keep":
@@ -83,6 +96,48 @@ async def edit(main: MainScreen) -> None:
     if wanted:
         await _save(main, partial(edit_nodes, edits=dict.fromkeys(names, wanted)))
     return None
+
+
+def _profiles_of_exactly(main: MainScreen, inventory: Inventory, names: Collection[str]) -> list[Item]:
+    """A choice for each profile that these nodes have and no other, if they are a pool or more than one."""
+    users, pools = defaultdict(set), dict[str, str]()
+    for plan in main.session.fleet.plans.values():
+        for profile in plan.resolved.profiles if plan.resolved else ():
+            users[profile].add(plan.name)
+        pools |= {pool.profile: pool.name for pool in plan.resolved.pools} if plan.resolved else {}
+    return [
+        choice(
+            f"Edit the profile {name}",
+            profile,
+            f"these are all of pool {pools[name]}" if name in pools else "these are all its nodes",
+        )
+        for name, profile in inventory.profiles.items()
+        if users[name] == set(names) and (name in pools or len(names) > 1)
+    ]
+
+
+async def _change_in_the_cluster(main: MainScreen) -> None:
+    """As `nodeplan label`, `taint` and `annotate` do. The confirmation shows a value that is replaced."""
+    names, words = chosen_live_names(main)
+    field = await main.app.push_screen_wait(Picker[Field](f"Change {words}", _field_choices(), is_menu=True))
+    if field is None:
+        return
+
+    def parse(text: str) -> list[Wanted]:
+        try:
+            return parse_wanted(field, [text.strip()] if field is Field.ANNOTATION else text.split() or [""])
+        except NodeplanError as error:
+            raise ValueError(str(error)) from error
+
+    nodes = main.session.fleet.nodes.values()
+    known = sorted({key.partition(":")[0] for node in nodes for key in node.values(field)})
+    if wanted := await main.app.push_screen_wait(_value_prompt(field, words, "", parse, known)):
+
+        async def plan_it(listing: NodeListing) -> Plan:
+            return await build_one_line(wanted, Scope(names).live(listing.nodes), listing, overwrite=True)
+
+        if plan := await planned(main, "Change", plan_it):
+            await confirm_and_apply(main, "Change", words, plan)
 
 
 async def edit_one_profile(main: MainScreen, profile: Profile) -> None:
@@ -99,7 +154,7 @@ async def undo_edit(main: MainScreen) -> None:
     await asyncio.to_thread(editor.undo_edit, latest := session.edits[-1])
     session.edits.pop()
     session.refresh()
-    main.tell(f"Undid the edit of {latest.subject}. The cluster is as it was.")
+    main.tell(f"The file is restored for {latest.subject}. The cluster was not changed.")
 
 
 async def keep_live(main: MainScreen) -> None:
@@ -122,13 +177,16 @@ async def _ask(main: MainScreen, dialog: Dialog[Answer], caution: str) -> Answer
     return await main.app.push_screen_wait(dialog)
 
 
-async def _ask_what(main: MainScreen, words: str, more: list[Item], caution: str = "") -> object:
-    fields = [
+def _field_choices() -> list[Item]:
+    return [
         choice(f"Set or remove {'an' if field is Field.ANNOTATION else 'a'} {field}", field)
         for field in Field
     ]
+
+
+async def _ask_what(main: MainScreen, words: str, more: list[Item], caution: str = "") -> object:
     return await _ask(
-        main, Picker[object](f"Edit {words} in the file", [*fields, *more], is_menu=True), caution
+        main, Picker[object](f"Edit {words} in the file", [*_field_choices(), *more], is_menu=True), caution
     )
 
 
@@ -140,9 +198,15 @@ async def _ask_values(
     inventory = main.session.require_inventory()
     known = await asyncio.to_thread(edits.completions, field, inventory, dict(main.session.fleet.nodes))
     parse = partial(edits.parse_edits, field, inventory=inventory)
+    prefix = " A key without '/' gets the inventory's prefix." if field is Field.LABEL else ""
+    return await _ask(main, _value_prompt(field, words, prefix, parse, known), caution)
+
+
+def _value_prompt(
+    field: Field, words: str, more: str, parse: Callable[[str], Answer], known: Sequence[str]
+) -> Prompt[Answer]:
     endings = _with_effects if field is Field.TAINT else lambda word: ()
-    prompt = Prompt(f"{field.capitalize()} of {words}", _EXAMPLES[field], parse, known, endings=endings)
-    return await _ask(main, prompt, caution)
+    return Prompt(f"{field.capitalize()} of {words}", _EXAMPLES[field] + more, parse, known, endings=endings)
 
 
 def _with_effects(word: str) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import NamedTuple
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.locate import NoInventory
@@ -22,16 +23,23 @@ from nodeplan.operations.roll.roll import Roll
 from nodeplan.operations.roll.settings import RollSettings
 from nodeplan.operations.roll.status import RollStatus, abort_roll, read_status
 from nodeplan.plan.build.inputs import read_node_listing
-from nodeplan_tui.app.actions.common import choice, chosen_live_names, wait_for
-from nodeplan_tui.app.screens.asking import Picker
+from nodeplan_tui.app.actions.common import chosen_live_names, wait_for
+from nodeplan_tui.app.screens.asking import Picker, choice
 from nodeplan_tui.app.screens.main import MainScreen
+from nodeplan_tui.app.screens.roll_form import RollChoice, RollForm
 from nodeplan_tui.app.screens.roll_progress import RollProgress
-from nodeplan_tui.app.screens.roll_setup import ConfirmRoll, RollChoice, RollForm, UnfinishedRoll
+from nodeplan_tui.app.screens.roll_setup import ConfirmRoll, UnfinishedRoll
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.render import roll_text as report
 from nodeplan_tui.render.document import Span, Tone
 
 _PLAYED_SECONDS = 2
+
+
+class _Agreed(NamedTuple):
+    preview: RollPreview
+    command: str
+    inventory: Inventory | None
 
 
 async def roll(main: MainScreen) -> None:
@@ -45,9 +53,9 @@ async def roll(main: MainScreen) -> None:
 
 async def _start(main: MainScreen) -> None:
     session, (names, words) = main.session, chosen_live_names(main)
-    backend, inventory = session.require_backend(), _inventory(main)
+    backend = session.require_backend()
 
-    async def plan(settings: RollSettings) -> RollPreview:
+    async def plan(settings: RollSettings, inventory: Inventory | None) -> RollPreview:
         folder = session.launch.journal.state_folder
         return await preview_roll(Scope(names), await read_node_listing(backend), settings, inventory, folder)
 
@@ -56,10 +64,10 @@ async def _start(main: MainScreen) -> None:
         # So that the demo plays as it opens, whatever is down or due in its sample.
         settings = RollSettings(str(len(_down(main)) + 3), allow_disruption=True)
         proposed = RollChoice(settings, "./patch.sh", has_wait=True)
-    if agreed := await _agree(main, f"Roll {words}", proposed, plan):
-        preview, command = agreed
+    if agreed := await _agree(main, f"Roll {words}", proposed, plan, _inventory(main)):
+        preview, command, _ = agreed
         begin = partial(Roll.start, preview=preview, has_command=bool(command))
-        await _run(main, f"Roll {words}", len(names), command, inventory, begin)
+        await _run(main, f"Roll {words}", len(names), agreed, begin)
 
 
 async def _offer_to_go_on(main: MainScreen, status: RollStatus) -> None:
@@ -92,13 +100,15 @@ async def _resume(main: MainScreen, record: Record) -> None:
     if (doubtful := commands_in_doubt(record)) and not await _confirm_ended(main, doubt_text(doubtful)):
         return
 
-    async def plan(settings: RollSettings) -> RollPreview:
+    async def plan(settings: RollSettings, inventory: Inventory | None) -> RollPreview:
         folder = main.session.launch.journal.state_folder
         return await preview_rest(record, await read_node_listing(backend), settings, inventory, folder)
 
     title = f"Resume the roll {record.id}"
-    if agreed := await _agree(main, title, RollChoice(record.settings, "", keeps_its_wait(record)), plan):
-        preview, command = agreed
+    if agreed := await _agree(
+        main, title, RollChoice(record.settings, "", keeps_its_wait(record)), plan, inventory
+    ):
+        preview, command, _ = agreed
         begin = partial(
             Roll.resume,
             shown=record,
@@ -106,7 +116,7 @@ async def _resume(main: MainScreen, record: Record) -> None:
             has_command=bool(command),
             ended=[node.name for node in doubtful],
         )
-        await _run(main, title, len(record.nodes), command, inventory, begin)
+        await _run(main, title, len(record.nodes), agreed, begin)
 
 
 async def _abort(main: MainScreen, progress: Progress) -> Span:
@@ -119,18 +129,21 @@ async def _agree(
     main: MainScreen,
     title: str,
     proposed: RollChoice,
-    plan: Callable[[RollSettings], Awaitable[RollPreview]],
-) -> tuple[RollPreview, str] | None:
+    plan: Callable[[RollSettings, Inventory | None], Awaitable[RollPreview]],
+    inventory: Inventory | None,
+) -> _Agreed | None:
     """No to the waves leads back to the settings."""
     target, ask = main.session.require_backend().target, main.app.push_screen_wait
-    while chosen := await ask(RollForm(title, proposed, _down(main), is_live=target.live)):
-        proposed = chosen
-        preview = await wait_for(main, "Roll", "Planning the waves…", partial(plan, chosen.settings))
+    while chosen := await ask(
+        RollForm(title, proposed, _down(main), is_live=target.live, has_inventory=bool(inventory))
+    ):
+        proposed, applied = chosen, None if chosen.no_inventory else inventory
+        preview = await wait_for(main, "Roll", "Planning the waves…", partial(plan, chosen.settings, applied))
         if preview is None:
             continue
         if await ask(ConfirmRoll(target, preview, chosen.command)):
             if not preview.decision.objections:
-                return preview, chosen.command
+                return _Agreed(preview, chosen.command, applied)
             proposed = chosen._replace(settings=chosen.settings.with_flags(preview.decision.flags))
     return None
 
@@ -139,14 +152,15 @@ async def _run(
     main: MainScreen,
     title: str,
     total: int,
-    command: str,
-    inventory: Inventory | None,
+    agreed: _Agreed,
     begin: Callable[[Roll], Awaitable[None]],
 ) -> None:
-    backend = main.session.require_backend()
+    backend, (preview, command, inventory) = main.session.require_backend(), agreed
     service = Command(command) if backend.target.live else _play
     tools = RollTools(backend, main.session.launch.journal, service, inventory)
-    await main.app.push_screen_wait(RollProgress(title, total, tools, begin, by_hand=not command))
+    await main.app.push_screen_wait(
+        RollProgress(title, total, main.session, preview.waves, tools, begin, by_hand=not command)
+    )
 
 
 async def _play(job: Job) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from nodeplan.cluster.backend.protocol import Target
+from nodeplan.kube.scope import short_name
 from nodeplan.nodes.drain.evictor import DrainEvent
 from nodeplan.plan.execute.executor import ApplyOptions, Execution
 from nodeplan.plan.execute.writes import Listener
@@ -61,7 +62,7 @@ async def confirm_and_run(
 def _with_place(words: str, plan: Plan) -> str:
     if plan.action is Action.APPLY and plan.cluster:
         return f"{words} ({plan.cluster})" if words == WHOLE_CLUSTER else f"{words} in {plan.cluster}"
-    names = listed([step.name for step in plan.cordons], 3)
+    names = listed([short_name(step.name) for step in plan.cordons], 3)
     return words if names in ("", words) else f"{words} ({names})"
 
 
@@ -105,7 +106,7 @@ def _last_word(plan: Plan, result: ApplyResult) -> Span:
         # The server accepts a write whatever it does to pods, so "accepted" alone would read as safe.
         return f"{result.summary}\nAn apply may disrupt pods. {plan.impact.headline}", Tone.ALARM
     if result.dry_run and plan.impact.verdict is not Verdict.FITS:
-        return f"{result.summary}\nRoom: {plan.impact.room.summary}.", Tone.ALARM
+        return f"{result.summary}\n{plan.impact.room.headline}.", Tone.ALARM
     if not result.nodes.applied:
         return result.summary, tone
     if plan.undoes:

@@ -1,7 +1,8 @@
 """Views that open over the panes."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 
@@ -13,31 +14,36 @@ from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.errors import NodeplanError, Problem
 from nodeplan.files.yaml_writer import dump_yaml
 from nodeplan.inventory.values import full_label_key
+from nodeplan.kube.topology import whole_key
 from nodeplan.text import suggestion
 from nodeplan_tui.app.actions.applying import undo_entry
-from nodeplan_tui.app.actions.common import choice, wait_for
+from nodeplan_tui.app.actions.common import wait_for
 from nodeplan_tui.app.actions.editing import edit_one_profile
 from nodeplan_tui.app.actions.external_editor import open_editor_at
 from nodeplan_tui.app.panes.node_columns import ListColumn
 from nodeplan_tui.app.panes.node_table import NodeTable
 from nodeplan_tui.app.panes.styles import yaml_items
-from nodeplan_tui.app.screens.asking import Picker, Prompt
-from nodeplan_tui.app.screens.dialog import TextViewer, Viewer
+from nodeplan_tui.app.screens.asking import Picker, Prompt, choice
+from nodeplan_tui.app.screens.dialog import TextViewer
+from nodeplan_tui.app.screens.fleet_map import MapScreen
+from nodeplan_tui.app.screens.help import Help
 from nodeplan_tui.app.screens.history import History
 from nodeplan_tui.app.screens.keys import GROUPS
 from nodeplan_tui.app.screens.main import MainScreen
-from nodeplan_tui.app.screens.overview import Overview
 from nodeplan_tui.app.screens.profiles import Profiles
 from nodeplan_tui.app.state.preferences import remember_theme
 from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.app.widgets.outline import Outline
-from nodeplan_tui.render.document import Item, Tone, branch
 
 _MOST_ENTRIES = 100
 
 
-async def overview(main: MainScreen) -> None:
-    await main.app.push_screen_wait(Overview(main.session))
+async def fleet_map(main: MainScreen) -> None:
+    table = main.nodes.body
+    name = await main.app.push_screen_wait(MapScreen(main.session, table.marks, start=main.nodes.cursor_text))
+    table.mark_only(table.marks)
+    if name and (row := table.rows.index_of(name)) is not None:
+        table.move_to(row)
 
 
 async def profiles(main: MainScreen) -> None:
@@ -69,12 +75,13 @@ async def show_yaml(main: MainScreen) -> None:
         text = subject.yaml()
         await main.app.push_screen_wait(TextViewer(str(subject), text, yaml_items(text)))
     elif node and node.live:
-        await show_node_yaml(main, node.name)
+        await show_node_yaml(main)
     else:
         raise NodeplanError("Select a node that is in the cluster, or a manifest.")
 
 
-async def show_node_yaml(main: MainScreen, name: str) -> None:
+async def show_node_yaml(main: MainScreen) -> None:
+    name = main.chosen.current
     read = partial(read_whole_node, main.session.require_backend(), name)
     if whole := await wait_for(main, name, "Reading the node…", read):
         # As kubectl does. The Profile pane says who set what.
@@ -114,6 +121,11 @@ async def label_column(main: MainScreen) -> None:
         for key in (text, full_label_key(text, prefix)):
             if key in known:
                 return key
+        try:
+            if (key := whole_key(text, session.fleet.nodes.values())) in known:
+                return key
+        except NodeplanError as error:
+            raise ValueError(str(error)) from error
         raise ValueError(f"no node has the label {text!r}.{suggestion(text, known)}")
 
     example = "A label's key. One that is already a column is taken away."
@@ -122,18 +134,37 @@ async def label_column(main: MainScreen) -> None:
 
 
 async def show_help(main: MainScreen) -> None:
-    groups: dict[str, Iterable[BindingType]] = {
-        **GROUPS,
-        "In every list": LineList.BINDINGS,
-        "In the node list": NodeTable.BINDINGS,
-        "In the other panes": Outline.BINDINGS,
-    }
-    items = [item for title, bindings in groups.items() for item in branch(title, _key_items(main, bindings))]
-    await main.app.push_screen_wait(Viewer[None]("Keys", items, "j k: scroll · /: search · esc: close"))
+    screen = main.app.screen
+    groups: dict[str, Iterable[BindingType]]
+    if screen is main:
+        groups = {**GROUPS, "In the node list": NodeTable.BINDINGS, "In every list": LineList.BINDINGS}
+        groups["In the other panes"] = Outline.BINDINGS
+    elif isinstance(screen, Help):
+        return
+    else:
+        active = screen.active_bindings.values()
+        groups = {
+            "On this screen": [
+                each.binding
+                for each in active
+                if each.node is screen and (each.binding.show or each.binding.id)
+            ],
+            "In its list": [
+                each.binding for each in active if isinstance(each.node, LineList) and each.binding.id
+            ],
+        }
+    await main.app.push_screen_wait(
+        Help({title: _keys(main, bindings) for title, bindings in groups.items()})
+    )
 
 
-def _key_items(main: MainScreen, bindings: Iterable[BindingType]) -> Iterator[Item]:
+def _keys(main: MainScreen, bindings: Iterable[BindingType]) -> list[tuple[str, str]]:
+    """Each action's keys, with what it does."""
+    keys = defaultdict(list)
     for binding in bindings:
         if isinstance(binding, Binding) and main.offers(binding.id):
-            keys = " ".join(main.app.get_key_display(binding.with_key(key)) for key in binding.key.split(","))
-            yield Item([(f"{keys:14}", Tone.KEY), (binding.tooltip or binding.description, Tone.PLAIN)])
+            for key in binding.key.split(","):
+                keys[binding.tooltip or binding.description].append(
+                    main.app.get_key_display(binding.with_key(key))
+                )
+    return [(" ".join(shown), about) for about, shown in keys.items()]

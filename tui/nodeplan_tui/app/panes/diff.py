@@ -1,10 +1,12 @@
 """The Label diff pane: the whole cluster's changes, folded, or one node's, old beside new."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.change import Change
 from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState, by_message
+from nodeplan.kube.managers import writers_of
 from nodeplan.kube.node import Field
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.pane import OutlinePane
@@ -52,13 +54,14 @@ class DiffPane(OutlinePane):
                 self._adoptable += (new.adoptable if new else 0) - (old.adoptable if old else 0)
                 self._revision += 1
 
-    def repaint(self, node: NodeDiff | None) -> None:
+    def repaint(self, node: NodeDiff | None, whole: Mapping[str, Any] | None) -> None:
+        """`whole` is that node with its managedFields, once it has been read."""
         session, analysis = self.session, self.session.analysis
-        view = self._revision if self.is_whole else node
+        view = self._revision if self.is_whole else (node, id(whole))
         state = view, analysis.version, analysis.is_behind, session.fleet.is_listed, id(session.fleet.planner)
         if state != self._painted:
             self._painted = state
-            items = list(self._cluster_items() if self.is_whole else self._node_items(node))
+            items = list(self._cluster_items() if self.is_whole else self._node_items(node, whole))
             self.is_empty = self.is_whole and all(getattr(item, "key", None) == _NOTHING for item in items)
             about = f"{node.name if node else ''} · w: cluster"
             about = "whole cluster · w: one node" if self.is_whole else about
@@ -99,13 +102,15 @@ class DiffPane(OutlinePane):
             keys = counted(self._adoptable, "declared key")
             yield from notes(f"{keys} already in place, set by someone else. {_ADOPTING}", Tone.MUTED)
 
-    def _node_items(self, node: NodeDiff | None) -> Iterator[Block]:
+    def _node_items(self, node: NodeDiff | None, whole: Mapping[str, Any] | None) -> Iterator[Block]:
         if node is None:
             yield from notes("No node is selected.", Tone.MUTED)
             return
         yield from remarks(node.problems, node.warnings)
         yield from (
-            _side_by_side(node.changes) if node.changes else notes(_QUIET_STATES[node.state], Tone.MUTED)
+            _side_by_side(node.changes, whole)
+            if node.changes
+            else notes(_QUIET_STATES[node.state], Tone.MUTED)
         )
         impact = self.session.analysis.impact
         if impact and node.changes:
@@ -119,7 +124,7 @@ def _noted(plan: NodeDiff | None) -> tuple[object, ...]:
     return (plan.changes, plan.problems, plan.warnings, plan.adoptable) if plan else ((), (), (), 0)
 
 
-def _side_by_side(changes: Sequence[Change]) -> Iterator[Item]:
+def _side_by_side(changes: Sequence[Change], whole: Mapping[str, Any] | None) -> Iterator[Item]:
     def shown(value: str | None) -> str:
         return "—" if value is None else shortened(value) or '""'
 
@@ -135,4 +140,6 @@ def _side_by_side(changes: Sequence[Change]) -> Iterator[Item]:
             (f"{shown(change.old):{old_width}}  ", Tone.MUTED if change.old is None else Tone.BAD),
             (shown(change.value), Tone.MUTED if change.value is None else Tone.GOOD),
         ]
-        yield Item(line, change.target, subject=Changes((change,)))
+        writers = writers_of(whole, *change.target) if whole and change.old is not None else []
+        aside = [(f"set by {writer.manager}", Tone.MUTED) for writer in writers[:1]]
+        yield Item(line, change.target, aside, subject=Changes((change,)))

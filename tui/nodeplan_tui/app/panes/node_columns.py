@@ -1,16 +1,15 @@
 """The columns of the node list: the library's, with their colours and widths, and the inventory's."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from nodeplan.cluster.health.conditions import faults
+from nodeplan.cluster.health.conditions import faults, worst_first
 from nodeplan.cluster.health.load import allocatable_of, gpus_in, is_gpu
-from nodeplan.inventory.diff.node_diff import NodeDiff
-from nodeplan.kube.node import Node
+from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.steps import Operation
+from nodeplan.text import counted
 from nodeplan_tui.app.panes.styles import SYNC_MARKS
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.render import node_columns as core
@@ -54,16 +53,20 @@ def _used(column: Column[NodeFacts]) -> ListColumn:
     return _listed(column, share=None, tone=_bar(column).tone, room=lambda entry: (4, 4))
 
 
+def _status(entry: Entry) -> str:
+    return core.STATUS.text(entry) + ",Overloaded" * entry.is_overloaded
+
+
 def _brief_status(entry: Entry) -> str:
     node, closure = entry.node, entry.closure
     words = [] if node.readiness == "Ready" else [node.readiness]
-    words += faults(node)
+    words += [*faults(node), *["Overloaded"] * entry.is_overloaded]
     words += [f"Cordoned {age_of(closure.since)}".rstrip()] if closure else []
     return ",".join(words) or "Ready"
 
 
 def status_tone(entry: Entry) -> Tone:
-    if entry.node.readiness != "Ready":
+    if entry.node.readiness != "Ready" or entry.is_overloaded:
         return Tone.BAD
     return Tone.CAUTION if entry.node.spec.unschedulable or faults(entry.node) else Tone.PLAIN
 
@@ -102,22 +105,34 @@ def _sync_state(entry: Entry) -> str:
 def _sync(entry: Entry) -> str:
     if not entry.diff.changes:
         return _sync_state(entry)
-    totals = Counter([change.operation for change in entry.diff.changes])
-    return f"{_sync_state(entry)} {''.join([f'{op.sign}{totals[op]}' for op in Operation if op in totals])}"
+    sign, changes = SYNC_MARKS[entry.diff.state][0], entry.diff.changes
+    if all(change.operation is Operation.ADOPT for change in changes):
+        return f"{sign} {len(changes):,} to adopt"
+    state = sign if entry.diff.state is SyncState.DRIFTED else f"{_sync_state(entry)}:"
+    return f"{state} {counted(len(changes), 'change')}"
 
 
 def _muted(entry: Entry) -> Tone:
     return Tone.MUTED
 
 
-def _of_node(title: str, text: Callable[[Node], str]) -> ListColumn:
-    return ListColumn(title, lambda entry: text(entry.node))
+def _brief_zone(entry: Entry) -> str:
+    """Zones of one region differ only at their ends."""
+    region, _, end = core.ZONE.text(entry).rpartition("-")
+    return f"…{end}" if region else end
 
 
 NAME = _listed(
     core.NAME, tone=lambda entry: Tone.STRONG if entry.diff.changes else Tone.PLAIN, is_declared=True
 )
-STATUS = _listed(core.STATUS, tone=status_tone, brief=_brief_status)
+STATUS = _listed(
+    core.STATUS,
+    text=_status,
+    rank=lambda entry: (worst_first(entry.node), not entry.is_overloaded),
+    tone=status_tone,
+    brief=_brief_status,
+)
+ZONE, POOL, TYPE = _listed(core.ZONE, brief=_brief_zone), _listed(core.POOL), _listed(core.TYPE, tone=_muted)
 ROLE = _listed(core.ROLE, text=lambda entry: role_of(entry.diff), is_declared=True)
 PROFILE = ListColumn("PROFILE", lambda entry: profile_of(entry.diff), is_declared=True)
 CPU, MEM = _bar(core.CPU), _bar(core.MEM)
@@ -138,20 +153,10 @@ SYNC = ListColumn(
 )
 
 BY_LOAD = (CPU, MEM, PODS, GPU, CPU_USED, MEM_USED)
-USUAL = (NAME, STATUS, *BY_LOAD, ROLE, PROFILE, TAINTS, VERSION, AGE, CORDONED, SYNC)
-WIDE = (
-    _of_node("ARCH", lambda node: node.status.node_info.architecture),
-    _of_node("OS-IMAGE", lambda node: node.status.node_info.os_image),
-    _of_node("KERNEL", lambda node: node.status.node_info.kernel_version),
-    _of_node("INTERNAL-IP", lambda node: node.address("InternalIP")),
-    _of_node("EXTERNAL-IP", lambda node: node.address("ExternalIP")),
-)
+USUAL = (NAME, STATUS, *BY_LOAD, ZONE, POOL, TYPE, ROLE, PROFILE, TAINTS, VERSION, AGE, CORDONED, SYNC)
+WIDE = tuple(map(_listed, core.WIDE_COLUMNS))
 
 
 @cache
 def label_column(key: str) -> ListColumn:
-    def text(entry: Entry) -> str:
-        value = entry.node.labels.get(key)
-        return '""' if value == "" else value or ""
-
-    return ListColumn(key.rpartition("/")[2].upper(), text, tone=lambda entry: Tone.KEY)
+    return _listed(core.label_column(key), tone=lambda entry: Tone.KEY)

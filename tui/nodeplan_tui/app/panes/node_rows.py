@@ -9,24 +9,27 @@ from typing import Any
 from msgspec import Struct
 
 from nodeplan.inventory.diff.node_diff import NodeDiff
-from nodeplan.text import printable
+from nodeplan.text import numeric_order, printable
 from nodeplan_tui.app.panes.node_columns import NAME, USUAL, ListColumn, Room
 from nodeplan_tui.app.panes.node_filter import Only, Test, searched_keys
 from nodeplan_tui.app.state.readings import Entry, Readings
 
 _MOST_PLACED_ONE_BY_ONE = 200
-_place = attrgetter("rank", "name")
+_place = attrgetter("rank", "order")
 
 
 class Row(Struct, gc=False):
     """What it takes to sort, filter and lay out. Cells are worked out only for the rows in sight."""
 
     rank: Any
+    order: str
+    """Among equals."""
     name: str
     plan: NodeDiff
     rooms: tuple[Room, ...]
     cells: str
     keys: str
+    is_overloaded: bool
 
 
 class NodeRows:
@@ -55,6 +58,11 @@ class NodeRows:
     @property
     def names(self) -> list[str]:
         return [row.name for row in self._shown]
+
+    @property
+    def every(self) -> Collection[Row]:
+        """With those that the filter hides."""
+        return self._rows.values()
 
     @property
     def rooms(self) -> list[Room]:
@@ -148,7 +156,7 @@ class NodeRows:
     def _rank(self, rows: Iterable[Row]) -> None:
         rank_of, readings = self.sorted_by.rank_of, self._readings
         for row in rows:
-            row.rank = rank_of(Entry(row.plan, readings))
+            row.rank = row.order if self.sorted_by is NAME else rank_of(Entry(row.plan, readings))
 
     def _take_out(self, row: Row) -> None:
         del self._sorted[_index_in(self._sorted, row)]
@@ -161,11 +169,11 @@ class NodeRows:
             insort(self._shown, row, key=_place)
 
     def _passes(self, row: Row) -> bool:
-        return (not self.only or self.only.keeps(row.plan)) and (not self._matches or self._matches(row))
+        return (not self.only or self.only.keeps(row)) and (not self._matches or self._matches(row))
 
     def _sort(self) -> None:
         # Two stable sorts are quicker than one by pairs.
-        self._sorted = sorted(sorted(self._rows.values(), key=attrgetter("name")), key=attrgetter("rank"))
+        self._sorted = sorted(sorted(self._rows.values(), key=attrgetter("order")), key=attrgetter("rank"))
         self._filter()
 
     def _filter(self) -> None:
@@ -182,8 +190,18 @@ class NodeRows:
                 words.append(text := printable(column.text(entry)))
                 rooms.append((len(text), len(column.brief(entry) if column.brief else text)))
         shared = self._shared_rooms.setdefault(key := tuple(rooms), key)
-        rank = self.sorted_by.rank_of(entry)
-        return Row(rank, plan.name, plan, shared, " ".join(words).lower(), searched_keys(plan))
+        order = numeric_order(plan.name)
+        rank = order if self.sorted_by is NAME else self.sorted_by.rank_of(entry)
+        return Row(
+            rank,
+            order,
+            plan.name,
+            plan,
+            shared,
+            " ".join(words).lower(),
+            searched_keys(plan),
+            entry.is_overloaded,
+        )
 
 
 def _index_in(rows: Sequence[Row], row: Row) -> int:

@@ -37,17 +37,22 @@ _SQUEEZES: Sequence[tuple[Sequence[ListColumn], Sequence[ListColumn]]] = (
     ([columns.CPU, columns.MEM], []),
     ([], [columns.TAINTS]),
     ([STATUS], []),
-    ([], [columns.ROLE]),
     ([], [columns.CORDONED]),
-    ([], [columns.VERSION]),
+    ([], [columns.ROLE]),
     ([], [columns.AGE]),
-    ([], [columns.CPU_USED, columns.MEM_USED]),
+    ([columns.ZONE], []),
+    ([], [columns.VERSION]),
     ([], [columns.PROFILE]),
+    ([], [columns.CPU_USED, columns.MEM_USED]),
     ([], [columns.GPU]),
-    ([columns.SYNC], []),
+    ([], [columns.TYPE]),
     ([], [columns.PODS]),
+    ([columns.SYNC], []),
+    ([], [columns.POOL]),
+    ([], [columns.ZONE]),
 )
 """While the pane is too narrow, in this order: the columns to make brief, and those to leave out."""
+_SQUEEZES_FOR_A_WIDER_GAP = 8
 
 
 @dataclass(slots=True)
@@ -58,29 +63,28 @@ class Slot:
 
 
 class Layout:
-    def __init__(self, rows: NodeRows, width: int, *, is_wide: bool, has_usage: bool) -> None:
+    def __init__(self, rows: NodeRows, width: int, *, is_wide: bool, unused: Iterable[ListColumn]) -> None:
         """Wide mode leaves nothing out, and scrolls."""
         self._sorted_by, self._arrow = rows.sorted_by, "↓" if rows.is_descending else "↑"
         self._suffix = rows.shared_suffix
         self._rooms = dict(zip(rows.columns, rows.rooms, strict=True))
         self._rooms[NAME] = self._rooms[NAME][0], rows.shortened_name_room
-        if not has_usage:
-            self._rooms[columns.CPU_USED] = self._rooms[columns.MEM_USED] = 0, 0
+        self._rooms |= dict.fromkeys(unused, (0, 0))
         self.slots = [
             Slot(column, max(room, len(self._heading(column))))
             for column, (room, _) in self._rooms.items()
             if room or column in (NAME, rows.sorted_by)
         ]
         self.sortable = [slot.column for slot in self.slots]
-        self.gap = 1
-        for brief, left_out in _SQUEEZES[:1] if is_wide else _SQUEEZES:
+        for place, (brief, left_out) in enumerate(_SQUEEZES[:1] if is_wide else _SQUEEZES):
+            self.gap = 2 if place < _SQUEEZES_FOR_A_WIDER_GAP else 1
             if self.width < width:
                 break
             self._squeeze(brief, left_out)
         for column, least in () if is_wide else ((STATUS, _LEAST_STATUS), (NAME, _LEAST_NAME)):
             self._narrow(column, least, width - 1)
         self._narrow(NAME, _LEAST_NAME, self.width - self.slots[0].width + width // 2)
-        self.gap = 2 if is_wide or self.width + len(self.slots) <= width else 1
+        self.gap = 2 if is_wide or self.width + len(self.slots) <= width else self.gap
 
     @property
     def width(self) -> int:
@@ -152,7 +156,7 @@ class Layout:
                 slot.width = max(least, slot.width - max(self.width - total, 0))
 
 
-_OPEN_NODE = "screen.start('on_call.open_node')"
+_OPEN_NODE = "app.start('on_call.open_node')"
 
 
 class TableView(NamedTuple):
@@ -166,7 +170,7 @@ class TableView(NamedTuple):
 
 class NodeTable(LineList):
     BINDINGS = [
-        key("enter", _OPEN_NODE, "Open this node: its health, load, events and pods"),
+        key("enter", _OPEN_NODE, "Open this node: its health, load, events and pods", "Open"),
         key("space", "mark", "Mark or unmark this node", "Mark"),
         key("ctrl+space,ctrl+@", "mark_range", "Mark from the last mark to here"),
         key("ctrl+a", "mark_all", "Mark every node that the filter keeps (again: unmark them)"),
@@ -182,6 +186,11 @@ class NodeTable(LineList):
         key("l,right", "pan(12)", "Scroll right"),
     ]
     fixed_lines = 1
+
+    has_inventory = False
+
+    class ColumnsChosen(Message):
+        """A person has added or removed columns."""
 
     class Rearranged(Message):
         """The marks, the order or the columns are different."""
@@ -320,13 +329,16 @@ class NodeTable(LineList):
     def _set_columns(self) -> None:
         with self.rearranging() as rows:
             rows.set_columns(self._columns)
+        self.announce(self.ColumnsChosen())
 
     def _marks_changed(self) -> None:
         self.refresh_changed_lines()
         self.announce(self.Rearranged())
 
     def _fitted(self, width: int) -> Layout:
-        return Layout(self.rows, width, is_wide=self._is_wide, has_usage=bool(self._readings.usage))
+        unused = [] if self._readings.usage else [columns.CPU_USED, columns.MEM_USED]
+        unused += [] if self.has_inventory else [columns.SYNC]
+        return Layout(self.rows, width, is_wide=self._is_wide, unused=unused)
 
     def _fit(self) -> None:
         self.fitted = self._fitted(self.size.width)

@@ -1,16 +1,16 @@
 """The Nodes pane: the table, its filter, and which nodes an action is for."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from nodeplan.errors import NodeplanError
-from nodeplan.text import counted
+from nodeplan.text import counted, numeric_order
 from nodeplan_tui.app.panes.node_columns import BY_LOAD, CPU_USED, MEM_USED
-from nodeplan_tui.app.panes.node_filter import Only, filter_hint, parse_filter
+from nodeplan_tui.app.panes.node_filter import Only, Workloads, filter_hint, parse_filter
 from nodeplan_tui.app.panes.node_table import NodeTable, TableView
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.state.session import Session
@@ -24,6 +24,19 @@ class Choice(NamedTuple):
     names: list[str] | None
     """The chosen nodes, or None for the whole cluster."""
     words: str
+    current: str = ""
+    """The node at the cursor."""
+
+    @classmethod
+    def of(cls, marks: Collection[str], current: str) -> "Choice":
+        """The marked nodes, else the cursor's."""
+        if marks:
+            return cls(sorted(marks, key=numeric_order), f"the {counted(len(marks), 'marked node')}", current)
+        return cls([current] if current else [], current, current)
+
+    @classmethod
+    def named(cls, names: Sequence[str]) -> "Choice":
+        return cls(list(names), names[0] if len(names) == 1 else counted(len(names), "node"))
 
 
 class NodesPane(Pane):
@@ -37,7 +50,7 @@ class NodesPane(Pane):
         selector = str(session.launch.scope.selector)
         self._filter = Input(
             selector and f"-l {selector}",
-            placeholder="a name, label or taint; !word; zone=a; cordoned",
+            placeholder="a name, label, taint or workload; !word; zone=a; cordoned",
             compact=True,
             select_on_focus=False,
         )
@@ -59,29 +72,26 @@ class NodesPane(Pane):
     def marked_or_filtered(self) -> Choice:
         rows = self.body.rows
         if self.body.marks:
-            return self._marked
+            return self.marked_or_current
         if rows.is_filtered:
             return Choice(rows.names, f"the {counted(len(rows), 'filtered node')}")
         return Choice(None, WHOLE_CLUSTER)
 
     @property
     def marked_or_current(self) -> Choice:
-        name = self.cursor_text
-        return self._marked if self.body.marks else Choice([name] if name else [], name)
-
-    @property
-    def _marked(self) -> Choice:
-        return Choice(sorted(self.body.marks), f"the {counted(len(self.body.marks), 'marked node')}")
+        return Choice.of(self.body.marks, self.cursor_text)
 
     def repaint(self, touched: Collection[str]) -> None:
         session = self.session
         reloaded = session.readings.take_reloaded(with_usage=self.body.rows.sorted_by in (CPU_USED, MEM_USED))
+        self.body.has_inventory = session.inventory is not None
         with self.body.rearranging(reveal=False) as rows:
             if touched:
                 rows.update(touched)
             if reloaded and rows.sorted_by in BY_LOAD:
                 rows.rank_again(reloaded)
-            if self._prefix != (session.inventory.label_prefix if session.inventory else ""):
+            prefix = session.inventory.label_prefix if session.inventory else ""
+            if self._prefix != prefix or (reloaded and self._workloads.is_outdated):
                 self._apply_filter(rows.only)
         if (
             not self._is_scope_checked
@@ -151,14 +161,17 @@ class NodesPane(Pane):
         if not chosen:
             # With no mark, a write would take all the nodes that the selector keeps.
             raise NodeplanError(f"No node that --node names matches the selector {scope.selector}.")
-        self.body.marks -= set(scope.names).difference(chosen)
+        self.body.marks = (self.body.marks - set(scope.names)) | set(chosen)
         self.body.refresh()
 
     def _apply_filter(self, only: Only | None) -> None:
         text, self._filter_error = self._filter.value.strip(), ""
         self._prefix = self.session.inventory.label_prefix if self.session.inventory else ""
+        self._workloads = Workloads(self.session.readings.nodes_running, self.body.rows.every)
         try:
-            self.body.rows.set_filter(parse_filter(text, self._prefix) if text else None, only)
+            self.body.rows.set_filter(
+                parse_filter(text, self._workloads, self._prefix) if text else None, only
+            )
         except ValueError as error:
             # Showing every node instead would widen an apply.
             self.body.rows.set_filter(lambda row: False, only)
@@ -172,6 +185,7 @@ class NodesPane(Pane):
         facts = [
             f"{len(table.rows):,} of {total:,}" if table.rows.is_filtered else "",
             table.rows.only or "",
+            "by workload" if self._workloads.is_used else "",
             f"{len(table.marks):,} marked" if table.marks else "",
             f"no usage: {readings.usage_error.title.lower()}" if readings.usage_error else "",
             f"ctrl+w: {counted(left_out, 'more column')}" if left_out else "",

@@ -7,6 +7,7 @@ from functools import partial
 from nodeplan.diagnostics import Diagnostic, Severity, messages
 from nodeplan.inventory.diff.change import Change
 from nodeplan.kube.node import Field
+from nodeplan.kube.scope import short_name
 from nodeplan.plan.model import Plan, section_summary
 from nodeplan.steps import Operation, Section, Step
 from nodeplan.text import counted
@@ -62,7 +63,7 @@ def _likeness(change: Change) -> tuple[object, ...]:
 def _fold_item(fold: tuple[tuple[object, ...], dict[str, Change]]) -> Item:
     likeness, by_node = fold
     change = next(iter(by_node.values()))
-    where = change.node if len(by_node) == 1 else counted(len(by_node), "node")
+    where = short_name(change.node) if len(by_node) == 1 else counted(len(by_node), "node")
 
     def nodes() -> Iterator[Item]:
         return (Item([(name, Tone.PLAIN)], subject=Changes((by_node[name],))) for name in sorted(by_node))

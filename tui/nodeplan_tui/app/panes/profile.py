@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from textual.message import Message
+
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.nodes import read_whole_node
 from nodeplan.inventory.diff.change import Change
@@ -34,12 +36,19 @@ _SECONDS_BEFORE_ASKING = 0.25
 class ProfilePane(OutlinePane):
     TITLE = "Profile"
 
+    class NodeRead(Message):
+        """The whole of the selected node has arrived, with who set what."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.border_subtitle = "p: all profiles"
         self._node: NodeDiff | None = None
         self._whole: dict[str, Any] | BackendError | None = None
         self.body.show(self._items())
+
+    @property
+    def whole_node(self) -> dict[str, Any] | None:
+        return self._whole if isinstance(self._whole, dict) else None
 
     def repaint(self, node: NodeDiff | None) -> None:
         if node is self._node:
@@ -68,6 +77,7 @@ class ProfilePane(OutlinePane):
         if self._node and self._node.name == name:
             self._whole = whole
             self.body.show(self._items())
+            self.post_message(self.NodeRead())
 
     def _items(self) -> Iterator[Item]:
         node, inventory = self._node, self.session.inventory

@@ -1,37 +1,87 @@
 """A screen that answers a question about the cluster, and can save the answer."""
 
+import asyncio
+import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
-from textual.binding import Binding
+from textual.widget import Widget
 
 from nodeplan.cluster.state import ClusterState
-from nodeplan_tui.app.screens.asking import Prompt
+from nodeplan_tui.app.panes.report import Report
+from nodeplan_tui.app.screens.asking import Prompt, typed_path
 from nodeplan_tui.app.screens.dialog import Answer, Viewer
 from nodeplan_tui.app.state.session import Session
-from nodeplan_tui.render.document import Document, Tone
+from nodeplan_tui.app.widgets.bindings import key
+from nodeplan_tui.render.document import Document, Tone, notes
 from nodeplan_tui.render.page import page_text
+from nodeplan_tui.render.short_names import ShortNames
 
 _FORMS = {".html": "html", ".md": "markdown"}
+_SECONDS_BETWEEN_STAGES = 0.2
+_Result = TypeVar("_Result")
+OnStage = Callable[[str], None]
+
+
+class _Abandoned(Exception):
+    """Ends the thread of work that nobody waits for."""
 
 
 class AnswerViewer(Viewer[Answer]):
-    BINDINGS = [Binding("ctrl+s", "save", "Save as HTML or Markdown")]
+    BINDINGS = [key("ctrl+s", "save", "Save as HTML or Markdown", "Save")]
+    SHORTENS_NAMES = True
 
-    def __init__(self, title: str, session: Session, hint: str = "") -> None:
-        super().__init__(title, hint=hint)
-        self.session, self._page_title = session, title
+    def __init__(self, title: str, session: Session) -> None:
+        report = Report(ShortNames(session.fleet.nodes if self.SHORTENS_NAMES else ()))
+        super().__init__(title, outline=report.outline)
+        self.session, self.report, self._page_title, self._stage = session, report, title, ""
+
+    @property
+    def body(self) -> Widget:
+        return self.report
+
+    @property
+    def has_answer(self) -> bool:
+        return True
 
     def items(self) -> Document:
         raise NotImplementedError
+
+    def progress_items(self) -> Document:
+        stage = self._stage or "Working" if self.session.readings.is_listed else "Reading the pods"
+        return notes(f"{stage}…", Tone.MUTED)
 
     async def cluster_state(self) -> ClusterState:
         live = await self.session.readings.listed()
         return live.snapshot(self.session.fleet.nodes)
 
+    async def in_thread(self, work: Callable[[OnStage], _Result]) -> _Result:
+        """Shows the stages that the work names. If this is cancelled, the work ends at its next."""
+        is_abandoned = threading.Event()
+
+        def on_stage(stage: str) -> None:
+            if is_abandoned.is_set():
+                raise _Abandoned
+            self._stage = stage
+
+        ticker = self.set_interval(
+            _SECONDS_BETWEEN_STAGES, lambda: None if self.has_answer else self.repaint()
+        )
+        try:
+            return await asyncio.to_thread(work, on_stage)
+        finally:
+            is_abandoned.set()
+            ticker.stop()
+            self._stage = ""
+
     def repaint(self) -> None:
-        self.outline.show(self.items())
+        self.report.show(self.items())
 
     def action_save(self) -> None:
+        if not self.has_answer:
+            self.tell("There is no answer to save yet.")
+            return
         shown, name = list(self.items()), self._page_title.partition(":")[0].lower().replace(" ", "-")
 
         def save(path: Path | None) -> None:
@@ -53,7 +103,7 @@ class AnswerViewer(Viewer[Answer]):
 
 
 def _page_path(text: str) -> Path:
-    path = Path(text.strip())
+    path = typed_path(text)
     if path.suffix not in _FORMS:
         raise ValueError("the name must end in .html or .md")
-    return path.expanduser() if path.parts[0] == "~" else path
+    return path

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import cast
 
 from textual.binding import Binding
@@ -15,6 +16,18 @@ from nodeplan_tui.render.document import Item, Tone, notes
 from nodeplan_tui.render.text import text_of
 
 _MOST_COMPLETIONS = 5
+
+
+def choice(title: str, subject: object, about: str = "") -> Item:
+    return Item([(title, Tone.PLAIN), (f"  {about}", Tone.MUTED)], title, subject=subject)
+
+
+def typed_path(text: str) -> Path:
+    """Raises ValueError."""
+    if not text.strip():
+        raise ValueError("give a path.")
+    path = Path(text.strip())
+    return path.expanduser() if path.parts[:1] == ("~",) else path
 
 
 class _Tree(Outline):

@@ -1,13 +1,13 @@
 """The question before every write. It starts on No, and no single key says yes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input, Label, Static
+from textual.widgets import Button, Input, Label, Static
 
 from nodeplan.cluster.backend.protocol import Target
 from nodeplan.errors import NodeplanError
@@ -16,12 +16,13 @@ from nodeplan.plan.model import Action, Plan
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.text import LONGEST_REASON, counted
 from nodeplan_tui.app.panes.plan_items import plan_items
-from nodeplan_tui.app.screens.dialog import Dialog
+from nodeplan_tui.app.panes.report import Report
+from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.widgets.lines import content, plain
-from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render.document import Document, Line, Tone
 from nodeplan_tui.render.impact_text import room_tone
 from nodeplan_tui.render.plan_text import plan_findings
+from nodeplan_tui.render.short_names import ShortNames
 
 
 class Approval(NamedTuple):
@@ -29,8 +30,8 @@ class Approval(NamedTuple):
     options: ApplyOptions
 
 
-class Confirm(Dialog[Approval]):
-    """Its answer is what to run, which may be a dry run. It opens with the settings of `proposed`."""
+class Question(Dialog[Answer]):
+    """A report with buttons below it, of which No has the focus."""
 
     AUTO_FOCUS = "#no"
     BINDINGS = [
@@ -39,33 +40,50 @@ class Confirm(Dialog[Approval]):
         Binding("shift+tab", "app.focus_previous", "Previous", show=False, priority=True),
         Binding("right", "app.focus_next", "Next", show=False),
         Binding("left", "app.focus_previous", "Previous", show=False),
-        Binding("j,down", "scroll_details(1)", "Down", show=False),
-        Binding("k,up", "scroll_details(-1)", "Up", show=False),
-        Binding("ctrl+f,pagedown", "scroll_details(10)", "Page down", show=False),
-        Binding("ctrl+b,pageup", "scroll_details(-10)", "Page up", show=False),
-        Binding("g", "scroll_details_to(False)", "Top", show=False),
-        Binding("G", "scroll_details_to(True)", "Bottom", show=False),
-        Binding("d", "dry_run", "Dry run", show=False),
+        Binding("j,down", "move(1)", "Down", show=False),
+        Binding("k,up", "move(-1)", "Up", show=False),
+        Binding("ctrl+f,pagedown", "move(10)", "Page down", show=False),
+        Binding("ctrl+b,pageup", "move(-10)", "Page up", show=False),
+        Binding("g", "move_to_end(False)", "Top", show=False),
+        Binding("G", "move_to_end(True)", "Bottom", show=False),
     ]
-    HINT = "tab shift+tab: move · enter: press · j k: scroll · d: dry run · esc: No"
+
+    def __init__(self, title: str, nodes: Collection[str]) -> None:
+        """These `nodes` go by their short names."""
+        super().__init__(title)
+        self.report = Report(ShortNames(nodes))
+
+    def action_move(self, rows: int) -> None:
+        self.report.outline.action_move(rows)
+
+    def action_move_to_end(self, is_last: bool) -> None:
+        self.report.outline.move_to(self.report.outline.row_count if is_last else 0)
+
+
+class Confirm(Question[Approval]):
+    """Its answer is what to run, which may be a dry run. It opens with the settings of `proposed`."""
+
+    BINDINGS = [Binding("d", "dry_run", "Dry run", show=False)]
+    HINT = "tab shift+tab: move · enter: press · j k: rows · d: dry run · esc: No"
 
     def __init__(self, verb: str, what: str, target: Target, proposed: Approval) -> None:
-        super().__init__(f"{verb}?")
+        plan = proposed.plan
+        super().__init__(f"{verb}?", plan.drain.nodes if plan.drain else [step.name for step in plan.cordons])
         self.proposed = proposed
-        self._details, self._summary = Outline(), Static()
+        self._summary = Static()
         self._yes = Button(verb, "warning", id="yes", compact=True)
         self._dry_run = Button("Dry run", id="dry-run", compact=True)
         self._objection = Static(classes="objection")
         self._where: Line = [
             (f"{verb}: ", Tone.MUTED),
-            (what, Tone.STRONG),
+            (self.report.short_names.in_text(what), Tone.STRONG),
             ("\nContext: ", Tone.MUTED),
             (target.context, Tone.STRONG),
             (f" (live, {target.server})" if target.live else " (mock)", Tone.MUTED),
         ]
 
     def contents(self) -> Iterable[Widget]:
-        yield from (Static(content(self._where)), self._summary, self._details, self._objection)
+        yield from (Static(content(self._where)), self._summary, self.report, self._objection)
         yield from self.settings()
         no = Button("No", id="no", compact=True)
         yield Horizontal(no, *self.conditions(), self._yes, self._dry_run, classes="row")
@@ -102,12 +120,12 @@ class Confirm(Dialog[Approval]):
         if tone is Tone.GOOD and (plan.needs_consent or plan.impact.findings.found):
             # Green at the top would read as "safe".
             tone = Tone.PLAIN
-        verdict = [(f"\nRoom: {room.summary}.", tone)] if room != Room() else []
+        verdict = [(f"\n{room.headline}.", tone)] if room != Room() else []
         if plan.needs_consent and plan.impact.findings.found and not plan.drain:
             # The findings may push what the consent is for out of sight.
             verdict.insert(0, (f"\n{plan.impact.headline}.", Tone.ALARM))
         self._summary.update(content([(self.summary(plan), Tone.PLAIN), *verdict]))
-        self._details.show([*plan_findings(plan), *self.details(plan)])
+        self.report.show([*plan_findings(plan), *self.details(plan)])
 
     def check(self) -> Approval | None:
         approval, objection = None, ""
@@ -146,12 +164,6 @@ class Confirm(Dialog[Approval]):
 
     def action_dry_run(self) -> None:
         self.approve(dry_run=True)
-
-    def action_scroll_details(self, lines: int) -> None:
-        self._details.scroll_relative(y=lines, animate=False)
-
-    def action_scroll_details_to(self, end: bool) -> None:
-        self._details.scroll_to(y=self._details.max_scroll_y if end else 0, animate=False)
 
 
 class ConfirmApply(Confirm):
@@ -196,14 +208,6 @@ class ConfirmApply(Confirm):
 
 def _number(value: float | None, placeholder: str, id: str) -> Input:
     return Input(f"{value:.0f}" if value else "", placeholder, restrict=r"[0-9]{0,6}", id=id, compact=True)
-
-
-class Tick(Checkbox):
-    """Textual's own shows an X either way, and tells its state by colour alone."""
-
-    @property
-    def BUTTON_INNER(self) -> str:  # type: ignore[override]
-        return "✓" if self.value else " "
 
 
 class ConfirmCordon(Confirm):

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
 from msgspec import structs
+from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Input, Label
@@ -24,7 +25,8 @@ from nodeplan.plan.model import Plan
 from nodeplan.plan.policy import ALLOW_DISRUPTION, SURGE, Consent, Decision, Flag, with_flags
 from nodeplan_tui.app.panes.plan_items import plan_items
 from nodeplan_tui.app.panes.styles import DRAIN_TONES
-from nodeplan_tui.app.screens.confirming import Approval, ConfirmCordon, Tick
+from nodeplan_tui.app.screens.confirming import Approval, ConfirmCordon
+from nodeplan_tui.app.widgets.fields import Tick
 from nodeplan_tui.app.widgets.lines import plain
 from nodeplan_tui.render.document import Document, Item, Tone, branch
 
@@ -53,6 +55,7 @@ class DrainQuestion:
 
 class ConfirmDrain(ConfirmCordon):
     DEFAULT_CSS = "ConfirmDrain #flags { height: auto; max-height: 4; }"
+    BINDINGS = [Binding(str(number), f"tick({number})", "Tick a box", show=False) for number in range(1, 10)]
 
     def __init__(
         self, verb: str, what: str, target: Target, proposed: Approval, question: DrainQuestion
@@ -72,7 +75,10 @@ class ConfirmDrain(ConfirmCordon):
 
     def details(self, plan: Plan) -> Document:
         order = list(DRAIN_TONES)
-        pods = sorted(_drain_of(plan).actions, key=lambda each: order.index(each.action))
+        drain = _drain_of(plan)
+        # An eviction leaves all other pods alone, which needs no list.
+        chosen = (each for each in drain.actions if drain.cordons or not each.pod.skipped)
+        pods = sorted(chosen, key=lambda each: order.index(each.action))
         items = [Item([(str(each), DRAIN_TONES[each.action])], each.pod.full_name) for each in pods]
         held = sum(each.action in (DrainAction.REFUSED, DrainAction.BLOCKED) for each in pods)
         # The table of findings, above, has the others.
@@ -94,10 +100,12 @@ class ConfirmDrain(ConfirmCordon):
             raise NodeplanError(self._failure or "Planning again…")
         plan = self._plan_with(structs.replace(self._options, timeout=timeout))
         if flags := self._decision(plan).flags:
-            raise NodeplanError(
-                f"It needs {' and '.join(map(str, flags))}: shift+tab to the box, then space."
-            )
+            raise NodeplanError(f"It needs {' and '.join(map(str, flags))}: press the number of its box.")
         return Approval(plan, replace(super().approval().options, allow_disruption=self._allows_disruption))
+
+    def action_tick(self, number: int) -> None:
+        for tick in list(self._ticks.values())[number - 1 : number]:
+            tick.toggle()
 
     def on_checkbox_changed(self) -> None:
         self._question.ticked, self._failure = {flag: tick.value for flag, tick in self._ticks.items()}, ""
@@ -121,11 +129,12 @@ class ConfirmDrain(ConfirmCordon):
         named += [SURGE] * any(not surge.refusal for surge in _drain_of(plan).unasked_surges)
         named += [Flag(FORCE)] * any(flag.option == WAIT_FOR_JOBS for flag in named)
         order = list(_FLAG_WORDS)
+        flags = sorted(set(named) - self._ticks.keys(), key=lambda flag: (order.index(flag.option), flag))
         new = {
-            flag: Tick(plain(f"{_FLAG_WORDS[flag.option]} ({flag})"), ticked.get(flag, False), compact=True)
-            for flag in sorted(
-                set(named) - self._ticks.keys(), key=lambda flag: (order.index(flag.option), flag)
+            flag: Tick(
+                plain(f"{number} {_FLAG_WORDS[flag.option]} ({flag})"), ticked.get(flag, False), compact=True
             )
+            for number, flag in enumerate(flags, len(self._ticks) + 1)
         }
         self._ticks |= new
         return list(new.values())

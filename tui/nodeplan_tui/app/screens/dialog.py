@@ -1,6 +1,6 @@
 """The frame of every dialog, and those that only show something."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from textual.app import ComposeResult
@@ -11,7 +11,8 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from nodeplan.text import printable
-from nodeplan_tui.app.widgets.bindings import key
+from nodeplan_tui.app.widgets.bindings import action_key, key
+from nodeplan_tui.app.widgets.key_bar import KeyBar
 from nodeplan_tui.app.widgets.lines import content, plain
 from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render.document import Document, Tone
@@ -25,11 +26,11 @@ class Dialog(ModalScreen[Answer | None]):
     BINDINGS = [Binding("escape,q", "close", "Close")]
     HINT = "esc: close"
 
-    def __init__(self, title: str, hint: str = "") -> None:
+    def __init__(self, title: str) -> None:
         super().__init__()
         self.frame = Vertical(id="frame")
         self.frame.border_title = plain(title)
-        self.frame.border_subtitle = hint or self.HINT
+        self.frame.border_subtitle = self.HINT
         self._notice = Static(classes="notice")
 
     def compose(self) -> ComposeResult:
@@ -46,14 +47,27 @@ class Dialog(ModalScreen[Answer | None]):
         raise NotImplementedError
 
     def answer(self, answer: Answer | None) -> None:
-        if self.is_current:
+        if self.is_active:
             self.dismiss(answer)
 
     def action_close(self) -> None:
         self.answer(None)
 
 
-class Viewer(Dialog[Answer]):
+class FullScreen(Dialog[Answer]):
+    """A dialog that fills the screen, with its keys at the foot."""
+
+    BINDINGS = [action_key("question_mark", "views.show_help", "Help: the keys of this screen", "Help")]
+    HINT = ""
+    FOOTER: Sequence[str] = ()
+    """The keys to name, the most needed first."""
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield KeyBar(self.FOOTER, ("question_mark", "escape"))
+
+
+class Viewer(FullScreen[Answer]):
     """An outline on the whole screen, which `/` searches."""
 
     BINDINGS = [
@@ -61,15 +75,21 @@ class Viewer(Dialog[Answer]):
         key("n", "next_match(1)", "Next match"),
         key("N", "next_match(-1)", "Previous match"),
     ]
+    FOOTER: Sequence[str] = ("slash", "n", "N")
 
-    def __init__(self, title: str, items: Document = (), hint: str = "") -> None:
-        super().__init__(title, hint)
-        self.outline = Outline(items)
+    def __init__(self, title: str, items: Document = (), outline: Outline | None = None) -> None:
+        super().__init__(title)
+        self.outline = outline or Outline(items)
         self._query = Input(placeholder="search", compact=True)
         self._query.display = False
 
     def contents(self) -> Iterable[Widget]:
-        yield from (self.outline, self._query)
+        yield from (self.body, self._query)
+
+    @property
+    def body(self) -> Widget:
+        """The outline, or what holds it."""
+        return self.outline
 
     def search(self, text: str) -> bool:
         """Whether anything holds the text."""
@@ -102,7 +122,7 @@ class Viewer(Dialog[Answer]):
 
 class TextViewer(Viewer[None]):
     BINDINGS = [Binding("c,C", "copy", "Copy")]
-    HINT = "/: search · n N: next, previous · c: copy · esc: close"
+    FOOTER = ("slash", "n", "N", "c")
 
     def __init__(self, title: str, text: str, items: Document) -> None:
         super().__init__(title, items)

@@ -9,6 +9,7 @@ from nodeplan.nodes.drain.preview import DrainStep
 from nodeplan.text import counted
 from nodeplan_tui.app.screens.working import Progress
 from nodeplan_tui.render.document import Item, Span, Tone
+from nodeplan_tui.render.short_names import ShortNames
 
 _DONE = (DrainState.GONE, DrainState.CHECKED, DrainState.SKIPPED)
 
@@ -24,7 +25,7 @@ class DrainProgress(Progress):
         if_stopped: str,
     ) -> None:
         super().__init__(title, len(step.evicted), work, if_stopped)
-        self._step = step
+        self._step, self.short_names = step, ShortNames(step.nodes)
         self._started: float | None = None
         self._pods: dict[str, dict[str, DrainEvent | None]] = {node: {} for node in step.nodes}
         for pod in step.evicted:
@@ -64,10 +65,16 @@ class DrainProgress(Progress):
         for node, pods in self._pods.items():
             left = {name: event for name, event in pods.items() if not _is_done(event)}
             is_checked = any(event and event.state is DrainState.CHECKED for event in pods.values())
-            state = (f"{counted(len(left), 'pod')} left", Tone.CAUTION) if left else ("empty", Tone.GOOD)
+            state = (
+                (f"{counted(len(left), 'pod')} left", Tone.CAUTION)
+                if left
+                else ("empty" if self._step.cordons else "done", Tone.GOOD)
+            )
             if not left and is_checked:
                 state = "the server accepts each eviction", Tone.GOOD
-            waiting = [Item([(f"{name}  ", Tone.PLAIN), self._wait(it)], name) for name, it in left.items()]
+            waiting = [
+                Item([(f"{name}  ", Tone.PLAIN), self._wait(event)], name) for name, event in left.items()
+            ]
             line = [(f"{node}  ", Tone.STRONG), state]
             yield Item(line, node, children=waiting.copy if left else None, is_open=any(left.values()))
 

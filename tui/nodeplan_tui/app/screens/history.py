@@ -1,17 +1,17 @@
 """Past applies, cordons and drains, each of which opens to its changes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-
-from textual.binding import Binding
 
 from nodeplan.errors import Problem
 from nodeplan.plan.journal import JournalEntry
 from nodeplan.text import counted
 from nodeplan_tui.app.panes.plan_items import FoldedChanges, remarks
 from nodeplan_tui.app.screens.dialog import Viewer
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.render.document import Document, Item, Tone, branch, notes
-from nodeplan_tui.render.history import entry_facts, entry_item, step_lines
+from nodeplan_tui.render.history import entry_facts, entry_item, runs, step_lines, subject_of, worst_of
 from nodeplan_tui.render.text import text_lines
 
 _NOTHING = "Nothing yet. Each apply, cordon and drain of this cluster is listed here."
@@ -20,15 +20,15 @@ _NOTHING = "Nothing yet. Each apply, cordon and drain of this cluster is listed 
 class History(Viewer[JournalEntry]):
     """The history. Its answer is the apply to undo."""
 
-    BINDINGS = [Binding("U", "undo", "Undo this apply"), Binding("H", "close", "Close")]
+    BINDINGS = [key("U", "undo", "Undo this entry", "Undo"), key("H", "close", "Close")]
+    FOOTER = ("enter", "U", "slash")
 
     def __init__(
         self, entries: Sequence[JournalEntry], problems: Sequence[Problem], *, can_undo: bool
     ) -> None:
         nothing = notes(_NOTHING, Tone.MUTED)
-        self._all_items = [*([*map(_entry_item, entries)] or nothing), *remarks(map(str, problems), ())]
-        hint = f"enter: its changes · /: search · {'U: undo it · ' if can_undo else ''}esc: close"
-        super().__init__("History", self._all_items, hint)
+        self._all_items = [*([*map(_run_item, runs(entries))] or nothing), *remarks(map(str, problems), ())]
+        super().__init__("History", self._all_items)
         self._entries, self._can_undo = entries, can_undo
         self._texts: dict[str, str] = {}
 
@@ -44,16 +44,28 @@ class History(Viewer[JournalEntry]):
         self.outline.highlight(text)
         return bool(kept)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "undo" or self._can_undo
+
     def action_undo(self) -> None:
-        if self._can_undo and (entry := self.outline.subject_of(JournalEntry)):
+        if entry := self.outline.subject_of(JournalEntry):
             self.answer(entry)
+        elif self._entries:
+            self.tell("Open the roll, and choose one of its steps.")
 
 
-def _entry_item(entry: JournalEntry) -> Item:
+def _run_item(run: Sequence[JournalEntry]) -> Item:
+    if len(run) == 1:
+        return _entry_item(run[0])
+    whole = _entry_item(worst_of(run), subject_of(run))
+    return replace(whole, children=lambda: map(_entry_item, run), subject=None)
+
+
+def _entry_item(entry: JournalEntry, words: str = "") -> Item:
     line = [
         (f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}  ", Tone.STRONG),
         (f"{entry.cluster}  ", Tone.KEY),
-        (f"{'undo: ' if entry.undoes else ''}{entry.size}", Tone.PLAIN),
+        (f"{'undo: ' if entry.undoes else ''}{words or entry.subject}", Tone.PLAIN),
         (f"  {entry.user}  {entry.reason}".rstrip(), Tone.MUTED),
     ]
     outcome = [(entry.outcome, Tone.GOOD if entry.outcome == "applied" else Tone.CAUTION)]
@@ -61,7 +73,7 @@ def _entry_item(entry: JournalEntry) -> Item:
 
 
 def _detail_items(entry: JournalEntry) -> Document:
-    yield from notes("\n".join([entry.id, *entry_facts(entry)]), Tone.MUTED)
+    yield from notes("\n".join([f"{entry.id}: {entry.size}", *entry_facts(entry)]), Tone.MUTED)
     yield from remarks((f"{node.name}: {node.cause}" for node in entry.nodes if node.cause), ())
     yield from FoldedChanges(change for node in entry.nodes for change in node.plan_changes).items()
     yield from step_lines(entry)

@@ -17,12 +17,12 @@ ON_CALL = [
     action_key("P", "on_call.pending", "Pending pods, and why", "Pending"),
     action_key("W", "on_call.what_if", "What if the marked nodes, else this one, went away", "What if"),
     action_key("F", "on_call.check", "Check: what a drain, failure or rollout would take down", "Check"),
-    action_key("T", "on_call.shrink", "Shrink: trim the nodes that can go for good"),
+    action_key("T", "on_call.shrink", "Shrink: trim the nodes that can go for good", "Shrink"),
     key("ctrl+z", "only_trouble", "Show only the nodes in trouble"),
-    action_key("o", "views.overview", "Overview: a map of the fleet"),
+    action_key("o", "views.fleet_map", "Map of the nodes, by zone and pool", "Map"),
 ]
 LOOKING = [
-    key("slash", "filter", "Filter the nodes by text, label or taint", "Filter"),
+    key("slash", "filter", "Filter the nodes by text, label, taint or workload", "Filter"),
     key("D", "only_drift", "Show only the nodes that differ from the inventory"),
     key("w", "whole", "Diff of the whole cluster, or of the selected node"),
     action_key("s", "views.sort", "Sort by any column"),
@@ -30,7 +30,7 @@ LOOKING = [
     action_key("y", "views.show_yaml", "YAML of the node or the manifest"),
     key("C", "copy", "Copy the names of the marked nodes, else this name or line"),
     action_key("p", "views.profiles", "Browse the profiles"),
-    action_key("H", "views.history", "History of what was done to this cluster"),
+    action_key("H", "views.history", "History of what was done to this cluster", "History"),
 ]
 IMPORT = action_key("I", "opening.import_inventory", "Import an inventory from this cluster", "Import")
 PLANNING = [
@@ -38,22 +38,22 @@ PLANNING = [
     action_key("X", "applying.toggle_prune", "Plan the clean-up of orphaned nodes"),
     IMPORT,
 ]
-EDIT = action_key("E", "editing.edit", "Edit labels, taints, annotations or profile in the file", "Edit")
+_EDIT = action_key("E", "editing.edit", "Edit labels, taints, annotations or the profile", "Edit")
 WRITING = [
     action_key("d", "applying.dry_run", "Dry run: the server checks each write"),
     action_key("a", "applying.apply", "Apply to the marked nodes, else the filtered, else all", "Apply"),
-    EDIT,
+    _EDIT,
     action_key("Z", "editing.undo_edit", "Undo the latest edit of the files"),
     action_key("K", "editing.keep_live", "Keep the live value, by writing it to the file"),
     action_key("e", "external_editor.open_editor", "Open $EDITOR at this value's line"),
-    action_key("U", "applying.undo", "Undo the latest apply"),
-    action_key("c", "maintenance.cordon", "Cordon the marked nodes, else this one"),
+    action_key("U", "applying.undo", "Undo the latest apply, cordon or drain", "Undo"),
+    action_key("c", "maintenance.cordon", "Cordon the marked nodes, else this one", "Cordon"),
     action_key("u", "maintenance.uncordon", "Uncordon the marked nodes, else this one"),
-    action_key("r", "maintenance.drain", "Drain the marked nodes, else this one"),
-    action_key("R", "rolling.roll", "Roll the marked nodes in waves, or resume a roll"),
+    action_key("r", "maintenance.drain", "Drain the marked nodes, else this one", "Drain"),
+    action_key("R", "rolling.roll", "Roll the marked nodes in waves, or resume a roll", "Roll"),
 ]
 """Gone in read-only mode."""
-MENU = key("colon", "menu", "Menu: every key by its words, themes, and ctx NAME")
+MENU = key("colon", "menu", "Menu: every key by its words, themes, and ctx NAME", "Menu")
 BACK_OR_QUIT = key("q", "back_or_quit", "Quit, after what esc would clear", "Quit")
 AROUND = [
     key("tab", "next_pane(1)", "Next pane"),
@@ -71,14 +71,21 @@ AROUND = [
     BACK_OR_QUIT,
 ]
 GROUPS = {
-    "Look": LOOKING,
     "On call": ON_CALL,
+    "Look": LOOKING,
     "Change things": WRITING,
     "Shape the plan": PLANNING,
     "Get around": AROUND,
 }
 
 
+FOOTER = ("I", "slash", "F", "W", "T", "o", "a", "r", "c", "R", "P", "E", "enter", "space", "U", "H")
+"""The keys that the main screen names, the most needed first."""
+NEED_AN_INVENTORY = {"applying.apply", "applying.dry_run"}
+_QUESTIONS = {
+    "each_zone": "What if each zone fails in turn",
+    "each_node": "What if each node is drained in turn",
+}
 _COMMAND_OF = {"context": "ctx", "cluster": "cluster"}
 
 
@@ -89,12 +96,16 @@ class Menu(Picker[str | Destination]):
         """Each binding comes with the key to show for it."""
         items = [
             *(
-                Item([(it.tooltip, Tone.PLAIN)], aside=[(shown, Tone.KEY)], subject=it.action)
-                for it, shown in keys
+                Item([(each.tooltip, Tone.PLAIN)], aside=[(shown, Tone.KEY)], subject=each.action)
+                for each, shown in keys
             ),
-            Item([("Theme: choose the colours", Tone.PLAIN)], "theme", subject="start('views.theme')"),
+            *(
+                Item([(words, Tone.PLAIN)], subject=f"app.start('on_call.{name}')")
+                for name, words in _QUESTIONS.items()
+            ),
+            Item([("Theme: choose the colours", Tone.PLAIN)], "theme", subject="app.start('views.theme')"),
             Item([("Quit", Tone.PLAIN)], "q", [("ctrl+c", Tone.KEY)], subject="app.quit"),
-            Item([("ctx: choose a context", Tone.PLAIN)], "ctx", subject="start('opening.switch')"),
+            Item([("ctx: choose a context", Tone.PLAIN)], "ctx", subject="app.start('opening.switch')"),
             *map(_place_item, places),
         ]
         super().__init__("Menu", items)

@@ -1,7 +1,12 @@
-"""A view that follows the cluster."""
+"""Views that follow the cluster."""
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from textual.screen import Screen
 
 from nodeplan_tui.app.screens.answer import AnswerViewer
 from nodeplan_tui.app.screens.dialog import Answer
@@ -10,33 +15,42 @@ from nodeplan_tui.app.state.session import Session
 _LEAST_REST, _LONGEST_REST, _REST_PER_SECOND_OF_WORK = 0.5, 30, 10
 
 
+async def keep_current(
+    screen: Screen[Any], session: Session, draw: Callable[[], Awaitable[None]], every: float | None = None
+) -> None:
+    """Draws again after each change and `every` so many seconds, with rests that grow with the work."""
+    is_outdated = asyncio.Event()
+
+    def outdate(touched: set[str]) -> None:
+        is_outdated.set()
+
+    session.listeners.append(outdate)
+    try:
+        while True:
+            started = time.process_time()
+            await draw()
+            rest = _REST_PER_SECOND_OF_WORK * (time.process_time() - started)
+            await asyncio.sleep(min(max(rest, _LEAST_REST), _LONGEST_REST))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(is_outdated.wait(), every)
+            while not screen.is_active:  # noqa: ASYNC110
+                await asyncio.sleep(_LEAST_REST)
+            is_outdated.clear()
+    finally:
+        session.listeners.remove(outdate)
+
+
 class LiveViewer(AnswerViewer[Answer]):
-    """Drawn again after a change, with rests that grow with the work so that keys stay quick."""
-
-    def __init__(self, title: str, session: Session, hint: str = "") -> None:
-        super().__init__(title, session, hint)
-        self._is_outdated = asyncio.Event()
-
     async def prepare(self) -> None:
         """The slow work that `items` shows."""
 
     def on_mount(self) -> None:
-        self.session.listeners.append(self._outdate)
+        self.start_over()
+
+    def start_over(self) -> None:
         self.repaint()
-        self.run_worker(self._follow())
+        self.run_worker(keep_current(self, self.session, self._draw), group="following", exclusive=True)
 
-    def on_unmount(self) -> None:
-        self.session.listeners.remove(self._outdate)
-
-    def _outdate(self, touched: set[str]) -> None:
-        self._is_outdated.set()
-
-    async def _follow(self) -> None:
-        while True:
-            started = time.process_time()
-            await self.prepare()
-            self.repaint()
-            rest = _REST_PER_SECOND_OF_WORK * (time.process_time() - started)
-            await asyncio.sleep(min(max(rest, _LEAST_REST), _LONGEST_REST))
-            await self._is_outdated.wait()
-            self._is_outdated.clear()
+    async def _draw(self) -> None:
+        await self.prepare()
+        self.repaint()

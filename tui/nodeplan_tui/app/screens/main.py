@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 from textual.worker import Worker
 
 from nodeplan.errors import NodeplanError
@@ -19,20 +20,32 @@ from nodeplan_tui.app.panes.grid import PaneGrid
 from nodeplan_tui.app.panes.manifests import ManifestsPane
 from nodeplan_tui.app.panes.node_filter import Only
 from nodeplan_tui.app.panes.node_table import NodeTable, TableView
-from nodeplan_tui.app.panes.nodes import NodesPane
+from nodeplan_tui.app.panes.nodes import Choice, NodesPane
 from nodeplan_tui.app.panes.pane import Pane
 from nodeplan_tui.app.panes.profile import ProfilePane
 from nodeplan_tui.app.screens.dialog import Dialog
-from nodeplan_tui.app.screens.keys import BACK_OR_QUIT, EDIT, GROUPS, IMPORT, MENU, WRITING, Menu
+from nodeplan_tui.app.screens.keys import (
+    BACK_OR_QUIT,
+    FOOTER,
+    GROUPS,
+    IMPORT,
+    MENU,
+    NEED_AN_INVENTORY,
+    WRITING,
+    Menu,
+)
+from nodeplan_tui.app.screens.node_keys import ShowsNodes
 from nodeplan_tui.app.screens.status import Status
 from nodeplan_tui.app.state.destinations import Destination, destinations
 from nodeplan_tui.app.state.launch import Launch
+from nodeplan_tui.app.state.preferences import Columns, remember_columns
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.key_bar import KeyBar
 from nodeplan_tui.app.widgets.line_list import LineList
 from nodeplan_tui.render.document import Tone
 
 _KEYS = [binding for group in GROUPS.values() for binding in group]
-_WRITING_IDS = {binding.id for binding in WRITING}
+_WRITING_IDS = {binding.id for binding in WRITING} | {"maintenance.evict"}
 _TONES = {"information": Tone.PLAIN, "warning": Tone.CAUTION, "error": Tone.BAD}
 
 Action = Callable[["MainScreen"], Awaitable[None]]
@@ -56,11 +69,12 @@ class MainScreen(Screen[None]):
         self._manifests = ManifestsPane(session)
         self._grid = PaneGrid(self.nodes, [self._profile, self._diff, self._manifests])
         self._find_action = find_action
-        self._action: Worker[None] | None = None
+        self._actions: dict[Screen[Any], Worker[None]] = {}
+        """By the screen on which each was started."""
         self._offers_import = False
 
     def compose(self) -> ComposeResult:
-        yield from (self._status, self._grid, Footer(compact=True, show_command_palette=False))
+        yield from (self._status, self._grid, KeyBar(FOOTER, ("colon", "question_mark", "q")))
 
     def on_mount(self) -> None:
         self.session.show(self._repaint)
@@ -72,24 +86,35 @@ class MainScreen(Screen[None]):
 
     @property
     def is_busy(self) -> bool:
-        return self._action is not None and not self._action.is_finished
+        """Whether an action that was started on the screen in front still runs."""
+        return (action := self._actions.get(self.app.screen)) is not None and not action.is_finished
+
+    @property
+    def chosen(self) -> Choice:
+        """The nodes that an action is for, on the foremost screen that shows any."""
+        showing = (screen for screen in reversed(self.app.screen_stack) if isinstance(screen, ShowsNodes))
+        return next(showing).chosen_nodes()
+
+    def chosen_nodes(self) -> Choice:
+        return self.nodes.marked_or_current
 
     def offers(self, binding_id: str | None) -> bool:
         if binding_id == IMPORT.id:
             return self._offers_import
-        if binding_id == EDIT.id and self._offers_import:
+        if binding_id in NEED_AN_INVENTORY and self._offers_import:
             return False
         return not (self.session.launch.access.read_only and binding_id in _WRITING_IDS)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "filter":
-            return not isinstance(self.focused, Input)
-        return self.offers(str(parameters[0])) if action == "start" else True
+        return action != "filter" or not isinstance(self.focused, Input)
 
-    def action_start(self, name: str) -> None:
+    def start(self, name: str) -> None:
         # One at a time: keys that are typed ahead must not stack up dialogs.
         if not self.is_busy:
-            self._action = self.run_worker(self.reporting_errors(self._find_action(name)(self)))
+            self._actions = {screen: each for screen, each in self._actions.items() if not each.is_finished}
+            self._actions[self.app.screen] = self.run_worker(
+                self.reporting_errors(self._find_action(name)(self))
+            )
 
     async def reporting_errors(self, work: Awaitable[None]) -> None:
         try:
@@ -179,14 +204,27 @@ class MainScreen(Screen[None]):
         self.nodes.reveal(name)
 
     def mark_nodes(self, names: Sequence[str]) -> None:
+        """Goes back to the list, from whatever screens are open over it."""
+        for screen in reversed(self.app.screen_stack):
+            if not isinstance(screen, ShowsNodes) or not isinstance(screen, Dialog):
+                break
+            screen.dismiss(None)
         self.show_node(names[0])
         self.nodes.body.mark_only(names)
 
+    def on_node_table_columns_chosen(self) -> None:
+        view = self.nodes.body.view
+        try:
+            remember_columns(Columns(labels=view.label_keys, wide=view.is_wide))
+        except NodeplanError as error:
+            self.tell(f"The columns are not remembered: {error}", "warning")
+
+    @on(ProfilePane.NodeRead)
     @on(LineList.Moved, "NodeTable")
     @on(NodeTable.Rearranged)
     def _follow_cursor(self) -> None:
         self._profile.repaint(self.nodes.body.current)
-        self._diff.repaint(self.nodes.body.current)
+        self._diff.repaint(self.nodes.body.current, self._profile.whole_node)
         self._grid.share_room()
 
     def _repaint(self, touched: set[str]) -> None:

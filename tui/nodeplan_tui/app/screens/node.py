@@ -1,25 +1,30 @@
 """One node: its health, events, load and pods."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Iterator
 from datetime import datetime
 from typing import TypeVar
 
-from textual.binding import Binding
-
 from nodeplan.cluster.backend.errors import BackendError, NotFound
-from nodeplan.cluster.health.conditions import status_words
+from nodeplan.cluster.health.conditions import faults
 from nodeplan.cluster.health.events import NodeEvent, read_events, read_heartbeat
+from nodeplan.cluster.health.load import Amounts, read_pod_usage
+from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.kube.topology import instance_type_of, pool_of, zone_of
 from nodeplan.nodes.cordon import Closure
 from nodeplan.nodes.drain.preview import DrainOptions, Previewer
 from nodeplan.scheduling.capacity.keepers import autoscaler_keepers
 from nodeplan_tui.app.panes import node_details as details
-from nodeplan_tui.app.panes.node_columns import status_tone
+from nodeplan_tui.app.panes.node_columns import STATUS
+from nodeplan_tui.app.panes.node_details import PodOrder
+from nodeplan_tui.app.panes.nodes import Choice
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
+from nodeplan_tui.app.screens.node_keys import NODE_KEYS
 from nodeplan_tui.app.state.readings import Entry
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.bindings import action_key, key
 from nodeplan_tui.render.document import Item, Tone, branch, notes
 from nodeplan_tui.render.node_columns import closure_text
 
@@ -30,23 +35,42 @@ _WIDTH_AROUND_PODS = 10
 
 
 class NodeScreen(LiveViewer[None]):
-    BINDINGS = [Binding("y", "yaml", "YAML")]
-    HINT = "enter: open or fold · y: YAML · /: search · esc: close"
+    BINDINGS = [
+        action_key("x", "maintenance.evict", "Evict the pod at the cursor", "Evict pod"),
+        key("s", "next_order", "Sort the pods by cpu, memory or name", "Sort"),
+        action_key("y", "views.show_node_yaml", "The node's YAML", "YAML"),
+        *NODE_KEYS,
+    ]
+    FOOTER = ("x", "s", "W", "r", "c", "u", "enter", "y", "slash", "ctrl+s")
+    SHORTENS_NAMES = False
 
-    def __init__(self, session: Session, name: str, show_yaml: Callable[[], Awaitable[None]]) -> None:
-        super().__init__(f"Node {name}", session)
-        self._node_name, self._show_yaml = name, show_yaml
+    def __init__(self, session: Session, node: Node) -> None:
+        super().__init__(f"Node {node.name}", session)
+        self._node_name, fullness = node.name, session.readings.fullness(node)
         self._events: list[NodeEvent] | BackendError | None = None
         self._heartbeat: datetime | BackendError | None = None
+        self._usage: dict[str, Amounts] | BackendError = {}
+        share_of = fullness.used_share if fullness.used else fullness.requested_share
+        self._order = max((PodOrder.CPU, PodOrder.MEMORY), key=lambda each: share_of(each) or 0)
+        self.outline.start_at = None if _is_sick(node) else Pod
+
+    def chosen_nodes(self) -> Choice:
+        return Choice.of((), self._node_name)
 
     def on_mount(self) -> None:
         self.run_worker(self._follow_events())
+        self.run_worker(self._follow_usage())
 
     def on_resize(self) -> None:
         self.repaint()
 
-    def action_yaml(self) -> None:
-        self.run_worker(self._show_yaml())
+    def action_next_order(self) -> None:
+        orders = list(PodOrder)
+        self._order = orders[(orders.index(self._order) + 1) % len(orders)]
+        self.outline.start_at = Pod
+        self.outline.start_over()
+        self.repaint()
+        self.outline.reveal_cursor()
 
     async def _follow_events(self) -> None:
         backend = self.session.require_backend()
@@ -58,25 +82,46 @@ class NodeScreen(LiveViewer[None]):
             self.repaint()
             await asyncio.sleep(_SECONDS_BETWEEN_READS)
 
+    async def _follow_usage(self) -> None:
+        readings = self.session.readings
+        while True:
+            live = await readings.listed()
+            if self._node_name in readings.usage:
+                pods = [pod for pod in live.pods_on(self._node_name) if pod.is_held]
+                self._usage = await _or_error(read_pod_usage(self.session.require_backend(), pods))
+                self.repaint()
+            await asyncio.sleep(_SECONDS_BETWEEN_READS if readings.usage else 1)
+
+    @property
+    def _width(self) -> int:
+        return self.app.size.width - _WIDTH_AROUND_PODS
+
     def items(self) -> Iterator[Item]:
         readings, plan = self.session.readings, self.session.fleet.plans.get(self._node_name)
         if not (plan and plan.live):
             yield from notes("This node is not in the cluster.", Tone.CAUTION)
             return
         node, entry = plan.live, Entry(plan, readings)
-        yield Item([(", ".join(status_words(node)), status_tone(entry))], "status")
-        yield self._heartbeat_item(node)
+        pool, version = pool_of(node), node.status.node_info.kubelet_version
+        facts = filter(None, [zone_of(node), pool and f"pool {pool}", instance_type_of(node), version])
+        status = STATUS.text(entry).replace(",", ", "), STATUS.tone(entry)
+        yield Item([status, *((f" · {fact}", Tone.MUTED) for fact in facts)], "status")
+        yield from details.load_items(entry.fullness)
         if closure := entry.closure:
             said = closure_text(closure) if closure != Closure() else "who, when and why are not recorded"
             yield Item([("Cordoned: ", Tone.MUTED), (said, Tone.CAUTION)], "cordoned")
         if node.taints:
             yield Item([("Taints: ", Tone.MUTED), (", ".join(map(str, node.taints)), Tone.PLAIN)], "taints")
         yield from self._autoscaler_items(node)
-        yield from branch("Conditions", details.condition_items(node))
-        yield from branch("Events", self._event_items())
         pods = readings.live.pods_on(node.name) if readings.live and readings.has_pods else ()
-        yield from branch("Resources", details.resource_items(node, entry.fullness, pods))
-        yield from branch(f"Pods ({len(pods):,})" if pods else "Pods", self._pod_items(), key="pods")
+        title = f"Pods ({len(pods):,}), by {self._order}" if pods else "Pods"
+        of_pods = branch(title, self._pod_items(), key="pods")
+        health = [
+            *branch("Conditions", [*details.condition_items(node), self._heartbeat_item(node)]),
+            *branch("Events", self._event_items()),
+        ]
+        yield from (*health, *of_pods) if _is_sick(node) else (*of_pods, *health)
+        yield from branch("Resources", details.resource_items(node, entry.fullness, pods, self._width))
         yield from branch("System", details.system_items(node))
 
     def _heartbeat_item(self, node: Node) -> Item:
@@ -122,10 +167,16 @@ class NodeScreen(LiveViewer[None]):
                 yield from notes(f"Disruption budgets cannot be read: {cause}", Tone.CAUTION)
             state = live.snapshot(self.session.fleet.nodes)
             previewer = Previewer(state, DrainOptions())
-            width = self.app.size.width - _WIDTH_AROUND_PODS
-            yield from details.pod_items(previewer, pods, width)
+            if isinstance(usage := self._usage, BackendError):
+                yield from notes(f"Their usage cannot be read: {usage}", Tone.CAUTION)
+                usage = {}
+            yield from details.pod_items(previewer, pods, usage, self._order, self._width)
         else:
             yield from notes("None.", Tone.MUTED)
+
+
+def _is_sick(node: Node) -> bool:
+    return node.readiness != "Ready" or bool(faults(node))
 
 
 async def _or_error(reading: Awaitable[_Read]) -> _Read | BackendError:

@@ -3,15 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from textual.binding import Binding
-
 from nodeplan.errors import Location
 from nodeplan.scheduling.analysis.assessment import scheduling_changes
 from nodeplan.scheduling.analysis.never_created import NeverCreated, never_created
 from nodeplan.scheduling.analysis.why import Explanation, why
+from nodeplan_tui.app.panes.nodes import Choice
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
+from nodeplan_tui.app.screens.node_keys import NODE_KEYS
 from nodeplan_tui.app.state.analysis import as_left
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.render.document import Document, Tone, notes
 from nodeplan_tui.render.why_text import Lead, Origins, uncreated_document, why_document
 
@@ -20,19 +21,26 @@ class PendingScreen(LiveViewer[str]):
     """The list of Pending pods. Its answer is a node to go to."""
 
     BINDINGS = [
-        Binding("o", "go_to_node", "Go to the nearest node"),
-        Binding("e", "open_editor", "Open $EDITOR at the line that is in the way"),
-        Binding("P", "close", "Close"),
+        key("o", "go_to_node", "Go to the node that comes nearest", "Its node"),
+        key("e", "open_editor", "Open $EDITOR at the line that is in the way", "Its line"),
+        key("P", "close", "Close"),
+        *NODE_KEYS,
     ]
+    FOOTER = ("enter", "o", "e", "ctrl+s", "slash", "u", "W", "r", "c")
 
     def __init__(self, session: Session, open_editor: Callable[[Location], Awaitable[None]]) -> None:
+        super().__init__("Pending pods", session)
         self._can_edit = session.inventory is not None and not session.launch.access.read_only
-        editing = "e: its line · " if self._can_edit else ""
-        keys = f"enter: open or fold · o: go to the node · {editing}esc: close"
-        super().__init__("Pending pods", session, keys)
         self._open_editor = open_editor
         self._explanations: list[Explanation] | None = None
         self._uncreated: list[NeverCreated] = []
+
+    @property
+    def has_answer(self) -> bool:
+        return self._explanations is not None
+
+    def chosen_nodes(self) -> Choice:
+        return Choice.of((), (self.outline.subject_of(Lead) or Lead()).node)
 
     def action_go_to_node(self) -> None:
         if (lead := self.outline.subject_of(Lead)) and lead.node:

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 
-from textual.binding import Binding
-
 from nodeplan.errors import Location
 from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.inventory.model import Inventory, Profile
@@ -23,15 +21,18 @@ from nodeplan_tui.app.panes.setting_items import (
 from nodeplan_tui.app.panes.styles import SYNC_MARKS, place
 from nodeplan_tui.app.screens.live_viewer import LiveViewer
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.render.document import Item, Line, Span, Tone, branch, notes
 
 
 class Profiles(LiveViewer[None]):
     BINDINGS = [
-        Binding("E", "edit", "Edit this profile"),
-        Binding("e", "open_editor", "Open $EDITOR here"),
-        Binding("p", "close", "Close"),
+        key("E", "edit", "Edit this profile", "Edit"),
+        key("e", "open_editor", "Open $EDITOR here", "$EDITOR"),
+        key("p", "close", "Close"),
     ]
+    FOOTER = ("enter", "E", "e", "slash", "ctrl+s")
+    SHORTENS_NAMES = False
 
     def __init__(
         self,
@@ -41,8 +42,6 @@ class Profiles(LiveViewer[None]):
     ) -> None:
         super().__init__("Profiles", session)
         self._edit, self._open_editor = edit, open_editor
-        editing = "" if session.launch.access.read_only else "E: edit · e: $EDITOR · "
-        self.frame.border_subtitle = f"enter: open · {editing}esc: close"
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (self.session.launch.access.read_only and action in ("edit", "open_editor"))
@@ -121,13 +120,13 @@ def _override_items(profile: Profile, plan: NodeDiff) -> Iterator[Item]:
         return
     resolved = Wanted(plan.resolved.values, plan.resolved.absent)
     for field in Field:
-        for key, ours in {**profile.values[field], **profile.absent[field]}.items():
-            winner = resolved.setting(field, key)
+        for name, ours in {**profile.values[field], **profile.absent[field]}.items():
+            winner = resolved.setting(field, name)
             if winner and winner.source.layer is not Layer.POOL and winner.source != ours.source:
-                absent: Line = [(key, Tone.KEY), (" is absent", Tone.PLAIN)]
+                absent: Line = [(name, Tone.KEY), (" is absent", Tone.PLAIN)]
                 line = [
                     (f"{plan.name}: ", Tone.PLAIN),
-                    *(absent if winner.is_absent else pair(field, key, winner.value)),
+                    *(absent if winner.is_absent else pair(field, name, winner.value)),
                 ]
                 where = winner.source.location
-                yield Item(line, (plan.name, field, key), [(place(where), Tone.MUTED)], subject=where)
+                yield Item(line, (plan.name, field, name), [(place(where), Tone.MUTED)], subject=where)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from textual.binding import Binding
@@ -20,27 +20,44 @@ from nodeplan.operations.roll.context import (
     Warned,
     WaveBegan,
 )
-from nodeplan.operations.roll.record import Step
+from nodeplan.operations.roll.record import NodeRecord, Step
 from nodeplan.operations.roll.roll import PAUSED, Roll
+from nodeplan.operations.roll.waves import Wave
 from nodeplan.text import counted, listed
+from nodeplan_tui.app.panes.map_marks import Mark, during_roll
 from nodeplan_tui.app.screens.draining import on_clock
+from nodeplan_tui.app.screens.fleet_map import MapScreen
 from nodeplan_tui.app.screens.working import Progress
+from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.render import roll_text as report
 from nodeplan_tui.render.document import Item, Span, Tone, notes
+from nodeplan_tui.render.short_names import ShortNames
 
 _TONES = {Step.DONE: Tone.GOOD, Step.SKIPPED: Tone.CAUTION}
+_MARKS = {
+    Step.DONE: Mark(2, "●", Tone.GOOD, "done"),
+    Step.WAITING: Mark(4, "○", Tone.PLAIN, "to come"),
+    Step.SKIPPED: Mark(5, "×", Tone.CAUTION, "skipped"),
+}
+_NEXT = Mark(3, "◆", Tone.KEY, "next wave")
 _SECONDS_TO_CONFIRM = 5
 
 
 class RollProgress(Progress):
-    BINDINGS = [Binding("p", "pause", "Pause or go on"), Binding("c", "serviced", "The node is serviced")]
-    HINT = "p: pause after this wave · esc: stop"
+    BINDINGS = [
+        Binding("p", "pause", "Pause or go on"),
+        Binding("c", "serviced", "The node is serviced"),
+        Binding("m", "map", "The waves on the map"),
+    ]
+    HINT = "m: map · p: pause after this wave · esc: stop"
     TICK_SECONDS = 0.25
 
     def __init__(
         self,
         title: str,
         total: int,
+        session: Session,
+        planned: Sequence[Wave],
         tools: RollTools,
         begin: Callable[[Roll], Awaitable[None]],
         *,
@@ -49,7 +66,8 @@ class RollProgress(Progress):
         super().__init__(title, total, self._follow, "Stopped. Nothing was changed.")
         service = self._wait_for_key if by_hand else tools.service
         self._roll = Roll(replace(tools, service=service, on_event=self._note))
-        self._begin = begin
+        self._begin, self._session, self._planned = begin, session, planned
+        self.short_names = ShortNames(session.fleet.nodes)
         self._started, self._stop_asked = time.monotonic(), float("-inf")
         self._waves: list[WaveBegan] = []
         self._steps: dict[str, Span] = {}
@@ -66,7 +84,28 @@ class RollProgress(Progress):
     def action_pause(self) -> None:
         if self.is_working:
             self._roll.is_paused = not self._roll.is_paused
-            self.frame.border_subtitle = "p: go on · esc: stop" if self._roll.is_paused else self.HINT
+            self.frame.border_subtitle = (
+                "m: map · p: go on · esc: stop" if self._roll.is_paused else self.HINT
+            )
+
+    def action_map(self) -> None:
+        self.app.push_screen(MapScreen(self._session, set(), during_roll(self._session, self._marks)))
+
+    def _marks(self) -> dict[str, Mark]:
+        """Each wave is planned again before it starts, so only the next one is named."""
+        nodes = self._roll.record.nodes if self._roll.record else ()
+        waiting = {node.name for node in nodes if node.step is Step.WAITING}
+        upcoming = next((wave.nodes for wave in self._planned if waiting.intersection(wave.nodes)), ())
+        number = self._waves[-1].number if self._waves else 0
+
+        def mark(node: NodeRecord) -> Mark:
+            if node.failure:
+                return Mark(0, "!", Tone.ALARM, "failed")
+            if node.step.is_in_progress:
+                return Mark(1, "▶", Tone.CAUTION, f"wave {number:,}: {node.step.words}")
+            return _NEXT if node.name in waiting and node.name in upcoming else _MARKS[node.step]
+
+        return {node.name: mark(node) for node in nodes}
 
     def action_serviced(self) -> None:
         if name := next(iter(self._in_hand), None):
@@ -159,7 +198,7 @@ class RollProgress(Progress):
             yield from notes(message, Tone.CAUTION)
         for began in reversed(self._waves):
             wave, is_latest = began.wave, began is self._waves[-1]
-            rows = [*notes(f"No larger: {wave.why.reason}.", Tone.MUTED), *map(self._node_item, wave.nodes)]
+            rows = [*notes(report.wave_limit(wave), Tone.MUTED), *map(self._node_item, wave.nodes)]
             line = [(report.wave_title(began.number, wave, 3), Tone.HEADING if is_latest else Tone.MUTED)]
             yield Item(line, "latest" if is_latest else began.number, children=rows.copy, is_open=is_latest)
         record = self._roll.record if self._waves else None

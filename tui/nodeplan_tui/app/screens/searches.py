@@ -1,12 +1,9 @@
 """Check and Shrink: answers that take long, and so are worked out once, off the app's thread."""
 
-import asyncio
-import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import count
 from typing import NamedTuple
-
-from textual.binding import Binding
 
 from nodeplan.cluster.state import ClusterState
 from nodeplan.errors import NodeplanError
@@ -15,15 +12,15 @@ from nodeplan.scheduling.analysis.load import loads
 from nodeplan.scheduling.capacity.shrink import Shrinker, Survive
 from nodeplan.scheduling.findings.model import Finding
 from nodeplan.text import counted
-from nodeplan_tui.app.screens.answer import AnswerViewer
+from nodeplan_tui.app.panes.nodes import Choice
+from nodeplan_tui.app.screens.answer import AnswerViewer, OnStage
+from nodeplan_tui.app.screens.node_keys import NODE_KEYS
 from nodeplan_tui.app.state.session import Session
+from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.render.check_text import check_document
 from nodeplan_tui.render.document import Block, Document, Tone, notes
 from nodeplan_tui.render.findings import load_document
 from nodeplan_tui.render.shrink_text import shrink_document
-
-_SECONDS_BETWEEN_STAGES = 0.2
-_OnStage = Callable[[str], None]
 
 
 class Chosen(NamedTuple):
@@ -38,64 +35,57 @@ class _Found(NamedTuple):
     nodes: Sequence[str] = ()
 
 
-class _Abandoned(Exception):
-    """Ends the thread of a search that nobody waits for."""
-
-
 class _Search(AnswerViewer[Chosen]):
-    BINDINGS = [Binding("ctrl+r", "search", "Work it out again")]
+    BINDINGS = [key("ctrl+r", "search", "Work it out again", "Again"), *NODE_KEYS]
 
-    def __init__(self, title: str, session: Session, keys: str) -> None:
-        super().__init__(title, session, f"{keys} · ctrl+s: save · esc: close")
+    def __init__(self, title: str, session: Session) -> None:
+        super().__init__(title, session)
         self.found: _Found | None = None
-        self._stage = ""
 
-    def work(self, state: ClusterState, on_stage: _OnStage) -> _Found:
+    @property
+    def has_answer(self) -> bool:
+        return self.found is not None
+
+    def work(self, state: ClusterState, on_stage: OnStage) -> _Found:
         """Runs in a thread."""
         raise NotImplementedError
 
     def items(self) -> Document:
-        return self.found.blocks if self.found else notes(f"{self._stage}…", Tone.MUTED)
+        return self.found.blocks if self.found else self.progress_items()
 
     def on_mount(self) -> None:
         self.action_search()
 
     def action_search(self) -> None:
-        self.found, self._stage = None, "Reading the pods"
+        self.found = None
+        self.outline.start_over()
         self.repaint()
         self.run_worker(self._search(), exclusive=True)
 
-    def action_save(self) -> None:
-        if self.found:
-            super().action_save()
-
     async def _search(self) -> None:
-        is_abandoned = threading.Event()
-
-        def on_stage(stage: str) -> None:
-            if is_abandoned.is_set():
-                raise _Abandoned
-            self._stage = stage
-
-        ticker = self.set_interval(_SECONDS_BETWEEN_STAGES, self.repaint)
         try:
             self.session.fleet.require_current()
-            self.found = await asyncio.to_thread(self.work, await self.cluster_state(), on_stage)
+            self.found = await self.in_thread(partial(self.work, await self.cluster_state()))
         except NodeplanError as error:
             self.found = _Found(notes(str(error), Tone.ALARM))
-        finally:
-            is_abandoned.set()
-            ticker.stop()
         self.repaint()
 
 
 class CheckScreen(_Search):
-    BINDINGS = [Binding("o", "go_to_nodes", "Mark this finding's nodes"), Binding("F", "close", "Close")]
+    BINDINGS = [
+        key("o", "go_to_nodes", "Mark this finding's nodes in the list", "Its nodes"),
+        key("F", "close", "Close"),
+    ]
+    FOOTER = ("o", "W", "ctrl+s", "slash", "ctrl+r", "r", "c")
 
     def __init__(self, session: Session) -> None:
-        super().__init__("Check", session, "o: go to its nodes · ctrl+r: again")
+        super().__init__("Check", session)
 
-    def work(self, state: ClusterState, on_stage: _OnStage) -> _Found:
+    def chosen_nodes(self) -> Choice:
+        finding = self.outline.subject_of(Finding)
+        return Choice.named(finding.nodes if finding else ())
+
+    def work(self, state: ClusterState, on_stage: OnStage) -> _Found:
         done = count(1)
         checkup = check_cluster(state, lambda: on_stage(f"Checking, {next(done)}%"))
         on_stage("Finding the fixes")
@@ -113,20 +103,24 @@ class CheckScreen(_Search):
 
 class ShrinkScreen(_Search):
     BINDINGS = [
-        Binding("s", "next_survive", "What must be survived"),
-        Binding("o", "choose(False)", "Mark them"),
-        Binding("r", "choose(True)", "Drain them"),
-        Binding("T", "close", "Close"),
+        key(
+            "s", "next_survive", "What must be survived: the loss of a node, of a zone, or nothing", "Survive"
+        ),
+        key("o", "choose(False)", "Mark the nodes that can go in the list", "Mark them"),
+        key("r", "choose(True)", "Mark them, and go on to the drain", "Drain them"),
+        key("T", "close", "Close"),
     ]
+    FOOTER = ("s", "o", "r", "ctrl+s", "W", "c", "ctrl+r", "slash")
 
     def __init__(self, session: Session, marked: Collection[str]) -> None:
         """With marked nodes, only those may go."""
-        self._may_drain = not session.launch.access.read_only
-        title = f"Shrink: the {counted(len(marked), 'marked node')}" if marked else "Shrink"
-        super().__init__(title, session, "s: survive · o: mark" + (" · r: drain" if self._may_drain else ""))
+        super().__init__(
+            f"Shrink: the {counted(len(marked), 'marked node')}" if marked else "Shrink", session
+        )
+        self.outline.start_at = None
         self._marked, self._survive = frozenset(marked), Survive.NODE
 
-    def work(self, state: ClusterState, on_stage: _OnStage) -> _Found:
+    def work(self, state: ClusterState, on_stage: OnStage) -> _Found:
         *_, final = Shrinker(
             state, self._marked or state.nodes, self._survive, on_stage=on_stage
         ).improvements()
@@ -137,6 +131,14 @@ class ShrinkScreen(_Search):
         self._survive = choices[(choices.index(self._survive) + 1) % len(choices)]
         self.action_search()
 
+    def chosen_nodes(self) -> Choice:
+        return Choice.named(self.found.nodes if self.found else ())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "choose" and parameters[0] and self.session.launch.access.read_only)
+
     def action_choose(self, to_drain: bool) -> None:
-        if self.found and self.found.nodes and (self._may_drain or not to_drain):
+        if self.found and self.found.nodes:
             self.answer(Chosen(self.found.nodes, to_drain))
+        elif self.found:
+            self.tell("No node can go.")

@@ -13,6 +13,7 @@ from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.widgets.lines import content, plain
 from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render.document import Item, Line, Span, Tone
+from nodeplan_tui.render.short_names import ShortNames
 
 _LATEST_SHOWN = 10
 
@@ -50,6 +51,7 @@ class Progress(Dialog[None]):
 
     HINT = "esc: stop"
     TICK_SECONDS = 0.1
+    short_names = ShortNames()
 
     def __init__(
         self, title: str, total: int, work: Callable[["Progress"], Awaitable[Span]], if_stopped: str
@@ -86,7 +88,7 @@ class Progress(Dialog[None]):
         self.say("Working…")
 
     def say(self, sentence: str) -> None:
-        self._headline.update(plain(sentence))
+        self._headline.update(plain(self.short_names.in_text(sentence)))
 
     def action_close(self) -> None:
         if self._ended.is_set():
@@ -102,7 +104,7 @@ class Progress(Dialog[None]):
 
     def live_items(self) -> Iterable[Item]:
         """What shows while the work runs."""
-        return (Item(it.line, key) for key, it in list(self._reports.items())[-_LATEST_SHOWN:])
+        return (Item(report.line, key) for key, report in list(self._reports.items())[-_LATEST_SHOWN:])
 
     def last_items(self) -> Iterable[Item]:
         bad_first = sorted(self._reports.items(), key=lambda entry: not entry[1].is_bad)
@@ -132,9 +134,9 @@ class Progress(Dialog[None]):
         self._show_latest()
         self._headline.update(content([last_word]))
         self.frame.border_subtitle = Dialog.HINT
-        self._results.show(self.last_items())
+        self._results.show(self.short_names.in_document(self.last_items()))
         self._results.move_to(0)
 
     def _show_latest(self) -> None:
         self._bar.update(progress=self.done)
-        self._results.show(self.live_items())
+        self._results.show(self.short_names.in_document(self.live_items()))

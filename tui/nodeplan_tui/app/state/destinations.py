@@ -25,7 +25,7 @@ class Destination(NamedTuple):
 
 def destinations(session: Session) -> list[Destination]:
     """Reads files, and contacts no server."""
-    launch = replace(session.launch, path=session.file, cluster=None, scope=Scope())
+    launch = replace(session.launch, path=session.file, cluster=None, scope=Scope(), tour=())
     opened = session.backend.target.context if session.backend else launch.access.context
     faults = _context_faults(launch)
     clusters = list(_clusters(launch, opened, faults))

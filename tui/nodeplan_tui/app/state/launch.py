@@ -20,3 +20,5 @@ class Launch:
     journal: Journal = field(default_factory=Journal)
     rollout: Rollout = field(default_factory=Rollout)
     manifests: PartOptions = field(default_factory=PartOptions)
+    tour: tuple[tuple[str, str], ...] = ()
+    """In a demo, the keys to try, each with what it shows."""

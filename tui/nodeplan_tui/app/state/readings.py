@@ -1,15 +1,17 @@
 """How the nodes are doing, kept current: their pods, usage, health and cordons."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import add, sub
 
 from nodeplan.cluster.backend.errors import BackendError, NotFound
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.health.conditions import is_under_pressure
 from nodeplan.cluster.health.load import Amounts, Fullness, allocatable_of, read_usage
 from nodeplan.cluster.live_state import LiveState
+from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.inventory.diff.node_diff import NodeDiff
 from nodeplan.kube.node import Node, NodeMetadata
 from nodeplan.kube.resources import PODS
@@ -18,6 +20,8 @@ from nodeplan.nodes.report import read_closure
 
 _USAGE_SECONDS = 15
 """How often metrics-server asks the kubelets, by default."""
+_NO_AMOUNTS: tuple[int, ...] = (0,) * 5
+"""A node's cpu and memory, what is requested of each, and 1 if that is not known."""
 
 
 @dataclass
@@ -37,6 +41,10 @@ class Entry:
         return self.readings.fullness(self.node)
 
     @property
+    def is_overloaded(self) -> bool:
+        return self.diff.name in self.readings.overloaded
+
+    @property
     def closure(self) -> Closure | None:
         return self.readings.closure(self.node)
 
@@ -50,7 +58,12 @@ class Readings:
         """Stays None where there is no metrics API at all."""
         self.not_ready: set[str] = set()
         self.under_pressure: set[str] = set()
+        self.overloaded: set[str] = set()
         self._nodes = nodes
+        self._reloaded: set[str] = set()
+        self._uncounted: set[str] = set()
+        self._counted: dict[str, tuple[int, ...]] = {}
+        self._totals = _NO_AMOUNTS
         self._on_change = on_change
         self._closures: dict[str, tuple[object, Closure | None]] = {}
         self._unexplained: set[str] = set()
@@ -85,6 +98,29 @@ class Readings:
         requested = load.requests if load and load.is_complete else None
         return Fullness(allocatable_of(node), requested, self.usage.get(node.name))
 
+    @property
+    def schedulable(self) -> Fullness:
+        """The cpu and memory of all the nodes that take pods. A change costs work for its own node only."""
+        if not self.has_pods:
+            return Fullness({}, None)
+        while self._uncounted:
+            name = self._uncounted.pop()
+            old, new = self._counted.pop(name, _NO_AMOUNTS), _NO_AMOUNTS
+            if (node := self._nodes.get(name)) and node.is_schedulable:
+                whole, taken, _ = self.fullness(node)
+                amounts = (
+                    each.get(resource, 0) for each in (whole, taken or {}) for resource in ("cpu", "memory")
+                )
+                new = self._counted[name] = (*amounts, taken is None)
+            self._totals = tuple(map(sub, map(add, self._totals, new), old))
+        cpu, memory, cpu_taken, memory_taken, unknown = self._totals
+        return Fullness(
+            {"cpu": cpu, "memory": memory}, None if unknown else {"cpu": cpu_taken, "memory": memory_taken}
+        )
+
+    def nodes_running(self, is_sought: Callable[[WorkloadKey], object]) -> set[str]:
+        return self.live.nodes_running(is_sought) if self.live else set()
+
     def closure(self, node: Node) -> Closure | None:
         if not node.spec.unschedulable:
             return None
@@ -96,7 +132,10 @@ class Readings:
         self._tried.clear()
         self._restart_wanted.set()
 
-    def notice(self, touched: Iterable[str]) -> None:
+    def notice(self, touched: Collection[str]) -> None:
+        reloaded = self.live.take_touched() if self.live else set()
+        self._reloaded |= reloaded
+        self._uncounted.update(touched, reloaded)
         for name in touched:
             node = self._nodes.get(name)
             for names, holds in (
@@ -111,13 +150,13 @@ class Readings:
                 self._has_unexplained.set()
 
     def take_explained(self) -> set[str]:
-        """The nodes of whose cordon more is known since the last call."""
+        """The nodes of whose cordon or overload something new is known since the last call."""
         explained, self._explained = self._explained, set()
         return explained
 
     def take_reloaded(self, *, with_usage: bool) -> Collection[str]:
         """The nodes whose requests, and if asked whose usage, may have changed since the last call."""
-        touched = self.live.take_touched() if self.live else set()
+        touched, self._reloaded = self._reloaded, set()
         before, self._announced = self._announced, (self.has_pods, with_usage and self._usage_reads)
         if before != self._announced:
             return self._nodes.keys()
@@ -128,6 +167,7 @@ class Readings:
         while True:
             self._restart_wanted.clear()
             self.live = LiveState(backend, self._on_change)
+            self._uncounted.update(self._nodes)
             self._on_change()
             async with asyncio.TaskGroup() as tasks:
                 jobs = (
@@ -154,6 +194,13 @@ class Readings:
                 self.usage.clear()
                 self.usage_error = None if isinstance(error, NotFound) else error
             self._usage_reads += 1
+            found = {
+                name
+                for name in self.usage.keys() & self._nodes.keys()
+                if self.fullness(self._nodes[name]).is_overloaded
+            }
+            self._explained |= found ^ self.overloaded
+            self.overloaded = found
             self._on_change()
             await asyncio.sleep(_USAGE_SECONDS)
 

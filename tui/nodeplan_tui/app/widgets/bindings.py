@@ -16,4 +16,4 @@ def key(keys: str, action: str, about: str, footer: str = "") -> Binding:
 
 def action_key(keys: str, name: str, about: str, footer: str = "") -> Binding:
     """Starts the action of that name, which is also the binding's id."""
-    return replace(key(keys, f"start({name!r})", about, footer), id=name)
+    return replace(key(keys, f"app.start({name!r})", about, footer), id=name)

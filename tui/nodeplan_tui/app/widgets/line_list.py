@@ -1,5 +1,7 @@
 """A list with a cursor that draws only its visible lines, however many rows it has."""
 
+from collections.abc import Sequence
+
 from rich.segment import Segment
 from rich.style import Style as RichStyle
 from textual import events
@@ -12,7 +14,10 @@ from textual.style import Style
 
 from nodeplan.text import printable
 from nodeplan_tui.app.widgets.bindings import key
-from nodeplan_tui.render.document import Line, Tone
+from nodeplan_tui.render.document import Tone
+
+Line = Sequence[tuple[str, str]]
+"""Text with Textual styles, of which tones are some."""
 
 
 class LineList(ScrollView, can_focus=True):
@@ -48,7 +53,7 @@ class LineList(ScrollView, can_focus=True):
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._tone_styles: dict[tuple[Tone, bool], RichStyle] = {}
+        self._tone_styles: dict[tuple[str, bool], RichStyle] = {}
         self._drawn: dict[int, tuple[Line, bool]] = {}
 
     @property
@@ -71,11 +76,14 @@ class LineList(ScrollView, can_focus=True):
 
     def move_to(self, row: int) -> None:
         before, self.cursor = self.cursor, max(0, min(row, self.row_count - 1))
-        if self.row_count:
-            self.reveal(self.lines_of(self.cursor))
+        self.reveal_cursor()
         self.refresh_changed_lines()
         if self.cursor != before:
             self.announce(self.Moved(self))
+
+    def reveal_cursor(self) -> None:
+        if self.row_count:
+            self.reveal(self.lines_of(self.cursor))
 
     def reveal(self, lines: range) -> None:
         """Scrolls to as many of them as fit, from the first."""
@@ -137,11 +145,11 @@ class LineList(ScrollView, can_focus=True):
     def _index_at(self, y: int) -> int:
         return y - self.fixed_lines + (int(self.scroll_y) if y >= self.fixed_lines else 0)
 
-    def _style(self, tone: Tone, is_cursor: bool) -> RichStyle:
+    def _style(self, tone: str, is_cursor: bool) -> RichStyle:
         if (tone, is_cursor) not in self._tone_styles:
             background = self.background_colors[1]
             if is_cursor:
                 background += self.get_component_styles("line-list--cursor").background
-            style = parse_style(tone.value, self.app.theme_variables)
+            style = parse_style(tone, self.app.theme_variables)
             self._tone_styles[tone, is_cursor] = (Style(background=background) + style).rich_style
         return self._tone_styles[tone, is_cursor]

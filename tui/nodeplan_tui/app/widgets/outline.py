@@ -26,13 +26,18 @@ class _Row(NamedTuple):
 
 class Outline(LineList):
     BINDINGS = [
-        key("enter", "toggle_row", "Open or close"),
+        key("enter", "toggle_row", "Open or close", "Fold"),
         key("l,right", "unfold", "Open"),
         key("h,left", "fold", "Close"),
     ]
 
-    def __init__(self, items: Document = (), *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    has_details = False
+    """Whether something else shows all of the cursor's row, so that a narrow table can cut its rows."""
+
+    def __init__(self, items: Document = (), *, start_at: type | None = None) -> None:
+        """Until the cursor is moved, it is on the first row whose subject is a `start_at`."""
+        super().__init__()
+        self.start_at, self.was_moved = start_at, False
         self._items = list(items)
         self._folds: dict[tuple[Hashable, ...], bool] = {}
         self._rows: list[_Row] = []
@@ -43,6 +48,15 @@ class Outline(LineList):
     def show(self, items: Document) -> None:
         self._items = list(items)
         self._lay_out()
+
+    def start_over(self) -> None:
+        """The next content is another answer, to be read from its top."""
+        self.was_moved, self.cursor = False, 0
+        self.scroll_to(y=0, animate=False, immediate=True, force=True)
+
+    def move_to(self, row: int) -> None:
+        self.was_moved = True
+        super().move_to(row)
 
     def highlight(self, text: str) -> None:
         self._sought = re.compile(f"({re.escape(text)})", re.IGNORECASE) if text else None
@@ -66,6 +80,10 @@ class Outline(LineList):
     def subject_of(self, kind: type[_Subject]) -> _Subject | None:
         subjects = self._rows[self.cursor].subjects if self._rows else ()
         return next((subject for subject in subjects if isinstance(subject, kind)), None)
+
+    @property
+    def is_on_a_fold(self) -> bool:
+        return bool(self._rows) and self._rows[self.cursor].item.children is not None
 
     @property
     def cursor_text(self) -> str:
@@ -109,7 +127,7 @@ class Outline(LineList):
                 self.move_to(self._row_at(path[:-1]))
 
     def _set_open(self, is_open: bool) -> None:
-        path = self._rows[self.cursor].path
+        path, self.was_moved = self._rows[self.cursor].path, True
         self._folds[path] = is_open
         self._lay_out()
         if is_open:
@@ -138,8 +156,14 @@ class Outline(LineList):
         self._rows, self._lines = [], []
         self._add(self._items, (), ())
         self.cursor = max(0, min(self._row_at(at_cursor), len(self._rows) - 1))
+        if (kind := self.start_at) and not self.was_moved:
+            self.cursor = next(
+                (at for at, row in enumerate(self._rows) if isinstance(row.item.subject, kind)), 0
+            )
         self.virtual_size = Size(0, len(self._lines))
         self.refresh_changed_lines()
+        if self.has_details:
+            self.announce(self.Moved(self))
 
     def _add(self, items: Document, parent: tuple[Hashable, ...], above: tuple[object, ...]) -> None:
         for item, lines in self._as_items(items, "  " * len(parent)):
@@ -157,9 +181,11 @@ class Outline(LineList):
         """An item for each row, with its lines if a table has laid them out."""
         for block in document:
             if isinstance(block, Table):
-                rows = table_rows(block, max(self._width - len(indent), 1))
-                for lines, subject in zip_longest(rows, (None, *block.subjects)):
-                    whole = [span for line in lines for span in line]
+                width, is_cut = max(self._width - len(indent), 1), self.has_details and block.has_details
+                rows = table_rows(block, width, cuts_prose=is_cut)
+                uncut = table_rows(block) if is_cut else rows
+                for lines, full, subject in zip_longest(rows, uncut, (None, *block.subjects)):
+                    whole = [span for line in full for span in line]
                     yield Item(whole, subject=subject), [[(indent, Tone.PLAIN), *line] for line in lines]
             else:
                 yield Item([(block, Tone.PLAIN)]) if isinstance(block, str) else block, []

@@ -11,6 +11,7 @@ from nodeplan.cluster.backend.mock._eviction import Pod, budgets_of
 from nodeplan.cluster.backend.mock._objects import Key, Object, decoded, encoded, merge_patched, now
 from nodeplan.cluster.backend.mock._scheduler import choose_node
 from nodeplan.cluster.backend.mock._store import Store
+from nodeplan.cluster.backend.mock._usage import forget_usage
 from nodeplan.kube.kinds import dig, dig_list, dig_text
 from nodeplan.kube.resources import PODS, REPLICA_SETS
 
@@ -99,6 +100,8 @@ class Controllers:
         pod = decoded(self._store.get(key))
         yield
         is_gone = self._store.find(key) is None
+        if is_gone:
+            forget_usage(self._store, pod)
         if is_gone and _is_active(pod) and controller_of(pod).get("kind") in _REPLACING:
             count_in_workloads(self._store, pod, pods=-1, ready=-_is_ready(pod))
             self._create(pod)

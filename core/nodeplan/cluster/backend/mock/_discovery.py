@@ -6,7 +6,7 @@ from nodeplan.cluster.backend.errors import NotFound
 from nodeplan.cluster.backend.mock._objects import Object, decoded, encoded, head_of
 from nodeplan.cluster.backend.mock._store import Store
 from nodeplan.kube.kinds import BUILT_IN_KINDS, CRD, custom_resources, dig, dig_list, plural_of
-from nodeplan.kube.resources import NODE_METRICS, Resource
+from nodeplan.kube.resources import NODE_METRICS, POD_METRICS, Resource
 
 
 def served(store: Store, api_version: str) -> list[Resource]:
@@ -28,8 +28,8 @@ def api_versions(store: Store) -> list[str]:
 def _stored(store: Store) -> Iterator[Resource]:
     """A dump may hold objects without their definition, so the plural is a guess."""
     for head in map(head_of, store.samples()):
-        if head.kind == NODE_METRICS.kind:
-            yield NODE_METRICS
+        if head.kind in (NODE_METRICS.kind, POD_METRICS.kind):
+            yield NODE_METRICS if head.kind == NODE_METRICS.kind else POD_METRICS
         else:
             yield Resource(head.api_version, head.kind, plural_of(head.kind), bool(head.metadata.namespace))
 
