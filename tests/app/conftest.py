@@ -23,8 +23,26 @@ nodes:
 
 @pytest.fixture
 def fleet(tmp_path):
-    """The default demo."""
     return lambda *size, **options: open_sample("gpu-fleet", tmp_path, *size, **options)
+
+
+@pytest.fixture
+def production(tmp_path):
+    """The default demo."""
+    return lambda *size, **options: open_sample("production", tmp_path, *size, **options)
+
+
+@pytest.fixture
+def browse(tmp_path, state):
+    """The app on these objects, with no inventory."""
+
+    @asynccontextmanager
+    async def open_browser(objects, *size, **options):
+        async with open_app(tmp_path, *size, mock=state(objects), **options) as ui:
+            await ui.settled()
+            yield ui
+
+    return open_browser
 
 
 @pytest.fixture

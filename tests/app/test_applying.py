@@ -35,7 +35,7 @@ async def test_apply_shows_a_result_for_each_node_and_failures_first(lab):
 async def test_marked_nodes_come_before_filtered_ones(lab):
     async with lab() as ui:
         await ui.press("space")
-        await ui.filter("+1")
+        await ui.filter("drifted")
         await ui.press("d")
         await ui.close("Dry run of the 1 marked node", "checked a")
         await ui.press("ctrl+backslash", "d")
@@ -56,7 +56,7 @@ async def test_apply_writes_only_the_filtered_nodes(fleet):
 async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
     async with fleet(SMALL) as ui:
         await ui.press("3", "G")
-        await ui.see("plan hurts", "to manifests")
+        await ui.see("plan harms", "to manifests")
         await ui.press("a")
         await ui.dialog("3 pods evicted", "type: ml-prod")
         await ui.press("G")
@@ -70,7 +70,7 @@ async def test_a_disruptive_apply_needs_the_clusters_name(fleet):
         await ui.close("27 node changes applied; manifests: 9 applied")
         await ui.see("No node changes")
         await ui.no_longer_see("to manifests")
-        await ui.no_longer_see("plan hurts")
+        await ui.no_longer_see("plan harms")
 
 
 async def test_a_dry_run_says_that_the_apply_would_disrupt_pods(fleet):
@@ -158,7 +158,7 @@ async def test_history_lists_an_apply_and_undoes_it(lab):
         ui.mock.edit(NODES, "c", {"metadata": {"labels": {"example.com/tier": "hand"}}})
         await ui.see("2 in sync ▲ 1 drifted")
         await ui.press("H")
-        await ui.dialog("lab 3 changes on 3 nodes applied")
+        await ui.dialog("lab tier on a, b and 1 more applied")
         await ui.press("enter")
         await ui.dialog("+ example.com/tier=web on 2 nodes")
         await ui.press("U")

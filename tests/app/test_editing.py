@@ -88,7 +88,7 @@ async def test_several_changes_at_once_are_found_by_the_filter_and_undone_togeth
             await ui.press("escape")
             await ui.until(lambda: len(ui.rows()) == 3)
         await ui.press("Z")
-        await ui.see("Undid the edit of a")
+        await ui.see("The file is restored for a")
         assert inventory.read_text() == before
         await ui.at_main()
         await ui.press("Z")
@@ -163,7 +163,7 @@ async def test_keeping_the_live_value(inventory, lab):
         await ui.until(lambda: ui.row("a").endswith("in sync"))
         await ui.at_main()
         ui.mock.edit(NODES, "a", {"metadata": {"labels": {"example.com/x": "1", "example.com/y": "2"}}})
-        await ui.until(lambda: ui.row("a").endswith("-2"))
+        await ui.until(lambda: ui.row("a").endswith("2 changes"))
         await ui.press("K")
         await ui.dialog("All 2 changes")
         await ui.press("G", "enter")

@@ -48,9 +48,8 @@ async def test_help_lists_the_real_bindings(lab):
 
 async def test_the_menu_runs_a_key_also_when_it_is_typed_ahead(lab):
     async with lab() as ui:
-        ui.send(*":overview", "enter")
-        await ui.dialog("web 3 nodes")
-        await ui.close("Overview")
+        ui.send(*":map", "enter")
+        await ui.close("Map · Load", "all 3 nodes")
         ui.send(*":q", "enter")
         await ui.until(lambda: ui.app.return_code == 0)
 

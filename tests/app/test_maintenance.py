@@ -34,10 +34,10 @@ async def test_a_cordon_has_a_dry_run_and_a_reason_that_the_list_and_the_history
         assert not ui.mock_node("b")["spec"].get("unschedulable")
         await ui.no_longer_see("CORDONED")
         await ui.press("H")
-        await ui.dialog("uncordon of 1 node", "bad disk")
+        await ui.dialog("uncordon of b", "bad disk")
         await ui.press("/", *"disk", "enter")
         await ui.no_longer_see("uncordon of")
-        await ui.dialog("cordon of 1 node")
+        await ui.dialog("cordon of b")
 
 
 async def test_the_list_says_which_program_cordoned_a_node(lab):
@@ -61,9 +61,9 @@ async def test_a_drain_needs_its_flags(lab):
         await ui.dialog("skip default/agent")
         assert ui.mock.writes == []
         ui.app.screen.query_one("#no").focus()
-        await ui.press("shift+tab", "shift+tab", "shift+tab", "space")
-        await ui.dialog("✓ Lose work for good", "1 pod to evict")
-        await ui.press("tab", "tab", "tab", "tab", "enter")
+        await ui.press("1")
+        await ui.dialog("✓ 1 Lose work for good", "1 pod to evict")
+        await ui.approve()
         await ui.close("Drained: 1 pod gone", "a empty")
         assert evicted(ui) == ["bare"]
 
@@ -108,13 +108,13 @@ async def test_ticking_a_surge_plans_the_drain_again_and_outlasts_a_dry_run(lab)
         await ui.press("r")
         await ui.dialog("It needs --surge")
         await ui.press("shift+tab", "shift+tab", "shift+tab", "space")
-        await ui.dialog("✓ Add a replica first", "1 pod to evict")
+        await ui.dialog("✓ 1 Add a replica first", "1 pod to evict")
         await ui.press("d")
         await ui.dialog("Dry run of a", "esc: close")
         await ui.press("escape")
-        await ui.dialog("✓ Add a replica first")
+        await ui.dialog("✓ 1 Add a replica first")
         await ui.approve()
-        await ui.close("Drained: 1 pod gone")
+        await ui.close("Evicted: 1 pod gone")
         assert [write.name for write in stored(ui)][:3] == ["a", "wiki", "wiki-0"]
 
 
@@ -132,7 +132,7 @@ async def test_a_no_schedule_taint_offers_to_drain_only_the_pods_that_do_not_tol
         await ui.press("escape")
         await ui.dialog("1 pod does not tolerate the new taint", "Drain them")
         await ui.press("j", "enter")
-        await ui.dialog("evict default/web", "skip default/db", "No node is cordoned", "room for 1 pod")
+        await ui.dialog("evict default/web", "No node is cordoned", "room for 1 pod")
         await ui.approve()
         await ui.close("Drained: 1 pod gone")
         assert evicted(ui) == ["web"]

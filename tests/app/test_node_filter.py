@@ -1,9 +1,10 @@
 import pytest
 
+from nodeplan.cluster.pods import WorkloadKey
 from nodeplan.inventory.diff.change import Change
 from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.kube.node import Field
-from nodeplan_tui.app.panes.node_filter import parse_filter
+from nodeplan_tui.app.panes.node_filter import Workloads, parse_filter
 from nodeplan_tui.app.panes.node_rows import NodeRows
 from nodeplan_tui.app.state.readings import Readings
 from tests.support.objects import live_node
@@ -16,6 +17,7 @@ NODES = [
     live_node("n4"),
 ]
 ABOUT_TO_BE_SET = {"n4": (Change.between("n4", Field.LABEL, "example.com/team", None, "payments", ""),)}
+RUNNING = {WorkloadKey("Deployment", "media", "thumbs"): "n2", WorkloadKey("StatefulSet", "shop", "db"): "n4"}
 
 
 def kept(text):
@@ -25,7 +27,10 @@ def kept(text):
     }
     rows = NodeRows(plans, Readings({}, lambda: None))
     rows.update(plans)
-    rows.set_filter(parse_filter(text, "example.com"), None)
+    workloads = Workloads(
+        lambda is_sought: {node for key, node in RUNNING.items() if is_sought(key)}, rows.every
+    )
+    rows.set_filter(parse_filter(text, workloads, "example.com"), None)
     return " ".join(rows.names)
 
 
@@ -45,6 +50,9 @@ def kept(text):
         ("pay zone=b", "n2"),
         ("gpus>2", "n3"),
         ("db", "n3"),
+        ("@db", "n4"),
+        ("thumbs", "n2"),
+        ("!media/ zone!=c", "n1 n4"),
         ("dedicated=db", "n3"),
         ("dedicated=db:NoSchedule", "n3"),
         ("noschedule", "n3"),

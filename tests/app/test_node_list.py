@@ -7,8 +7,9 @@ from nodeplan.kube.resources import NODES
 from nodeplan.kube.scope import Scope
 from nodeplan.kube.selectors import Selector
 from nodeplan_tui.app.panes.node_columns import NAME, SYNC, TAINTS
-from nodeplan_tui.app.panes.node_filter import Only, parse_filter
+from nodeplan_tui.app.panes.node_filter import Only, Workloads, parse_filter
 from nodeplan_tui.app.panes.node_rows import NodeRows
+from nodeplan_tui.app.state.preferences import Columns, remember_columns, remembered_columns
 from nodeplan_tui.app.state.readings import Readings
 from tests.support.driving import SMALL
 from tests.support.objects import live_node, node_object
@@ -27,7 +28,7 @@ async def test_every_sync_state_and_status_is_a_word(inventory, lab):
         assert ui.row("b").startswith("b Ready,SchedulingDisabled")
         assert ui.row("c").startswith("c NotReady")
         assert "wbe?" in ui.row("typo")
-        states = {"a": "in sync", "b": "drifted +1", "gone": "missing", "typo": "invalid", "old": "orphaned"}
+        states = {"a": "in sync", "b": "▲ 1 change", "gone": "missing", "typo": "invalid", "old": "orphaned"}
         for name, words in (states | {"other": "unmanaged"}).items():
             assert ui.row(name).endswith(words)
         await ui.see("1 in sync ▲ 2 drifted × 1 missing ○ 1 unmanaged ◆ 1 orphaned ! 1 invalid")
@@ -114,7 +115,7 @@ async def test_sorting(fleet):
         await ui.at_main()
         await ui.press("g")
         await ui.see("SYNC↑")
-        assert "drifted" in ui.row(ui.rows()[0])
+        assert "▲ 3 changes" in ui.row(ui.rows()[0])
 
 
 async def test_wide_mode_scrolls_to_every_column_on_a_small_terminal(fleet):
@@ -138,20 +139,41 @@ async def test_columns_come_back_when_the_cell_that_crowded_them_out_has_gone(la
         assert ui.lines("NodeTable")[0] == heading
 
 
-async def test_any_label_can_be_a_column(fleet):
+async def test_any_label_can_be_a_column_and_is_remembered(fleet, private_home):
     async with fleet() as ui:
+        await ui.see("ZONE POOL TYPE", "eu-west-1a general m7i.4xlarge", within="NodeTable")
         await ui.press("L")
         await ui.dialog("Label as a column")
-        await ui.type("io/zo")
+        await ui.type("cud")
         await ui.see("no node has the label")
         await ui.press("tab", "enter")
-        await ui.see("ZONE", "eu-west-1a", within="NodeTable")
-        await ui.at_main()
+        await ui.see("CUDA", within="NodeTable")
+        await ui.until(lambda: remembered_columns().labels == ("acme.example/cuda",))
+    async with fleet() as ui:
+        await ui.see("CUDA", within="NodeTable")
         await ui.press("L")
-        await ui.dialog("topology.kubernetes.io/zone")
+        await ui.dialog("acme.example/cuda")
         await ui.press("tab", "enter")
         await ui.at_main()
-        await ui.no_longer_see("ZONE")
+        await ui.no_longer_see("CUDA")
+        await ui.until(lambda: remembered_columns() == Columns())
+
+
+async def test_columns_that_cannot_be_read_are_named_and_not_overwritten(lab, private_home):
+    remember_columns(Columns())
+    (file,) = private_home.rglob("columns.json")
+    file.write_text('{"version": 2}')
+    async with lab() as ui:
+        await ui.see("Delete it")
+        await ui.press("ctrl+w")
+        await ui.see("not remembered")
+    assert file.read_text() == '{"version": 2}'
+
+
+async def test_names_sort_as_numbers(lab):
+    names = ["ip-10-3-226", "ip-10-29-89", "ip-10-30-9", "ip-10-30-84"]
+    async with lab([node_object(name) for name in names]) as ui:
+        assert [name for name in ui.rows() if name in names] == names
 
 
 async def test_marks(fleet):
@@ -191,7 +213,7 @@ async def test_cursor_marks_and_scroll_stay_put_while_rows_change(fleet):
         await ui.see("61 nodes", "14 drifted")
         assert (ui.rows(), ui.cursor()) == (rows, cursor)
         assert ui.row(cursor).startswith("✓")
-        assert "drifted" in ui.row(cursor)
+        assert "▲ 1 change" in ui.row(cursor)
 
 
 async def test_the_mouse_selects_sorts_and_opens(fleet):
@@ -213,7 +235,9 @@ def test_rows_placed_one_by_one_equal_a_fresh_sort(bursts, column, only_drift):
     plans = {}
     rows = NodeRows(plans, Readings({}, lambda: None))
     rows.sort_by(column)
-    rows.set_filter(parse_filter("b"), Only.DRIFT if only_drift else None)
+    rows.set_filter(
+        parse_filter("b", Workloads(lambda is_sought: set(), rows.every)), Only.DRIFT if only_drift else None
+    )
     for burst in bursts:
         for name, taints in burst.items():
             plans.pop(name, None)

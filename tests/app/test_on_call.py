@@ -1,13 +1,11 @@
 """Load, health, pods and verdicts, on the mock and with no inventory."""
 
-from contextlib import asynccontextmanager, nullcontext
-
-import pytest
+from contextlib import nullcontext
 
 from nodeplan.cluster.backend.errors import Forbidden
 from nodeplan.kube.resources import EVENTS, NODE_METRICS, NODES, PODS
 from tests.app.test_habits import HOSTILE, SPELLED_OUT
-from tests.support.driving import SMALL, open_app
+from tests.support.driving import SMALL
 from tests.support.sized import container, node_event, node_metrics, sized_node, sized_pod, with_condition
 from tests.support.workloads import budget_object
 
@@ -32,22 +30,11 @@ def cluster():
     ]
 
 
-@pytest.fixture
-def browse(tmp_path, state):
-    @asynccontextmanager
-    async def open_browser(objects=None, *size, **options):
-        async with open_app(tmp_path, *size, mock=state(objects or cluster()), **options) as ui:
-            await ui.settled()
-            yield ui
-
-    return open_browser
-
-
 async def test_an_answer_is_never_saved_over_a_file(browse, tmp_path):
     (page := tmp_path / "notes.md").write_text("mine")
-    async with browse() as ui:
+    async with browse(cluster()) as ui:
         await ui.press("W")
-        await ui.dialog("What if", "If failed")
+        await ui.dialog("What if", "If full is drained")
         await ui.press("ctrl+s")
         await ui.dialog("Save as", "what-if.html")
         await ui.type(str(page))
@@ -57,7 +44,7 @@ async def test_an_answer_is_never_saved_over_a_file(browse, tmp_path):
 
 
 async def test_the_list_shows_load_and_trouble_and_follows_pods(browse):
-    async with browse() as ui:
+    async with browse(cluster()) as ui:
         await ui.see("4 nodes 1 NotReady 1 under pressure 1 pod Pending")
         assert ui.row("full").startswith("full Ready 95% ■■■■■■■· 37% ■■■····· 2 1/2")
         assert ui.row("half").startswith("half Ready 50% ■■■■···· 50% ■■■■···· 1 ")
@@ -93,14 +80,14 @@ async def test_every_column_sorts_both_ways(browse):
             await ui.until(lambda before=before: ui.rows() == before[::-1])
 
 
-async def test_long_names_leave_room_for_status_load_and_sync(browse):
+async def test_long_names_leave_room_for_status_and_load(browse):
     names = [f"ip-10-120-14-{number}{DOMAIN}" for number in (100, 7)]
     sick = with_condition(sized_node(names[0]), "Ready", "Unknown")
     sick["spec"]["unschedulable"] = True
     async with browse([sick, sized_node(names[1])], SMALL) as ui:
-        await ui.see(f"Nodes · …{DOMAIN}", "NAME↑ STATUS CPU MEM", "SYNC")
+        await ui.see(f"Nodes · …{DOMAIN}", "NAME↑ STATUS CPU MEM")
         row = ui.row("ip-10-120-14-100…")
-        assert "NotReady,Cordoned 0% ····· 0% ·····" in row and row.endswith("unmanaged")
+        assert "NotReady,Cordoned 0% ····· 0% ·····" in row and "SYNC" not in ui.text()
         await ui.press("ctrl+a", "C")
         assert ui.app.clipboard == " ".join(names)
         await ui.see("2 marked")
@@ -109,7 +96,7 @@ async def test_long_names_leave_room_for_status_load_and_sync(browse):
 
 
 async def test_a_node_shows_why_it_is_sick_and_what_a_drain_would_do(browse):
-    async with browse(read_only=True) as ui:
+    async with browse(cluster(), read_only=True) as ui:
         await ui.press("j", "j", "enter")
         await ui.dialog(
             "Node sick",
@@ -150,7 +137,7 @@ async def test_text_from_conditions_events_and_pods_stays_text(browse):
 
 
 async def test_each_part_that_may_not_be_read_says_so_and_the_rest_works(browse):
-    async with browse() as ui:
+    async with browse(cluster()) as ui:
         for resource in (PODS, EVENTS, NODE_METRICS):
             ui.mock.fail("list", Forbidden(f"no {resource.kind} for you"), resource=resource)
         await ui.press("ctrl+r")
@@ -165,7 +152,7 @@ async def test_each_part_that_may_not_be_read_says_so_and_the_rest_works(browse)
 
 
 async def test_pods_that_may_not_be_watched_are_listed(browse):
-    async with browse() as ui:
+    async with browse(cluster()) as ui:
         ui.mock.fail("watch", Forbidden("no watch"), resource=PODS)
         await ui.press("ctrl+r")
         await ui.settled()
@@ -179,22 +166,20 @@ async def test_what_if_stays_current_and_leads_to_the_drain(browse):
         [*nodes, *(sized_pod(f"web-{n}", n, cpu="3", owner="Deployment/web") for n in "ab")]
     ) as ui:
         await ui.press("W")
-        await ui.dialog(
-            "What if: a", *(f"{loss} no workload is harmed" for loss in ("Drained", "Removed", "Failed"))
-        )
+        await ui.dialog("Nodes a", *(f"{loss} no harm" for loss in ("Drained", "Removed", "Failed")))
         ui.mock.put(sized_pod("filler", "c", cpu="2", owner="Deployment/filler"))
         await ui.dialog(
             "Drained 1 degraded", "EFFECT WORKLOAD READY", "degraded default/web 2 → 1", "has 3 cpu free"
         )
         await ui.press("r")
-        await ui.dialog("Drain: a", "Room: no room", "If drained: 1 degraded", "degraded default/web 2 → 1")
+        await ui.dialog("Drain: a", "Does not fit", "If drained: 1 degraded", "degraded default/web 2 → 1")
 
 
 async def test_the_first_lines_of_what_if_count_the_pods_that_nothing_replaces(browse):
     names = [f"ip-10-120-14-{number}.eu-west-1.compute.internal" for number in (100, 101, 102)]
     async with browse([*map(sized_node, names), sized_pod("bare", names[0])]) as ui:
         await ui.press("space", "j", "space", "W")
-        await ui.dialog("What if: the 2 marked nodes", "Drained 1 lost", "lost default/bare 1 → 0")
+        await ui.dialog("Nodes the 2 marked nodes", "Drained 1 lost", "lost default/bare 1 → 0")
 
 
 async def test_replicas_with_long_names_stay_apart_and_what_if_names_their_budget(browse):
@@ -232,18 +217,6 @@ async def test_a_pending_pod_leads_to_the_nearest_node_and_to_the_line(inventory
         await ui.press("o")
         await ui.at_main()
         await ui.until(lambda: ui.cursor() == "b")
-
-
-async def test_the_map_is_coloured_by_load_health_and_version(browse):
-    objects = cluster()
-    objects[1]["status"]["nodeInfo"]["kubeletVersion"] = "v1.9.0"
-    async with browse(objects, SMALL) as ui:
-        await ui.press("o")
-        await ui.dialog("By load", "● ◑ ○ ○")
-        await ui.press("c")
-        await ui.dialog("By health ● 2 Ready ! 1 NotReady ▲ 1 DiskPressure", "● ● ! ▲")
-        await ui.press("c")
-        await ui.dialog("By version ● 3 v1.34.3 ▲ 1 v1.9.0", "● ▲ ● ●")
 
 
 async def test_empty_panes_give_up_their_room(browse):

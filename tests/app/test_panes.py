@@ -22,7 +22,7 @@ async def test_the_four_panes_and_the_header(fleet):
 
 async def test_the_demo_shows_an_eviction_and_a_stranded_workload_after_one_key(fleet):
     async with fleet(SMALL) as ui:
-        await ui.see("plan hurts 5 pods")
+        await ui.see("plan harms 5 pods")
         await ui.press("3")
         await ui.see("If applied:", "blocked data/feature-store", "3 pods evicted", "1 pod stranded")
         await go_to(ui, "serving/ranker")
@@ -141,17 +141,6 @@ async def test_pods_are_not_read_when_no_change_can_matter(lab):
         await ui.press("a")
         await ui.dialog("- annotation x=1 on a")
         assert "Impact" not in ui.text()
-
-
-async def test_the_overview_maps_the_fleet_by_profile_and_by_zone(fleet):
-    async with fleet(SMALL) as ui:
-        await ui.press("o")
-        await ui.dialog("storage 3 nodes · 3 drifted ▲ ▲ ▲", "no profile 3 nodes · 2 unmanaged · 1 orphaned")
-        assert "cluster ml-prod" in ui.lines()[0]
-        await ui.press("z")
-        await ui.see("eu-west-1a")
-        ui.mock.put(node_object("new"))
-        await ui.see("no zone 1 node · 1 unmanaged ○")
 
 
 async def test_a_manifest_explains_its_place(fleet):

@@ -1,7 +1,14 @@
 import asyncio
+import re
+from pathlib import Path
 
+from nodeplan.nodes.drain import preview
+from nodeplan.operations import roll
 from nodeplan.operations.roll.roll import Roll
 from nodeplan.operations.roll.status import read_status
+from nodeplan.plan import policy
+from nodeplan_tui.app.actions import rolling
+from nodeplan_tui.app.screens.roll_form import RollChoice
 from tests.operations.roll.test_roll_command import record, stored_with
 from tests.operations.roll.test_waves import app, budget, nodes
 from tests.support.driving import SMALL
@@ -108,10 +115,10 @@ async def test_what_stands_in_the_way_is_shown_and_leads_back_to_the_settings(la
     async with lab([*nodes("abc"), *app("wiki", "a"), budget("wiki", 1, 0)]) as ui:
         await ui.press("R")
         await ui.dialog("Max unavailable")
-        await ui.press("tab", "x", "enter")
+        await ui.press("tab", "tab", "x", "enter")
         await ui.see("'x' is not a count")
         await ui.press("backspace", "1", "enter")
-        await ui.dialog("default/wiki: blocked", "To go on anyway, add --surge", "Add those flags")
+        await ui.dialog("blocked default/wiki", "To go on anyway, add --surge", "Add those flags")
         await ui.approve()
         await ui.dialog("✓ Add a replica first")
         await ui.press("enter")
@@ -119,13 +126,15 @@ async def test_what_stands_in_the_way_is_shown_and_leads_back_to_the_settings(la
         assert not ui.mock.writes
 
 
-async def test_a_command_needs_a_choice_of_what_to_wait_for(lab):
+async def test_a_command_needs_a_choice_of_what_to_wait_for(lab, monkeypatch):
+    # As on a live cluster, where nothing is chosen beforehand.
+    monkeypatch.setattr(rolling, "RollChoice", lambda settings, command, **_: RollChoice(settings, command))
     async with lab(FLEET) as ui:
         await ui.press("R")
         await ui.dialog("Max unavailable")
-        await ui.press("tab", "tab", "backspace", "enter")
-        await ui.see("Wait for: give reboot")
-        await ui.press(*"reboot", "enter")
+        await ui.press("enter")
+        await ui.see("A command needs something to wait for", "( ) ready ( ) reboot ( ) replaced")
+        await ui.press("space", "space", "enter")
         await ui.dialog("with a new boot ID", "[+] example.com/tier=web: a")
 
 
@@ -149,3 +158,43 @@ async def test_a_resume_keeps_to_the_roll_s_inventory_and_asks_about_its_command
         await ui.approve()
         await ui.close("give --run again")
         assert not ui.mock.writes
+
+
+async def test_the_form_has_every_flag_that_a_roll_s_advice_names(lab):
+    sources = (*Path(roll.__file__).parent.glob("*.py"), *(Path(each.__file__) for each in (policy, preview)))
+    named = {flag for file in sources for flag in re.findall(r"--[a-z][a-z-]+", file.read_text())}
+    # These choose the roll itself, and --require-room is only ever named by those who gave it.
+    named -= {"--abort", "--resume", "--status", "--inventory", "--command-ended", "--require-room"}
+    async with lab(FLEET, size=SMALL) as ui:
+        await ui.press("R")
+        await ui.dialog("Max unavailable")
+        shown = set()
+        for _ in ui.app.screen.focus_chain:
+            await ui.press("tab")
+            shown |= set(re.findall(r"--[a-z][a-z-]+", ui.text()))
+    assert len(named) > 15 and named - shown == set()
+
+
+async def test_the_inventory_can_be_left_out_and_the_waves_show_on_the_map(lab):
+    async with lab(FLEET) as ui:
+        await ui.press("ctrl+a", "R")
+        await ui.dialog("Max unavailable")
+        await ui.press("backspace", *["tab"] * 9, "space")
+        await ui.dialog("✓ Do not apply the inventory")
+        await ui.press("enter")
+        await ui.approve()
+        await ui.see("a is cordoned and empty")
+        await ui.press("c")
+        await ui.see("b is cordoned and empty")
+        await ui.press("m")
+        await ui.dialog("Map · Roll", "● a ▶ b ◆ c", "done wave 2: being serviced next wave")
+        await ui.press("escape", "c")
+        await ui.see("c is cordoned and empty")
+        await ui.press("c")
+        await ui.close("Rolled: 3 of 3")
+        assert not ui.mock_node("a")["metadata"].get("labels")
+        await ui.press("H")
+        await ui.dialog("roll of 3 nodes, in")
+        assert "uncordon of" not in ui.text()
+        await ui.press("enter")
+        await ui.dialog("uncordon of c")

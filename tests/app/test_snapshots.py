@@ -10,22 +10,22 @@ from nodeplan_tui.app.state.preferences import remember_theme
 from nodeplan_tui.render import node_columns
 from tests.support.driving import LARGE, SMALL
 
-NOW = datetime(2026, 12, 1, tzinfo=UTC)
+NOW = datetime(2026, 12, 31, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("theme", ["tokyo-night", "textual-light"])
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x45"])
-async def test_the_look(fleet, monkeypatch, size, theme):
+async def test_the_look(production, monkeypatch, size, theme):
     monkeypatch.setattr(node_columns, "seconds_since", lambda moment: (NOW - moment).total_seconds())
     remember_theme(theme)
     file = Path(__file__).with_name("snapshots") / f"{theme}-{size[0]}x{size[1]}.ansi"
-    async with fleet(size) as ui:
+    async with production(size) as ui:
 
         def picture():
             lines = ("".join(it.style.render(it.text) for it in strip.simplify()) for strip in ui.strips)
             return "\n".join(lines) + "\n"
 
-        await ui.see("plan hurts", "q Quit")
+        await ui.see("1 overloaded", "Stage 1" if size is LARGE else "Pending", "q Quit")
         if os.environ.get("UPDATE_SNAPSHOTS"):
             await ui.pause()
             file.write_text(picture(), encoding="utf-8")

@@ -40,7 +40,7 @@ async def test_a_file_that_is_broken_at_the_start_opens_once_it_is_fixed(invento
         await ui.see("broken YAML", "Apply is off")
         assert ui.main.session.backend is None
         inventory.write_text(good)
-        await ui.until(lambda: ui.row("a").endswith("drifted +1"))
+        await ui.until(lambda: ui.row("a").endswith("▲ 1 change"))
         await ui.no_longer_see("broken YAML")
 
 
@@ -49,7 +49,8 @@ async def test_an_empty_cluster_with_no_inventory(tmp_path, state):
         await ui.see(
             "No inventory here", "Press I to import", "This cluster has no nodes", "I Import", "q Quit"
         )
-        await ui.press("a")
+        assert "a Apply" not in ui.text()
+        await ui.press("K")
         await ui.see("There is no inventory yet")
 
 

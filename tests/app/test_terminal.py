@@ -85,8 +85,8 @@ def test_the_demo_hands_the_terminal_to_an_editor_and_changes_no_shipped_file(tm
 
 
 def test_keys_that_arrive_in_one_burst_go_where_they_were_meant():
-    with on_a_terminal("demo") as terminal:
-        terminal.expect("plan hurts")
+    with on_a_terminal("demo", "gpu-fleet") as terminal:
+        terminal.expect("plan harms")
         terminal.send("/drifted storage\rjr")
         terminal.expect("Drain: db-b01")
 

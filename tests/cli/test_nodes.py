@@ -39,10 +39,11 @@ def lines(ran):
 
 def test_the_table(nodes):
     heading, a, b, c = lines(nodes(more=[node_metrics("a", "1", "2Gi")]))
-    assert heading == "NAME STATUS CPU MEM PODS GPU CPU-USED MEM-USED TAINTS VERSION CORDONED"
-    assert a.startswith("a Ready 500m/4 12% 1Gi/8Gi 12% 1 1/2 25% 25% 0 v1.34.3")
+    assert heading == "NAME STATUS CPU MEM PODS GPU CPU-USED MEM-USED ZONE POOL TAINTS VERSION CORDONED"
+    assert a.startswith("a Ready 500m/4 12% 1Gi/8Gi 12% 1 1/2 25% 25% z1 0 v1.34.3")
     assert b.startswith("b Ready,MemoryPressure 3/4 75% 512Mi/8Gi 6% 1 ? ?")
     assert c.startswith("c Ready,SchedulingDisabled 0/4 0% 0/8Gi 0% 0")
+    assert " spare " in c
 
 
 @pytest.mark.parametrize(
@@ -105,3 +106,19 @@ def test_a_pod_that_cannot_be_read_makes_its_node_unknown(nodes):
 def test_a_slip_is_named(nodes, arguments, message):
     ran = nodes(*arguments)
     assert (ran.code, message in ran.err, ran.out) == (2, True, "")
+
+
+def test_labels_and_the_system_as_columns(nodes):
+    arm = sized_node("d")
+    arm["status"]["nodeInfo"]["architecture"] = "arm64"
+    heading, *rows = lines(nodes("-L", "nodegroup,rack", "-o", "wide", "--sort", "nodegroup", more=[arm]))
+    assert heading.endswith("NODEGROUP RACK") and "ARCH" in heading and "ARCH" not in nodes(more=[arm]).out
+    assert rows[-1].startswith("c ") and rows[-1].endswith("spare")
+    assert "do not go with --by" in nodes("-L", "rack", "--by", "zone").err
+
+
+def test_totals_also_count_the_schedulable_nodes_alone(nodes):
+    closed = sized_node("d", {ZONE: "z1"}) | {"spec": {"unschedulable": True}}
+    heading, zone, _ = lines(nodes("--by", "zone", more=[closed]))
+    assert heading.endswith("CPU-SCHEDULABLE MEM-SCHEDULABLE")
+    assert "3.5/12 29%" in zone and zone.endswith("43% 9%")

@@ -89,9 +89,7 @@ def test_history_lists_what_it_can_read_and_reports_the_rest(tmp_path, private_h
     entry_id = nodeplan("apply", *mock_site(tmp_path, NODES, DRIFTED), "-y", "-o", "json").json["journal_id"]
     next(private_home.rglob(f"{entry_id}.json")).with_name("1.json").write_text("{")
     ran = nodeplan("history")
-    assert re.fullmatch(
-        rf"ID .*\n{entry_id} .* prod +mock \(mock\) +- +1 change on 1 node +applied\n", ran.out
-    )
+    assert re.fullmatch(rf"ID .*\n{entry_id} .* prod +mock \(mock\) +- +tier on a +applied\n", ran.out)
     assert ran.code == 2 and "1.json: is not a journal entry" in ran.err
     assert "has no apply '../1'" in nodeplan("undo", "../1").err
 

@@ -148,4 +148,4 @@ def test_whatif_and_drain_say_the_same(names):
         for command in ("whatif", "drain --dry-run")
     )
     assert asked["room_details"] == drained["room_details"]
-    assert drained["impact_summary"] == f"{asked['room_details']['moving']} pods displaced"
+    assert drained["impact_summary"] == f"{asked['room_details']['moving']} pods to move"

@@ -11,6 +11,7 @@ from nodeplan.kube.quantity import in_units, thousandths
 from tests.live.roles import granted, released_role
 from tests.support.commands import installed
 from tests.support.driving import SMALL, open_app
+from tests.support.metrics import serving_metrics
 from tests.support.sized import ago, container, node_event, sized_node, sized_pod, with_condition
 from tests.support.waiting import wait_until
 from tests.support.workloads import budget_object, create, deployment_object, pods_in
@@ -100,7 +101,7 @@ async def test_the_released_read_role_shows_load_and_says_what_it_lacks(cluster,
             await ui.press("enter")
             await ui.dialog("They cannot be read", "events", "default/web Running")
             create(cluster, sized_pod("unwatched", "a", cpu="600m"))
-            await ui.dialog("default/unwatched Running", "3.6 90%")
+            await ui.dialog("default/unwatched Running", "90% requested")
 
 
 def documented_rules(*roles):
@@ -198,7 +199,7 @@ async def test_shrink_and_then_drain(busy_cluster, tmp_path):
         await ui.press("s", "s")
         await ui.dialog("2 of 4 nodes can go", "No room is kept")
         await ui.press("r")
-        await ui.dialog("Drain: the 2 marked nodes (a, b)", "Room: fits")
+        await ui.dialog("Drain: the 2 marked nodes (a, b)", "Fits: ")
         await ui.approve()
         await ui.close("Drained:")
     cluster.kubelets.settle()
@@ -213,14 +214,16 @@ async def test_see_whether_two_nodes_can_go_and_drain_them_with_a_reason(busy_cl
     async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
         await ui.settled()
         await ui.press("space", "j", "space", "j", "space", "W")
-        await ui.close("What if: a, b, c", "Room: no room: 4 pods would stay Pending")
+        await ui.close("If a, b, c are drained", "Does not fit: 4 pods would stay Pending")
         await ui.press("space", "W")
-        await ui.dialog("What if: a, b", "Room: fits")
+        await ui.dialog("If a, b are drained", "Fits: ")
         await ui.press("r")
-        await ui.dialog("Drain: the 2 marked nodes (a, b)", "Room: fits")
+        await ui.dialog("Drain: the 2 marked nodes (a, b)", "Fits: ")
         await ui.press("shift+tab", *"new kernel", "enter")
         await ui.approve()
-        await ui.close("Drained:", "a empty", "b empty")
+        await ui.dialog("Drained:", "a empty", "b empty")
+        await ui.press("escape")
+        await ui.close("What if")
         await ui.until(lambda: re.match(r"✓ a Cordoned \d+s 0%", ui.row("a")) and " 90% " in ui.row("c"))
         await ui.press("g", "enter")
         await ui.dialog("by product: new kernel")
@@ -232,3 +235,80 @@ async def test_see_whether_two_nodes_can_go_and_drain_them_with_a_reason(busy_cl
     ran = installed("nodes", "--kubeconfig", cluster.kubeconfig)
     assert re.search(r"^b .* by product: new kernel$", ran.out, re.MULTILINE)
     assert re.search(r"^d .* \d+s by someone-else$", ran.out, re.MULTILINE)
+
+
+async def test_find_the_least_that_survives_a_zone(busy_cluster, tmp_path):
+    cluster, zone = busy_cluster, "topology.kubernetes.io/zone"
+
+    def node(name):
+        return sized_node(name, {"kubernetes.io/hostname": name, zone: name[0]})
+
+    cluster.add_nodes(*map(node, ("a1", "a2", "b1", "c1")))
+    create(cluster, web("web", 12, "900m"))
+    cluster.kubelets.settle()
+    async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press(":", *"each zone", "enter")
+        await ui.dialog("Each zone failed in turn", "a 2 of 2 no room 4", "b 1 of 1 fits 0")
+        await ui.press("+")
+        await ui.dialog("The fewest that would do 1 like b1")
+        await ui.press("enter")
+        await ui.dialog("Added 1 node like b1", "all pods fit in 3")
+
+    # The real scheduler is the judge: without zone a, that one node is needed, and is enough.
+    def pending():
+        cluster.kubelets.settle()
+        return sum("nodeName" not in pod["spec"] for pod in pods_in(cluster))
+
+    drained = installed(
+        "drain", "a1", "a2", "--yes", "--allow-disruption", "--kubeconfig", cluster.kubeconfig
+    )
+    assert drained.code == 0, drained.err
+    wait_until(lambda: pending() == 4)
+    cluster.add_nodes(node("b2"))
+    wait_until(lambda: pending() == 0)
+
+
+async def test_find_the_pod_that_overloads_a_node_and_evict_it(busy_cluster, tmp_path):
+    cluster = busy_cluster
+    cluster.add_nodes(*(sized_node(name) for name in "ab"))
+    create(cluster, web("api", 2, "2"), web("thumbs", 1, "50m"))
+    cluster.kubelets.settle()
+    pods = {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in pods_in(cluster)}
+    hog = next(name for name in pods if name.startswith("thumbs"))
+    busy = pods[hog]
+    used = {name: "3300m" if name == hog else "500m" for name in pods}
+    with serving_metrics(cluster, {name: "3900m" if name == busy else "600m" for name in "ab"}, used):
+        async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
+            await ui.settled()
+            await ui.see("1 overloaded")
+            await ui.press("ctrl+z")
+            await ui.until(lambda: ui.rows() == [busy])
+            await ui.press("enter")
+            await ui.dialog("97% used", "CPU-USED CPU-REQ", "Running 3.3 50m")
+            await ui.press("x")
+            await ui.dialog(f"Evict: default/{hog}", "If evicted: 1 interrupted", "No node is cordoned")
+            await ui.approve()
+            await ui.dialog("Evicted: 1 pod gone")
+    cluster.kubelets.settle()
+    after = {pod["metadata"]["name"] for pod in pods_in(cluster)}
+    assert pods.keys() - after == {hog} and len(after) == 3
+    assert not cluster.node(busy)["spec"].get("unschedulable")
+    assert f"eviction of default/{hog}" in installed("history").out
+
+
+async def test_with_no_inventory_a_label_is_one_line(cluster, tmp_path):
+    cluster.add_nodes(sized_node("a.example.net", {"rack": "1"}), sized_node("b.example.net"))
+    async with open_app(tmp_path, SMALL, kubeconfig=cluster.kubeconfig) as ui:
+        await ui.settled()
+        await ui.press("E")
+        await ui.dialog("Change a")
+        await ui.press("enter")
+        await ui.dialog("Label of a")
+        await ui.press(*"rack=2 team=ml", "enter")
+        await ui.dialog("rack=1 → 2", "+ team=ml")
+        await ui.approve()
+        await ui.close("2 node changes applied")
+    labels = [cluster.node(f"{name}.example.net")["metadata"].get("labels") for name in "ab"]
+    assert labels == [{"rack": "2", "team": "ml"}, None]
+    assert not list(tmp_path.glob("*.yaml"))

@@ -76,7 +76,7 @@ def disagreements(cluster, trial, seen):
             seen.update(
                 ["evicted with nowhere to go"] * nowhere + ["evicted after a time"] * bool(said.after_seconds)
             )
-            if nowhere != ("no node would accept" in said.reason):
+            if nowhere != ("it cannot start again" in said.reason and "on its node" not in said.reason):
                 yield f"{pod}: a replacement was {'not ' * nowhere}scheduled, but the prediction was: {said}"
             if deletions[pod.name][1] < said.after_seconds:
                 yield f"{pod} went sooner than predicted: {said}"

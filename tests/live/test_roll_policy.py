@@ -69,7 +69,7 @@ def test_a_database_of_one_instance_is_refused_and_its_node_can_be_skipped(desk)
             f"--kubeconfig {desk.kubeconfig} --skip-blocked\n"
         )
         assert (desk.serviced, desk.cordoned) == ([], [])
-        assert "a: skipped: it cannot go" in desk.roll("--all", "--run", NOTE, "--skip-blocked").out
+        assert "a: skipped: it is blocked" in desk.roll("--all", "--run", NOTE, "--skip-blocked").out
     assert (desk.serviced, desk.cordoned) == (["b"], [])
 
 

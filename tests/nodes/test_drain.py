@@ -185,7 +185,7 @@ async def test_a_drain_that_cordons_nothing_speaks_of_no_cordon():
 
     backend.evict = refuse
     result = await drain(backend, plan)
-    assert result.summary == "Not drained: 1 pod failed. Still there: default/one on a."
+    assert result.summary == "Not evicted: 1 pod failed. Still there: default/one on a."
     assert not is_cordoned(backend)
 
 

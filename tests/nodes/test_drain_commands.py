@@ -59,7 +59,7 @@ def test_drain_shows_verdicts_then_progress_then_the_result(run):
     ran = run("drain", "worker-1", "--ignore-daemonsets", "--yes")
     assert ran.code == 0
     lines = ran.out.splitlines()
-    assert any(line.startswith("Room: ") for line in lines)
+    assert any(line.startswith("Fits: ") for line in lines)
     assert lines[0].startswith("If drained: ")
     assert [*(line for line in lines if line.startswith("worker-1: ")), *lines[-2:]] == [
         "worker-1: skip default/agent: DaemonSet default/agent would put it back",

@@ -21,7 +21,7 @@ def test_an_apply_with_no_node_change_shows_in_the_history(tmp_path):
     assert ran.code == 0, ran.err
     entry_id = ran.json["journal_id"]
 
-    assert "1 manifest, 1 release  applied" in nodeplan("history").out
+    assert "Secret default/db and 1 more  applied" in nodeplan("history").out
     assert "[+] Secret default/db" in nodeplan("history", entry_id).out
     assert entry_id not in nodeplan("history", "--node", "a").out
     stored = (Journal().state_folder / "journal" / f"{entry_id}.json").read_text()

@@ -130,7 +130,9 @@ def test_whatif_leads_with_the_verdict_the_findings_and_the_load():
         "EFFECT WORKLOAD READY WHY FIX",
     ]
     assert lines[3].startswith("down shop/search 1 → 0")
-    assert lines[7].startswith("zone-a 3 → 2 ■■■■■■■··· 68%")
+    assert lines[lines.index("Requested on schedulable nodes, by zone") + 2].startswith(
+        "zone-a 3 → 2 ■■■■■■■··· 68%"
+    )
 
 
 def test_the_load_after_counts_moved_pods_and_added_nodes_but_no_cordoned_one(tmp_path):
@@ -193,7 +195,7 @@ def test_a_roll_leads_with_its_findings_and_its_page_holds_the_refusal():
     assert re.search(r"\ndown +shop/search +1 → 0", text.out)
     page = nodeplan(*roll, "-o", "html")
     assert page.code == text.code == 2
-    assert "shop/search" in Page(page.out).text.partition("In the way")[2].partition("Cannot go: web-a2")[0]
+    assert "shop/search" in Page(page.out).text.partition("In the way")[2].partition("blocked: web-a2")[0]
 
 
 def test_a_roll_that_writes_has_no_page():

@@ -164,3 +164,12 @@ def test_a_budget_may_wait_for_a_broken_pod_whose_replacement_has_no_room():
     broken = unready(pod("web-9", "a", "3"), is_starting=False)
     cluster = A, B, *replicas("web", "ab"), broken, budget("web", 2, 2), pod("api", "a", "3")
     assert "web blocked budget_unhealthy 2→2" in found(*cluster)
+
+
+def test_a_volume_in_a_failed_zone_is_the_cause_also_while_another_pod_lacks_room():
+    nodes = node("a", labels={ZONE: "one"}), node("b", labels={ZONE: "two"})
+    volume = volume_object("disk", f"{ZONE}=one", claim="default/data"), claim_object("data", "disk")
+    member = pod("db-0", "a", owner="StatefulSet/db", claims=["data"])
+    assert "db down pinned 1→0" in found(
+        *nodes, *volume, member, pod("web", "a", "3"), pod("big", "b", "3"), loss=Loss.FAILED
+    )

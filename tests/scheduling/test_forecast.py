@@ -154,7 +154,7 @@ async def test_consent_covers_the_pods_that_were_named_and_no_worse_harm():
     )
     assert evicting.harms_beyond(evicting) == stranding.harms_beyond(evicting) == []
     assert evicting.harms == [str(evicting.pods[0])]
-    worse = "Room was fits, and is now no room: 1 pod would stay Pending"
+    worse = "Room was fits, and is now no room. Does not fit: 1 pod would stay Pending"
     assert evicting.harms_beyond(stranding) == [*evicting.harms, worse]
     cluster.put(pod("web-2", "a", selector=SSD))
     (new,) = (await cluster.impact(taints={"out:NoExecute": ""})).harms_beyond(evicting)
@@ -200,7 +200,9 @@ async def test_a_node_that_is_out_of_service_hides_no_harm(out_of_service):
         node("a", labels=SSD, **out_of_service), B, backup, agent, pod("web", "a", selector=SSD)
     )
     impact = await cluster.impact({"disk": None})
-    assert impact.summary == "1 pod stranded, 1 idle workload stranded"
+    assert impact.summary == (
+        "1 pod stranded (no node to restart on), 1 workload stranded (no pod now, no node for the next)"
+    )
     assert "nodeSelector disk=ssd does not match" in impact.stranded_workloads[0].reason
     assert [gain.nodes for gain in impact.gains] == [("a",)]
     assert impact.verdict == "fits"
@@ -213,7 +215,7 @@ async def test_a_label_that_moves_to_a_cordoned_node_strands_its_pods():
         name: nodes[name].with_values(Field.LABEL, {"disk": disk})
         for name, disk in (("a", None), ("b", "ssd"))
     }
-    assert (await forecast(cluster, nodes, moved)).summary == "1 pod stranded"
+    assert (await forecast(cluster, nodes, moved)).summary == "1 pod stranded (no node to restart on)"
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_an_eviction_says_when_nothing_will_take_the_pods_place():
         pod.pod: pod.reason.removeprefix("taint out=x:NoExecute is not tolerated") for pod in impact.pods
     } == {
         "default/free": "",
-        "default/tied": "; no node would accept its replacement",
+        "default/tied": "; it cannot start again",
         "default/bare": "; it has no owner, so nothing creates it again",
     }
 
@@ -101,8 +101,8 @@ def test_finished_mirror_terminating_and_unscheduled_pods_are_left_out():
 def test_losing_the_last_node_strands_and_losing_ones_own_only_misplaces():
     stranded = impact_of([web(selector=SSD)], A_UNLABELLED)
     assert str(stranded.pods[0]) == (
-        "default/web on a: stranded: no node would accept its replacement: on a, the only node that did, "
-        "nodeSelector disk=ssd does not match; it runs there until its kubelet restarts"
+        "default/web on a: stranded: it cannot start again: "
+        "nodeSelector disk=ssd does not match on a; it runs there until its kubelet restarts"
     )
     assert stranded.needs_consent
     moved = impact_of([web(selector=SSD)], A_UNLABELLED, live_node("b", SSD))
@@ -241,7 +241,7 @@ def test_reports_put_the_worst_first_and_group_by_workload():
     impact = impact_of(
         [db, web("shop/web-2", tolerations=waiting), web("shop/web-1", tolerations=waiting)], A_EVICTING
     )
-    assert impact.summary == "2 pods evicted, 1 pod stranded"
+    assert impact.summary == "2 pods evicted, 1 pod stranded (no node to restart on)"
     assert [group.workload for group in impact.by_workload()] == [
         "Deployment shop/web",
         "StatefulSet shop/db",

@@ -111,7 +111,7 @@ def test_a_pod_that_is_not_replaced_can_free_a_pending_pod_too():
     waiting = pod("db", "", "3", priority=5, pod_rules=pod_affinity(apart=[("web", ZONE)]))
     room = room_of(*nodes, pod("batch", "b", "3500m"), pod("web", "a", "1", owner="", priority=9), waiting)
     assert (room.verdict, victims(room)) == ("no_room", ["batch"])
-    assert room.summary.startswith("no room")
+    assert room.summary.startswith("does not fit")
 
 
 def test_preempting_a_mirror_pod_frees_nothing():

@@ -91,15 +91,13 @@ def test_a_new_workload_gets_counts_and_the_nodes_that_it_lacks(ask):
     assert [(each["count"], each["like"]) for each in answer["add"]] == [(2, "a")]
     assert answer["findings"][0]["fix"] == "Add 2 nodes like a (one)"
     assert ask(NODES, [workload(replicas=13)], "--add", 2, "--like", "a")["room"] == "fits"
-    assert ask(NODES, [workload(replicas=13)], output="text").out.endswith("add: 2 nodes like a (one)\n")
+    assert "add: 2 nodes like a (one)\n" in ask(NODES, [workload(replicas=13)], output="text").out
 
 
 def test_more_nodes_cannot_help_a_pod_that_is_larger_than_any(ask):
     answer = ask(NODES, [workload(cpu="5")])
     assert (answer["add"], answer["more_nodes_cannot_help"]) == ([], ["Deployment default/web"])
-    assert ask(NODES, [workload(cpu="5")], output="text").out.endswith(
-        "Add a node that suits it, with 5 cpu\n"
-    )
+    assert "web: Add a node that suits it, with 5 cpu\n" in ask(NODES, [workload(cpu="5")], output="text").out
 
 
 def test_workloads_that_compete_get_a_range(ask):

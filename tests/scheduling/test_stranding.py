@@ -24,7 +24,7 @@ def test_an_idle_workload_is_stranded_with_the_last_node_that_is_large_enough(ki
     idle = controller_object(kind, "train", 0, containers=[container(**requests)])
     impact = tainting_large(SMALL, idle)
     assert ([it.name for it in impact.stranded_workloads], impact.needs_consent) == (["train"], True)
-    assert "the only node that did" in impact.stranded_workloads[0].reason
+    assert impact.stranded_workloads[0].reason.endswith("is not tolerated on large")
     assert not tainting_large(SMALL, node("other", "64", more={GPU: "1"}), idle).needs_consent
 
 

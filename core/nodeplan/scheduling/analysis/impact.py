@@ -40,10 +40,7 @@ class PodOutcome(StrEnum):
 
     @property
     def words(self) -> str:
-        return {
-            PodOutcome.DAEMON_REMOVED: "removed by DaemonSet",
-            PodOutcome.STRANDED: "stranded (no node to restart on)",
-        }.get(self, self.value)
+        return "removed by DaemonSet" if self is PodOutcome.DAEMON_REMOVED else self.value
 
     @property
     def disrupts(self) -> bool:
@@ -236,7 +233,7 @@ class Impact(Struct, frozen=True, omit_defaults=True):
         found = ", ".join(self._findings())
         if self.may_hide_harm:
             return f"Impact partly unknown: {found or 'no harm found in what could be read'}"
-        return found or "No pod is harmed"
+        return found or "No pod is hurt"
 
     @property
     def headline(self) -> str:
@@ -248,7 +245,9 @@ class Impact(Struct, frozen=True, omit_defaults=True):
 
     def _findings(self) -> Iterator[str]:
         counts = Counter(pod.outcome for pod in self.pods)
-        yield from (f"{counted(counts[each], 'pod')} {each.words}" for each in PodOutcome if counts[each])
+        for each in (each for each in PodOutcome if counts[each]):
+            meaning = " (no node to restart on)" if each is PodOutcome.STRANDED else ""
+            yield f"{counted(counts[each], 'pod')} {each.words}{meaning}"
         if self.stranded_workloads:
             idle = counted(len(self.stranded_workloads), "workload")
             yield f"{idle} stranded (no pod now, no node for the next)"
@@ -256,7 +255,7 @@ class Impact(Struct, frozen=True, omit_defaults=True):
             yield f"{counted(len(self.budgets), 'disruption budget')} broken"
         if self.volumes:
             yield f"{counted(len(self.volumes), 'volume')} left with no node"
-        # A drain's evictions are no outcome, and "No pod is harmed" must not stand above them.
+        # A drain's evictions are no outcome, and "No pod is hurt" must not stand above them.
         started = sum(len(gain.nodes) for gain in self.gains) + (self.proposed_pods or 0)
         if not counts and (displaced := self.room.moving - started + len(self.room.lost)) > 0:
             yield f"{counted(displaced, 'pod')} to move"

@@ -76,7 +76,7 @@ def _identity(session: Session) -> Content:
         names += [("cluster ", Tone.MUTED), (f"{session.inventory.cluster}  ", Tone.STRONG)]
     names += [("context ", Tone.MUTED), (target.context if target else access.context or "none", Tone.STRONG)]
     shown = [part for word, colour in badges for part in ((f" {word} ", f"bold auto on {colour}"), " ")]
-    return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content([*names, *_harm(session)]))
+    return Content.assemble(("nodeplan ", Tone.HEADING.value), *shown, content(names))
 
 
 def _dump(session: Session) -> Content:
@@ -114,7 +114,10 @@ def _tour(session: Session, width: int) -> list[Span]:
 def _totals(session: Session, width: int) -> list[Span]:
     """Where they do not fit on one line, the count of nodes in sync is the one to do without."""
     fleet = session.fleet
-    first, states = [*_size(fleet), *_health(session.readings)], list(SyncState) if session.inventory else []
+    first, states = (
+        [*_size(fleet), *_harm(session), *_health(session.readings)],
+        list(SyncState) if session.inventory else [],
+    )
     for shown in (states, [state for state in states if state is not SyncState.IN_SYNC]):
         line = flowed(([span] for span in (*first, *_sync_totals(fleet, shown), *_modes(session))), width)
         if width_of(line) <= width:
@@ -155,9 +158,9 @@ def _modes(session: Session) -> Iterator[Span]:
 def _harm(session: Session) -> Iterator[Span]:
     impact = session.analysis.impact
     if impact and impact.pods:
-        yield f"  ! plan harms {counted(len(impact.pods), 'pod')}", Tone.ALARM
+        yield f"! plan harms {counted(len(impact.pods), 'pod')}", Tone.ALARM
     elif impact and impact.may_hide_harm:
-        yield "  ! impact unknown", Tone.ALARM
+        yield "! impact unknown", Tone.ALARM
 
 
 def _troubles(session: Session) -> Iterator[str]:
