@@ -114,7 +114,7 @@ async def test_ticking_a_surge_plans_the_drain_again_and_outlasts_a_dry_run(lab)
         await ui.press("escape")
         await ui.dialog("✓ 1 Add a replica first")
         await ui.approve()
-        await ui.close("Evicted: 1 pod gone")
+        await ui.close("Drained: 1 pod gone")
         assert [write.name for write in stored(ui)][:3] == ["a", "wiki", "wiki-0"]
 
 
@@ -134,7 +134,7 @@ async def test_a_no_schedule_taint_offers_to_drain_only_the_pods_that_do_not_tol
         await ui.press("j", "enter")
         await ui.dialog("evict default/web", "No node is cordoned", "room for 1 pod")
         await ui.approve()
-        await ui.close("Drained: 1 pod gone")
+        await ui.close("Evicted: 1 pod gone")
         assert evicted(ui) == ["web"]
         assert not ui.mock_node("a")["spec"].get("unschedulable")
         await ui.press("H", "enter")

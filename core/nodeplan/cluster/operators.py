@@ -1,10 +1,11 @@
 """What well-known operators do with a pod that is evicted, and what makes them release its budget."""
 
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
-from nodeplan.cluster.kind import Kind, Metadata
-from nodeplan.cluster.pods import Pod
+from nodeplan.cluster.kind import Kind, Metadata, Owner
+from nodeplan.cluster.pods import Labels, Pod
 from nodeplan.kube.node import Wire
 from nodeplan.kube.resources import RUNNERS, VIRTUAL_MACHINES
 
@@ -94,12 +95,17 @@ def has_built_in_owner(pod: Pod) -> bool:
 
 
 def operator_of(pod: Pod) -> Operator | None:
-    owner = (pod.controller.group, pod.controller.kind) if pod.controller else ("", "")
-    for operator in _BY_OWNER.get(owner, ()):
+    operator = _operator_of(pod.controller, pod.labels)
+    # A Ray head with fault tolerance keeps its state elsewhere.
+    return operator._replace(fate=Fate.RECREATED) if operator and pod.is_fault_tolerant else operator
+
+
+@lru_cache(maxsize=8192)
+def _operator_of(controller: Owner | None, labels: Labels) -> Operator | None:
+    for operator in _BY_OWNER.get((controller.group, controller.kind) if controller else ("", ""), ()):
         key, _, value = operator.label.partition("=")
-        if not key or any(label == key and value in ("", found) for label, found in pod.labels):
-            # A Ray head with fault tolerance keeps its state elsewhere.
-            return operator._replace(fate=Fate.RECREATED) if pod.is_fault_tolerant else operator
+        if not key or any(label == key and value in ("", found) for label, found in labels):
+            return operator
     return None
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from nodeplan.cluster.budgets import Budget, Budgets
 from nodeplan.cluster.pods import Pod, WorkloadKey
@@ -24,6 +24,8 @@ class Replicas:
         self, pods: Iterable[Pod], workloads: Mapping[WorkloadKey, Workload], budgets: Budgets
     ) -> None:
         self._workloads, self._budgets = workloads, budgets
+        # A roll asks about the same budgets in every wave.
+        self.never_allows, self.spare = cache(self._never_allows), cache(self._spare)
         self.pods: dict[WorkloadKey, list[Pod]] = defaultdict(list)
         """Without those that have finished or are terminating."""
         for pod in pods:
@@ -31,12 +33,12 @@ class Replicas:
                 self.pods[pod.workload].append(pod)
         self.ready = Counter(pod.workload for pods in self.pods.values() for pod in pods if pod.ready)
 
-    def never_allows(self, budget: Budget, added: int = 0) -> bool:
+    def _never_allows(self, budget: Budget, added: int = 0) -> bool:
         """Whether the budget would allow no eviction even if all its pods were ready."""
         total = self._counts[0][budget] + added
         return self._desired(budget, total) >= total
 
-    def spare(self, budget: Budget, added: int = 0) -> int:
+    def _spare(self, budget: Budget, added: int = 0) -> int:
         """How many evictions the budget allows once the pods that are starting are ready. May be below 0."""
         totals, broken = self._counts
         spare = totals[budget] + added - broken[budget] - self._desired(budget, totals[budget] + added)

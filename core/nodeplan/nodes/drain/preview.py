@@ -378,7 +378,8 @@ class Previewer:
         return (action_for(self._drained(pod, None, spent, None), self.options) for pod in pods)
 
     def _why_skipped(self, pod: Pod) -> str:
-        return why_skipped(pod, self.options, daemon_goes=pod.finished or self._is_orphan(pod))
+        daemon_goes = pod.is_daemon and (pod.finished or self._is_orphan(pod))
+        return why_skipped(pod, self.options, daemon_goes=daemon_goes)
 
     def _is_orphan(self, pod: Pod) -> bool:
         if self._daemon_sets is None or pod.controller is None or not pod.is_daemon:

@@ -173,7 +173,7 @@ class WavePlanner:
                 size = (len(wave) + too_many) // 2
             if miss and (obstacle := self._against(miss, filled[len(wave)])):
                 misses[filled[len(wave)]] = obstacle
-        self._outcome, room = trial.outcome, trial.outcome.room
+        self._outcome, room = trial.outcome, trial.outcome.brief_room
         return Wave(
             tuple(wave),
             zone_of(self._previewer.state.nodes[wave[0]]),

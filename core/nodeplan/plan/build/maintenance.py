@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from importlib import import_module
 
 from msgspec.structs import replace
 
@@ -52,7 +53,9 @@ async def read_previewer(
 ) -> Previewer:
     """What a drain is planned from. Raises BackendError if the pods cannot be read."""
     backend = listing.backend
-    async with started(_marked(backend)) as reading:
+    # Loading the simulation takes the time in which the server prepares its pages.
+    loading = asyncio.to_thread(import_module, "nodeplan.scheduling.findings.judge")
+    async with started(_marked(backend)) as reading, started(loading):
         state, marked = await read_state(backend, listing.nodes), await reading
     # A roll of a dump with no pods still has its order, its control plane and its inventory to show.
     if not state.has(PODS) and not (is_for_roll and backend.coverage):

@@ -7,6 +7,7 @@ from functools import cached_property
 from random import Random
 
 import numpy as np
+from msgspec import structs
 from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod, WorkloadKey
@@ -67,7 +68,7 @@ class Placing:
             doubts[change.workload.key] = " ".join(change.doubts)
         shared = simulation.run(Scenario(proposed=tuple(pods))).displacement
         moves = [
-            dataclasses.replace(move, doubt=doubt) if (doubt := doubts.get(move.pod.workload)) else move
+            structs.replace(move, doubt=doubt) if (doubt := doubts.get(move.pod.workload)) else move
             for move in shared.moves
         ]
         shared = dataclasses.replace(shared, scenario=added, moves=moves)

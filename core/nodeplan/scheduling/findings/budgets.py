@@ -28,6 +28,12 @@ def _who_must_ask(budget: Budget, spare: int, covered: _Covered) -> tuple[_Evict
     return asking, passing
 
 
+def _lets_all_go(budget: Budget, covered: _Covered) -> bool:
+    """Whether the budget allows all these evictions as it stands, and so neither paces nor stops them."""
+    ready = [pod.ready for _, pods in covered.values() for pod in pods]
+    return len(ready) <= budget.allowed and all(ready) and not budget.sync_failure
+
+
 class BudgetJudge:
     def __init__(self, state: ClusterState, surged: Collection[WorkloadKey], closed: Collection[str]) -> None:
         """`closed` names the nodes that are out of service."""
@@ -55,7 +61,8 @@ class BudgetJudge:
                 elif budgets:
                     by_budget[budgets[0]].setdefault(each.key, (each, []))[1].append(pod)
         for budget, covered in by_budget.items():
-            self._apply(budget, covered)
+            if not _lets_all_go(budget, covered):
+                self._apply(budget, covered)
         for each in surged:
             each.spared = max(each.spared, 1)
 

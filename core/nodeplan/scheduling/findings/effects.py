@@ -13,7 +13,6 @@ from nodeplan.scheduling.findings.model import (
 )
 from nodeplan.scheduling.framework.obstacles import Advice
 from nodeplan.scheduling.simulator.outcome import Outcome
-from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import continued, counted
 
 _SKIP_WAIT = "Add --skip-wait-for-delete-timeout 1s"
@@ -119,10 +118,8 @@ def _all_at_once(each: Disruption) -> Why:
 
 
 def _on_dead_node(each: Disruption, outcome: Outcome) -> Judgement | None:
-    losses, nodes = outcome.displacement.scenario.losses, outcome.displacement.view.state.nodes
-    for name in dict.fromkeys(pod.node for pod in each.evicted):
-        node = nodes.get(name)
-        if node and losses.get(name) is Loss.DRAINED and node.readiness == "NotReady":
+    for pod in each.evicted:
+        if node := outcome.dead_drained.get(pod.node):
             if node.is_unreachable:
                 message = "Its node is dead, so its pod never finishes terminating"
                 return Harm.BLOCKED, why(FindingCause.DEAD_NODE, message, _SKIP_WAIT)
@@ -138,8 +135,7 @@ def _doubt(each: Disruption, outcome: Outcome) -> Judgement | None:
     if has_unknown_owner(pod):
         message = f"How a {pod.controller_kind} replaces pods is not known. A copy of its pod is assumed"
         return Harm.UNKNOWN, why(FindingCause.UNKNOWN_OWNER, message)
-    moves, unknowns = outcome.tally.moves, outcome.displacement.unknowns
-    doubts = (doubt for pod in each.leaving if pod.uid in moves for doubt in unknowns.of(moves[pod.uid]))
-    return next(
-        ((Harm.UNKNOWN, why(FindingCause.NOT_SIMULATED, doubt.rstrip("."))) for doubt in doubts), None
-    )
+    for pod in each.leaving:
+        if doubts := outcome.doubts.get(pod.uid):
+            return Harm.UNKNOWN, why(FindingCause.NOT_SIMULATED, doubts[0].rstrip("."))
+    return None

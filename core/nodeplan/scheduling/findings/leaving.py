@@ -1,6 +1,5 @@
 """Which pods of each workload leave in a scenario, and which of them no ready pod replaces."""
 
-import dataclasses
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -129,7 +128,7 @@ def without_uncreated(outcome: Outcome, disruptions: Disruptions) -> Outcome | N
     if not any(move.pod.uid in uncreated or move.pod.uid in staying for move in shared.moving):
         return None
     moves = [
-        dataclasses.replace(move, options=(), position=None if move.pod.uid in staying else move.position)
+        replace(move, options=(), position=None if move.pod.uid in staying else move.position)
         if move.pod.uid in uncreated or move.pod.uid in staying
         else move
         for move in shared.moves

@@ -64,6 +64,7 @@ class PodRules:
         rules = [rule for plugin in profile.lasting for rule in plugin(subject)]
         self.filters = [rule for rule in rules if isinstance(rule, Filter)]
         self.varying = _varying(sorted(self.filters, key=attrgetter("step")))
+        self.varies_by_resources_alone = _are_resources(self.varying)
         self.failures = [rule for rule in rules if isinstance(rule, Unschedulable)]
         self.skipped = [rule.message for rule in rules if isinstance(rule, SkippedRule)]
         scheduler = subject.pod.needs.scheduler
@@ -112,6 +113,10 @@ class PodRules:
 
 def _varying(filters: Iterable[Filter]) -> list[Filter]:
     return [each for each in filters if not isinstance(each, StaticFilter)]
+
+
+def _are_resources(filters: Iterable[Filter]) -> bool:
+    return all(each.step is Step.RESOURCES for each in filters)
 
 
 def _passing(filters: Iterable[Filter], nodes: Mask) -> Mask:
@@ -199,12 +204,15 @@ class PodToPlace:
 
     @property
     def depends_on_others(self) -> bool:
-        return any(each.spans_nodes for each in self.varying)
+        return not self.needs_only_resources and any(each.spans_nodes for each in self.varying)
 
     @property
     def needs_only_resources(self) -> bool:
         """Whether other pods matter to it only by what they request."""
-        return not self.nominated and all(each.step is Step.RESOURCES for each in self.varying)
+        varying, rules = self.varying, self._rules
+        return not self.nominated and (
+            rules.varies_by_resources_alone if varying is rules.varying else _are_resources(varying)
+        )
 
     @property
     def tainted(self) -> Mask:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nodeplan.cluster.pods import NO_OWNER, Pod, WorkloadKey
 from nodeplan.kube.constraints import UNREACHABLE
+from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS
 from nodeplan.scheduling.framework.filters import Step
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
@@ -118,11 +119,23 @@ class Outcome:
     def verdict(self) -> Verdict:
         if self.cannot_tell:
             return Verdict.UNKNOWN
-        moves, unknowns = self.tally.moves.values(), self.displacement.unknowns
-        is_in_doubt = any(unknowns.of_all or any(unknowns.of(move)) for move in moves)
+        is_in_doubt = bool(self.doubts or (self.tally.moves and self.displacement.unknowns.of_all))
         verdict = verdict_of(self.tally.totals, is_in_doubt)
         loses_a_pod = any(move.pod.controller is None for move, _ in self.tally.preempted.values())
         return Verdict.TIGHT if verdict is Verdict.FITS and loses_a_pod else verdict
+
+    @cached_property
+    def doubts(self) -> Mapping[str, tuple[str, ...]]:
+        """By UID, what puts the verdict of a pod in doubt. Most pods have no entry."""
+        of = self.displacement.unknowns.of
+        return {uid: doubts for uid, move in self.tally.moves.items() if (doubts := tuple(of(move)))}
+
+    @cached_property
+    def dead_drained(self) -> Mapping[str, Node]:
+        """The drained nodes that are NotReady."""
+        losses, nodes = self.displacement.scenario.losses, self.displacement.view.state.nodes
+        drained = (nodes[name] for name, loss in losses.items() if loss is Loss.DRAINED and name in nodes)
+        return {node.name: node for node in drained if node.readiness == "NotReady"}
 
     @cached_property
     def tally(self) -> Tally:
@@ -155,6 +168,14 @@ class Outcome:
 
     @cached_property
     def room(self) -> Room:
+        return self._room(names_workloads=True)
+
+    @property
+    def brief_room(self) -> Room:
+        """The room, without a line for each workload where all of them fit."""
+        return self._room(names_workloads=self.verdict is not Verdict.FITS)
+
+    def _room(self, *, names_workloads: bool) -> Room:
         shared, tally, lost = self.displacement, self.tally, tuple(self._lost())
         if self.cannot_tell or not self._needs_room:
             newer = shared.unknowns.of_version
@@ -162,7 +183,7 @@ class Outcome:
                 self.verdict, len(shared.moving), lost=lost, unknown=self.cannot_tell, assumptions=newer
             )
         by_workload = defaultdict(list)
-        for move in tally.moves.values():
+        for move in tally.moves.values() if names_workloads else ():
             by_workload[move.pod.workload].append(move)
         workloads = [self._of_workload(key, moves) for key, moves in by_workload.items()]
         workloads.sort(key=lambda each: (each.verdict.rank, each.workload))
@@ -215,7 +236,7 @@ class Outcome:
 
     def _of_workload(self, key: WorkloadKey, moves: Sequence[Move]) -> WorkloadRoom:
         unknowns, counts = self.displacement.unknowns, [pending[key] for pending in self.tally.pending]
-        doubts = tuple(dict.fromkeys(doubt for move in moves for doubt in unknowns.of(move)))
+        doubts = tuple(dict.fromkeys(doubt for move in moves for doubt in self.doubts.get(move.pod.uid, ())))
         verdict = verdict_of(counts, bool(unknowns.of_all or doubts))
         pods = tuple(sorted(move.pod.full_name for move in moves))
         if key not in self.tally.examples:

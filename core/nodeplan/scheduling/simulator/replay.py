@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nodeplan.cluster.pods import Pod
@@ -28,8 +29,7 @@ class Option(NamedTuple):
     to_place: PodToPlace
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Move:
+class Move(Struct, frozen=True, eq=False):
     """A pod that leaves, a pod that needs a node, or the one in place of the other."""
 
     pod: Pod

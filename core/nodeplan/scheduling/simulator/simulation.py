@@ -158,7 +158,9 @@ class Simulation:
         moves = [new_move(pod, view, is_new=True) for pod in scenario.proposed]
         # In one order, so that `whatif` and `drain` replay alike.
         leaving = sorted(self._leaving(scenario), key=lambda pod: pod.full_name)
-        moves += (self._move(pod, view) for pod in leaving)
+        positions = {nodes.positions.get(pod.node) for pod in leaving}
+        dead = {at for at in positions if at is not None and view.out.is_dead(at, nodes)}
+        moves += (self._move(pod, view, dead) for pod in leaving)
         if scenario.places_pending:
             moves += (new_move(pod, view, is_new=False) for pod in self.pending)
         displaced = displacing(moves)
@@ -181,9 +183,9 @@ class Simulation:
                 if leaves and pod.uid not in evicted:
                     yield pod if pod.node == name else replace(pod, node=name)
 
-    def _move(self, pod: Pod, view: ClusterView) -> Move:
+    def _move(self, pod: Pod, view: ClusterView, dead: Collection[int]) -> Move:
         position = self.occupancy.nodes.positions.get(pod.node)
-        is_dead = position is not None and view.out.is_dead(position, self.occupancy.nodes)
+        is_dead = position in dead
         if pod.terminating and not self.replacements.waits_for_end(pod):
             # Its replacement was made when it began to terminate.
             return Move(pod, position, (), is_on_dead_node=is_dead)
