@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from tests.support.driving import LARGE, SMALL, open_sample
+from tests.support.driving import LARGE, open_sample
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 
@@ -21,27 +21,25 @@ def save(ui, name):
 
 
 async def main(scratch):
-    async with open_sample("gpu-fleet", scratch, LARGE) as ui:
-        await ui.press("s")
-        await ui.dialog("Sort by")
-        await ui.press(*"cpu", "enter")
-        await ui.at_main()
-        await ui.press("g")
-        while ui.cursor() != "db-a01":
-            await ui.press("j")
+    async with open_sample("production", scratch, LARGE) as ui:
         save(ui, "panes")
-    async with open_sample("crowded", scratch, (130, 30)) as ui:
-        await ui.press("j", "j", "j", "enter")
-        await ui.dialog("Pods (")
-        await ui.until(lambda: "Reading…" not in ui.text())
-        save(ui, "node")
-    async with open_sample("crowded", scratch, (160, 30)) as ui:
+        await ui.press("o")
+        await ui.dialog("24 nodes", "system")
+        save(ui, "map")
+    async with open_sample("production", scratch, (160, 30)) as ui:
         await ui.press("F")
-        await ui.dialog("Weaknesses:")
+        await ui.dialog("Weaknesses:", "Nodes ip-")
         save(ui, "check")
-    async with open_sample("gpu-fleet", scratch, SMALL) as ui:
-        await ui.press("a")
-        await ui.dialog("type: ml-prod")
+        await ui.press("escape", ":", *"each zone", "enter")
+        await ui.dialog("Each zone failed")
+        await ui.pause()
+        save(ui, "what-if")
+    async with open_sample("production", scratch, (130, 28)) as ui:
+        await ui.press("ctrl+z", "enter")
+        await ui.dialog("CPU-USED", "None. The API server")
+        save(ui, "node")
+        await ui.press("r")
+        await ui.dialog("If drained", "Nodes ip-")
         save(ui, "confirm")
 
 

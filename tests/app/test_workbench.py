@@ -59,7 +59,7 @@ async def test_a_file_is_proposed_and_a_fault_in_it_is_named(production, tmp_pat
         await ui.dialog("is drained")
         await ui.press("f", *str(broken), "enter")
         await ui.dialog("broken.yaml:2", "is drained")
-        await ui.press("f", *f"{tmp_path}/production/black", "tab", "enter")
+        await ui.press("f", *"black", "tab", "enter")
         await ui.dialog("If deployed: 1 degraded", "Deployment shop/flash-sale 0 24", "Fewest nodes to add")
         await ui.press("+", "enter")
         await ui.dialog("more nodes like", "no workload is harmed", "flash-sale 0 24 24")

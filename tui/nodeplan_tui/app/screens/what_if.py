@@ -131,7 +131,10 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
             going = Going() if self._asked.going.is_of_cursor else self._asked.going
             self._ask(replace(self._asked, going=going, file=file, manifests=manifests))
 
-        self.app.push_screen(file_prompt(self._asked.file), propose)
+        self.app.push_screen(
+            file_prompt(self._asked.file, self.session.file.parent if self.session.inventory else None),
+            propose,
+        )
 
     def action_clear(self) -> None:
         going = self._asked.going
@@ -225,7 +228,11 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
     def _settings(self) -> Iterator[Span]:
         asked = self._asked
         added = listed([f"{counted(each.number, 'node')} like {each.like}" for each in asked.additions], 2)
-        for title, value in (("Nodes", asked.going.words), ("Added", added), ("File", str(asked.file or ""))):
+        for title, value in (
+            ("Nodes", asked.going.words),
+            ("Added", added),
+            ("File", asked.file.name or "." if asked.file else ""),
+        ):
             if value:
                 yield from ((f"{title} ", Tone.MUTED), (f"{value}   ", Tone.STRONG))
 

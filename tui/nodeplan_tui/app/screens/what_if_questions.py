@@ -76,17 +76,20 @@ def count_prompt(like: str) -> Prompt[Sequence[Addition]]:
     return Prompt(f"How many like {short_name(like)}?", "A number of nodes.", parse, text="1")
 
 
-def file_prompt(current: Path | None) -> Prompt[Path]:
+def file_prompt(current: Path | None, beside: Path | None) -> Prompt[Path]:
+    """A path that leads nowhere from the working folder is tried from `beside`, the inventory's."""
+    folders = [Path(), *filter(None, [beside])]
+
     def parse(text: str) -> Path:
         path = typed_path(text)
-        try:
-            path.stat()
-        except OSError as error:
-            raise ValueError(f"{path}: {error.strerror}.") from error
-        return path
+        if found := [folder / path for folder in folders if os.path.exists(folder / path)]:  # noqa: PTH110
+            return found[0]
+        raise ValueError(f"there is no file or folder {path}.")
 
     def endings(word: str) -> Iterator[str]:
-        return (found + "/" * os.path.isdir(found) for found in sorted(glob.glob(f"{glob.escape(word)}*")))  # noqa: PTH112, PTH207
+        for folder in folders:
+            for ending in ("*.yaml", "*.yml", "*.json", "*/"):
+                yield from sorted(glob.glob(glob.escape(word) + ending, root_dir=folder))  # noqa: PTH207
 
     example = "A file or folder of manifests, as from helm template or kustomize build."
     return Prompt("Propose", example, parse, text=str(current or ""), endings=endings)
