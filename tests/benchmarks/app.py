@@ -7,7 +7,16 @@ from functools import partial
 from typing import NamedTuple
 
 from tests.benchmarks.groups import On, group
-from tests.benchmarks.keys import time_filter, time_move, time_sort, top_row
+from tests.benchmarks.keys import (
+    time_check,
+    time_filter,
+    time_map,
+    time_move,
+    time_node,
+    time_sort,
+    time_what_if,
+    top_row,
+)
 from tests.benchmarks.nodes import inventory, kubelet_node, node_names
 from tests.benchmarks.processes import Home, Nodeplan, find_k9s, interleave, ours
 from tests.benchmarks.results import Figure, Row, megabytes, seconds
@@ -17,6 +26,12 @@ from tests.support.objects import whole_cluster
 _SETTLING_SECONDS = 3
 """Longer than the 2 s between k9s's refreshes."""
 _MOST_MILLISECONDS = 100
+_ON_OTHER_SCREENS = {
+    "move on the map": time_map,
+    "sort a node's pods": time_node,
+    "switch the what-if": time_what_if,
+    "search while Check works": time_check,
+}
 _PRESSES_A_RUN, _K9S_PRESSES = 20, 6
 
 
@@ -37,7 +52,15 @@ def measure(fleet, runs):
     size = fleet.size
     return [
         Row("The app's first rows", size, seconds(launches), "k9s", seconds(k9s), 0.25),
-        Row("The app, fully loaded", size, loaded(launches), "k9s", loaded(k9s), shows_growth=True),
+        Row(
+            "The app, fully loaded",
+            size,
+            loaded(launches),
+            "k9s",
+            loaded(k9s),
+            1.2 if fleet.pods else None,
+            shows_growth=True,
+        ),
         Row(
             "The app's peak memory", size, megabytes(launches), "k9s", megabytes(k9s), 0.25, shows_growth=True
         ),
@@ -77,7 +100,7 @@ def measure_mock(bench, runs):
         home, Nodeplan.command, "ui", home.write("cluster.yaml", inventory(names)), "--mock", dump
     ) as app:
         start = _watch_launch(app, partial(_is_planned, count), _SETTLING_SECONDS)
-        keys = _time_keys(app, names, runs)
+        keys = _time_keys(app, names, runs, {})
     return [
         Row("Mock: launch to the first rows", size, seconds([start])),
         Row("Mock: launch to fully loaded", size, loaded([start])),
@@ -137,7 +160,7 @@ def _keys(fleet, runs, *, is_changing):
     """Each key's figure, and the peak memory after them."""
     with our_app(fleet) as (terminal, is_loaded):
         _watch_launch(terminal, is_loaded, settle=1)
-        keys = _time_keys(terminal, fleet.names, runs)
+        keys = _time_keys(terminal, fleet.names, runs, _ON_OTHER_SCREENS if fleet.pods else {})
         if is_changing:
             totals = _totals(terminal.screen())
             terminal.wait_for(lambda screen: _totals(screen) != totals, timeout=10)
@@ -156,7 +179,7 @@ def _key_rows(fleet, keys, state, peers):
     ]
 
 
-def _time_keys(terminal, names, runs):
+def _time_keys(terminal, names, runs, more):
     # Moving is last: once moved, the cursor takes the view with it through a filter or a sort.
-    timers = {"filter": time_filter, "sort": time_sort, "move": time_move}
+    timers = {"filter": time_filter, "sort": time_sort, "move": time_move, **more}
     return {key: timer(terminal, names, _PRESSES_A_RUN * runs) for key, timer in timers.items()}

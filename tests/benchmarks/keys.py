@@ -44,6 +44,65 @@ def time_move(terminal, names, presses):
     return _time(terminal, steps, presses)
 
 
+def time_map(terminal, names, presses):
+    """Along a row of cells and back, until the line at the foot names the node."""
+    terminal.press("g", "o")
+    terminal.wait_for(lambda screen: _at_foot(screen) == names[0])
+    walk = [names[0]]
+    for _ in range(5):
+        terminal.time_key("l", lambda screen: _at_foot(screen) != walk[-1])
+        walk.append(_at_foot(terminal.screen()))
+    steps = [("h", name) for name in walk[-2::-1]] + [("l", name) for name in walk[1:]]
+    shown = [(key, lambda screen, name=name: _at_foot(screen) == name) for key, name in steps]
+    return _then_back(terminal, _time(terminal, shown, presses))
+
+
+def time_node(terminal, names, presses):
+    terminal.press("g", "Enter")
+    terminal.wait_for(lambda screen: "by cpu" in screen or "by memory" in screen)
+    while "by name" not in terminal.screen():
+        terminal.press("s")
+        terminal.idle(1)
+    steps = [
+        ("s", lambda screen, order=order: f"by {order}" in screen) for order in ("cpu", "memory", "name")
+    ]
+    return _then_back(terminal, _time(terminal, steps, presses))
+
+
+def time_what_if(terminal, names, presses):
+    terminal.press("g", "W")
+    terminal.wait_for(lambda screen: re.search(r"Failed \w", screen))
+    verbs = "is removed", "fails", "is drained"
+    steps = [("Tab", lambda screen, verb=verb: f"If {names[0]} {verb}" in screen) for verb in verbs]
+    return _then_back(terminal, _time(terminal, steps, presses))
+
+
+def time_check(terminal, names, presses):
+    """Typing into its search, while the check is still being worked out."""
+    terminal.press("F")
+    terminal.wait_for(lambda screen: "Checking, " in screen)
+    terminal.press("/", "zz")
+    terminal.wait_for(lambda screen: "'zz'" in screen)
+    steps = [("x", lambda screen: "'zzx'" in screen), ("BSpace", lambda screen: "'zz'" in screen)]
+    figure = _time(terminal, steps, presses)
+    assert "Weaknesses" not in terminal.screen(), "the check ended before the keys did"
+    terminal.press("Escape")
+    terminal.idle(0.5)
+    return _then_back(terminal, figure)
+
+
+def _then_back(terminal, figure):
+    terminal.press("Escape")
+    terminal.wait_for(lambda screen: "q Quit" in screen)
+    terminal.idle(1)
+    return figure
+
+
+def _at_foot(screen):
+    found = re.search(r"│ (node-\d+) .*\n.*\n.*enter Open", screen)
+    return found and found[1]
+
+
 def top_row(screen):
     found = _ROW.search(screen)
     return found and found[1]

@@ -1,7 +1,7 @@
 """One node: its health, events, load and pods."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from datetime import datetime
 from typing import TypeVar
 
@@ -11,11 +11,11 @@ from nodeplan.cluster.health.events import NodeEvent, read_events, read_heartbea
 from nodeplan.cluster.health.load import Amounts, read_pod_usage
 from nodeplan.cluster.pods import Pod
 from nodeplan.kube.node import Node
-from nodeplan.kube.resources import DISRUPTION_BUDGETS
+from nodeplan.kube.resources import DISRUPTION_BUDGETS, PODS
 from nodeplan.kube.topology import instance_type_of, pool_of, zone_of
 from nodeplan.nodes.cordon import Closure
 from nodeplan.nodes.drain.preview import DrainOptions, Previewer
-from nodeplan.scheduling.capacity.keepers import autoscaler_keepers
+from nodeplan.scheduling.capacity.keepers import Keeper, autoscaler_keepers
 from nodeplan_tui.app.panes import node_details as details
 from nodeplan_tui.app.panes.node_columns import STATUS
 from nodeplan_tui.app.panes.node_details import PodOrder
@@ -50,6 +50,8 @@ class NodeScreen(LiveViewer[None]):
         self._events: list[NodeEvent] | BackendError | None = None
         self._heartbeat: datetime | BackendError | None = None
         self._usage: dict[str, Amounts] | BackendError = {}
+        self._previewer: Previewer | None = None
+        self._keepers: tuple[str, Sequence[Keeper]] | None = None
         share_of = fullness.used_share if fullness.used else fullness.requested_share
         self._order = max((PodOrder.CPU, PodOrder.MEMORY), key=lambda each: share_of(each) or 0)
         self.outline.start_at = None if _is_sick(node) else Pod
@@ -71,6 +73,16 @@ class NodeScreen(LiveViewer[None]):
         self.outline.start_over()
         self.repaint()
         self.outline.reveal_cursor()
+
+    async def prepare(self) -> None:
+        state = await self.cluster_state()
+        if node := state.nodes.get(self._node_name):
+            self._previewer, self._keepers = await asyncio.to_thread(
+                lambda: (
+                    Previewer(state, DrainOptions()),
+                    autoscaler_keepers(state, node) if state.has(PODS) else None,
+                )
+            )
 
     async def _follow_events(self) -> None:
         backend = self.session.require_backend()
@@ -112,7 +124,7 @@ class NodeScreen(LiveViewer[None]):
             yield Item([("Cordoned: ", Tone.MUTED), (said, Tone.CAUTION)], "cordoned")
         if node.taints:
             yield Item([("Taints: ", Tone.MUTED), (", ".join(map(str, node.taints)), Tone.PLAIN)], "taints")
-        yield from self._autoscaler_items(node)
+        yield from self._autoscaler_items()
         pods = readings.live.pods_on(node.name) if readings.live and readings.has_pods else ()
         title = f"Pods ({len(pods):,}), by {self._order}" if pods else "Pods"
         of_pods = branch(title, self._pod_items(), key="pods")
@@ -135,12 +147,9 @@ class NodeScreen(LiveViewer[None]):
             line.append((f", by its status. Its Lease cannot be read: {lease}", Tone.MUTED))
         return Item(line, "heartbeat")
 
-    def _autoscaler_items(self, node: Node) -> Iterator[Item]:
-        readings = self.session.readings
-        if not (readings.live and readings.has_pods):
-            return
-        if found := autoscaler_keepers(readings.live.snapshot(self.session.fleet.nodes), node):
-            scaler, keepers = found
+    def _autoscaler_items(self) -> Iterator[Item]:
+        if self._keepers:
+            scaler, keepers = self._keepers
             if not keepers:
                 said = "no annotation, budget or minimum size keeps this node"
                 yield Item([(f"{scaler}: ", Tone.MUTED), (said, Tone.PLAIN)], "autoscaler")
@@ -160,17 +169,15 @@ class NodeScreen(LiveViewer[None]):
         readings, live = self.session.readings, self.session.readings.live
         if readings.pods_error:
             yield from notes(f"They cannot be read: {readings.pods_error}", Tone.CAUTION)
-        elif not (live and readings.is_listed):
+        elif not (live and self._previewer):
             yield from notes("Reading…", Tone.MUTED)
         elif pods := live.pods_on(self._node_name):
             if cause := live.unread.get(DISRUPTION_BUDGETS):
                 yield from notes(f"Disruption budgets cannot be read: {cause}", Tone.CAUTION)
-            state = live.snapshot(self.session.fleet.nodes)
-            previewer = Previewer(state, DrainOptions())
             if isinstance(usage := self._usage, BackendError):
                 yield from notes(f"Their usage cannot be read: {usage}", Tone.CAUTION)
                 usage = {}
-            yield from details.pod_items(previewer, pods, usage, self._order, self._width)
+            yield from details.pod_items(self._previewer, pods, usage, self._order, self._width)
         else:
             yield from notes("None.", Tone.MUTED)
 
