@@ -12,7 +12,8 @@ from tests.support.commands import SAMPLES, nodeplan, start_nodeplan
 from tests.support.objects import node_object
 from tests.support.workloads import deployment_object
 
-PAGE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "commands.md").read_text()
 NODES = [node_object("a", {"example.com/tier": "web"}), node_object("unmanaged")]
 IN_SYNC, DRIFTED = {"a": {"labels": {"tier": "web"}}}, {"a": {"labels": {"tier": "batch"}}}
 
@@ -145,7 +146,9 @@ def test_the_manual_names_every_json_key_of_an_apply(sample):
     ran = nodeplan(
         "apply", SAMPLES / sample, "--mock", SAMPLES / sample / "state.yaml", "--dry-run", "-o", "json"
     )
-    assert keys_in(ran.json) <= set(re.findall(r"`(\w+)`", PAGE.partition("## JSON")[2]))
+    linked = [(DOCS / name).read_text().partition("## JSON")[2] for name in ("room.md", "findings.md")]
+    documented = "".join([(DOCS / "json.md").read_text(), *linked])
+    assert keys_in(ran.json) <= set(re.findall(r"`(\w+)`", documented))
 
 
 def test_the_help_groups_the_commands_by_job_and_each_has_an_example():

@@ -12,7 +12,7 @@ CROWDED = SAMPLES / "crowded"
 MOCK = ("--mock", CROWDED / "state.yaml")
 PAGES = [
     (Path(__file__).parents[2] / "docs" / name).read_text()
-    for name in ("room.md", "commands.md", "findings.md")
+    for name in ("room.md", "json.md", "findings.md")
 ]
 
 
