@@ -11,8 +11,7 @@ from tests.support.objects import whole_cluster
 CROWDED = SAMPLES / "crowded"
 MOCK = ("--mock", CROWDED / "state.yaml")
 PAGES = [
-    (Path(__file__).parents[2] / "docs" / name).read_text()
-    for name in ("room.md", "json.md", "findings.md")
+    (Path(__file__).parents[2] / "docs" / name).read_text() for name in ("room.md", "json.md", "findings.md")
 ]
 
 
