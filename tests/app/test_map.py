@@ -41,6 +41,15 @@ async def test_zones_go_across_and_pools_down_with_their_totals(browse):
         await ui.dialog("Map · Version", "● v1.34.3: 3 ▲ v1.9.0: 1")
 
 
+async def test_a_node_is_found_by_its_name_and_rolled_from_there(browse):
+    async with browse(grid(), SMALL) as ui:
+        await ui.press("o")
+        await ui.dialog("db-b")
+        await ui.press("/", *"web-b", "enter", "R")
+        await ui.dialog("Roll web-b", "Outages (--allow-disruption)")
+        assert not ui.mock.writes
+
+
 async def test_one_moves_marks_opens_and_cordons_there(browse):
     async with browse(grid(), SMALL) as ui:
         await ui.press("o")

@@ -52,6 +52,19 @@ async def test_each_zone_then_one_of_them_then_more_nodes_then_the_drain(browse)
         assert not ui.mock.writes
 
 
+async def test_keys_typed_ahead_reach_the_workbench_and_escape_leads_back_from_one_zone(browse):
+    async with browse(two_zones()) as ui:
+        await ui.ready()
+        ui.send("W", "s", *"each zone", "enter")
+        await ui.dialog("Each zone drained in turn")
+        await ui.press("enter")
+        await ui.dialog("If zone a is drained")
+        await ui.press("escape")
+        await ui.dialog("Each zone drained in turn")
+        await ui.press("escape")
+        await ui.at_main()
+
+
 async def test_a_file_is_proposed_and_a_fault_in_it_is_named(production, tmp_path):
     (broken := tmp_path / "broken.yaml").write_text("kind: [Deployment\n")
     async with production() as ui:

@@ -91,7 +91,9 @@ def test_a_copy_is_open_and_carries_the_daemon_pods_of_its_model(tmp_path):
     [
         ("whatif", "Name at least one node"),
         ("whatif web-a9", "Did you mean"),
-        ("whatif -l x=y", "No node matches x=y"),
+        ("whatif -l x=y", "No node matches x=y. No node has the label 'x'"),
+        ("whatif -l zone=y", "Did you mean the label topology.kubernetes.io/zone?"),
+        ("whatif -l topology.kubernetes.io/zone=y", "The values of topology.kubernetes.io/zone are "),
         ("whatif --each zones", "Did you mean 'zone'"),
         ("whatif web-a1 --add 1", "go together"),
         ("whatif web-a1 --add 1 --like nothing", "There is no node 'nothing'"),

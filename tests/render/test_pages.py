@@ -171,13 +171,16 @@ def test_work_that_is_lost_exits_with_1_though_all_fits_and_each_shows_every_suc
     assert re.findall(r"lost +default/(\w+)", text) == ["one", "two"]
 
 
-@pytest.mark.parametrize("no_color", ["", "1"])
-def test_a_terminal_gets_colour_and_tables_of_its_width(no_color):
+@pytest.mark.parametrize(
+    ("command", "no_color"),
+    [("whatif --each zone --as failed", ""), ("whatif --each zone --as failed", "1"), ("nodes", "1")],
+)
+def test_a_terminal_gets_colour_and_tables_of_its_width(command, no_color):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color}
     shown = b""
-    with start_nodeplan("whatif", "--each", "zone", "--as", "failed", *MOCK, stdout=theirs, env=environment):
+    with start_nodeplan(*command.split(), *MOCK, stdout=theirs, env=environment):
         os.close(theirs)
         with suppress(OSError):
             while chunk := os.read(ours, 65536):
@@ -185,7 +188,7 @@ def test_a_terminal_gets_colour_and_tables_of_its_width(no_color):
     os.close(ours)
     assert ("\x1b[1;31mdown" in shown.decode()) == (b"\x1b" in shown) == (not no_color)
     lines = re.sub(r"\x1b\[[0-9;]+m", "", shown.decode()).splitlines()
-    assert len(lines) > 10 and max(map(len, lines)) <= 80
+    assert len(lines) > 9 and max(map(len, lines)) <= 80
 
 
 def test_a_roll_leads_with_its_findings_and_its_page_holds_the_refusal():

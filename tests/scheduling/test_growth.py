@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from nodeplan.scheduling.analysis.whatif import WhatIf
 from nodeplan.scheduling.capacity.growth import fewest_nodes_to_add
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
@@ -9,7 +10,7 @@ from tests.scheduling.clusters import HOST, ZONE, node, pod, state_of
 from tests.scheduling.test_simulation import random_cluster
 from tests.support.workloads import container, spread, toleration
 
-GPU = "example.com/gpu"
+GPU, POOL = "example.com/gpu", "karpenter.sh/nodepool"
 
 
 def growth(*objects, lose="a", loss=Loss.DRAINED):
@@ -40,6 +41,23 @@ def test_each_pod_gets_the_kind_that_suits_it_outside_the_zone_that_failed():
         {"b": 1, "b-gpu": 1},
         [],
     )
+
+
+def test_a_workload_is_told_only_the_pool_that_cures_it():
+    gpu = {"labels": {POOL: "gpu"}, "more": {GPU: "1"}, "taints": ["gpu:NoSchedule"]}
+    spec = {"containers": [container(cpu="4", **{GPU: "1"})], "tolerations": [toleration("gpu")]}
+    cluster = (
+        node("a", labels={POOL: "web"}),
+        node("g", **gpu),
+        pod("web", "a", "4"),
+        pod("train", "g", **spec),
+    )
+    answer = WhatIf(state_of(*cluster)).lose("ag", Loss.REMOVED)
+    assert len(answer.growth.add) == 2
+    assert {each.workload.name: str(each.fix) for each in answer.findings} == {
+        "web": "Add 1 node like a (pool web)",
+        "train": "Add 1 node like g (pool gpu)",
+    }
 
 
 def test_a_spread_decides_the_zone():

@@ -7,6 +7,7 @@ from nodeplan.scheduling.analysis.whatif import WhatIf
 from nodeplan.scheduling.capacity.shrink import Shrinker, Survive
 from nodeplan.scheduling.simulator.scenario import Loss
 from tests.scheduling.clusters import HOST, node, pod, state_of
+from tests.scheduling.test_findings import stateful
 from tests.support.autoscalers import group_status, status_map
 from tests.support.workloads import controller_object, pod_affinity
 
@@ -32,7 +33,15 @@ def test_what_must_be_survived_decides_how_many_can_go():
     answers = [shrunk(*quarter_full(), survive=survive) for survive in Survive]
     assert [(len(answer.remove), answer.bound) for answer in answers] == [(6, 6), (5, 6), (4, 6)]
     assert set(kept(answers[0]).values()) == {"the room that the pods need"}
-    assert "Deployment default/web, which losing a node would then harm more" in kept(answers[1]).values()
+    assert (
+        "Deployment default/web, which would suffer more if a node then failed" in kept(answers[1]).values()
+    )
+
+
+def test_a_zone_that_takes_a_quorum_now_does_not_excuse_a_node_that_would_take_it_afterwards():
+    cluster = *(node(name, zone="x") for name in "abc"), *stateful("zk", "abc")
+    assert len(shrunk(*cluster).remove) == 2
+    assert shrunk(*cluster, survive=Survive.ZONE).remove == ()
 
 
 def test_each_node_that_stays_says_what_keeps_it():

@@ -9,6 +9,7 @@ from functools import cached_property
 from nodeplan.errors import NodeplanError
 from nodeplan.kube.node import Node
 from nodeplan.kube.selectors import Selector
+from nodeplan.kube.topology import Grouping
 from nodeplan.text import listed
 
 _MOST_SPELLING_COMPARISONS = 20_000
@@ -88,7 +89,8 @@ class Scope:
         """At least one, for work that is done to nodes and not to an inventory."""
         if chosen := [nodes[name] for name in self.choose(nodes)]:
             return chosen
-        raise NodeplanError(f"No node{' of those named' if self.names else ''} matches {self.selector}.")
+        named, hint = " of those named" * bool(self.names), selector_hint(self.selector, nodes.values())
+        raise NodeplanError(f"No node{named} matches {self.selector}.{hint}")
 
     def includes(self, name: str, node: Node | None) -> bool:
         if self.names and name not in self._named:
@@ -98,3 +100,18 @@ class Scope:
     @cached_property
     def _named(self) -> frozenset[str]:
         return frozenset(self.names)
+
+
+def selector_hint(selector: Selector, nodes: Collection[Node]) -> str:
+    """For a selector that matches nothing: the key or value that was probably meant. Starts with a space."""
+    keys = {key for node in nodes for key in node.labels}
+    for each in (each for each in selector.requirements if each.operator in ("In", "Exists")):
+        if each.key not in keys:
+            try:
+                return f" Did you mean the label {Grouping.named(each.key, nodes).keys[0]}?"
+            except NodeplanError as error:
+                return f" {error}"
+        values = {node.labels[each.key] for node in nodes if each.key in node.labels}
+        if each.values and values.isdisjoint(each.values):
+            return f" The values of {each.key} are {listed(sorted(values), 6)}."
+    return ""

@@ -32,6 +32,10 @@ class NodeReport:
     fullness: Fullness
     closure: Closure | None
 
+    @property
+    def is_overloaded(self) -> bool:
+        return self.fullness.is_overloaded
+
     def as_json(self) -> dict[str, Any]:
         node, closure = self.node, self.closure
         conditions = [

@@ -214,7 +214,8 @@ def _of_finding(finding: Finding, drain: DrainStep, consent: Consent, is_spared:
         return None
     if is_spared:
         unsafe = (surge.workload for surge in drain.unasked_surges if surge.refusal)
-        return said._replace(flags=(SURGE, *(Flag("--no-surge", each.full_name) for each in unsafe)))
+        flags = (SURGE, *(Flag("--no-surge", each.full_name) for each in unsafe))
+        return Objection(str(key), f"{finding.effect}. {finding.why}", flags)
     if is_blocked and finding.cause is FindingCause.DEAD_NODE:
         return said._replace(flags=(Flag(SKIP_WAIT, "1s"),))
     if refusal := next((surge.refusal for surge in drain.surges if surge.workload == key), ""):
@@ -244,5 +245,5 @@ def _of_shortage(findings: Findings, accepted: Collection[Verdict]) -> Iterator[
     causes = (FindingCause.NO_ROOM, FindingCause.PREEMPTED)
     short = listed([str(each.workload) for each in findings if each.cause in causes], 3) or "some workloads"
     fate = "would stay Pending" if shortage is Verdict.NO_ROOM else "may stay Pending, or be preempted"
-    message = f"{shortage.words}: pods of {short} {fate}. Add a node or make room"
+    message = f"pods of {short} {fate}. Add a node or make room"
     yield Objection(ROOM, message, (Flag("--accept-room", shortage),))

@@ -62,9 +62,9 @@ class NodeplanApp(App[str]):
         is_spelled = binding.key == "enter" or "+" in binding.key
         return binding.key.replace("backslash", "\\") if is_spelled else super().get_key_display(binding)
 
-    def action_start(self, name: str) -> None:
+    async def action_start(self, name: str) -> None:
         """Here, so that every screen can bind an action."""
-        self._main.start(name)
+        await self._main.start(name)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):

@@ -84,5 +84,5 @@ def nodeplan() -> None:
 
     Without a command, the app opens. To look around with no cluster, run: nodeplan demo
 
-    Exit codes: 0 done, 1 plan found changes or whatif is not sure of room, 2 any error.
+    Exit codes: 0 done, 1 plan found changes, or whatif or check a danger, 2 any error.
     """

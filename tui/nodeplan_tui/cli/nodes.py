@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeplan_tui.cli.options import PAGES, access_options, scope_of, selector_option
-from nodeplan_tui.cli.output import DONE, activity, say, show_answer, show_json, warn
+from nodeplan_tui.cli.output import DONE, activity, say, show_answer, show_json, terminal_width, warn
 
 if TYPE_CHECKING:
     from nodeplan.cluster.backend.protocol import Target
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     "--output",
     type=click.Choice(["text", "wide", "json", *PAGES]),
     default="text",
-    help="The form of the result. wide adds the system and the addresses.",
+    help="The form of the result. wide has every column, however narrow the terminal.",
 )
 @access_options
 def nodes(
@@ -66,8 +66,11 @@ def nodes(
     more: dict[str, object] = {}
     if by is None:
         asked = [label_column(whole_key(key, [report.node for report in reports])) for key in keys]
-        reports = text.in_order(reports, text.column_named(sort, [*usual, *asked]))
-        table = text.node_table(reports, usual, asked)
+        reports = text.in_order(reports, sorted_by := text.column_named(sort, [*usual, *asked]))
+        if reports and output == "text" and (width := terminal_width()):
+            table = text.fitted_table(reports, asked, sorted_by, width)
+        else:
+            table = text.node_table(reports, usual, asked)
     else:
         grouping = Grouping.named(by, [report.node for report in reports]) if reports else Grouping((by,))
         key = grouping.keys[0]

@@ -56,6 +56,11 @@ def show_aside(document: "Document") -> None:
     _to_stderr(_as_text(document, sys.stderr, ()))
 
 
+def terminal_width() -> int:
+    """0 if the results do not go to a terminal."""
+    return os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout and sys.stdout.isatty() else 0
+
+
 def _as_text(document: "Document", stream: TextIO | None, nodes: Collection[str]) -> str:
     from nodeplan_tui.render.short_names import ShortNames
     from nodeplan_tui.render.text import terminal_text

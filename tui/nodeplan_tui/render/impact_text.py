@@ -7,7 +7,7 @@ from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.scheduling.simulator.room import Room, Verdict, WorkloadRoom
 from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Item, Line, Tone, capped, fold
-from nodeplan_tui.render.proposed import add_item, proposed_table
+from nodeplan_tui.render.proposed import add_item, proposed_blocks
 
 _MOST_WORKLOADS = 10
 
@@ -73,8 +73,7 @@ def impact_document(impact: Impact, aside: Line = ()) -> Iterator[Block]:
     yield Item(headline, "impact", aside, lambda: _impact_details(impact), is_open=True)
     if impact.room != Room():
         yield from room_document(impact.room, is_open=not impact.findings.found)
-    if impact.proposed:
-        yield from ("", proposed_table(impact.proposed))
+    yield from proposed_blocks(impact.proposed)
     if impact.add:
         yield from ("", add_item(impact.add))
 

@@ -33,6 +33,9 @@ class NodeFacts(Loaded, Protocol):
     @property
     def closure(self) -> Closure | None: ...
 
+    @property
+    def is_overloaded(self) -> bool: ...
+
 
 Row = TypeVar("Row", contravariant=True)
 
@@ -122,7 +125,9 @@ def label_column(key: str) -> Column[NodeFacts]:
 
 NAME = Column[NodeFacts]("NAME", lambda row: row.node.name, lambda row: numeric_order(row.node.name))
 STATUS = Column[NodeFacts](
-    "STATUS", lambda row: ",".join(status_words(row.node)), lambda row: worst_first(row.node)
+    "STATUS",
+    lambda row: ",".join(status_words(row.node)) + ",Overloaded" * row.is_overloaded,
+    lambda row: (worst_first(row.node), not row.is_overloaded),
 )
 ROLE = Column[NodeFacts]("ROLE", lambda row: role_labels(row.node))
 ZONE, POOL, TYPE = _of_node("ZONE", zone_of), _of_node("POOL", pool_of), _of_node("TYPE", instance_type_of)

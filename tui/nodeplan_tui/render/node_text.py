@@ -12,6 +12,8 @@ from nodeplan.text import counted, suggestion
 from nodeplan_tui.render import node_columns as columns
 from nodeplan_tui.render.document import Bar, Block, Cell, Item, Table, Tone, fold, load_tone, percent
 from nodeplan_tui.render.node_columns import Column, Loaded
+from nodeplan_tui.render.short_names import ShortNames
+from nodeplan_tui.render.text import toned_lines, width_of
 
 _Row = TypeVar("_Row")
 _ALIASES = {"memory": "mem", "memory-used": "mem-used", "roles": "role", "gpus": "gpu"}
@@ -45,6 +47,20 @@ NODE_COLUMNS: Sequence[Column[NodeReport]] = [
     columns.AGE,
     columns.CORDONED,
 ]
+_GIVEN_UP = (
+    "TAINTS",
+    "ROLE",
+    "MEM",
+    "CPU",
+    "AGE",
+    "CORDONED",
+    "TYPE",
+    "VERSION",
+    "GPU",
+    "MEM-USED",
+    "CPU-USED",
+)
+"""In this order, where a terminal is too narrow. CPU and MEM keep their shares."""
 
 
 def _of_schedulable(title: str, resource: str) -> Column[NodeGroup]:
@@ -103,6 +119,26 @@ def node_table(
     cells = [[(column.text(row), _tone(column, row)) for column in shown] for row in rows]
     numbers = [column.title for column in shown if column.is_number]
     return Table([column.title for column in shown], cells, numbers)
+
+
+def fitted_table(
+    reports: Sequence[NodeReport],
+    asked: Sequence[Column[NodeReport]],
+    sorted_by: Column[NodeReport],
+    width: int,
+) -> Table:
+    """For a terminal: what it has no room for is left out, so that each node keeps one line."""
+    short = ShortNames([report.node.name for report in reports])
+    among = {column.title: column for column in NODE_COLUMNS}
+    for title in _GIVEN_UP:
+        table = node_table(reports, [*among.values()], asked)
+        if max(map(width_of, toned_lines(short.in_document([table])))) <= width:
+            return table
+        if share := next((column for column in _SPELLED if column.title == title), None):
+            among[title] = share
+        elif title != sorted_by.title:
+            del among[title]
+    return node_table(reports, [*among.values()], asked)
 
 
 def _tone(column: Column[_Row], row: _Row) -> Tone:

@@ -16,6 +16,8 @@ from nodeplan.text import counted, listed
 from nodeplan_tui.render.document import Block, Item, Table, Tone, fold, notes
 from nodeplan_tui.render.findings import findings_table, load_document, remark_items
 
+_BOUND = "{:,} is a limit, not a plan: it lets pods be cut to any size, and keeps no room for a failure."
+
 
 def drain_command(answer: Shrinkage, target: Target) -> str:
     flags = [*(["--delete-emptydir-data"] if answer.loses_empty_dirs else []), "--require-room"]
@@ -33,13 +35,15 @@ def shrink_document(answer: Shrinkage, target: Target) -> Iterator[Block]:
     if answer.survive is Survive.NONE:
         yield "No room is kept for a failure."
     elif count:
-        yield f"Losing any one {answer.survive} is then no worse than it is now."
+        yield f"Losing any one {answer.survive.words} is then no worse than it is now."
     else:
-        yield f"Room is kept for the loss of a {answer.survive}."
+        yield f"Room is kept for the loss of a {answer.survive.words}."
     if count:
         yield from _going(answer, target)
     if answer.keep:
         yield from ("", fold("What keeps the others", _kept(answer), Tone.HEADING))
+    if answer.bound > count:
+        yield from remark_items([_BOUND.format(answer.bound)])
     yield from remark_items(answer.not_checked)
 
 
@@ -54,7 +58,7 @@ def _going(answer: Shrinkage, target: Target) -> Iterator[Block]:
     if answer.findings.found:
         yield from ("", fold("While they drain", [findings_table(answer.findings.found)], Tone.HEADING))
     if answer.weaknesses:
-        title = f"Losing a {answer.survive}, as now"
+        title = f"Losing a {answer.survive.words}, as now"
         yield from ("", fold(title, [findings_table(answer.weaknesses)], Tone.HEADING, is_open=False))
     yield from ("", fold("To drain them", notes(drain_command(answer, target), Tone.KEY), Tone.HEADING))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from nodeplan.scheduling.analysis.question import Question
 from nodeplan.scheduling.analysis.whatif import Answer
+from nodeplan.scheduling.capacity.growth import enough_for_each
 from nodeplan.scheduling.simulator.room import Verdict
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
@@ -18,7 +19,7 @@ from nodeplan_tui.render.findings import (
     verdict,
 )
 from nodeplan_tui.render.impact_text import assumption_items, room_document, room_tone
-from nodeplan_tui.render.proposed import add_item, proposed_table
+from nodeplan_tui.render.proposed import add_item, proposed_blocks
 
 _MOST_ROWS, _MOST_NAMES, _MOST_IN_A_TITLE = 30, 10, 3
 _ROOM_WORDS = {
@@ -102,9 +103,13 @@ def answers_document(answers: Sequence[Answer], wording: Wording) -> Iterator[Bl
 
 
 def _scenario_document(answer: Answer, wording: Wording) -> Iterator[Block]:
-    yield from findings_document(wording.subject(answer), answer.findings, answer.room)
-    if answer.proposed:
-        yield from ("", proposed_table(answer.proposed))
+    verdict_line, *findings = findings_document(wording.subject(answer), answer.findings, answer.room)
+    yield verdict_line
+    if wording.done and answer.findings.found:
+        # Whether it fits is what was asked, and the findings' summary does not say.
+        yield Item([(f"{answer.room.headline}.", room_tone(answer.room))])
+    yield from findings
+    yield from proposed_blocks(answer.proposed)
     yield from growth_document(answer)
     yield ""
     yield from details_document(answer)
@@ -160,8 +165,10 @@ def _each_document(answers: Sequence[Answer], wording: Wording) -> Iterator[Bloc
         yield f"and {hidden:,} more, none worse (-o json lists all)"
     worst = answers[0]
     yield from unchecked_items(worst.findings)
-    if worst.proposed:
-        yield from ("", proposed_table(worst.proposed))
+    yield from proposed_blocks(worst.proposed)
+    growths = [answer.growth for answer in answers if answer.growth and answer.growth.add]
+    if len(growths) > 1:
+        yield from ("", add_item(enough_for_each(growths), f"To add for any of the {len(growths)} below"))
     if not worst.findings.found and room_tone(worst.room) is Tone.GOOD:
         yield from assumption_items(answer.room for answer in answers)
         return

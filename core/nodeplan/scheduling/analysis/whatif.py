@@ -204,7 +204,7 @@ class WhatIf:
             for step in steps:
                 if (found := found | step.growth(like)).add:
                     break
-            total = Growth(total.add, total.helped) | found
+            total = total._replace(beyond_help=(), uncreated={}) | found
             if not found.add or len(steps) == 1:
                 break
             base, taken = self._base, {*like, *(new.node.name for new in self._base.added)}

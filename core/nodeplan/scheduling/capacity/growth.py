@@ -1,7 +1,7 @@
 """The fewest nodes to add so that the pods of a scenario find room."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,6 +34,8 @@ class Growth(NamedTuple):
     """Those that lack pods with any more nodes like the cluster's."""
     uncreated: Mapping[WorkloadKey, str] = {}
     """Those of them whose pods are not even created then, each with the cause and its fix."""
+    enough: Mapping[WorkloadKey, tuple[AddNodes, ...]] = {}
+    """For a workload that the added nodes of one pool cure by themselves, those nodes."""
 
     def __or__(self, later: "Growth") -> "Growth":
         """With the nodes that are still needed once these are there."""
@@ -42,7 +44,8 @@ class Growth(NamedTuple):
         add = {each.like: replace(each, count=counts[each.like]) for each in (*self.add, *later.add)}
         beyond = {*self.beyond_help, *later.beyond_help}
         helped, uncreated = (self.helped | later.helped) - beyond, {**self.uncreated, **later.uncreated}
-        return Growth(tuple(add.values()), helped, tuple(sorted(beyond, key=str)), uncreated)
+        enough = {} if self.add and later.add else self.enough or later.enough
+        return Growth(tuple(add.values()), helped, tuple(sorted(beyond, key=str)), uncreated, enough)
 
     def fixed(self, finding: Finding) -> Finding:
         """With these nodes as the fix if they cure the workload, and it has no fix that costs less."""
@@ -50,7 +53,8 @@ class Growth(NamedTuple):
             finding.cause is FindingCause.PINNED and not finding.fix
         )
         is_helped = is_cured and finding.workload in self.helped
-        return replace(finding, fix=Grow(self.add)) if is_helped else finding
+        nodes = self.enough.get(finding.workload, self.add)
+        return replace(finding, fix=Grow(nodes)) if is_helped else finding
 
     def fixing(self, findings: Findings) -> Findings:
         return replace(findings, found=tuple(map(self.fixed, findings.found)))
@@ -89,14 +93,21 @@ def fewest_nodes_to_add(
     left = _short(outcome)
     for name in sorted(counts, key=counts.__getitem__):
         outcome = search.trim(counts, name, left) or outcome
-    add = (
+    add = tuple(
         AddNodes(counts[name], name, pool_of(node), zone_of(node))
         for name, node in search.models.items()
         if counts[name]
     )
     # With room, a quota may be what stops a workload.
     beyond = left.keys() | outcome.uncreated.keys()
-    return Growth(tuple(add), frozenset(lacking - beyond), tuple(sorted(beyond, key=str)), outcome.uncreated)
+    helped = frozenset(lacking - beyond)
+    return Growth(add, helped, tuple(sorted(beyond, key=str)), outcome.uncreated, search.by_pool(add, helped))
+
+
+def enough_for_each(growths: Iterable[Growth]) -> list[AddNodes]:
+    """Of each kind of node, the most that one scenario needs. Fewer might do for them all."""
+    wanted = sorted((each for growth in growths for each in growth.add), key=lambda each: each.count)
+    return list({each.like: each for each in wanted}.values())
 
 
 def _unplaced(outcome: Outcome) -> Iterator[Option]:
@@ -173,6 +184,17 @@ class _Search:
             gone = {option.pod.uid for option in taken}
             left = [option for option in left if option.pod.uid not in gone]
         return more
+
+    def by_pool(
+        self, add: Collection[AddNodes], helped: frozenset[WorkloadKey]
+    ) -> dict[WorkloadKey, tuple[AddNodes, ...]]:
+        """So that a workload that lacks cpu is not told to buy the GPUs that another one needs."""
+        pools, enough = dict.fromkeys(each.pool for each in add), dict[WorkloadKey, tuple[AddNodes, ...]]()
+        for pool in pools if len(pools) > 1 else ():
+            nodes = tuple(each for each in add if each.pool == pool)
+            outcome = self.run({each.like: each.count for each in nodes})
+            enough = dict.fromkeys(helped.difference(_short(outcome), outcome.uncreated), nodes) | enough
+        return enough
 
     def trim(self, counts: Counter[str], like: str, left: Counter[WorkloadKey]) -> Outcome | None:
         """Lowers one count as far as that leaves no more pods without a node. None if it stays."""

@@ -64,7 +64,7 @@ class Keeper(NamedTuple):
                 return "the room that the pods need"
             case KeepCause.SURVIVE_NODE | KeepCause.SURVIVE_ZONE:
                 lost = self.cause.removeprefix("survive_")
-                return f"{self.workload}, which losing a {lost} would then harm more"
+                return f"{self.workload}, which would suffer more if a {lost} then failed"
             case KeepCause.NOT_TRIED:
                 return "the search, which had not come to them"
         return f"{self.workload}, {self.detail}" if self.workload else self.detail

@@ -1,9 +1,10 @@
 """The most nodes that can go together, and what keeps the others."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from nodeplan.scheduling.simulator.room import Loads, Room, Verdict
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.simulation import Simulation
 from nodeplan.scheduling.snapshot.node_arrays import UNLISTED, Numbers
-from nodeplan.text import listed
+from nodeplan.text import counted, listed
 
 _PLACEMENTS_OF_A_FULL_SEARCH = 60_000
 """Trying single nodes after the bisection stops once its tries have moved this many pods."""
@@ -39,11 +40,19 @@ _HOURS_A_MONTH = 730
 
 
 class Survive(StrEnum):
-    """What must be no worse afterwards than it is now: losing nothing, any one node, or any one zone."""
+    """What must be no worse afterwards than it is now: losing nothing, any one node, or any one zone too."""
 
     NONE = "none"
     NODE = "node"
     ZONE = "zone"
+
+    @property
+    def losses(self) -> "tuple[Survive, ...]":
+        return {Survive.NODE: (self,), Survive.ZONE: (self, Survive.NODE)}.get(self, ())
+
+    @property
+    def words(self) -> str:
+        return " or ".join(reversed(self.losses))
 
 
 class Shrinkage(NamedTuple):
@@ -115,7 +124,10 @@ class Shrinker:
 
     def improvements(self) -> Iterator[Shrinkage]:
         """Answers that were each checked, and are each better than the one before. The last is final."""
-        candidates, best = self._candidates(), self._answer(self._drain(()), self._weaknesses_now)
+        candidates, best = (
+            self._candidates(),
+            self._answer(self._drain(()), chain(*self._weaknesses_now.values())),
+        )
         yield best
         orders = [self._within_limits(order) for order in self._orders(candidates)]
         for order in orders:
@@ -229,7 +241,7 @@ class Shrinker:
         return allowed
 
     def _try(self, names: Sequence[str], trials: dict[int, _Trial]) -> bool:
-        self._on_stage(f"Draining {len(names):,} nodes together")
+        self._on_stage(f"Draining {counted(len(names), 'node')}")
         outcome = self._simulation.run(Scenario.losing(names), is_quick=True, stops_at_first_miss=True)
         findings, keeper = self._against(outcome)
         self._placements += len(outcome.displacement.moves) * max(len(outcome.tally.pending), 1)
@@ -255,14 +267,16 @@ class Shrinker:
 
     def _survival(self, trial: _Trial) -> Shrinkage | None:
         """The answer, unless some loss is worse afterwards than any is now."""
-        now, weaknesses = {each.workload: each for each in self._weaknesses_now}, list[Finding]()
-        for after in self._placements_after(trial) if self._survive is not Survive.NONE else ():
-            for findings in self._losses(after):
-                if worse := [each for each in findings if _is_worse(each, now.get(each.workload))]:
-                    self._refusal = Keeper(KeepCause(f"survive_{self._survive}"), worse[0].workload)
-                    return None
-                weaknesses += findings
-        return self._answer(trial, worst_of_each(weaknesses))
+        weaknesses = list[Finding]()
+        for after in self._placements_after(trial) if self._survive.losses else ():
+            for lost, known in self._weaknesses_now.items():
+                now = {each.workload: each for each in known}
+                for findings in self._losses(after, lost):
+                    if worse := [each for each in findings if _is_worse(each, now.get(each.workload))]:
+                        self._refusal = Keeper(KeepCause(f"survive_{lost}"), worse[0].workload)
+                        return None
+                    weaknesses += findings
+        return self._answer(trial, weaknesses)
 
     def _placements_after(self, trial: _Trial) -> Iterator[Simulation]:
         """Where the pods land decides what a later loss does, so a small cluster is tried in several ways."""
@@ -271,31 +285,33 @@ class Shrinker:
             yield drained.after(Scenario.losing(trial.names, Loss.REMOVED))
 
     @cached_property
-    def _weaknesses_now(self) -> tuple[Finding, ...]:
-        losses = self._losses(self._simulation) if self._survive is not Survive.NONE else ()
-        return worst_of_each(finding for findings in losses for finding in findings)
+    def _weaknesses_now(self) -> dict[Survive, tuple[Finding, ...]]:
+        """Apart, so that what a zone's loss does now excuses nothing of a node's loss afterwards."""
+        return {
+            lost: worst_of_each(chain(*self._losses(self._simulation, lost))) for lost in self._survive.losses
+        }
 
-    def _losses(self, simulation: Simulation) -> Iterator[Findings]:
+    def _losses(self, simulation: Simulation, lost: Survive) -> Iterator[Findings]:
         """The fullest first, as that is the likeliest to fail."""
         nodes, groups = simulation.occupancy.nodes, defaultdict(list)
         for node in sorted(
             nodes.members(simulation.out.present),
             key=lambda node: -simulation.occupancy.scored[0, nodes.positions[node.name]],
         ):
-            groups[zone_of(node) if self._survive is Survive.ZONE else node.name].append(node.name)
+            groups[zone_of(node) if lost is Survive.ZONE else node.name].append(node.name)
         for done, names in enumerate(groups.values()):
-            self._on_stage(f"Losing each {self._survive} that is left, {done:,} of {len(groups):,}")
+            self._on_stage(f"Losing each {lost} that is left, {done:,} of {len(groups):,}")
             outcome = simulation.run(Scenario.losing(names, Loss.FAILED), is_quick=True)
             yield self._judge.findings(outcome)
             self._placements += len(outcome.displacement.moves) * max(len(outcome.tally.pending), 1)
 
-    def _answer(self, trial: _Trial, weaknesses: Sequence[Finding]) -> Shrinkage:
+    def _answer(self, trial: _Trial, weaknesses: Iterable[Finding]) -> Shrinkage:
         return Shrinkage(
             tuple(sorted(trial.names)),
             self._bound,
             self._keepers(trial.names),
             trial.findings,
-            weaknesses,
+            worst_of_each(weaknesses),
             self._survive,
             self._state,
             loads(self._simulation, trial.outcome),

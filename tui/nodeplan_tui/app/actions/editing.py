@@ -64,6 +64,7 @@ async def _removal_plan(left: Sequence[Change], listing: NodeListing) -> Plan:
     return await build(Plan(listing.backend.target.context, nodes=steps), listing)
 
 
+_NEXT = "The cluster is unchanged until a applies it. Z undoes it."
 _EXAMPLES = {
     Field.LABEL: "a=1 b=2 sets them, key- removes it.",
     Field.TAINT: "key=value:NoSchedule sets it, key:NoSchedule- removes it. Spaces divide several.",
@@ -270,7 +271,7 @@ async def _save(main: MainScreen, write: Callable[..., EditResult]) -> None:
     result = await asyncio.to_thread(write, inventory, live=live)
     main.session.refresh()
     main.session.edits += [result] if result.rewrites else []
-    said = [str(result), await _sharing(inventory, result.files), "Z undoes it." if result.rewrites else ""]
+    said = [str(result), await _sharing(inventory, result.files), _NEXT if result.rewrites else ""]
     main.tell(" ".join(filter(None, said)))
     if result.left_behind:
         await offer_removal(main, result.left_behind)

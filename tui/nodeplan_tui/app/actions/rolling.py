@@ -61,9 +61,8 @@ async def _start(main: MainScreen) -> None:
 
     proposed = RollChoice(RollSettings(), "")
     if not backend.target.live:
-        # So that the demo plays as it opens, whatever is down or due in its sample.
-        settings = RollSettings(str(len(_down(main)) + 3), allow_disruption=True)
-        proposed = RollChoice(settings, "./patch.sh", has_wait=True)
+        # So that the demo can play, whatever is down in its sample. It consents to nothing.
+        proposed = RollChoice(RollSettings(str(len(_down(main)) + 3)), "./patch.sh", has_wait=True)
     if agreed := await _agree(main, f"Roll {words}", proposed, plan, _inventory(main)):
         preview, command, _ = agreed
         begin = partial(Roll.start, preview=preview, has_command=bool(command))

@@ -108,7 +108,10 @@ def _last_word(plan: Plan, result: ApplyResult) -> Span:
     if result.dry_run and plan.impact.verdict is not Verdict.FITS:
         return f"{result.summary}\n{plan.impact.room.headline}.", Tone.ALARM
     if not result.nodes.applied:
-        return result.summary, tone
+        has_cordoned = (
+            bool(plan.drain) and not result.dry_run and any(each.changed for each in result.cordons)
+        )
+        return result.summary + " After closing this, U uncordons." * has_cordoned, tone
     if plan.undoes:
         return f"{result.summary} Those keys have their earlier values again.", tone
     return f"{result.summary} After closing this, U takes the node changes back.", tone

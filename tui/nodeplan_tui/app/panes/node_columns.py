@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from nodeplan.cluster.health.conditions import faults, worst_first
+from nodeplan.cluster.health.conditions import faults
 from nodeplan.cluster.health.load import allocatable_of, gpus_in, is_gpu
 from nodeplan.inventory.diff.node_diff import NodeDiff, SyncState
 from nodeplan.steps import Operation
@@ -51,10 +51,6 @@ def _bar(column: Column[NodeFacts]) -> ListColumn:
 
 def _used(column: Column[NodeFacts]) -> ListColumn:
     return _listed(column, share=None, tone=_bar(column).tone, room=lambda entry: (4, 4))
-
-
-def _status(entry: Entry) -> str:
-    return core.STATUS.text(entry) + ",Overloaded" * entry.is_overloaded
 
 
 def _brief_status(entry: Entry) -> str:
@@ -125,13 +121,7 @@ def _brief_zone(entry: Entry) -> str:
 NAME = _listed(
     core.NAME, tone=lambda entry: Tone.STRONG if entry.diff.changes else Tone.PLAIN, is_declared=True
 )
-STATUS = _listed(
-    core.STATUS,
-    text=_status,
-    rank=lambda entry: (worst_first(entry.node), not entry.is_overloaded),
-    tone=status_tone,
-    brief=_brief_status,
-)
+STATUS = _listed(core.STATUS, tone=status_tone, brief=_brief_status)
 ZONE, POOL, TYPE = _listed(core.ZONE, brief=_brief_zone), _listed(core.POOL), _listed(core.TYPE, tone=_muted)
 ROLE = _listed(core.ROLE, text=lambda entry: role_of(entry.diff), is_declared=True)
 PROFILE = ListColumn("PROFILE", lambda entry: profile_of(entry.diff), is_declared=True)

@@ -9,17 +9,32 @@ from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from nodeplan.kube.scope import short_name
+from nodeplan.text import numeric_order
 from nodeplan_tui.app.screens.dialog import Answer, Dialog
 from nodeplan_tui.app.widgets.lines import content
 from nodeplan_tui.app.widgets.outline import Outline
 from nodeplan_tui.render.document import Item, Tone, notes
 from nodeplan_tui.render.text import text_of
 
-_MOST_COMPLETIONS = 5
+_MOST_COMPLETIONS, _MOST_NODES_OFFERED = 5, 15
 
 
 def choice(title: str, subject: object, about: str = "") -> Item:
     return Item([(title, Tone.PLAIN), (f"  {about}", Tone.MUTED)], title, subject=subject)
+
+
+def node_offers(nodes: Iterable[str], subject: Callable[[str], object]) -> Callable[[str], list[Item]]:
+    """Single nodes are offered only as their names are typed, since there may be thousands."""
+    names = list(nodes)
+
+    def offers(typed: str) -> list[Item]:
+        found = sorted(
+            islice((name for name in names if typed in name), _MOST_NODES_OFFERED), key=numeric_order
+        )
+        return [choice(short_name(name), subject(name), "this node") for name in found]
+
+    return offers
 
 
 def typed_path(text: str) -> Path:

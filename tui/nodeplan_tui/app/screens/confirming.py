@@ -229,7 +229,7 @@ class ConfirmCordon(Confirm):
     def summary(self, plan: Plan) -> str:
         nodes = counted(plan.size, "node")
         if plan.action is Action.UNCORDON:
-            return f"{nodes} will take new pods again."
+            return f"{nodes} will take new pods again." + " Pods that have moved stay." * bool(plan.undoes)
         if not plan.has_changes:
             return "Already cordoned. A reason takes the place of the one that is recorded."
         return f"{nodes} will take no new pods; running pods stay."

@@ -13,6 +13,7 @@ from nodeplan.text import counted
 from nodeplan_tui.app.panes.map_layout import MapLayout, Styled, Tile, load_spans
 from nodeplan_tui.app.panes.map_marks import MapView, live_views
 from nodeplan_tui.app.panes.nodes import Choice
+from nodeplan_tui.app.screens.asking import Picker, node_offers
 from nodeplan_tui.app.screens.dialog import FullScreen
 from nodeplan_tui.app.screens.live_viewer import keep_current
 from nodeplan_tui.app.screens.node_keys import NODE_KEYS
@@ -119,10 +120,11 @@ class MapScreen(FullScreen[str]):
         key("Z", "mark_all(True)", "Mark or unmark its whole zone", "Zone"),
         key("P", "mark_all(False)", "Mark or unmark its whole pool", "Pool"),
         key("v", "next_view", "Colour by load, health, version or sync", "View"),
+        key("slash", "find", "Go to a node by its name", "Find"),
         key("o,m", "close", "Close"),
         *NODE_KEYS,
     ]
-    FOOTER = ("enter", "space", "v", "W", "r", "c", "u", "Z", "P")
+    FOOTER = ("enter", "space", "v", "W", "r", "c", "R", "slash", "u", "Z", "P")
 
     def __init__(
         self, session: Session, marks: set[str], view: MapView | None = None, start: str = ""
@@ -147,6 +149,15 @@ class MapScreen(FullScreen[str]):
     def action_next_view(self) -> None:
         self._views.append(self._views.pop(0))
         self._start_over()
+
+    async def action_find(self) -> None:
+        def go_to(name: str | None) -> None:
+            for at, tile in enumerate(self._tiles.arranged.tiles):
+                if tile.name == name:
+                    self._tiles.move_to(at)
+
+        offers = node_offers((tile.name for tile in self._tiles.arranged.tiles), str)
+        await self.app.push_screen(Picker[str]("Go to which node?", (), otherwise=offers), go_to)
 
     def action_mark(self) -> None:
         if tile := self._tiles.current:

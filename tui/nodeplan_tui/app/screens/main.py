@@ -31,6 +31,7 @@ from nodeplan_tui.app.screens.keys import (
     IMPORT,
     MENU,
     NEED_AN_INVENTORY,
+    ON_CALL,
     WRITING,
     Menu,
 )
@@ -47,6 +48,8 @@ from nodeplan_tui.render.document import Tone
 _KEYS = [binding for group in GROUPS.values() for binding in group]
 _WRITING_IDS = {binding.id for binding in WRITING} | {"maintenance.evict"}
 _TONES = {"information": Tone.PLAIN, "warning": Tone.CAUTION, "error": Tone.BAD}
+_OPEN_AT_ONCE = {binding.id for binding in ON_CALL} | {"on_call.open_node"}
+_MOST_LOOKS, _SECONDS_BETWEEN_LOOKS = 200, 0.005
 
 Action = Callable[["MainScreen"], Awaitable[None]]
 
@@ -108,13 +111,19 @@ class MainScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "filter" or not isinstance(self.focused, Input)
 
-    def start(self, name: str) -> None:
+    async def start(self, name: str) -> None:
         # One at a time: keys that are typed ahead must not stack up dialogs.
-        if not self.is_busy:
-            self._actions = {screen: each for screen, each in self._actions.items() if not each.is_finished}
-            self._actions[self.app.screen] = self.run_worker(
-                self.reporting_errors(self._find_action(name)(self))
-            )
+        if self.is_busy:
+            return
+        self.app.clear_notifications()
+        front, action = self.app.screen, self.run_worker(self.reporting_errors(self._find_action(name)(self)))
+        self._actions = {screen: each for screen, each in self._actions.items() if not each.is_finished}
+        self._actions[front] = action
+        # Keys that are typed ahead wait for a screen that only shows things. None may answer a confirmation.
+        for _ in range(_MOST_LOOKS if name in _OPEN_AT_ONCE else 0):
+            if action.is_finished or (self.app.screen is not front and self.app.screen.focused):
+                break
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     async def reporting_errors(self, work: Awaitable[None]) -> None:
         try:

@@ -16,5 +16,6 @@ CORDON_KEYS = [
     action_key("c", "maintenance.cordon", "Cordon", "Cordon"),
     action_key("u", "maintenance.uncordon", "Uncordon", "Uncordon"),
     action_key("r", "maintenance.drain", "Drain", "Drain"),
+    action_key("R", "rolling.roll", "Roll, in waves", "Roll"),
 ]
 NODE_KEYS = [*CORDON_KEYS, action_key("W", "on_call.what_if", "What if they went away", "What if")]

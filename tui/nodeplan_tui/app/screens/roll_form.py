@@ -70,7 +70,7 @@ _TICKS = {
     "surge": "Add a replica first (--surge)",
     "skip_blocked": "Do the others (--skip-blocked)",
     "force": "Lose work for good (--force)",
-    "allow_disruption": "Outages too (--allow-disruption)",
+    "allow_disruption": "Outages (--allow-disruption)",
     "delete_emptydir_data": "Lose emptyDir data (--delete-emptydir-data)",
 }
 _ROOMS = {"fits": (), "tight": (Verdict.TIGHT,), "no room": (Verdict.NO_ROOM,)}

@@ -1,7 +1,6 @@
 """The what-if workbench: change the question, and see the answer change."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from nodeplan.errors import NodeplanError
 from nodeplan.kube.scope import Scope
 from nodeplan.scheduling.analysis.question import Addition, Question
 from nodeplan.scheduling.analysis.whatif import Answer
+from nodeplan.scheduling.capacity.growth import enough_for_each
 from nodeplan.scheduling.findings.model import Finding, count_effects
 from nodeplan.scheduling.simulator.scenario import Loss
 from nodeplan.text import counted, listed
@@ -33,8 +33,8 @@ from nodeplan_tui.app.screens.what_if_questions import (
 )
 from nodeplan_tui.app.state.session import Session
 from nodeplan_tui.app.widgets.bindings import key
-from nodeplan_tui.app.widgets.lines import content
-from nodeplan_tui.render.document import Block, Span, Tone, notes
+from nodeplan_tui.app.widgets.lines import content, flowed
+from nodeplan_tui.render.document import Block, Line, Span, Tone, notes
 from nodeplan_tui.render.findings import verdict
 from nodeplan_tui.render.whatif_text import Wording, answers_document
 
@@ -98,14 +98,16 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
         self.outline.start_over()
         (self.repaint if self.has_answer else self.start_over)()
 
-    def action_choose_nodes(self) -> None:
+    async def action_choose_nodes(self) -> None:
         def choose(going: Going | None) -> None:
             if going:
                 self._ask(replace(self._asked, going=going))
 
-        self.app.push_screen(going_picker(self.session.fleet.nodes, self._first, self._asked.going), choose)
+        await self.app.push_screen(
+            going_picker(self.session.fleet.nodes, self._first, self._asked.going), choose
+        )
 
-    def action_add_nodes(self) -> None:
+    async def action_add_nodes(self) -> None:
         def add(additions: Sequence[Addition] | None) -> None:
             if additions:
                 self._ask(replace(self._asked, additions=(*self._asked.additions, *additions)))
@@ -116,9 +118,9 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
             else:
                 add(chosen)
 
-        self.app.push_screen(model_picker(self.session.fleet.nodes, self._fewest_to_add()), choose)
+        await self.app.push_screen(model_picker(self.session.fleet.nodes, self._fewest_to_add()), choose)
 
-    def action_propose(self) -> None:
+    async def action_propose(self) -> None:
         async def propose(file: Path | None) -> None:
             if file is None:
                 return
@@ -131,7 +133,7 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
             going = Going() if self._asked.going.is_of_cursor else self._asked.going
             self._ask(replace(self._asked, going=going, file=file, manifests=manifests))
 
-        self.app.push_screen(
+        await self.app.push_screen(
             file_prompt(self._asked.file, self.session.file.parent if self.session.inventory else None),
             propose,
         )
@@ -143,9 +145,16 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
     def action_open_row(self) -> None:
         if self._asked.going.each and not self.outline.is_on_a_fold and (names := self.chosen_nodes().names):
             answer = self.outline.subject_of(Answer)
-            self._ask(replace(self._asked, going=Going(tuple(names), self._name_of(answer), is_group=True)))
+            going = Going(tuple(names), self._name_of(answer), is_group=True, within=self._asked.going.each)
+            self._ask(replace(self._asked, going=going))
         else:
             self.outline.action_toggle_row()
+
+    def action_close(self) -> None:
+        if (each := self._asked.going.within) and self.focused is self.outline:
+            self._ask(replace(self._asked, going=Going.in_turn(each)))
+        else:
+            super().action_close()
 
     def action_map(self) -> None:
         answers = self._answers.get(self._loss, ())
@@ -188,7 +197,9 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
 
     def repaint(self) -> None:
         self.outline.start_at = Answer if self._asked.going.each else Finding
-        self._bench.update(content(self.report.short_names.in_line([*self._settings(), *self._tabs()])))
+        width, short = self.app.size.width - 4, self.report.short_names.in_line
+        settings, tabs = flowed(map(short, self._settings()), width), flowed(self._tabs(), width)
+        self._bench.update(content([*settings, ("\n" if tabs else "", Tone.PLAIN), *tabs]))
         super().repaint()
 
     def items(self) -> Iterator[Block]:
@@ -219,13 +230,10 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
         return "" if answer is None else answer.name if each == "node" else f"{each} {answer.name}"
 
     def _fewest_to_add(self) -> list[Addition]:
-        """Enough for every scenario that was searched: of each kind of node, the most that one needs."""
-        most = Counter[str]()
-        for answer in self._answers.get(self._loss, ()):
-            most |= Counter({each.like: each.count for each in answer.growth.add} if answer.growth else {})
-        return [Addition(count, like) for like, count in most.items()]
+        growths = (answer.growth for answer in self._answers.get(self._loss, ()) if answer.growth)
+        return [Addition(each.count, each.like) for each in enough_for_each(growths)]
 
-    def _settings(self) -> Iterator[Span]:
+    def _settings(self) -> Iterator[Line]:
         asked = self._asked
         added = listed([f"{counted(each.number, 'node')} like {each.like}" for each in asked.additions], 2)
         for title, value in (
@@ -234,17 +242,14 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
             ("File", asked.file.name or "." if asked.file else ""),
         ):
             if value:
-                yield from ((f"{title} ", Tone.MUTED), (f"{value}   ", Tone.STRONG))
+                yield [(f"{title} ", Tone.MUTED), (f"{value} ", Tone.STRONG)]
 
-    def _tabs(self) -> Iterator[Span]:
+    def _tabs(self) -> Iterator[Line]:
         going = self._asked.going
-        for place, loss in enumerate(Loss if going.names or going.each else ()):
-            is_shown = loss is self._loss
-            title = f"{'' if place else chr(10)}({'•' if is_shown else ' '}) {loss.capitalize()}"
-            yield title, Tone.HEADING if is_shown else Tone.MUTED
-            if going.names and loss in self._answers:
-                yield _in_brief(self._answers[loss][0])
-            yield "   ", Tone.PLAIN
+        for loss in Loss if going.names or going.each else ():
+            sign, tone = ("•", Tone.HEADING) if loss is self._loss else (" ", Tone.MUTED)
+            brief = [_in_brief(self._answers[loss][0])] if going.names and loss in self._answers else []
+            yield [(f"({sign}) {loss.capitalize()}", tone), *brief, (" ", Tone.PLAIN)]
 
 
 def _answers(question: Question, loss: Loss, on_stage: Callable[[str], None]) -> list[Answer]:

@@ -3,8 +3,7 @@
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +11,8 @@ from nodeplan.kube.node import Node
 from nodeplan.kube.scope import short_name
 from nodeplan.kube.topology import instance_type_of, is_control_plane, pool_of, zone_of
 from nodeplan.scheduling.analysis.question import MOST_ADDED, Addition
-from nodeplan.text import counted, listed, numeric_order
-from nodeplan_tui.app.screens.asking import Picker, Prompt, choice, typed_path
-from nodeplan_tui.render.document import Item
-
-_MOST_NODES_OFFERED = 15
+from nodeplan.text import counted, listed
+from nodeplan_tui.app.screens.asking import Picker, Prompt, choice, node_offers, typed_path
 
 
 class Going(NamedTuple):
@@ -28,6 +24,8 @@ class Going(NamedTuple):
     is_group: bool = False
     """Whether `words` name a zone or a pool."""
     is_of_cursor: bool = False
+    within: str = ""
+    """The `each` of the question that this was opened from."""
 
     @classmethod
     def in_turn(cls, each: str) -> "Going":
@@ -49,7 +47,7 @@ def going_picker(nodes: Mapping[str, Node], first: Going, current: Going) -> Pic
         choice(each.words, each, counted(len(each.names), "node") if each.names else "") for each in options
     ]
     items.append(choice("none", Going(), "only the file and the Pending pods"))
-    by_name = _named(nodes, lambda name: Going((name,), name))
+    by_name = node_offers(nodes, lambda name: Going((name,), name))
     return Picker[Going]("Which nodes go?", items, start=current, otherwise=by_name)
 
 
@@ -64,7 +62,7 @@ def model_picker(nodes: Mapping[str, Node], fewest: Sequence[Addition]) -> Picke
     if fewest:
         words = listed([f"{each.number:,} like {short_name(each.like)}" for each in fewest], 3)
         items.insert(0, choice("The fewest that would do", tuple(fewest), words))
-    return Picker[str | Sequence[Addition]]("Add nodes like which?", items, otherwise=_named(nodes, str))
+    return Picker[str | Sequence[Addition]]("Add nodes like which?", items, otherwise=node_offers(nodes, str))
 
 
 def count_prompt(like: str) -> Prompt[Sequence[Addition]]:
@@ -93,16 +91,3 @@ def file_prompt(current: Path | None, beside: Path | None) -> Prompt[Path]:
 
     example = "A file or folder of manifests, as from helm template or kustomize build."
     return Prompt("Propose", example, parse, text=str(current or ""), endings=endings)
-
-
-def _named(nodes: Mapping[str, Node], subject: Callable[[str], object]) -> Callable[[str], list[Item]]:
-    """Single nodes are offered only as their names are typed, since there may be thousands."""
-    names = list(nodes)
-
-    def offers(typed: str) -> list[Item]:
-        found = sorted(
-            islice((name for name in names if typed in name), _MOST_NODES_OFFERED), key=numeric_order
-        )
-        return [choice(short_name(name), subject(name), "this node") for name in found]
-
-    return offers
