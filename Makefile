@@ -11,7 +11,9 @@ demo: .venv/app
 	$(BIN)/nodeplan demo $(SAMPLE)
 
 # A file stays on one process, so that its tests share a server. ARGS="-n 0" runs without workers.
+# Many tests start the command, which would compile itself each time where Python writes no bytecode.
 test: .venv/dev control-plane
+	$(BIN)/python -m compileall -q core tui
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/dev

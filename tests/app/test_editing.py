@@ -167,7 +167,7 @@ async def test_keeping_the_live_value(inventory, lab):
         await ui.press("K")
         await ui.dialog("All 2 changes")
         await ui.press("G", "enter")
-        await ui.until(lambda: ui.row("a").endswith("-1"))
+        await ui.until(lambda: ui.row("a").endswith("1 change"))
         assert "- example.com/x=1" in ui.text("DiffPane")
         assert ui.mock.writes == []
 

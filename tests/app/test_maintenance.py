@@ -138,6 +138,6 @@ async def test_a_no_schedule_taint_offers_to_drain_only_the_pods_that_do_not_tol
         assert evicted(ui) == ["web"]
         assert not ui.mock_node("a")["spec"].get("unschedulable")
         await ui.press("H", "enter")
-        await ui.dialog("drain of 1 node")
+        await ui.dialog("eviction of default/web")
         await ui.press("l")
         await ui.dialog("1 pod evicted from a")

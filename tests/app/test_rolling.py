@@ -36,6 +36,10 @@ async def test_the_demo_plays_a_roll(fleet):
         await ui.press("ctrl+a", "R")
         await ui.dialog("./patch.sh")
         await ui.press("enter")
+        await ui.dialog("--allow-disruption")
+        await ui.approve()
+        await ui.dialog("Outages (--allow-disruption)", "✓")
+        await ui.press("enter")
         await ui.approve()
         await ui.close("Rolled: 4 of 4 nodes done, in 2 waves")
         assert (await read_status(ui.mock)).is_clear

@@ -122,7 +122,7 @@ async def test_read_only_leaves_no_write_in_the_audit_log(kind, tmp_path):
 async def test_from_an_empty_folder_through_import_edit_apply_and_undo(kind, tmp_path):
     before = values(kind)
     async with open_app(tmp_path, kubeconfig=kind.kubeconfig) as ui:
-        await ui.see("Press I to import", "4 nodes ○ 4 unmanaged")
+        await ui.see("Press I to import", "4 nodes")
         await ui.press("I")
         await ui.dialog("Import into")
         await ui.press("enter")

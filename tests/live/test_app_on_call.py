@@ -251,7 +251,7 @@ async def test_find_the_least_that_survives_a_zone(busy_cluster, tmp_path):
         await ui.press(":", *"each zone", "enter")
         await ui.dialog("Each zone failed in turn", "a 2 of 2 no room 4", "b 1 of 1 fits 0")
         await ui.press("+")
-        await ui.dialog("The fewest that would do 1 like b1")
+        await ui.dialog("Enough for this answer 1 like b1")
         await ui.press("enter")
         await ui.dialog("Added 1 node like b1", "all pods fit in 3")
 

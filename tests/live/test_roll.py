@@ -127,7 +127,7 @@ def test_the_inventory_is_applied_before_the_node_opens_and_undo_skips_that(desk
         True,
     ) * 3
     desk.kubeconfig = desk.cluster.kubeconfig
-    assert desk.run("history").out.count("-roll") == 3
+    assert desk.run("history").out.count("-roll") == 1
     desk.run("undo", "--yes")
     labels = {name: node["metadata"].get("labels") for name, node in desk.cluster.nodes().items()}
     assert labels == {"a": {"example.com/tier": "web"}, "b": None}

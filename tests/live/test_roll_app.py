@@ -11,7 +11,7 @@ from tests.support.rolling import Witness, add_fleet, traces
 
 
 async def ask_for(ui, command, *keys):
-    await ui.dialog("Max unavailable", "Run here for each empty node")
+    await ui.dialog("Max unavailable", "runs here for each empty node")
     assert isinstance(ui.app.focused, Input)
     ui.app.focused.insert_text_at_cursor(command)
     await ui.press(*keys, "enter")
@@ -26,7 +26,7 @@ async def test_a_roll_is_paused_and_ends_with_no_service_harmed(busy_cluster, pr
             await ui.see("6 nodes")
             await ui.press("ctrl+a", "R")
             command = f"{witness.command}; until [ -e {go} ]; do sleep 0.05; done"
-            await ask_for(ui, command, "tab", "3", "tab", *"ready", "tab", "tab", "space")
+            await ask_for(ui, command, "tab", "space", "tab", "3", "tab", "tab", "space")
             await ui.see("Wave 1 in zone-", "being serviced")
             await ui.press("p")
             await ui.see("It pauses after this wave")
@@ -48,7 +48,7 @@ async def test_a_failed_command_is_shown_as_text_and_the_roll_is_resumed(busy_cl
     async with open_app(tmp_path, kubeconfig=busy_cluster.kubeconfig) as ui:
         await ui.see("2 nodes")
         await ui.press("ctrl+a", "R")
-        await ask_for(ui, r"printf '[b]no\033[2J disk'; exit 3", "tab", "tab", *"ready")
+        await ask_for(ui, r"printf '[b]no\033[2J disk'; exit 3", "tab", "space")
         await ui.dialog("exited with 3", "[b]no", "Still cordoned: a", "esc: close")
         assert "\x1b" not in ui.text()
         await ui.close()

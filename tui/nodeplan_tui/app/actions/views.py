@@ -163,7 +163,8 @@ def _keys(main: MainScreen, bindings: Iterable[BindingType]) -> list[tuple[str, 
     keys = defaultdict(list)
     for binding in bindings:
         if isinstance(binding, Binding) and main.offers(binding.id):
-            for key in binding.key.split(","):
+            # ctrl+@ is only how some terminals spell ctrl+space.
+            for key in (key for key in binding.key.split(",") if key != "ctrl+@"):
                 keys[binding.tooltip or binding.description].append(
                     main.app.get_key_display(binding.with_key(key))
                 )

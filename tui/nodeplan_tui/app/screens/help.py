@@ -7,7 +7,7 @@ from nodeplan_tui.app.screens.dialog import Viewer
 from nodeplan_tui.render.document import Item, Span, Tone
 from nodeplan_tui.render.text import width_of
 
-_KEYS_WIDTH, _WIDTH_AROUND = 16, 8
+_KEYS_WIDTH, _WIDTH_AROUND = 13, 8
 
 
 class Help(Viewer[None]):

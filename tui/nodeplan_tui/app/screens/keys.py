@@ -28,7 +28,7 @@ LOOKING = [
     action_key("s", "views.sort", "Sort by any column"),
     action_key("L", "views.label_column", "Show or hide a label as a column"),
     action_key("y", "views.show_yaml", "YAML of the node or the manifest"),
-    key("C", "copy", "Copy the names of the marked nodes, else this name or line"),
+    key("C", "copy", "Copy the marked names, else this name or line"),
     action_key("p", "views.profiles", "Browse the profiles"),
     action_key("H", "views.history", "History of what was done to this cluster", "History"),
 ]

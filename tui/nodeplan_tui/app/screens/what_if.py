@@ -54,7 +54,7 @@ class WhatIfScreen(LiveViewer[Sequence[str]]):
         key("s", "choose_nodes", "Choose the nodes that go: some, a zone, a pool, or each in turn", "Nodes"),
         key("tab", "next_loss(1)", "Switch between drained, removed and failed", "How"),
         key("shift+tab", "next_loss(-1)", "Switch the other way"),
-        key("plus", "add_nodes", "Add nodes first, or the fewest that would do", "Add"),
+        key("plus", "add_nodes", "Add nodes: any kind, or those that the answer found", "Add"),
         key("f", "propose", "Propose a file or folder of manifests", "File"),
         key("x", "clear", "Take back the added nodes and the file", "Clear"),
         key("enter", "open_row", "Open a fold, or ask about this row's nodes alone"),

@@ -61,7 +61,7 @@ def model_picker(nodes: Mapping[str, Node], fewest: Sequence[Addition]) -> Picke
     items = [choice(kind, name, f"like {short_name(name)}") for kind, name in sorted(models.items())]
     if fewest:
         words = listed([f"{each.number:,} like {short_name(each.like)}" for each in fewest], 3)
-        items.insert(0, choice("The fewest that would do", tuple(fewest), words))
+        items.insert(0, choice("Enough for this answer", tuple(fewest), words))
     return Picker[str | Sequence[Addition]]("Add nodes like which?", items, otherwise=node_offers(nodes, str))
 
 

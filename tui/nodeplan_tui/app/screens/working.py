@@ -59,6 +59,7 @@ class Progress(Dialog[None]):
         super().__init__(title)
         self._work, self.if_stopped = work, if_stopped
         self._bar = ProgressBar(max(total, 1), show_eta=False)
+        self._bar.display = total > 0
         self._headline = Static("Working…")
         self._results = Outline()
         self._reports: dict[Hashable, _Report] = {}

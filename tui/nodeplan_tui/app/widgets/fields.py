@@ -15,6 +15,8 @@ from nodeplan_tui.render.document import Tone
 class Tick(Checkbox):
     """Textual's own shows an X either way, and tells its state by colour alone."""
 
+    DEFAULT_CSS = "Tick > .toggle--button, Tick.-on > .toggle--button { background: $foreground 25%; }"
+
     @property
     def BUTTON_INNER(self) -> str:  # type: ignore[override]
         return "✓" if self.value else " "

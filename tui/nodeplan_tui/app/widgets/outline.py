@@ -6,7 +6,8 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
+from textual.strip import Strip
 
 from nodeplan_tui.app.widgets.bindings import key
 from nodeplan_tui.app.widgets.line_list import LineList
@@ -106,6 +107,11 @@ class Outline(LineList):
 
     def on_resize(self, event: events.Resize) -> None:
         self._fit(self.size.width)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual sends no Resize for a width that changed while a dialog was closing over it.
+        self._fit(self.size.width)
+        return super().render_lines(crop)
 
     def activate(self) -> None:
         self.action_toggle_row()
