@@ -12,9 +12,10 @@ demo: .venv/app
 
 # A file stays on one process, so that its tests share a server. ARGS="-n 0" runs without workers.
 # Many tests start the command, which would compile itself each time where Python writes no bytecode.
+# GOGC trades the servers' memory for their time.
 test: .venv/dev control-plane
 	$(BIN)/python -m compileall -q core tui
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	GOGC=400 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

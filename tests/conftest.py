@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -23,6 +24,17 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since live tests also wait."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    # As in the product. Walking the collected tests again and again takes much of a worker's time.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -238,6 +238,8 @@ def test_the_next_wave_waits_for_the_displaced_pods(desk):
     ran = desk.roll(pod["spec"]["nodeName"], "a", "b", "--run", NOTE, "--ready-timeout", 3, code=2)
     assert ("Deployment default/web (0 of 1)" in ran.err, len(desk.serviced)) == (True, 1)
     desk.cluster.kubelets.start_delay = 0
+    # A pod that got ready after the preview would be a harm that it did not show.
+    desk.cluster.kubelets.settle()
     desk.roll("--resume", "--run", NOTE, "--ready-timeout", 60)
     assert sorted(desk.serviced) == ["a", "b"]
 

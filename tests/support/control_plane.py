@@ -6,6 +6,7 @@ import random
 import socket
 import ssl
 import subprocess
+import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -46,6 +47,7 @@ _EMPTIED = (
 )
 # Below those of outgoing connections, and in an order of this process's own.
 _PORTS = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
+_MOST_IDLE_SECONDS = 30
 _SERVERS_OWN = ("system-", "apiserver-", "extension-apiserver-", "kube-apiserver-")
 
 
@@ -88,7 +90,7 @@ class ControlPlane:
         self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self._flags = [*(self._audit_flags() if audit else []), *extra_flags]
         self._processes = {}
-        self._tls = None
+        self._tls, self._idle = None, []
 
     def __enter__(self):
         with ExitStack() as on_failure:
@@ -159,20 +161,35 @@ class ControlPlane:
         process = self._processes.pop(name)
         process.kill()
         process.wait()
+        for connection, _ in list(self._idle) if name == "kube-apiserver" else ():
+            connection.close()
 
     def request(self, method, path, body=None, content_type="application/json"):
-        self._tls = self._tls or ssl.create_default_context(cafile=self.ca_file)
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=120)
         headers = {"Authorization": "Bearer admin-token", "Content-Type": content_type}
-        try:
+        with self._connection() as connection:
             connection.request(method, path, None if body is None else json.dumps(body), headers)
             reply = connection.getresponse()
             content = reply.read().decode()
-        finally:
-            connection.close()
         if reply.status >= 400:
             raise ApiFailure(reply.status, content)
         return json.loads(content) if "json" in reply.getheader("Content-Type", "") else content
+
+    @contextmanager
+    def _connection(self):
+        """A handshake costs more than most requests, so one that worked lately is used again."""
+        self._tls = self._tls or ssl.create_default_context(cafile=self.ca_file)
+        try:
+            connection, since = self._idle.pop()
+        except IndexError:
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=120)
+        else:
+            if time.monotonic() - since > _MOST_IDLE_SECONDS:
+                connection.close()
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            yield connection
+            on_failure.pop_all()
+        self._idle.append((connection, time.monotonic()))
 
     def watch(self, path):
         """The events of a collection from its start. It resumes where the server ends it."""

@@ -82,7 +82,7 @@ async def test_each_rule_sizes_a_wave_and_is_named(objects, names, most, expecte
         (
             [*nodes("az"), *app("x", "a"), budget("x", 1, 0)],
             "1",
-            "Add --surge",
+            "needs --surge",
             {"drain": DrainOptions(surge=True)},
         ),
         ([*nodes("az"), pod_object("bare", "a")], "1", "needs --force", {"drain": DrainOptions(force=True)}),
