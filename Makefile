@@ -26,6 +26,7 @@ lint: .venv/dev
 check: lint test
 
 bench: .venv/dev control-plane .tools/k9s
+	$(BIN)/python -m compileall -q core tui
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 screenshots: .venv/dev

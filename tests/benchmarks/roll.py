@@ -6,7 +6,7 @@ from functools import partial
 
 from tests.benchmarks import commands
 from tests.benchmarks.groups import On, group
-from tests.benchmarks.processes import Home, interleave
+from tests.benchmarks.processes import Home, interleave, ours
 from tests.benchmarks.results import Row, seconds
 from tests.support.control_plane import ControlPlane
 from tests.support.kubelets import Kubelets
@@ -35,19 +35,19 @@ def measure_planning(fleet, runs):
             )
             return run
 
-        return plan, runs
+        return ours(plan, runs)
 
     one, tenth, theirs = interleave(planning("1"), planning("10%"), (partial(commands.get_pods, fleet), runs))
     return [
         Row(
             f"`roll --dry-run --max-unavailable {most}`",
             fleet.size,
-            seconds(ours),
+            seconds(timed),
             "`kubectl get pods -A`",
             seconds(theirs),
             **target,
         )
-        for most, ours, target in (("1", one, {"most_ratio": 0.6}), ("10%", tenth, {"most": 30}))
+        for most, timed, target in (("1", one, {"most_ratio": 0.6}), ("10%", tenth, {"most": 30}))
     ]
 
 
