@@ -60,7 +60,7 @@ class RolloutReplay(Replay):
         self._refusals: dict[WorkloadKey, Why] = {}
         self._refused: set[PodToPlace] = set()
         """The kinds of pod that have found no node since anything last changed."""
-        self._events, self._has_freed = 0, False
+        self._events, self._has_freed, self._has_changed = 0, False, False
         self._lingers, self._is_slow, self._is_eager = number % 2 == 1, number % 5 > 2, number % 4 < 2
         self._stalls, self._has_deleted = number > 4 and number % 3 != 1, False
         super().__init__(setting.displacement, number)
@@ -119,8 +119,9 @@ class RolloutReplay(Replay):
             before = None if stalled or resumed else now
             self._try_again()
             self._end_victims()
+            if self._lingering:
+                self._note_change()
             self._lingering, self._victims_linger = [], self._number % 3 != 1
-            self._refused.clear()
             for uid in list(self._terminating):
                 self._finish(*self._terminating.pop(uid))
             self._try_again()
@@ -131,7 +132,14 @@ class RolloutReplay(Replay):
     def _try_again(self) -> None:
         self._has_freed = False
         self._work()
-        self._retry()
+        # Else each of many workloads that lack room would be tried again after every other one.
+        if self._has_changed:
+            self._has_changed = False
+            self._retry()
+
+    def _note_change(self) -> None:
+        self._refused.clear()
+        self._has_changed = True
 
     def _choose(self, to_place: PodToPlace) -> int | None:
         if to_place in self._refused:
@@ -139,12 +147,12 @@ class RolloutReplay(Replay):
         if (position := super()._choose(to_place)) is None:
             self._refused.add(to_place)
         else:
-            self._refused.clear()
+            self._note_change()
         return position
 
     def _preempt(self, option: Option) -> int | None:
         if (position := super()._preempt(option)) is not None:
-            self._refused.clear()
+            self._note_change()
         return position
 
     def _move(self, pod: Pod) -> Move:
@@ -185,7 +193,7 @@ class RolloutReplay(Replay):
             self.occupancy.remove(held, position)
             self.occupancy.add(held := replace(held, deleted_at=0), position)
             self._terminating[pod.uid] = held, position
-            self._refused.clear()
+            self._note_change()
         else:
             self._finish(held, position)
 
@@ -195,7 +203,7 @@ class RolloutReplay(Replay):
         self.quotas.charge(pod, -1)
         self._events += 1
         self._has_freed = True
-        self._refused.clear()
+        self._note_change()
         self._cannot_preempt.clear()
         self._wake(self._shared.bystanders.let_in(self.occupancy, position, self.started), False)
 
