@@ -121,7 +121,7 @@ def main():
         run.everything()
     parts = [f"{setting}\nThe run took {(time.monotonic() - started) / 60:.0f} minutes."]
     scaled = "" if options.scale == 1 else f" (at {options.scale:g} of that)"
-    parts += [f"## {on.value}{scaled}\n\n{table(run.rows[on])}" for on in On if run.rows[on]]
+    parts += [f"### {on.value}{scaled}\n\n{table(run.rows[on])}" for on in On if run.rows[on]]
     print(report := "\n\n".join(parts))
     if options.into:
         before, _, after = options.into.read_text().split(_MARK)
