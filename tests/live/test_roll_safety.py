@@ -32,6 +32,7 @@ from tests.support.workloads import (
 # ruff: noqa: F811
 
 MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
 MEMBERS = ["cp1", "cp2", "cp3"]
 NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -43,9 +44,7 @@ def pod_on(cluster, node):
 
 
 def set_node_status(cluster, name, status):
-    cluster.request(
-        "PATCH", f"/api/v1/nodes/{name}/status", {"status": status}, "application/strategic-merge-patch+json"
-    )
+    cluster.request("PATCH", f"/api/v1/nodes/{name}/status", {"status": status}, STRATEGIC)
 
 
 def annotations(cluster, name):
@@ -147,10 +146,13 @@ def test_a_pod_counts_only_after_its_min_ready_seconds(desk, surge):
     web = deployment_object("web")
     web["spec"]["minReadySeconds"] = 300
     settle_on_a(desk.cluster, web)
-    old = pod_on(desk.cluster, "a")["metadata"]["uid"]
+    old = pod_on(desk.cluster, "a")
+    # When the surge is taken back, a ReplicaSet chooses by UID among pods of about the same age.
+    ready = {"type": "Ready", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+    desk.cluster.request("PATCH", f"{path_of(old)}/status", {"status": {"conditions": [ready]}}, STRATEGIC)
     flags = ("--surge", "--timeout", 3) if surge else ("--ready-timeout", 2)
     assert "minReadySeconds" in desk.roll("a", "--run", NOTE, *flags, code=2).err
-    assert (old in [pod["metadata"]["uid"] for pod in pods_in(desk.cluster)]) is surge
+    assert (path_of(old) in map(path_of, pods_in(desk.cluster))) is surge
 
 
 def test_the_command_waits_until_the_evicted_pod_s_volume_is_detached(desk):
