@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
@@ -51,6 +51,13 @@ async def uninterrupted(work: Coroutine[Any, Any, _Result]) -> _Result:
     except asyncio.CancelledError:
         await task
         raise
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float | None) -> None:
+    """Until the event is set or the time is up. None sets no limit."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 _SHORTEST, _LONGEST = 0.1, 3.0

@@ -78,7 +78,8 @@ async def test_it_ends_once_its_credentials_stay_refused(site, file, site_proxy,
         site_proxy.on("*", "", answer(401), times=None)
         site.cluster.patch_node("a", {"metadata": {"labels": {"example.com/tier": None}}})
         with pytest.raises(Unauthorized):
-            await asyncio.wait_for(task, 20)
+            async with asyncio.timeout(20):
+                await task
 
 
 async def test_it_outlives_a_short_refusal(site, file, site_proxy):

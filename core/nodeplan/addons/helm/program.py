@@ -164,7 +164,8 @@ class HelmProgram:
             values = dump_yaml(wanted.values).encode() if wanted and "--values=-" in arguments else b""
             process = await self._start(folder, *arguments)
             try:
-                answer, messages = await asyncio.wait_for(process.communicate(values), seconds)
+                async with asyncio.timeout(seconds):
+                    answer, messages = await process.communicate(values)
             except TimeoutError as error:
                 raise HelmError(f"helm {arguments[0]} did not end within {seconds} s.") from error
             finally:
@@ -212,7 +213,8 @@ async def _stop(process: Process) -> None:
     try:
         with suppress(ProcessLookupError, TimeoutError):
             process.terminate()
-            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+            async with asyncio.timeout(_GRACE_SECONDS):
+                await process.wait()
     finally:
         # Also when a second signal cuts the wait short.
         with suppress(ProcessLookupError):

@@ -58,7 +58,8 @@ class RemovedJobs:
         last = None
         if key in self._last:
             with suppress(TimeoutError):
-                last = await asyncio.wait_for(asyncio.shield(self._last[key]), _WATCH_LAG_SECONDS)
+                async with asyncio.timeout(_WATCH_LAG_SECONDS):
+                    last = await asyncio.shield(self._last[key])
         if last is None:
             cause = f" ({self._failure})" if self._failure else ""
             fix = "Raise its ttlSecondsAfterFinished"

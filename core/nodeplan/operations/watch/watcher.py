@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ from nodeplan.plan.build.node_steps import Planner
 from nodeplan.plan.execute.executor import ApplyOptions
 from nodeplan.plan.journal import Journal
 from nodeplan.steps import StepState
-from nodeplan.tasks import concurrently
+from nodeplan.tasks import concurrently, wait_at_most
 from nodeplan.text import counted
 
 _SECONDS_REFUSED = 15.0
@@ -227,8 +227,7 @@ class Watcher:
     async def _keep_in_line(self) -> None:
         wait: float | None = None
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), wait)
+            await wait_at_most(self._changed, wait)
             await asyncio.sleep(_SECONDS_TO_GATHER)
             self._changed.clear()
             if self._fleet.is_current:

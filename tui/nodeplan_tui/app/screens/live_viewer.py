@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from textual.screen import Screen
 
+from nodeplan.tasks import wait_at_most
 from nodeplan_tui.app.screens.answer import AnswerViewer
 from nodeplan_tui.app.screens.dialog import Answer
 from nodeplan_tui.app.state.session import Session
@@ -31,8 +31,7 @@ async def keep_current(
             await draw()
             rest = _REST_PER_SECOND_OF_WORK * (time.process_time() - started)
             await asyncio.sleep(min(max(rest, _LEAST_REST), _LONGEST_REST))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(is_outdated.wait(), every)
+            await wait_at_most(is_outdated, every)
             while not screen.is_active:  # noqa: ASYNC110
                 await asyncio.sleep(_LEAST_REST)
             is_outdated.clear()

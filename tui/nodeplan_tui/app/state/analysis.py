@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from nodeplan.cluster.backend.protocol import Backend
@@ -18,6 +17,7 @@ from nodeplan.plan.build.parts import Compared, Part, compare_part, parts_used
 from nodeplan.scheduling.analysis.assessment import scheduling_changes
 from nodeplan.scheduling.analysis.impact import Impact
 from nodeplan.steps import Section
+from nodeplan.tasks import wait_at_most
 from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
 from nodeplan_tui.app.state.readings import Readings
@@ -143,8 +143,7 @@ class Analysis:
             # The lesser of two rounds counts, since one alone may have paid for an import.
             work, earlier_work = time.process_time() - started, work
             rest = max(LEAST_REST, REST_PER_SECOND_OF_WORK * min(work, earlier_work))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_new_inventory.wait(), min(rest, LONGEST_REST))
+            await wait_at_most(self._has_new_inventory, min(rest, LONGEST_REST))
 
     async def _follow_sections(self) -> None:
         while True:

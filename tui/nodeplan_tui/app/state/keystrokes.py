@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import suppress
+
+from nodeplan.tasks import wait_at_most
 
 LULL_SECONDS = 0.3
 
@@ -18,5 +19,4 @@ class Keystrokes:
         """Until no key has come for a moment, but for `most_seconds` at most."""
         deadline, urgent = time.monotonic() + most_seconds, unless or asyncio.Event()
         while not urgent.is_set() and (left := min(self._lull_begins, deadline) - time.monotonic()) > 0:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(urgent.wait(), left)
+            await wait_at_most(urgent, left)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
 from nodeplan.plan.build.inputs import bind_inventory, pinned_context
+from nodeplan.tasks import wait_at_most
 from nodeplan_tui.app.state.analysis import Analysis
 from nodeplan_tui.app.state.keystrokes import Keystrokes
 from nodeplan_tui.app.state.launch import Launch
@@ -189,8 +190,7 @@ class Session:
 
     async def _follow_files(self) -> None:
         # Reading would compete for the interpreter with loading the client, and delay the first rows.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._answered.wait(), _HEAD_START_SECONDS)
+        await wait_at_most(self._answered, _HEAD_START_SECONDS)
         while True:
             self._reload_wanted.clear()
             await self._connected.wait()
