@@ -1,5 +1,7 @@
 import shutil
 
+import watchfiles
+
 from nodeplan.cluster.backend.errors import Forbidden, Unavailable
 from nodeplan.kube.resources import NODES
 from tests.support.commands import SAMPLES
@@ -31,6 +33,20 @@ async def test_included_files_are_watched_too(inventory, lab, tmp_path):
         await ui.until(lambda: ui.rows() == ["a", "b", "c", "e"])
         (tmp_path / "more" / "two.yaml").write_text("nodes: [{name: f}]\n")
         await ui.until(lambda: ui.rows() == ["a", "b", "c", "e", "f"])
+
+
+async def test_a_fix_that_is_saved_before_the_files_are_watched_is_noticed(inventory, state, monkeypatch):
+    good, watch = inventory.read_text(), watchfiles.awatch
+
+    def late_watch(*folders, **options):
+        inventory.write_text(good)
+        monkeypatch.setattr(watchfiles, "awatch", watch)
+        return watch(*folders, **options)
+
+    inventory.write_text("cluster: [lab\n")
+    monkeypatch.setattr(watchfiles, "awatch", late_watch)
+    async with open_app(inventory.parent, SMALL, mock=state([node_object("a")])) as ui:
+        await ui.until(lambda: ui.row("a").endswith("▲ 1 change"))
 
 
 async def test_a_file_that_is_broken_at_the_start_opens_once_it_is_fixed(inventory, state):

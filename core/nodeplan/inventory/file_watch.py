@@ -3,23 +3,36 @@
 import asyncio
 import os
 from collections.abc import Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from nodeplan.errors import NodeplanError
+from nodeplan.errors import InputError, NodeplanError
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.sources import Sources, changed_sources
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_SECONDS_OF_ROUNDING = 1
+"""Some file systems keep whole seconds."""
 
 
-async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Iterable[Path]) -> None:
+class FailedRead(NamedTuple):
+    error: NodeplanError
+    began: float
+    """By `time.time`."""
+
+    @property
+    def files(self) -> list[Path]:
+        problems = self.error.problems if isinstance(self.error, InputError) else ()
+        return [problem.location.file for problem in problems]
+
+
+async def wait_for_a_save(path: Path, inventory: Inventory | None, failed: FailedRead | None) -> None:
     """Watches folders, not files: most editors save by replacing the file."""
     import watchfiles
 
     sources = inventory.sources if inventory else Sources()
-    faulty = set(faulty)
-    files = {*map(Path, sources.digests), *faulty, path}
+    files = {*map(Path, sources.digests), *(failed.files if failed else ()), path}
     folders = await asyncio.to_thread(_folders, files, inventory)
     names = {place.name for place in (*files, *folders)}
     saves = watchfiles.awatch(
@@ -29,13 +42,17 @@ async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Itera
         rust_timeout=300,
         yield_on_timeout=True,
     )
-    # A save between the reading and the start of the watch raises no event.
-    is_first = not faulty
+
+    def was_missed() -> bool:
+        """A save between the reading and the start of the watch raises no event."""
+        # A read that failed leaves no digests to compare.
+        return _is_touched(files | folders, failed.began) if failed else bool(changed_sources(sources))
+
+    is_first = True
     try:
         async with aclosing(saves):
             async for changes in saves:
-                missed = await asyncio.to_thread(changed_sources, sources) if is_first else []
-                if changes or missed:
+                if changes or (is_first and await asyncio.to_thread(was_missed)):
                     return
                 is_first = False
     except FileNotFoundError:
@@ -43,6 +60,15 @@ async def wait_for_a_save(path: Path, inventory: Inventory | None, faulty: Itera
         return
     except (OSError, RuntimeError) as error:
         raise NodeplanError(f"Saved files are not noticed ({error}).") from error
+
+
+def _is_touched(places: Iterable[Path], since: float) -> bool:
+    for place in places:
+        # A file that has gone has touched its folder.
+        with suppress(OSError):
+            if place.stat().st_ctime >= since - _SECONDS_OF_ROUNDING:
+                return True
+    return False
 
 
 def _may_matter(path: Path, names: set[str]) -> bool:

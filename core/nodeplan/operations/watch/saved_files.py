@@ -3,6 +3,7 @@
 import asyncio
 import os
 import stat
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.diagnostics import Diagnostic
 from nodeplan.errors import InputError, Location, NodeplanError
-from nodeplan.inventory.file_watch import wait_for_a_save
+from nodeplan.inventory.file_watch import FailedRead, wait_for_a_save
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.model import Inventory
 from nodeplan.inventory.sources import changed_sources
@@ -47,15 +48,15 @@ async def saved_inventories(
     removals: Callable[[Inventory], Awaitable[int]],
 ) -> AsyncIterator[Inventory]:
     """`removals` counts the keys that an inventory would newly take off the nodes."""
-    faulty: list[Path] = []
-    said = ""
+    failed: FailedRead | None = None
     while True:
         try:
-            # After a fault, a save can fall between the reading and the start of the watch.
-            async with asyncio.timeout(_SECONDS_BETWEEN_TRIES if said else None):
-                await wait_for_a_save(inventory.file, inventory, faulty)
+            # The fault may have been the server's, which no save ends.
+            async with asyncio.timeout(_SECONDS_BETWEEN_TRIES if failed else None):
+                await wait_for_a_save(inventory.file, inventory, failed)
         except TimeoutError:
             pass
+        began = time.time()
         try:
             while True:
                 saved = await read_whole(inventory.file, report)
@@ -64,16 +65,14 @@ async def saved_inventories(
                 if await _stays(saved, await removals(saved), report):
                     break
         except NodeplanError as error:
-            problems = error.problems if isinstance(error, InputError) else ()
-            faulty = [inventory.file, *(problem.location.file for problem in problems)]
-            if said != str(error):
+            if not failed or str(failed.error) != str(error):
                 report(Diagnostic.error("broken_save", f"{error}\nThe last good inventory stays in use."))
-            said = str(error)
+            failed = FailedRead(error, began)
             continue
-        if said or saved.sources != inventory.sources:
+        if failed or saved.sources != inventory.sources:
             report(Diagnostic.note("new_inventory", f"Read the saved inventory of {saved.cluster}."))
             yield saved
-        inventory, faulty, said = saved, [], ""
+        inventory, failed = saved, None
 
 
 async def read_whole(path: Path, report: Report, cluster: str | None = None) -> Inventory:

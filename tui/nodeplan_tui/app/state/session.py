@@ -1,6 +1,7 @@
 """One inventory and one cluster, for as long as the app shows them."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -10,10 +11,10 @@ from typing import TYPE_CHECKING
 from nodeplan.cluster.backend.errors import BackendError
 from nodeplan.cluster.backend.protocol import Backend
 from nodeplan.cluster.watch import Interrupted, follow_nodes
-from nodeplan.errors import InputError, NodeplanError
+from nodeplan.errors import NodeplanError
 from nodeplan.inventory.diff.differ import Differ
 from nodeplan.inventory.diff.live_diffs import LiveDiffs
-from nodeplan.inventory.file_watch import wait_for_a_save
+from nodeplan.inventory.file_watch import FailedRead, wait_for_a_save
 from nodeplan.inventory.load import load_inventory
 from nodeplan.inventory.locate import NoInventory, find_cluster_file
 from nodeplan.inventory.model import Inventory
@@ -194,11 +195,12 @@ class Session:
         while True:
             self._reload_wanted.clear()
             await self._connected.wait()
+            began = time.time()
             await self._read_inventory()
             self._changed.set()
             waits = [
                 asyncio.create_task(self._reload_wanted.wait()),
-                asyncio.create_task(self._watch_files()),
+                asyncio.create_task(self._watch_files(began)),
             ]
             try:
                 await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -206,10 +208,10 @@ class Session:
                 for wait in waits:
                     wait.cancel()
 
-    async def _watch_files(self) -> None:
-        problems = self.file_error.problems if isinstance(self.file_error, InputError) else ()
+    async def _watch_files(self, read_began: float) -> None:
+        failed = FailedRead(self.file_error, read_began) if self.file_error else None
         try:
-            await wait_for_a_save(self.file, self.inventory, [problem.location.file for problem in problems])
+            await wait_for_a_save(self.file, self.inventory, failed)
         except NodeplanError as error:
             self.watch_error = NodeplanError(f"{error} Press ctrl+r after a save.")
             self._changed.set()
