@@ -54,7 +54,10 @@ def by_bisection(state):
     order = sorted(state.nodes, key=lambda name: _requested(simulation, name))
 
     def is_too_many(count):
-        return simulation.run(Scenario.losing(order[:count]), is_quick=True).verdict is not Verdict.FITS
+        return (
+            simulation.run(Scenario.losing(order[:count]), stops_at_first_miss=True).verdict
+            is not Verdict.FITS
+        )
 
     return bisect_left(range(1, len(order)), True, key=is_too_many)
 
@@ -64,7 +67,7 @@ def by_cluster_autoscaler(state):
     simulation, gone = Simulation.of(state), 0
     for name in sorted(state.nodes, key=lambda name: _requested(simulation, name)):
         if _requested(simulation, name) < NODE_MILLICORES / 2:
-            outcome = simulation.run(Scenario.losing([name]), is_quick=True)
+            outcome = simulation.run(Scenario.losing([name]), stops_at_first_miss=True)
             if outcome.verdict is Verdict.FITS:
                 simulation = simulation.after(outcome).after(Scenario.losing([name], Loss.REMOVED))
                 gone += 1

@@ -355,7 +355,7 @@ class Previewer:
             simulation = later or self.simulation
             added = replace(simulation.replacements.of(old).pods[-1], node="")
             scenario = Scenario.draining(nodes, pods, ()) | Scenario(proposed=(added,))
-            return simulation.run(scenario, is_quick=True).verdict is not Verdict.NO_ROOM
+            return simulation.run(scenario).verdict is not Verdict.NO_ROOM
 
         surgeable = (pod for pod in leaving if pod.workload.full_name not in options.no_surge)
         needed = tuple(self._surges.needed(surgeable, has_node_beside))

@@ -134,7 +134,7 @@ class WavePlanner:
         step = self._previewer.step(names, self._simulation)
         pods = (pod for name in names for pod in self._pods_on(name))
         scenario = Scenario.draining(names, pods, {pod.uid for pod in step.evicted})
-        outcome = self._simulation.run(scenario, is_quick=True)
+        outcome = self._simulation.run(scenario)
         findings = self._judge.findings(outcome, step.handling)
         step = step.sparing(findings)
         findings, consent = step.left_of(findings), self._settings.consent

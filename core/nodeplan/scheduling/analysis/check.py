@@ -127,7 +127,7 @@ def check_cluster(state: ClusterState, advance: Callable[[], None] = lambda: Non
             advance()
 
     for done, (trigger, place, scenario) in enumerate(losses, 1):
-        findings = judge.findings(simulation.run(scenario, is_quick=len(state.nodes) > 20))
+        findings = judge.findings(simulation.run(scenario))
         found += (Weakness(finding, trigger, (place,), scenario) for finding in findings)
         not_checked = findings.not_checked
         report(done)
@@ -180,7 +180,7 @@ def _stuck_rollout(simulation: Simulation, deployment: Workload) -> Iterator[Wea
     if deployment.rollout_steps[1] or not ready or deployment.needs.unreadable:
         return
     scenario = Scenario(proposed=(simulation.replacements.of_next_revision(key),))
-    outcome = simulation.run(scenario, is_quick=True)
+    outcome = simulation.run(scenario)
     if outcome.verdict is Verdict.NO_ROOM and key in outcome.tally.examples:
         why = why_unplaced(*outcome.tally.examples[key])
         message = f"Its rollout cannot place the extra pod. {why.message}"

@@ -153,10 +153,10 @@ class WhatIf:
         return self._grown(last.with_load(self._so_far), None)
 
     def lose(self, names: Collection[str], loss: Loss, name: str = "") -> Answer:
-        return self._grown(*self._lose(names, loss, name, is_quick=False))
+        return self._grown(*self._lose(names, loss, name, with_load=True))
 
     def pending(self) -> Answer:
-        return self._grown(*self._ask("Pending pods", Scenario(places_pending=True), False))
+        return self._grown(*self._ask("Pending pods", Scenario(places_pending=True)))
 
     def each(
         self,
@@ -168,7 +168,7 @@ class WhatIf:
         answers, short = [], []
         for done, (name, nodes) in enumerate(named.items()):
             on_start(done)
-            answer, step = self._lose(nodes, loss, name, is_quick=len(named) > 20)
+            answer, step = self._lose(nodes, loss, name, with_load=len(named) <= 20)
             if any(each.outcome.tally.unplaced for each in (*self._steps, step)):
                 short.append(answer)
             else:
@@ -180,21 +180,23 @@ class WhatIf:
             )
         return sorted(answers, key=_worst_first)
 
-    def _lose(self, names: Collection[str], loss: Loss, name: str, *, is_quick: bool) -> tuple[Answer, _Step]:
+    def _lose(
+        self, names: Collection[str], loss: Loss, name: str, *, with_load: bool
+    ) -> tuple[Answer, _Step]:
         unavailable = self._unavailable(set(names)) if loss is Loss.FAILED else ()
-        answer, step = self._ask(name or ", ".join(names), Scenario.losing(names, loss), is_quick)
+        answer, step = self._ask(name or ", ".join(names), Scenario.losing(names, loss), with_load=with_load)
         return replace(answer, nodes=tuple(names), unavailable=unavailable), step
 
-    def _step(self, scenario: Scenario, is_quick: bool = False) -> _Step:
+    def _step(self, scenario: Scenario) -> _Step:
         simulation = self._simulation
-        return _Step(simulation, scenario, simulation.run(scenario, is_quick=is_quick))
+        return _Step(simulation, scenario, simulation.run(scenario))
 
-    def _ask(self, name: str, scenario: Scenario, is_quick: bool) -> tuple[Answer, _Step]:
-        step, so_far = self._step(scenario, is_quick), self._so_far
+    def _ask(self, name: str, scenario: Scenario, *, with_load: bool = True) -> tuple[Answer, _Step]:
+        step, so_far = self._step(scenario), self._so_far
         findings = self._judge.findings(step.outcome)
         room = so_far.room.then(room_beside(step.outcome.room, findings))
         answer = Answer(name, (), room, so_far.findings.then(findings), proposed=so_far.proposed)
-        return answer if is_quick else step.with_load(answer), step
+        return step.with_load(answer) if with_load else answer, step
 
     def _grown(self, answer: Answer, last: _Step | None) -> Answer:
         """With the fewest nodes for the first step that is short of room, then for the next, and so on."""

@@ -47,11 +47,7 @@ class Autoscaling:
 
     def of_pending(self) -> dict[WorkloadKey, Scaling]:
         """For the pods that are Pending now."""
-        return (
-            self.of(self._simulation.run(Scenario(places_pending=True), is_quick=True))
-            if self._has_any
-            else {}
-        )
+        return self.of(self._simulation.run(Scenario(places_pending=True))) if self._has_any else {}
 
     def _new_nodes(self, outcome: Outcome) -> list[NewNodes]:
         """What each group would add in this scenario. Most scenarios share the answer."""

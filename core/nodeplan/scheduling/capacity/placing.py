@@ -104,7 +104,7 @@ def _wanted(change: Change, goal: Goal) -> int:
 
 class ProposalOutcome(Outcome):
     def __init__(self, placing: Placing, setting: Setting) -> None:
-        super().__init__(setting.displacement, is_quick=False, stops_at_first_miss=False)
+        super().__init__(setting.displacement)
         self._placing, self._setting = placing, setting
 
     def again(self, simulation: Simulation, scenario: Scenario) -> "ProposalOutcome":

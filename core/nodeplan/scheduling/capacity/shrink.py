@@ -150,7 +150,7 @@ class Shrinker:
                 else Keeper(KeepCause.NOT_CHOSEN)
             )
             if keeper is None:
-                outcome = self._simulation.run(Scenario.losing([name]), is_quick=True)
+                outcome = self._simulation.run(Scenario.losing([name]))
                 self._moving[name], keeper = _asked(outcome), self._against(outcome)[1]
             if keeper:
                 self._kept[name] = keeper
@@ -242,7 +242,7 @@ class Shrinker:
 
     def _try(self, names: Sequence[str], trials: dict[int, _Trial]) -> bool:
         self._on_stage(f"Draining {counted(len(names), 'node')}")
-        outcome = self._simulation.run(Scenario.losing(names), is_quick=True, stops_at_first_miss=True)
+        outcome = self._simulation.run(Scenario.losing(names), stops_at_first_miss=True)
         findings, keeper = self._against(outcome)
         self._placements += len(outcome.displacement.moves) * max(len(outcome.tally.pending), 1)
         if keeper:
@@ -301,7 +301,7 @@ class Shrinker:
             groups[zone_of(node) if lost is Survive.ZONE else node.name].append(node.name)
         for done, names in enumerate(groups.values()):
             self._on_stage(f"Losing each {lost} that is left, {done:,} of {len(groups):,}")
-            outcome = simulation.run(Scenario.losing(names, Loss.FAILED), is_quick=True)
+            outcome = simulation.run(Scenario.losing(names, Loss.FAILED))
             yield self._judge.findings(outcome)
             self._placements += len(outcome.displacement.moves) * max(len(outcome.tally.pending), 1)
 

@@ -12,7 +12,6 @@ from nodeplan.cluster.pods import NO_OWNER, Pod, WorkloadKey
 from nodeplan.kube.constraints import UNREACHABLE
 from nodeplan.kube.node import Node
 from nodeplan.kube.resources import PODS
-from nodeplan.scheduling.framework.filters import Step
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.simulator.replay import Displacement, Move, Option, Replay, RoughReplay
 from nodeplan.scheduling.simulator.room import PodNote, Room, Verdict, WorkloadRoom
@@ -94,12 +93,8 @@ class Tally:
 
 
 class Outcome:
-    def __init__(self, displacement: Displacement, *, is_quick: bool, stops_at_first_miss: bool) -> None:
-        self.displacement, self._is_quick, self._stops_at_first_miss = (
-            displacement,
-            is_quick,
-            stops_at_first_miss,
-        )
+    def __init__(self, displacement: Displacement, *, stops_at_first_miss: bool = False) -> None:
+        self.displacement, self._stops_at_first_miss = displacement, stops_at_first_miss
 
     def again(self, simulation: "Simulation", scenario: Scenario) -> "Outcome":
         """Of the same kind of question, asked with another scenario."""
@@ -111,9 +106,9 @@ class Outcome:
         return {}
 
     def with_moves(self, moves: Sequence[Move]) -> "Outcome":
-        """Of the same scenario, replayed as thoroughly, if these were the pods that move."""
+        """Of the same scenario, if these were the pods that move."""
         shared = dataclasses.replace(self.displacement, moves=moves)
-        return Outcome(shared, is_quick=self._is_quick, stops_at_first_miss=False)
+        return Outcome(shared)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -142,7 +137,6 @@ class Outcome:
         shared, tally = self.displacement, Tally(self.displacement)
         if self.cannot_tell or not self._needs_room or has_plenty(shared):
             return tally
-        is_certain = self._is_quick and self._has_hopeless_pod()
         count = replay_count(len(shared.moves), len(shared.before.nodes))
         usual = count - count // 4
         for number in range(count):
@@ -151,10 +145,7 @@ class Outcome:
                 tally.count(Replay(shared, number - usual + 1, is_contrary=True))
             else:
                 tally.count(Replay(shared, number))
-            # It is tight, or the orders that pack worst and best both fall short by several pods.
-            totals = tally.totals
-            is_plain = min(totals) == 0 < max(totals) or (len(totals) >= 3 and min(totals) >= 3)
-            if (self._is_quick and (is_certain or is_plain)) or (self._stops_at_first_miss and totals[-1]):
+            if self._stops_at_first_miss and tally.pending[-1]:
                 break
         return tally
 
@@ -220,19 +211,6 @@ class Outcome:
             return unreadable
         has_no_sizes = nodes.nodes and not nodes.allocatable[: len(nodes.rows)].any()
         return ("No node reports its allocatable.",) if self._needs_room and has_no_sizes else ()
-
-    def _has_hopeless_pod(self) -> bool:
-        """Whether some pod has no node even with the first choice, so that every replay fails."""
-        shared = self.displacement
-        may_preempt = any(move.pod.needs.priority > shared.lowest_priority for move in shared.moves)
-
-        def has_chance(to_place: PodToPlace) -> bool:
-            local = [each for each in to_place.varying if each.step <= Step.RESOURCES]
-            return bool(to_place.feasible(shared.emptied, [] if may_preempt else local).any())
-
-        known = (move for move in shared.moving if not move.unknown_rules)
-        kinds = {tuple(option.to_place for option in move.options) for move in known}
-        return any(not any(map(has_chance, options)) for options in kinds)
 
     def _of_workload(self, key: WorkloadKey, moves: Sequence[Move]) -> WorkloadRoom:
         unknowns, counts = self.displacement.unknowns, [pending[key] for pending in self.tally.pending]

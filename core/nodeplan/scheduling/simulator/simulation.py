@@ -60,17 +60,13 @@ class Simulation:
             lowest_priority=min((pod.needs.priority for pod in state.pods), default=0),
         )
 
-    def run(
-        self, scenario: Scenario, *, is_quick: bool = False, stops_at_first_miss: bool = False
-    ) -> Outcome:
-        """With `is_quick`, the replays stop once the verdict is plain, so the details say less.
+    def run(self, scenario: Scenario, *, stops_at_first_miss: bool = False) -> Outcome:
+        """With `stops_at_first_miss`, only `fits` is exact: any other verdict just says that it does not.
 
-        With `stops_at_first_miss`, only `fits` is exact: any other verdict just says that it does not.
+        The findings then lack the workloads that only a later replay would leave short of room.
         """
         return Outcome(
-            self.with_nodes(scenario)._displacement(scenario),
-            is_quick=is_quick,
-            stops_at_first_miss=stops_at_first_miss,
+            self.with_nodes(scenario)._displacement(scenario), stops_at_first_miss=stops_at_first_miss
         )
 
     def after(self, what: Scenario | Outcome, number: int = 0) -> "Simulation":
