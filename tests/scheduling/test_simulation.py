@@ -10,7 +10,7 @@ from nodeplan.kube.node import Field
 from nodeplan.scheduling.simulator.replay import Replay
 from nodeplan.scheduling.simulator.room import Room
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
-from nodeplan.scheduling.simulator.shortcut import has_plenty
+from nodeplan.scheduling.simulator.shortcut import always_ends_alike, has_plenty
 from nodeplan.scheduling.simulator.simulation import Simulation
 from tests.scheduling.clusters import HOST, ZONE, explained, node, pod, reasons, room_of, state_of, verdict
 from tests.support.workloads import claim_object, container, pod_affinity, spread, volume_object
@@ -285,6 +285,23 @@ def test_where_there_is_plenty_of_room_no_replay_fails():
             assert [
                 move.pod.name for move, _ in Replay(displacement, number).unplaced if not move.is_waiting
             ] == []
+
+
+def test_where_one_replay_is_said_to_be_enough_all_leave_out_the_same_pods():
+    def displacement(seed):
+        pinned = pod("pinned", "n0", selector={HOST: "n0"})
+        simulation = Simulation.of(state_of(*random_cluster(random.Random(seed)), pinned))
+        return simulation.run(Scenario.losing(["n0"], list(Loss)[seed % 3])).displacement
+
+    def left_out(replay):
+        return frozenset(move.pod.name for move, _ in replay.unplaced if not move.is_waiting)
+
+    proven = [each for each in map(displacement, range(100)) if always_ends_alike(each)]
+    assert 20 < len(proven) < 95
+    for each in proven:
+        replays = [Replay(each, number, is_contrary=number > 8) for number in range(12)]
+        assert len(set(map(left_out, replays))) == 1
+        assert not any(replay.preempted for replay in replays)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from nodeplan.scheduling.simulator.replay import Displacement, Move, Option, Rep
 from nodeplan.scheduling.simulator.room import PodNote, Room, Verdict, WorkloadRoom
 from nodeplan.scheduling.simulator.scenario import Loss, Scenario
 from nodeplan.scheduling.simulator.shortage import what_is_short
-from nodeplan.scheduling.simulator.shortcut import has_plenty
+from nodeplan.scheduling.simulator.shortcut import always_ends_alike, has_plenty
 from nodeplan.scheduling.simulator.unknowns import ASSUMPTION, unreadable_pods
 from nodeplan.scheduling.snapshot.occupancy import Occupancy
 
@@ -137,7 +137,7 @@ class Outcome:
         shared, tally = self.displacement, Tally(self.displacement)
         if self.cannot_tell or not self._needs_room or has_plenty(shared):
             return tally
-        count = replay_count(len(shared.moves), len(shared.before.nodes))
+        count = 1 if always_ends_alike(shared) else replay_count(len(shared.moves), len(shared.before.nodes))
         usual = count - count // 4
         for number in range(count):
             # No picture shows whether the scheduler is set to pack. That can cost a `fits`, and earn none.

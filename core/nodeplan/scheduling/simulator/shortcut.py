@@ -5,17 +5,29 @@ it takes more pods to spoil those nodes than there are pods to place.
 """
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
 from nodeplan.scheduling.framework.filters import Rivals
 from nodeplan.scheduling.framework.pod_to_place import PodToPlace
 from nodeplan.scheduling.plugins.pod_topology_spread import TopologySpread
-from nodeplan.scheduling.simulator.replay import Displacement
+from nodeplan.scheduling.simulator.replay import Displacement, Move
 
 
-def has_plenty(displacement: Displacement) -> bool:
-    moves, emptied = [move for move in displacement.moves if move.options], displacement.emptied
+def always_ends_alike(displacement: Displacement) -> bool:
+    """Whether every order leaves out the same pods: no node suits some, and the others have plenty."""
+    hopeless = {
+        move
+        for move in displacement.moving
+        if not (move.unknown_rules or any(option.to_place.suitable.any() for option in move.options))
+    }
+    return bool(hopeless) and has_plenty(displacement, but=hopeless)
+
+
+def has_plenty(displacement: Displacement, but: Collection[Move] = ()) -> bool:
+    moves = [move for move in displacement.moves if move.options and move not in but]
+    emptied = displacement.emptied
     arriving = Counter(option.to_place.info for move in moves for option in move.options)
     largest = dict(sorted({amount for info in arriving for amount in info.amounts}))
     # A Pending pod may stay so, unless it would preempt instead.
