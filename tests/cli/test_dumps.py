@@ -243,6 +243,57 @@ def test_it_warns_of_what_is_evidently_missing(write, objects, warning):
     assert warning in nodeplan("nodes", *write({"d": as_json(mixed(*NODES, *objects))})).err
 
 
+ROOMY = [*NODES, pod("shop/web", "a", "1"), pod("data/db", "b", "1")]
+PROOFS = {
+    "lacks the pods of 1 namespace": thing("apps/v1", "Deployment", "mail/mx", status={"readyReplicas": 2}),
+    "lacks pods of 1 DaemonSet": thing("apps/v1", "DaemonSet", "shop/agent", status={"numberReady": 2}),
+}
+
+
+@pytest.mark.parametrize("cause", PROOFS)
+@pytest.mark.parametrize(
+    "question",
+    [("whatif", "a"), ("whatif", "empty"), ("drain", "a", "--dry-run"), ("drain", "empty", "--dry-run")],
+    ids=" ".join,
+)
+def test_nothing_fits_in_a_dump_that_shows_it_lacks_pods(write, tmp_path, cause, question):
+    whole = [*ROOMY, sized("empty")]
+    assert nodeplan(*question, *write({"d": as_json(mixed(*whole))}), "-o", "json").json["room"] == "fits"
+    dump = write({"d": as_json(mixed(*whole, PROOFS[cause]))})
+    nodeplan("snapshot", tmp_path / "saved.json", *dump)
+    for source in (dump, ["--mock", tmp_path / "saved.json"]):
+        answer = nodeplan(*question, *source, "-o", "json").json
+        assert answer["room"] == "unknown" and cause in answer["room_details"]["unknown"][0]
+
+
+@pytest.mark.parametrize(
+    ("question", "safe"),
+    [
+        (("taint", "empty", "k=v:NoExecute", "--dry-run"), "Impact: No pod is hurt\n"),
+        (("shrink", "--survive", "none"), "of 3 nodes can go"),
+        (("whatif", "--scale", "deployment/shop/web=3", "-o", "json"), '"room": "fits"'),
+    ],
+    ids=["taint", "shrink", "scale"],
+)
+def test_no_answer_is_safe_in_a_dump_that_shows_it_lacks_pods(write, question, safe):
+    cause = "lacks the pods of 1 namespace"
+    whole = [*ROOMY, sized("empty"), deployment_object("shop/web")]
+    no_limits = as_json(typed("ResourceQuota", [])) + as_json(typed("LimitRange", []))
+    assert safe in nodeplan(*question, *write({"d": no_limits + as_json(mixed(*whole))})).out
+    said = nodeplan(*question, *write({"d": no_limits + as_json(mixed(*whole, PROOFS[cause]))})).out
+    assert safe not in said and cause in said
+
+
+@pytest.mark.parametrize("cause", PROOFS)
+def test_missing_pods_hide_no_shortage(write, cause):
+    assert drained(*write({"d": as_json(mixed(*NODES, *PODS, PROOFS[cause]))}))[0] == "no_room"
+
+
+def test_pods_in_one_namespace_are_no_proof_that_others_are_missing(write):
+    room, said = drained(*write({"d": as_json(mixed(*NODES, pod("shop/web", "a", "1")))}))
+    assert room == "fits" and "without -A" in said
+
+
 def kube_system(uid):
     return as_json(
         thing("v1", "Namespace", "kube-system") | {"metadata": {"name": "kube-system", "uid": uid}}

@@ -104,7 +104,7 @@ class LiveState:
         objects = {
             resource: dict(found) for resource, found in self._objects.items() if resource not in unread
         }
-        return ClusterState(dict(nodes), objects, unread, self._server_version)
+        return ClusterState(dict(nodes), objects, unread, self._server_version, self._backend.missing_pods)
 
     async def _follow(self, resource: Resource) -> None:
         while True:

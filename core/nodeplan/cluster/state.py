@@ -59,6 +59,8 @@ class ClusterState:
     """The kinds that could not be read, each with the cause."""
     server_version: str = ""
     """Empty if the server did not say."""
+    missing_pods: tuple[str, ...] = ()
+    """The proofs that the dump that it was read from leaves pods out."""
     groups_as_read: Sequence[NodeGroup] | None = None
     """For a state whose nodes a scenario has added or removed, so that an autoscaler's count is off."""
 
@@ -189,6 +191,5 @@ async def read_more(
     for (resource, _), part in zip(requests, parts, strict=True):
         if resource not in unread:
             objects[resource] = {**objects[resource], **part}
-    return ClusterState(
-        state.nodes, objects, {kind: unread[kind] for kind in KINDS if kind in unread}, version
-    )
+    in_order = {kind: unread[kind] for kind in KINDS if kind in unread}
+    return ClusterState(state.nodes, objects, in_order, version, backend.missing_pods)

@@ -93,7 +93,8 @@ async def take_snapshot(backend: Backend) -> Snapshot:
         version = await backend.server_version()
     kinds = tuple(resource.name for resource in objects)
     warnings = backend.coverage.warnings if backend.coverage else ()
-    return Snapshot(SnapshotHeader(SNAPSHOT_VERSION, kinds, unread, time, version, warnings), objects)
+    header = SnapshotHeader(SNAPSHOT_VERSION, kinds, unread, time, version, warnings, backend.missing_pods)
+    return Snapshot(header, objects)
 
 
 def require_replaceable(file: Path) -> None:

@@ -51,6 +51,11 @@ class Backend(ABC):
         return self.coverage.lacks(resource) if self.coverage else ""
 
     @property
+    def missing_pods(self) -> tuple[str, ...]:
+        """The proofs that a dump leaves pods out."""
+        return self.coverage.missing_pods if self.coverage else ()
+
+    @property
     def round_trip(self) -> float:
         """The seconds that a request spends on the network, as estimated so far; 0 if unknown."""
         return 0.0

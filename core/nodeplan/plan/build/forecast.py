@@ -38,7 +38,7 @@ async def forecast(
     if not (changed or drain):
         return Impact()
     if state is not None:
-        state = ClusterState(nodes, state.objects, state.unread, state.server_version)
+        state = ClusterState(nodes, state.objects, state.unread, state.server_version, state.missing_pods)
     elif drain or may_evict(nodes, changed):
         state = await read_state(backend, nodes, KINDS)
     else:

@@ -153,7 +153,7 @@ def assess(
         not_checked=tuple(_not_checked(daemons, unreadable, state)),
         unread=tuple(kind.plural for kind in IMPACT_KINDS if kind in state.unread),
         could_hurt=could_hurt,
-        may_hide_harm=(could_hurt and bool(unreadable))
+        may_hide_harm=(could_hurt and bool(unreadable or state.missing_pods))
         or (DAEMON_SETS in state.unread and any(pod.node in relabelled for pod in daemons))
         or (VOLUMES in state.unread and _may_strand_claims(change, relabelled, running)),
     )
@@ -371,6 +371,7 @@ def _may_strand_claims(change: NodeChange, relabelled: Iterable[str], pods: Iter
 
 
 def _not_checked(daemons: Sequence[Pod], unreadable: Mapping[str, str], state: ClusterState) -> Iterator[str]:
+    yield from state.missing_pods
     yield from (f"{words}: {state.unread[kind]}" for kind, words in _UNREAD.items() if kind in state.unread)
     if idle := [kind for kind in IDLE_KINDS if kind in state.unread]:
         kinds = ", ".join(f"{kind.kind}s" for kind in idle)

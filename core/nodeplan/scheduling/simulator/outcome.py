@@ -207,8 +207,8 @@ class Outcome:
             return (f"Pods could not be read: {state.unread.get(PODS)}",)
         # The owner or the node of such a pod may be what cannot be read.
         suspects = (*(move.pod for move in shared.moves if move.pod.node), *shared.pending)
-        if not shared.moving and (unreadable := tuple(unreadable_pods(suspects))):
-            return unreadable
+        if not shared.moving and (unseen := (*state.missing_pods, *unreadable_pods(suspects))):
+            return unseen
         has_no_sizes = nodes.nodes and not nodes.allocatable[: len(nodes.rows)].any()
         return ("No node reports its allocatable.",) if self._needs_room and has_no_sizes else ()
 

@@ -20,7 +20,7 @@ ASSUMPTION = "Assumes the default scheduler profile, and that no webhook, quota 
 class Unknowns:
     def __init__(self, state: ClusterState, of_nodes: Sequence[str]) -> None:
         self._state = state
-        self.of_all = [*of_nodes, *unreadable_pods(state.pods)]
+        self.of_all = [*state.missing_pods, *of_nodes, *unreadable_pods(state.pods)]
         """What puts every verdict in doubt."""
         self._over_quota = {
             quota.namespace: quota.name for quota in state.of(QUOTA_KIND).values() if quota.is_exceeded

@@ -25,6 +25,8 @@ class SnapshotHeader(Struct, frozen=True, rename="camel", omit_defaults=True):
     server_version: str = ""
     warnings: tuple[str, ...] = ()
     """The signs of missing pods in the dump that it was made from, if it was."""
+    missing_pods: tuple[str, ...] = ()
+    """Those of the signs that are proof."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,8 @@ class Coverage:
     """The kinds of which it holds only a part, or that could not be read, each with the cause."""
     warnings: tuple[str, ...] = ()
     header: SnapshotHeader | None = None
+    missing_pods: tuple[str, ...] = ()
+    """The proofs that it leaves pods out, which may take any room that looks free."""
 
     @property
     def time(self) -> datetime | None:

@@ -100,7 +100,7 @@ class Gaps:
             yield DAEMON_SETS, f"The dump lacks the DaemonSets of {listed(absent, 3)}."
 
     def missing_pods(self, listed_apart: Collection[str] | None) -> Iterator[str]:
-        """A sentence for each sign that pods or nodes are missing.
+        """A sentence for each proof that the dump leaves pods out.
 
         `listed_apart` has the names in the paths of the pods' lists, if each namespace has its own.
         """
@@ -117,15 +117,7 @@ class Gaps:
             busy |= named.difference(listed_apart)
         if absent := sorted(busy - self.namespaces):
             yield f"The dump lacks the pods of {counted(len(absent), 'namespace')}: {listed(absent, 3)}."
-        elif len(self.namespaces) == 1 or self.namespaces <= _DEFAULT_NAMESPACES:
-            where = " and ".join(sorted(self.namespaces))
-            yield f"All the dump's pods are in {where}, as if it was made without -A."
-        yield from self._missing_daemons()
-
-    def _missing_daemons(self) -> Iterator[str]:
-        nodes = {node.metadata.name for node in self._of("Node")}
-        daemons = [pod for pod in self.pods if pod.daemon_set]
-        found = Counter(pod.daemon_set for pod in daemons)
+        found = Counter(pod.daemon_set for pod in self.pods)
         short = [
             f"{each.full_name} ({found[each.full_name]:,} of {each.status.number_ready:,})"
             for each in self._of(DAEMON_SETS.kind)
@@ -133,7 +125,17 @@ class Gaps:
         ]
         if short:
             yield f"The dump lacks pods of {counted(len(short), 'DaemonSet')}: {listed(short, 3)}."
-        elif daemons and not self._objects.get(DAEMON_SETS.kind):
+
+    def hints(self) -> Iterator[str]:
+        """A sentence for each sign of missing pods or nodes that a whole dump can show too."""
+        if not self.pods:
+            return
+        if len(self.namespaces) == 1 or self.namespaces <= _DEFAULT_NAMESPACES:
+            where = " and ".join(sorted(self.namespaces))
+            yield f"All the dump's pods are in {where}, as if it was made without -A."
+        nodes = {node.metadata.name for node in self._of("Node")}
+        daemons = [pod for pod in self.pods if pod.daemon_set]
+        if daemons and not self._objects.get(DAEMON_SETS.kind):
             # Fargate's nodes run none, and hold one pod each.
             bare = nodes - {pod.spec.node_name for pod in daemons}
             if bare := {name for name in bare if not name.startswith("fargate-")}:

@@ -123,10 +123,12 @@ class _Dump:
             # Room means nothing with some of the nodes, and without pods it is not worked out.
             faulty[PODS] = faulty[NODES]
         warnings += (warning for each in self._headers for warning in each.warnings)
+        missing = [proof for each in self._headers for proof in each.missing_pods]
         if not header:
             apart = {part.partition(".")[0] for path in self._pod_paths for part in path}
-            signs = gaps.missing_pods(apart if len(self._pod_paths) > 1 else None)
-            warnings += (f"{sign} So answers may show too much room." for sign in signs)
+            missing += gaps.missing_pods(apart if len(self._pod_paths) > 1 else None)
+            warnings += (f"{proof} So it is unknown whether pods fit." for proof in missing)
+            warnings += (f"{hint} So answers may show too much room." for hint in gaps.hints())
         # A List of mixed kinds does not say which were asked for, so only a kind that shows is known.
         known = {
             each.name
@@ -140,9 +142,8 @@ class _Dump:
         causes |= {resource.name: cause for resource, cause in (partial | faulty).items()}
         is_whole = any(each.kinds == "all" for each in self._headers)
         sizes = len(by_kind[NODES]), len(gaps.pods), len(gaps.namespaces)
-        return Coverage(
-            *sizes, None if is_whole else frozenset(known), causes, tuple(dict.fromkeys(warnings)), header
-        )
+        kinds = None if is_whole else frozenset(known)
+        return Coverage(*sizes, kinds, causes, tuple(dict.fromkeys(warnings)), header, tuple(missing))
 
     def _take(self, source: ObjectList, place: int, is_found: bool) -> Resource | None:
         try:
